@@ -1,0 +1,78 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace lamina::opencl {
+
+enum class sub_group_extension : std::uint8_t { none, khr, intel };
+enum class integer_dot_extension : std::uint8_t { none, khr, arm };
+
+/// All that the emitter knows about a device. The defaults promise only OpenCL C 1.2.
+/// Lowering a limit or switching a feature off is always safe.
+struct device {
+  std::string name = "portable";
+  int max_group_size = 256;
+  int local_memory_bytes = 32 * 1024;
+  int compute_units = 16;
+  std::int64_t max_buffer_bytes = INT64_MAX;
+  /// A CPU runs the items of a group in turn, so that barriers are dear and groups should be small.
+  bool is_cpu = false;
+  bool fp64 = true;
+  bool correctly_rounded_division = false;
+  sub_group_extension sub_groups = sub_group_extension::none;
+  integer_dot_extension integer_dot = integer_dot_extension::none;
+  /// NVIDIA's compute capability times ten (90 for Hopper). At 0, no inline PTX is written.
+  int nvidia_architecture = 0;
+  /// Whether the driver's PTX may be edited and loaded again, for instructions that it refuses in source.
+  bool ptx_retargeting = false;
+
+  /// The same limits, without extensions and inline PTX.
+  [[nodiscard]] device without_vendor_paths() const {
+    device plain = *this;
+    plain.sub_groups = sub_group_extension::none;
+    plain.integer_dot = integer_dot_extension::none;
+    plain.nvidia_architecture = 0;
+    plain.ptx_retargeting = false;
+    return plain;
+  }
+};
+
+/// Descriptions for printing source where there is no device.
+namespace devices {
+
+inline device portable() { return {}; }
+
+inline device h100() {
+  return {.name = "h100",
+          .max_group_size = 1024,
+          .local_memory_bytes = 48 * 1024,
+          .compute_units = 132,
+          .correctly_rounded_division = true,
+          .nvidia_architecture = 90,
+          .ptx_retargeting = true};
+}
+
+/// An Intel Arc GPU.
+inline device intel() {
+  return {.name = "intel",
+          .max_group_size = 512,
+          .local_memory_bytes = 64 * 1024,
+          .compute_units = 32,
+          .fp64 = false,
+          .correctly_rounded_division = true,
+          .sub_groups = sub_group_extension::intel,
+          .integer_dot = integer_dot_extension::khr};
+}
+
+/// An Arm Mali GPU of the Valhall family.
+inline device mali() {
+  return {.name = "mali",
+          .compute_units = 10,
+          .fp64 = false,
+          .sub_groups = sub_group_extension::khr,
+          .integer_dot = integer_dot_extension::arm};
+}
+
+}  // namespace devices
+}  // namespace lamina::opencl
