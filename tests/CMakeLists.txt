@@ -1,0 +1,1 @@
+lamina_add_folders(${CMAKE_CURRENT_SOURCE_DIR})
