@@ -1,0 +1,72 @@
+"""What a benchmark run measured, and whether it meets its targets."""
+
+import json
+import statistics
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+
+@dataclass
+class Row:
+    """One workload. It meets its target by its ratio or by its share, whichever it has a target for."""
+
+    name: str
+    time_us: float
+    peers_us: dict[str, float] = field(default_factory=dict)
+    ratio: float | None = None  # The best peer's time over Lamina's.
+    limit: str | None = None  # What bounds the workload, such as "copy".
+    share: float | None = None  # Of that limit, 1.0 being all of it.
+    target: float | None = None
+    target_share: float | None = None
+    headline: bool = True  # Counts towards the geometric mean, and is drawn in the chart.
+    note: str = ""
+
+    @property
+    def best_peer(self) -> str | None:
+        return min(self.peers_us, key=lambda peer: self.peers_us[peer], default=None)
+
+    @property
+    def met(self) -> bool | None:
+        """None where the row has no target."""
+        goals = [(self.ratio, self.target), (self.share, self.target_share)]
+        reached = [value is not None and value >= goal for value, goal in goals if goal is not None]
+        return any(reached) if reached else None
+
+
+@dataclass
+class Check:
+    """A figure that is not a comparison with a peer."""
+
+    name: str
+    value: float
+    unit: str = ""
+    at_least: float | None = None
+    at_most: float | None = None
+
+    @property
+    def met(self) -> bool | None:
+        if self.at_least is not None:
+            return self.value >= self.at_least
+        return None if self.at_most is None else self.value <= self.at_most
+
+
+@dataclass
+class Results:
+    machine: dict[str, str]
+    rows: list[Row]
+    checks: list[Check] = field(default_factory=list)
+
+    def geometric_mean(self) -> float | None:
+        ratios = [row.ratio for row in self.rows if row.headline and row.ratio is not None]
+        return statistics.geometric_mean(ratios) if ratios else None
+
+    def save(self, path: Path) -> None:
+        rounded = json.loads(json.dumps(asdict(self)), parse_float=lambda text: float(f"{float(text):.4g}"))
+        path.write_text(json.dumps(rounded, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
+
+    @staticmethod
+    def load(path: Path) -> "Results":
+        data = json.loads(path.read_text(encoding="utf-8"))
+        return Results(
+            data["machine"], [Row(**row) for row in data["rows"]], [Check(**check) for check in data["checks"]]
+        )
