@@ -1,0 +1,33 @@
+#pragma once
+
+// LAMINA_ISA names the inline namespace of all code that runs on the host. Files built for different
+// instruction sets then share no symbol, so the linker cannot hand one of them the other's code.
+#if defined(__AVX512F__) && defined(__AVX512BW__) && defined(__AVX512DQ__) && defined(__AVX512VL__)
+#if defined(__AVX512VNNI__)
+#define LAMINA_ISA avx512_vnni
+#else
+#define LAMINA_ISA avx512
+#endif
+#elif defined(__AVX2__) && defined(__FMA__) && defined(__F16C__)
+#if defined(__AVXVNNI__)
+#define LAMINA_ISA avx2_vnni
+#else
+#define LAMINA_ISA avx2
+#endif
+#elif defined(__AVX2__)
+#define LAMINA_ISA baseline_avx2
+#elif defined(__AVX__)
+#define LAMINA_ISA baseline_avx
+#elif defined(__aarch64__) && defined(__ARM_FEATURE_DOTPROD)
+#define LAMINA_ISA neon_dot
+#elif defined(__aarch64__)
+#define LAMINA_ISA neon
+#else
+#define LAMINA_ISA baseline
+#endif
+
+#if defined(__FAST_MATH__)
+#error "Lamina cannot keep its numeric contract under -ffast-math: build this file without that flag"
+#elif defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__
+#error "Lamina cannot keep its numeric contract under -ffinite-math-only: build this file without that flag"
+#endif
