@@ -20,6 +20,8 @@ struct device {
   bool is_cpu = false;
   bool fp64 = true;
   bool correctly_rounded_division = false;
+  /// 120, 200 or 300. Source asks for more than OpenCL C 1.2 only where an extension that it uses does.
+  int language_version = 120;
   sub_group_extension sub_groups = sub_group_extension::none;
   integer_dot_extension integer_dot = integer_dot_extension::none;
   /// NVIDIA's compute capability times ten (90 for Hopper). At 0, no inline PTX is written.
@@ -61,6 +63,7 @@ inline device intel() {
           .compute_units = 32,
           .fp64 = false,
           .correctly_rounded_division = true,
+          .language_version = 300,
           .sub_groups = sub_group_extension::intel,
           .integer_dot = integer_dot_extension::khr};
 }
@@ -70,6 +73,7 @@ inline device mali() {
   return {.name = "mali",
           .compute_units = 10,
           .fp64 = false,
+          .language_version = 200,
           .sub_groups = sub_group_extension::khr,
           .integer_dot = integer_dot_extension::arm};
 }
