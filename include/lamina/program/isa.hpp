@@ -3,7 +3,11 @@
 // LAMINA_ISA names the inline namespace of all code that runs on the host. Files built for different
 // instruction sets then share no symbol, so the linker cannot hand one of them the other's code.
 #if defined(__AVX512F__) && defined(__AVX512BW__) && defined(__AVX512DQ__) && defined(__AVX512VL__)
-#if defined(__AVX512VNNI__)
+#if defined(__AVX512VNNI__) && defined(__AVX512VBMI__)
+#define LAMINA_ISA avx512_vnni_vbmi
+#elif defined(__AVX512VBMI__)
+#define LAMINA_ISA avx512_vbmi
+#elif defined(__AVX512VNNI__)
 #define LAMINA_ISA avx512_vnni
 #else
 #define LAMINA_ISA avx512
@@ -18,6 +22,8 @@
 #define LAMINA_ISA baseline_avx2
 #elif defined(__AVX__)
 #define LAMINA_ISA baseline_avx
+#elif defined(__SSE4_1__)
+#define LAMINA_ISA baseline_sse4
 #elif defined(__aarch64__) && defined(__ARM_FEATURE_DOTPROD)
 #define LAMINA_ISA neon_dot
 #elif defined(__aarch64__)
@@ -30,4 +36,6 @@
 #error "Lamina cannot keep its numeric contract under -ffast-math: build this file without that flag"
 #elif defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__
 #error "Lamina cannot keep its numeric contract under -ffinite-math-only: build this file without that flag"
+#elif defined(__ASSOCIATIVE_MATH__) || defined(__RECIPROCAL_MATH__)
+#error "Lamina cannot keep its numeric contract under -fassociative-math or -freciprocal-math"
 #endif

@@ -1,0 +1,154 @@
+// exp, log and the functions built on them, for float. Each is within 4 ULP.
+#pragma once
+
+#include <lamina/kokkos/simd/arithmetic.hpp>
+#include <lamina/kokkos/simd/polynomials.hpp>
+
+namespace lamina::detail::inline LAMINA_ISA::simd {
+
+inline constexpr float infinity = __builtin_inff();
+inline constexpr float log2_e = 1.44269504F;
+// ln 2 in two parts. The first has few digits, so that its product with an exponent is exact.
+inline constexpr float ln2_leading = 0x1.62e4p-1F;
+inline constexpr float ln2_trailing = 1.42860682e-6F;
+// Adding this rounds to a whole number, and leaves that number plus the exponent's bias in the low bits.
+inline constexpr float exponent_shifter = 0x1.8p23F + 127;
+
+template <int Power = 0, int Count>
+LAMINA_INLINE f32 polynomial(f32 x, const float (&terms)[Count]) {
+  if constexpr (Power == Count - 1) {
+    return splat(terms[Power]);
+  } else {
+    return native_multiply_add(polynomial<Power + 1>(x, terms), x, splat(terms[Power]));
+  }
+}
+
+// x = n ln 2 + remainder.
+struct reduced_exponent {
+  u32 biased;  // n + 127 in the low bits.
+  f32 remainder;
+};
+
+LAMINA_INLINE reduced_exponent reduce_exponent(f32 x) {
+  const f32 shifted = native_multiply_add(x, splat(log2_e), splat(exponent_shifter));
+  const f32 n = shifted - exponent_shifter;
+  const f32 rough = native_multiply_add(n, splat(-ln2_leading), x);
+  return {as<std::uint32_t>(shifted), native_multiply_add(n, splat(-ln2_trailing), rough)};
+}
+
+LAMINA_INLINE f32 exp_near_zero(f32 r) {
+  return native_multiply_add(native_multiply_add(polynomial(r, exp_terms), r, splat(1.0F)), r, splat(1.0F));
+}
+
+LAMINA_INLINE f32 exp(f32 x) {
+  const reduced_exponent parts = reduce_exponent(x);
+  const f32 fraction = exp_near_zero(parts.remainder);
+  if (!any(abs(x) > 87.0F)) [[likely]] {
+    return fraction * as<float>(parts.biased << 23);
+  }
+  // 2^n may not be a float, but its two halves are. Lanes that underflow are zeroed before the product,
+  // since making a subnormal is slow on some processors and masked scores get here all the time.
+  const u32 twice_biased = (parts.biased + 127) & 0x1FF;
+  const u32 first = twice_biased >> 1;
+  const mask vanishes = x < -104.0F;
+  const f32 scale = select(vanishes, f32{}, as<float>(first << 23));
+  const f32 scaled = fraction * scale * as<float>((twice_biased - first) << 23);
+  return select(vanishes, f32{}, select(x > 89.0F, splat(infinity), scaled));
+}
+
+// exp(x) - 1 for |x| up to 87, or NaN.
+LAMINA_INLINE f32 expm1_in_range(f32 x) {
+  const reduced_exponent parts = reduce_exponent(x);
+  const f32 r = parts.remainder;
+  const f32 scale = as<float>(parts.biased << 23);
+  return native_multiply_add(native_multiply_add(r * r, polynomial(r, expm1_terms), r), scale, scale - 1.0F);
+}
+
+LAMINA_INLINE f32 expm1(f32 x) {
+  // Above 44 the 1 no longer counts, and exp(x) is the square of exp(x / 2).
+  const mask large = x > 44.0F;
+  const f32 inner =
+      expm1_in_range(at_least(splat(-30.0F), select(large, at_most(splat(60.0F), x * 0.5F), x)));
+  return signed_like(abs(select(large, inner * inner, inner)), x);
+}
+
+LAMINA_INLINE f32 tanh(f32 x) {
+  const f32 size = at_most(splat(10.0F), abs(x));
+  const f32 grown = expm1_in_range(size + size);
+  return signed_like(grown / (grown + 2.0F), x);
+}
+
+LAMINA_INLINE f32 erf(f32 x) {
+  const f32 size = at_most(splat(4.0F), abs(x));
+  const f32 decay = native_multiply_add(-size, polynomial(size, erf_terms), -size);
+  return signed_like(abs(expm1_in_range(decay)), x);
+}
+
+// x = 2^exponent * mantissa, with the mantissa between sqrt(1/2) and sqrt(2).
+struct split_float {
+  i32 exponent;
+  f32 mantissa;
+};
+
+// For positive, finite x.
+LAMINA_INLINE split_float split_exponent(f32 x) {
+  constexpr std::uint32_t root_half = 0x3F3504F3;
+  const mask subnormal = x < 0x1p-126F;
+  const u32 above = as<std::uint32_t>(select(subnormal, x * 0x1p24F, x)) - root_half;
+  return {(as<std::int32_t>(above) >> 23) - (subnormal & 24), as<float>((above & 0x7FFFFF) + root_half)};
+}
+
+LAMINA_INLINE f32 log_near_one(f32 mantissa) {
+  const f32 f = mantissa - 1.0F;
+  return native_multiply_add(f * f, polynomial(f, log_terms), f);
+}
+
+// Any logarithm of x, given its value where x is positive and finite.
+LAMINA_INLINE f32 with_logarithm_limits(f32 x, f32 ordinary) {
+  const f32 not_positive = select(x == 0.0F, splat(-infinity), splat(__builtin_nanf("")));
+  return select(x > 0.0F, select(x < infinity, ordinary, x), not_positive);
+}
+
+LAMINA_INLINE f32 log(f32 x) {
+  const split_float parts = split_exponent(x);
+  const f32 n = convert<float>(parts.exponent);
+  const f32 small = native_multiply_add(n, splat(ln2_trailing), log_near_one(parts.mantissa));
+  return with_logarithm_limits(x, native_multiply_add(n, splat(ln2_leading), small));
+}
+
+LAMINA_INLINE f32 log2(f32 x) {
+  const split_float parts = split_exponent(x);
+  const f32 n = convert<float>(parts.exponent);
+  return with_logarithm_limits(x, native_multiply_add(log_near_one(parts.mantissa), splat(log2_e), n));
+}
+
+LAMINA_INLINE f32 log1p(f32 x) {
+  const f32 sum = x + 1.0F;
+  const f32 lost_in_sum = (x - (sum - 1.0F)) / sum;
+  return select(sum == 1.0F, x, log(sum) + select((sum > 0.0F) & (sum < 0x1p24F), lost_in_sum, f32{}));
+}
+
+// Out of line, like every function that may call the C library, whose calls clobber all vector registers.
+[[gnu::noinline]] inline f32 pow(f32 base, f32 exponent) {
+  // The logarithm needs a double's digits, because the exponent magnifies its error.
+  constexpr double ln2 = 0.6931471805599453;
+  const split_float parts = split_exponent(base);
+  const f64 mantissa = convert<double>(parts.mantissa);
+  const f64 ratio = (mantissa - splat(1.0)) / (mantissa + splat(1.0));
+  f64 series = splat(2.0 / 11);
+#pragma GCC unroll 5
+  for (int odd = 9; odd > 0; odd -= 2) series = multiply_add(series, ratio * ratio, splat(2.0 / odd));
+  const f64 power =
+      convert<double>(exponent) * multiply_add(convert<double>(parts.exponent), splat(ln2), series * ratio);
+
+  const f32 rough_power = convert<float>(power);
+  const reduced_exponent reduced = reduce_exponent(rough_power);
+  const f32 remainder = reduced.remainder + convert<float>(power - convert<double>(rough_power));
+  const f32 result = exp_near_zero(remainder) * as<float>(reduced.biased << 23);
+  const mask ordinary = (base > 0.0F) & (base < infinity) & (abs(rough_power) < 87.0F);
+  if (!any(~ordinary)) return result;
+  return select(ordinary, result,
+                per_lane([](float x, float y) { return __builtin_powf(x, y); }, base, exponent));
+}
+
+}  // namespace lamina::detail::inline LAMINA_ISA::simd

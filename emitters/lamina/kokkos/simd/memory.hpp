@@ -1,0 +1,92 @@
+// Loads and stores of every storage type, at any address. None touches a byte outside its elements.
+#pragma once
+
+#include <lamina/kokkos/simd/arithmetic.hpp>
+#include <lamina/program/half.hpp>
+
+namespace lamina::detail::inline LAMINA_ISA::simd {
+
+template <class Storage>
+inline constexpr bool is_short_float = std::is_same_v<Storage, half> || std::is_same_v<Storage, bfloat16>;
+
+// The vector in which values stored as Storage are computed.
+template <class Storage>
+using computed = vec<std::conditional_t<is_short_float<Storage>, float,
+                                        std::conditional_t<(sizeof(Storage) < 4), std::int32_t, Storage>>>;
+
+template <class Storage>
+LAMINA_INLINE computed<Storage> load(const Storage* source) {
+  if constexpr (std::is_same_v<Storage, half>) {
+    return load_half(source);
+  } else if constexpr (std::is_same_v<Storage, bfloat16>) {
+    return as<float>(as<std::uint32_t>(load_widened<std::uint16_t>(source)) << 16);
+  } else if constexpr (sizeof(Storage) < 4) {
+    return load_widened<Storage>(source);
+  } else if constexpr (sizeof(Storage) == 8) {
+    return {read<native<Storage>>(source), read<native<Storage>>(source + lanes / 2)};
+  } else {
+    return read<native<Storage>>(source);
+  }
+}
+
+// Narrow integers keep their low bits; 16-bit floats round to nearest, ties to even.
+template <class Storage>
+LAMINA_INLINE void store(Storage* target, computed<Storage> value) {
+  if constexpr (std::is_same_v<Storage, half>) {
+    store_half(target, value);
+  } else if constexpr (std::is_same_v<Storage, bfloat16>) {
+    const auto bits = as<std::uint32_t>(value);
+    const u32 rounded = select(is_nan(value), bits | 0x00400000U, bits + 0x7FFF + ((bits >> 16) & 1));
+    store_narrowed<2>(target, as<std::int32_t>(rounded >> 16));
+  } else if constexpr (sizeof(Storage) < 4) {
+    store_narrowed<sizeof(Storage)>(target, value);
+  } else if constexpr (sizeof(Storage) == 8) {
+    write(target, value.low);
+    write(target + lanes / 2, value.high);
+  } else {
+    write(target, value);
+  }
+}
+
+// Reads `count` elements, from 0 to `lanes`; the other lanes are 0.
+template <class Storage>
+LAMINA_INLINE computed<Storage> load(const Storage* source, int count) {
+  const int size = count * static_cast<int>(sizeof(Storage));
+  if constexpr (sizeof(Storage) == 8) {
+    if (size <= register_bytes)
+      return {reinterpret<native<Storage>>(load_first_bytes(source, size)), native<Storage>{}};
+    return {read<native<Storage>>(source),
+            reinterpret<native<Storage>>(load_first_bytes(source + lanes / 2, size - register_bytes))};
+  } else {
+    const bytes padded = load_first_bytes(source, size);
+    return load(reinterpret_cast<const Storage*>(&padded));
+  }
+}
+
+// Writes the first `count` lanes, from 0 to `lanes`.
+template <class Storage>
+LAMINA_INLINE void store(Storage* target, computed<Storage> value, int count) {
+  const int size = count * static_cast<int>(sizeof(Storage));
+  if constexpr (sizeof(Storage) == 8) {
+    if (size <= register_bytes) return store_first_bytes(target, reinterpret<bytes>(value.low), size);
+    write(target, value.low);
+    store_first_bytes(target + lanes / 2, reinterpret<bytes>(value.high), size - register_bytes);
+  } else {
+    bytes stored{};
+    store(reinterpret_cast<Storage*>(&stored), value);
+    store_first_bytes(target, stored, size);
+  }
+}
+
+// One element in every lane.
+template <class Storage>
+LAMINA_INLINE computed<Storage> load_repeated(const Storage* source) {
+  if constexpr (is_short_float<Storage>) {
+    const u32 copies = splat(read<std::uint16_t>(source) * 0x10001U);
+    return load(reinterpret_cast<const Storage*>(&copies));
+  } else {
+    return splat<element<computed<Storage>>>(read<Storage>(source));
+  }
+}
+
+}  // namespace lamina::detail::inline LAMINA_ISA::simd
