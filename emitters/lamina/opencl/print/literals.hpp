@@ -18,7 +18,8 @@ LAMINA_COLD std::string real_literal(Real value) {
   constexpr bool single = sizeof(Real) == sizeof(float);
   std::array<char, 32> digits{};
   std::string text(digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), value).ptr);
-  if (text.ends_with("inf")) return format("{}{}INFINITY", text[0] == '-' ? "-" : "", single ? "" : "(double)");
+  if (text.ends_with("inf"))
+    return format("{}{}INFINITY", text[0] == '-' ? "-" : "", single ? "" : "(double)");
   if (text.ends_with("nan")) {
     // The macro NAN leaves the bits to the compiler.
     const auto bits = std::bit_cast<std::conditional_t<single, std::uint32_t, std::uint64_t>>(value);

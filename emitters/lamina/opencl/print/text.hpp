@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <concepts>
@@ -8,6 +9,7 @@
 #include <initializer_list>
 #include <string>
 #include <string_view>
+#include <vector>
 
 // Text is generated once for each variant, so such code is compiled for size, which is also quicker.
 #define LAMINA_COLD [[gnu::cold, gnu::noinline]]
@@ -65,10 +67,10 @@ LAMINA_COLD inline std::string format_pieces(std::string_view pattern, std::init
 
 /// Replaces `{}` by the next argument and `{0}` to `{9}` by that argument, in any locale.
 /// Other braces, and those for which there is no argument, stay.
-template <class... Pieces>
-std::string format(std::string_view pattern, const Pieces&... pieces) {
+/// It is an object so that argument-dependent lookup cannot find std::format instead.
+inline constexpr auto format = [](std::string_view pattern, const auto&... pieces) {
   return format_pieces(pattern, {piece(pieces)...});
-}
+};
 
 /// Appends `item` to a list, with `separator` between items.
 LAMINA_COLD inline void append_item(std::string& list, std::string_view separator, std::string_view item) {
@@ -92,11 +94,18 @@ class source_writer {
   void open(std::string_view pattern = "", const Pieces&... pieces) {
     write(pattern, {piece(pieces)...}, pattern.empty() ? "{" : " {");
     ++depth_;
+    blocks_.push_back(text_.size());
   }
 
-  void close() {
+  /// With a `sequel` such as "else", the next block opens on the same line.
+  LAMINA_COLD void close(std::string_view sequel = "") {
     --depth_;
-    write("}", {});
+    blocks_.pop_back();
+    if (sequel.empty()) {
+      write("}", {});
+    } else {
+      open("} {}", sequel);
+    }
   }
 
   /// Separates paragraphs: never twice, and never at the start of a block.
@@ -104,7 +113,11 @@ class source_writer {
     if (!text_.empty() && !text_.ends_with("\n\n") && !text_.ends_with("{\n")) text_ += '\n';
   }
 
-  [[nodiscard]] int depth() const { return depth_; }
+  /// Names the innermost open block; 0 is the outermost.
+  [[nodiscard]] std::size_t block() const { return blocks_.back(); }
+  [[nodiscard]] bool is_open(std::size_t block) const {
+    return std::ranges::find(blocks_, block) != blocks_.end();
+  }
   [[nodiscard]] const std::string& text() const { return text_; }
 
  protected:
@@ -123,6 +136,7 @@ class source_writer {
  private:
   std::string text_;
   int depth_;
+  std::vector<std::size_t> blocks_{0};
 };
 
 }  // namespace lamina::opencl::detail

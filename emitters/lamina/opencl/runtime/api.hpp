@@ -124,8 +124,12 @@ class queue_handle {
   // NOLINTEND(google-explicit-constructor)
 
   [[nodiscard]] cl_command_queue get() const { return queue_; }
-  [[nodiscard]] cl_context context() const { return query<cl_context>(clGetCommandQueueInfo, queue_, CL_QUEUE_CONTEXT); }
-  [[nodiscard]] cl_device_id device_id() const { return query<cl_device_id>(clGetCommandQueueInfo, queue_, CL_QUEUE_DEVICE); }
+  [[nodiscard]] cl_context context() const {
+    return query<cl_context>(clGetCommandQueueInfo, queue_, CL_QUEUE_CONTEXT);
+  }
+  [[nodiscard]] cl_device_id device_id() const {
+    return query<cl_device_id>(clGetCommandQueueInfo, queue_, CL_QUEUE_DEVICE);
+  }
   [[nodiscard]] bool in_order() const {
     return (query<cl_command_queue_properties>(clGetCommandQueueInfo, queue_, CL_QUEUE_PROPERTIES) &
             CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) == 0;

@@ -35,7 +35,8 @@ class builder {
       : context_(context), device_id_(device_id), cache_folder_(std::move(cache_folder)) {}
 
   /// Empty only if the source needs its PTX retargeted, and the driver refuses that.
-  LAMINA_COLD owned_program build(std::string_view subject, const program_source& source, statistics& counts) const {
+  LAMINA_COLD owned_program build(std::string_view subject, const program_source& source,
+                                  statistics& counts) const {
     if (cache_folder_.empty()) return compile(subject, source, counts);
     const disk_cache_entry entry(cache_folder_, cache_key(source));
     if (owned_program cached = load(entry.read(), source.build_options)) {
@@ -48,7 +49,8 @@ class builder {
   }
 
  private:
-  LAMINA_COLD owned_program compile(std::string_view subject, const program_source& source, statistics& counts) const {
+  LAMINA_COLD owned_program compile(std::string_view subject, const program_source& source,
+                                    statistics& counts) const {
     const char* text = source.text.c_str();
     cl_int status = CL_SUCCESS;
     owned_program program(clCreateProgramWithSource(context_, 1, &text, nullptr, &status));
@@ -61,7 +63,8 @@ class builder {
     }
     if (status == CL_SUCCESS) return program;
     const std::string log = query_text([&](std::size_t size, void* destination, std::size_t* needed) {
-      return clGetProgramBuildInfo(program.get(), device_id_, CL_PROGRAM_BUILD_LOG, size, destination, needed);
+      return clGetProgramBuildInfo(program.get(), device_id_, CL_PROGRAM_BUILD_LOG, size, destination,
+                                   needed);
     });
     throw error(format("{}: clBuildProgram {} on {}\n--- options\n{}\n--- log\n{}\n--- source\n{}", subject,
                        describe_status(status), device_text(device_id_, CL_DEVICE_NAME), source.build_options,
@@ -73,8 +76,10 @@ class builder {
     if (binary.empty()) return {};
     const std::size_t size = binary.size();
     const auto* bytes = reinterpret_cast<const unsigned char*>(binary.c_str());
-    owned_program program(clCreateProgramWithBinary(context_, 1, &device_id_, &size, &bytes, nullptr, nullptr));
-    if (!program || clBuildProgram(program.get(), 1, &device_id_, options.c_str(), nullptr, nullptr) != CL_SUCCESS) {
+    owned_program program(
+        clCreateProgramWithBinary(context_, 1, &device_id_, &size, &bytes, nullptr, nullptr));
+    if (!program ||
+        clBuildProgram(program.get(), 1, &device_id_, options.c_str(), nullptr, nullptr) != CL_SUCCESS) {
       return {};
     }
     return program;
@@ -88,20 +93,23 @@ class builder {
     std::vector<char*> destinations(count);
     std::vector<std::string> binaries(count);
     const auto fill = [&](cl_program_info name, auto& values) {
-      return clGetProgramInfo(program, name, count * sizeof(void*), static_cast<void*>(values.data()), nullptr) == CL_SUCCESS;
+      return clGetProgramInfo(program, name, count * sizeof(void*), static_cast<void*>(values.data()),
+                              nullptr) == CL_SUCCESS;
     };
     if (!fill(CL_PROGRAM_DEVICES, device_ids) || !fill(CL_PROGRAM_BINARY_SIZES, sizes)) return {};
     for (std::size_t each = 0; each < count; ++each) {
       binaries[each].resize(sizes[each]);
       destinations[each] = binaries[each].data();
     }
-    const auto ours = static_cast<std::size_t>(std::ranges::find(device_ids, device_id_) - device_ids.begin());
+    const auto ours =
+        static_cast<std::size_t>(std::ranges::find(device_ids, device_id_) - device_ids.begin());
     return ours < count && fill(CL_PROGRAM_BINARIES, destinations) ? binaries[ours] : std::string();
   }
 
   [[nodiscard]] LAMINA_COLD std::string cache_key(const program_source& source) const {
     std::string key;
-    for (const cl_device_info name : {CL_DEVICE_VENDOR, CL_DEVICE_NAME, CL_DEVICE_VERSION, CL_DRIVER_VERSION}) {
+    for (const cl_device_info name :
+         {CL_DEVICE_VENDOR, CL_DEVICE_NAME, CL_DEVICE_VERSION, CL_DRIVER_VERSION}) {
       append_item(key, "\n", device_text(device_id_, name));
     }
     return format("{}\n{}\n{}\n{}", key, source.build_options, source.retarget_ptx != nullptr, source.text);

@@ -15,7 +15,8 @@ namespace detail {
 
 template <class Value>
 std::int64_t device_number(cl_device_id device_id, cl_device_info name, std::uint64_t cap = INT32_MAX) {
-  return static_cast<std::int64_t>(std::min<std::uint64_t>(query<Value>(clGetDeviceInfo, device_id, name), cap));
+  return static_cast<std::int64_t>(
+      std::min<std::uint64_t>(query<Value>(clGetDeviceInfo, device_id, name), cap));
 }
 
 LAMINA_COLD inline int largest_group(cl_device_id device_id) {
@@ -27,7 +28,9 @@ LAMINA_COLD inline int largest_group(cl_device_id device_id) {
 
 LAMINA_COLD inline void add_vendor_paths(device& described, cl_device_id device_id) {
   const std::string extensions = format(" {} ", device_text(device_id, CL_DEVICE_EXTENSIONS));
-  const auto offers = [&](const char* name) { return extensions.find(format(" {} ", name)) != std::string::npos; };
+  const auto offers = [&](const char* name) {
+    return extensions.find(format(" {} ", name)) != std::string::npos;
+  };
   // A 3.0 device still gives 1.2 as its OpenCL C version.
   const bool has_version_2 = device_text(device_id, CL_DEVICE_OPENCL_C_VERSION).starts_with("OpenCL C 2");
   const bool has_version_3 = device_text(device_id, CL_DEVICE_VERSION).starts_with("OpenCL 3");
@@ -46,8 +49,9 @@ LAMINA_COLD inline void add_vendor_paths(device& described, cl_device_id device_
   if (offers("cl_nv_device_attribute_query")) {
     constexpr cl_device_info capability_major = 0x4000;
     constexpr cl_device_info capability_minor = 0x4001;
-    described.nvidia_architecture = static_cast<int>((10 * device_number<cl_uint>(device_id, capability_major)) +
-                                                     device_number<cl_uint>(device_id, capability_minor));
+    described.nvidia_architecture =
+        static_cast<int>((10 * device_number<cl_uint>(device_id, capability_major)) +
+                         device_number<cl_uint>(device_id, capability_minor));
     described.ptx_retargeting = described.nvidia_architecture == 90;
   }
 }
@@ -61,7 +65,8 @@ LAMINA_COLD inline device describe(cl_device_id device_id) {
   if (type == 0) throw error("describe: there is no such OpenCL device");
   constexpr cl_device_info double_config = 0x1032;  // named only from OpenCL 1.2 on
   constexpr cl_device_fp_config correctly_rounded = 1U << 7U;
-  const auto single = detail::query<cl_device_fp_config>(clGetDeviceInfo, device_id, CL_DEVICE_SINGLE_FP_CONFIG);
+  const auto single =
+      detail::query<cl_device_fp_config>(clGetDeviceInfo, device_id, CL_DEVICE_SINGLE_FP_CONFIG);
   device described{
       .name = detail::device_text(device_id, CL_DEVICE_NAME),
       .max_group_size = detail::largest_group(device_id),

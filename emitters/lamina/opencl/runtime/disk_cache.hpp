@@ -72,8 +72,9 @@ class disk_cache_entry {
  private:
   [[nodiscard]] std::string read_file() const {
     constexpr off_t largest_entry = off_t{1} << 28U;
-    struct stat status {};
-    if (stat(path_.c_str(), &status) != 0 || !S_ISREG(status.st_mode) || status.st_size > largest_entry) return {};
+    struct stat status{};
+    if (stat(path_.c_str(), &status) != 0 || !S_ISREG(status.st_mode) || status.st_size > largest_entry)
+      return {};
     std::string contents(static_cast<std::size_t>(status.st_size), '\0');
     std::FILE* file = std::fopen(path_.c_str(), "rb");
     if (file == nullptr) return {};

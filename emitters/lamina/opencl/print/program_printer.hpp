@@ -1,0 +1,105 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <lamina/opencl/device.hpp>
+#include <lamina/opencl/launch.hpp>
+#include <lamina/opencl/print/names.hpp>
+#include <lamina/opencl/print/text.hpp>
+#include <lamina/opencl/stage_call.hpp>
+
+namespace lamina::opencl::detail {
+
+/// The type in OpenCL C. 16-bit floats are held as their bits, which needs no extension.
+constexpr const char* c_type(type element) {
+  constexpr const char* names[] = {"void", "bool", "char",   "uchar",  "short", "ushort", "int",
+                                   "uint", "long", "ushort", "ushort", "float", "double"};
+  return names[static_cast<int>(element)];
+}
+
+/// One OpenCL C file: the helpers and extensions that its kernels ask for, and the kernels.
+class program_printer {
+ public:
+  program_printer(const plan& layer_plan, const device& target) : plan_(layer_plan), target_(target) {}
+
+  [[nodiscard]] const plan& layer_plan() const { return plan_; }
+  [[nodiscard]] const program& code() const { return plan_.code; }
+  [[nodiscard]] const device& target() const { return target_; }
+
+  /// Puts `definition` before the kernels, unless `name` is there already. Returns the name.
+  LAMINA_COLD std::string helper(std::string_view name, std::string_view definition) {
+    if (!contains(helper_names_, name)) {
+      helper_names_.emplace_back(name);
+      if (definition.starts_with('\n')) definition.remove_prefix(1);
+      helpers_ += format("\n{}{}", definition, definition.ends_with('\n') ? "" : "\n");
+    }
+    return std::string(name);
+  }
+
+  void enable(std::string_view extension) {
+    directive(format("#pragma OPENCL EXTENSION {} : enable\n", extension));
+  }
+
+  LAMINA_COLD void directive(const std::string& line) {
+    if (directives_.find(line) == std::string::npos) directives_ += line;
+  }
+
+  LAMINA_COLD void build_option(std::string_view option) {
+    if (source_.build_options.find(option) == std::string::npos)
+      append_item(source_.build_options, " ", option);
+  }
+
+  /// For extensions whose functions OpenCL C 1.2 does not declare.
+  void use_device_language() {
+    if (target_.language_version >= 200)
+      build_option(format("-cl-std=CL{}.0", target_.language_version / 100));
+  }
+
+  void retarget_ptx(std::string (*edit)(const std::string&)) { source_.retarget_ptx = edit; }
+
+  /// The kernels that follow belong to this stage.
+  void begin_stage(int stage_position) {
+    stage_ = stage_position;
+    stage_kernels_ = 0;
+  }
+
+  /// The prefix keeps a layer called `normalize` apart from the built-in.
+  [[nodiscard]] LAMINA_COLD std::string kernel_name(std::string_view suffix) const {
+    std::string name = format("lamina_{}", identifier_from(code().name));
+    if (plan_.stages.size() > 1) name += format("_stage{}", stage_ + 1);
+    if (!suffix.empty()) append_item(name, "_", suffix);
+    return name;
+  }
+
+  LAMINA_COLD void add_kernel(kernel_signature signature, std::string_view definition) {
+    signature.stage = stage_;
+    signature.position = stage_kernels_++;
+    source_.kernels.push_back(std::move(signature));
+    kernels_ += '\n';
+    kernels_ += definition;
+  }
+
+  /// `heading` is comment lines.
+  LAMINA_COLD program_source finish(std::string_view heading = "") {
+    source_.text = heading;
+    if (!source_.build_options.empty()) source_.text += format("// Build with {}\n", source_.build_options);
+    source_.text += format("{}{}{}{}", directives_.empty() ? "" : "\n", directives_, helpers_, kernels_);
+    return std::move(source_);
+  }
+
+ private:
+  const plan& plan_;
+  const device& target_;
+  program_source source_;
+  std::vector<std::string> helper_names_;
+  std::string directives_;
+  std::string helpers_;
+  std::string kernels_;
+  int stage_ = 0;
+  int stage_kernels_ = 0;
+};
+
+}  // namespace lamina::opencl::detail
