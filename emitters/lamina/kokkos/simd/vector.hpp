@@ -217,6 +217,28 @@ LAMINA_INLINE V select(mask condition, V when_true, V when_false) {
   }
 }
 
+// Lane i of the result is lane `picks[i]`, which is below `lanes`.
+template <class V>
+LAMINA_INLINE V permute(V values, i32 picks) {
+#if defined(__clang__)
+  return __builtin_shufflevector(values, picks);
+#else
+  return __builtin_shuffle(values, picks);
+#endif
+}
+
+// Exchanges the lanes whose numbers differ in the bit `Distance`.
+template <int Distance, class V>
+LAMINA_INLINE V swap_lanes(V values) {
+  if constexpr (!is_wide<V>) {
+    return shuffle<sizeof(V) / sizeof(values[0])>(values, values, [](int i) { return i ^ Distance; });
+  } else if constexpr (Distance == lanes / 2) {
+    return {values.high, values.low};
+  } else {
+    return {swap_lanes<Distance>(values.low), swap_lanes<Distance>(values.high)};
+  }
+}
+
 // `static_cast` of each lane. A float must fit the integer type.
 template <class To, class V>
 LAMINA_INLINE vec<To> convert(V from) {
@@ -249,12 +271,13 @@ LAMINA_INLINE void write(void* target, V value) {
   __builtin_memcpy(target, &value, sizeof value);
 }
 
+// Copies up to a register's bytes without a loop: the two pieces overlap.
 template <int Piece = register_bytes / 2>
 LAMINA_INLINE void copy_in_two_pieces(void* target, const void* source, int size) {
   if (size >= Piece) {
     __builtin_memcpy(target, source, Piece);
-    __builtin_memcpy(static_cast<char*>(target) + size - Piece,
-                     static_cast<const char*>(source) + size - Piece, Piece);
+    const int last = size - Piece;
+    __builtin_memcpy(static_cast<char*>(target) + last, static_cast<const char*>(source) + last, Piece);
   } else if constexpr (Piece > 1) {
     copy_in_two_pieces<Piece / 2>(target, source, size);
   }

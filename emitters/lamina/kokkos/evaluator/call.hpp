@@ -1,0 +1,66 @@
+// What loop bodies know at run time.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include <lamina/kokkos/evaluator/phase.hpp>
+#include <lamina/program/arguments.hpp>
+#include <lamina/program/binding.hpp>
+
+namespace lamina::detail::inline LAMINA_ISA::cpu {
+
+// An integer, because a padded access starts outside its tensor, where no pointer may.
+using address = std::intptr_t;
+
+template <class T = char>
+LAMINA_INLINE T* pointer_to(address place) {
+  return reinterpret_cast<T*>(place);
+}
+
+LAMINA_INLINE address address_of(const void* pointer) { return reinterpret_cast<address>(pointer); }
+
+// In place of std::min and std::max, of which the linker may keep a copy built for another instruction set.
+constexpr std::int64_t lesser(std::int64_t a, std::int64_t b) { return a < b ? a : b; }
+constexpr std::int64_t greater(std::int64_t a, std::int64_t b) { return a > b ? a : b; }
+constexpr std::int64_t parts_of(std::int64_t total, std::int64_t part) {
+  return total / part + (total % part != 0 ? 1 : 0);
+}
+constexpr std::int64_t whole_vectors(std::int64_t count) { return (count + simd::lanes - 1) & -simd::lanes; }
+
+// One run of a layer.
+struct call {
+  const program& code;
+  const arguments& values;
+  const binding& sizes;
+  std::byte* temporaries;  // binding::scratch_bytes of them
+
+  // Of the element that an access touches when every index is 0.
+  address origin_of(int access_id) const {
+    const int tensor = code.accesses[access_id].tensor;
+    const tensor_symbol& symbol = code.tensors[tensor];
+    const address first = symbol.use == role::temporary
+                              ? address_of(temporaries) + sizes.scratch_offsets[tensor]
+                              : address_of(values.tensors[tensor].data);
+    return first + sizes.accesses[access_id].offset * size_of(symbol.element);
+  }
+};
+
+// Where a loop body finds an operand: whole vectors, unless the operand is indirect. Steps are in bytes.
+struct cursor {
+  address start;
+  std::int64_t inner_step;
+  std::int64_t line_step;
+  std::int64_t lane_step;  // indirect operands only
+};
+
+// The arguments of a loop body, which runs `inner` times for each of `lines`. Neither is 0.
+struct frame {
+  const call* context;
+  std::int64_t lines;
+  std::int64_t inner;
+  int valid_lanes;  // the others hold no point: they are not read indirectly, and not accumulated
+  cursor cursors[max_operands];
+};
+
+}  // namespace lamina::detail::inline LAMINA_ISA::cpu

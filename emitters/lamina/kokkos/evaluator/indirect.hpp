@@ -1,0 +1,88 @@
+// Loads whose addresses the loop body works out itself.
+#pragma once
+
+#include <cstdint>
+
+#include <lamina/kokkos/evaluator/call.hpp>
+#include <lamina/kokkos/simd/memory.hpp>
+
+namespace lamina::detail::inline LAMINA_ISA::cpu {
+
+template <class Storage>
+[[gnu::noinline]] simd::computed<Storage> load_scattered_lanes(address first, std::int64_t lane_step,
+                                                               int count) {
+  if (lane_step == sizeof(Storage)) return simd::load(pointer_to<Storage>(first), count);
+  Storage gathered[simd::lanes]{};
+  for (int lane = 0; lane < count; ++lane)
+    gathered[lane] = simd::read<Storage>(pointer_to(first + lane * lane_step));
+  return simd::load(gathered);
+}
+
+// Reads `count` elements that lie `lane_step` bytes apart.
+template <class Storage>
+LAMINA_INLINE simd::computed<Storage> load_lanes(address first, std::int64_t lane_step, int count) {
+  if (lane_step == sizeof(Storage) && count == simd::lanes) return simd::load(pointer_to<Storage>(first));
+  if (lane_step == 0) return simd::load_repeated(pointer_to<Storage>(first));
+  return load_scattered_lanes<Storage>(first, lane_step, count);
+}
+
+// A computed subscript, with its axis.
+struct lane_subscripts {
+  simd::i32 positions;
+  std::int64_t extent;
+  std::int64_t stride;  // in elements
+};
+
+// The lanes of `positions` that lie on an axis of the given extent.
+LAMINA_INLINE simd::mask on_axis(simd::i32 positions, std::int64_t extent) {
+  return (positions >= 0) & (positions <= static_cast<std::int32_t>(lesser(extent - 1, INT32_MAX)));
+}
+
+LAMINA_INLINE simd::i32 clamp_to_axis(simd::i32 positions, std::int64_t extent) {
+  const auto last = static_cast<std::int32_t>(lesser(extent - 1, INT32_MAX));
+  return simd::min(simd::max(positions, simd::i32{}), simd::splat(last));
+}
+
+// Reads the lanes in `wanted`; the others are unspecified. Every subscript has been clamped to its axis.
+template <class Storage>
+[[gnu::noinline]] simd::computed<Storage> gather_lanes(address first, std::int64_t lane_step,
+                                                       simd::mask wanted, const lane_subscripts* axes,
+                                                       int axis_count) {
+  constexpr std::int64_t size = sizeof(Storage);
+  if (!simd::any(wanted)) return simd::computed<Storage>{};
+  const lane_subscripts* varying = nullptr;
+  int varying_count = 0;
+  for (const lane_subscripts* axis = axes; axis != axes + axis_count; ++axis) {
+    if (simd::any(wanted & (axis->positions != axis->positions[0]))) {
+      varying = axis;
+      ++varying_count;
+    }
+    first += axis->positions[0] * axis->stride * size;
+  }
+  if (varying_count == 0 && !simd::any(~wanted)) return load_lanes<Storage>(first, lane_step, simd::lanes);
+  if constexpr (size < 8) {
+    // Quotients, remainders and swapped neighbours stay within a vector's length: one load and a shuffle.
+    if (varying_count == 1 && lane_step == 0 && varying->stride == 1 && varying->extent >= simd::lanes) {
+      const simd::i32 positions = varying->positions;
+      const std::int64_t least = lesser(lesser(positions[0], positions[1]), positions[simd::lanes - 1]);
+      const auto start = static_cast<std::int32_t>(greater(0, lesser(least, varying->extent - simd::lanes)));
+      const simd::i32 picks = (positions - start) & wanted;
+      if (!simd::any((picks & -simd::lanes) != 0)) {
+        return simd::permute(
+            simd::load(pointer_to<Storage>(first + (std::int64_t{start} - positions[0]) * size)), picks);
+      }
+    }
+  }
+  Storage gathered[simd::lanes]{};
+  for (int lane = 0; lane < simd::lanes; ++lane) {
+    if (wanted[lane] == 0) continue;
+    address place = first + lane * lane_step;
+    for (const lane_subscripts* axis = axes; axis != axes + axis_count; ++axis) {
+      place += (std::int64_t{axis->positions[lane]} - axis->positions[0]) * axis->stride * size;
+    }
+    gathered[lane] = simd::read<Storage>(pointer_to(place));
+  }
+  return simd::load(gathered);
+}
+
+}  // namespace lamina::detail::inline LAMINA_ISA::cpu

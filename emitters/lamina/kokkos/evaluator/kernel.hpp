@@ -1,0 +1,328 @@
+// Turns a phase into its loop body: straight-line vector code inside two plain loops.
+// This is the only code that is compiled anew for each layer.
+#pragma once
+
+#include <cstdint>
+#include <utility>
+
+#include <lamina/kokkos/evaluator/call.hpp>
+#include <lamina/kokkos/evaluator/indirect.hpp>
+#include <lamina/kokkos/evaluator/operations.hpp>
+#include <lamina/kokkos/evaluator/reducer.hpp>
+#include <lamina/program/plan.hpp>
+
+namespace lamina::detail::inline LAMINA_ISA::cpu {
+
+enum class level : std::uint8_t { entry, line, point };
+
+// The nodes that a phase evaluates at one level of its own loops, those inside nested reductions included
+// wherever they do not depend on the nested loop.
+constexpr node_set nodes_at(const program& code, const phase& work, level depth) {
+  node_set found{};
+  for (const int id : reachable(code, work.roots, [&](int other) { return work.leaves.contains(other); })) {
+    const node& value = code.nodes[id];
+    const bool is_leaf = work.leaves.contains(id);
+    if (!is_leaf && !includes(work.indices, value.indices)) continue;
+    const level leaf_level =
+        is_leaf && work.operands[work.source_of(id)].per_line ? level::line : level::point;
+    if ((value.uniform && !is_leaf ? level::entry : leaf_level) == depth) found.insert(id);
+  }
+  return found;
+}
+
+// The nodes in the innermost loop of a nested reduction that stands inside loops over `enclosing`.
+constexpr node_set nodes_within(const program& code, const phase& work, int reduction, index_set enclosing) {
+  const index_set visible = enclosing | code.nodes[reduction].bound;
+  const auto is_outside = [&](int id) {
+    return work.leaves.contains(id) || includes(enclosing, code.nodes[id].indices);
+  };
+  node_set found{};
+  for (const int id : reachable(code, body_of(code, reduction), is_outside)) {
+    if (!is_outside(id) && includes(visible, code.nodes[id].indices)) found.insert(id);
+  }
+  return found;
+}
+
+template <node_set Nodes>
+inline constexpr auto listed = [] {
+  fixed_vector<int, Nodes.size() + 1> ids{};
+  for (const int id : Nodes) ids.push_back(id);
+  return ids;
+}();
+
+template <const plan& Plan, const phase& Phase>
+class kernel {
+ public:
+  static void run(const frame& loops) {
+    kernel(loops).loop(std::make_integer_sequence<int, operand_count>{});
+  }
+
+ private:
+  static constexpr const program& code = Plan.code;
+  static constexpr int operand_count = Phase.operands.size();
+  static constexpr int steps_in_a_block = 512;  // of a nested sum
+
+  template <int Id>
+  using value_of = vector_of<code.nodes[Id].result>;
+  template <int Id>
+  using reducer_of = reducer<code.nodes[Id].code, code.nodes[code.nodes[Id].operands[0]].result>;
+
+  // Two states take turns, so that a step need not wait for the one before it.
+  template <int Operand, bool = Phase.operands[Operand].kind == operand_kind::partial>
+  struct turns {};
+  template <int Operand>
+  struct turns<Operand, true> {
+    reducer_of<Phase.operands[Operand].node> next = decltype(next)::empty();
+    decltype(next) later = next;
+  };
+
+  LAMINA_INLINE explicit kernel(const frame& loops)
+      : frame_(loops), context_(*loops.context), valid_lanes_(loops.valid_lanes) {}
+
+  template <int... Operand>
+  LAMINA_INLINE void loop(std::integer_sequence<int, Operand...>) {
+    // Copies, since as far as the compiler knows any store may change the frame.
+    const std::int64_t inner = frame_.inner;
+    const std::int64_t steps[] = {frame_.cursors[Operand].inner_step...};
+    evaluate_all<nodes_at(code, Phase, level::entry), Phase.indices>();
+    for (std::int64_t line = 0; line < frame_.lines; ++line) {
+      ((places_[Operand] = frame_.cursors[Operand].start + line * frame_.cursors[Operand].line_step), ...);
+      evaluate_all<nodes_at(code, Phase, level::line), Phase.indices>();
+      struct : turns<Operand>... {
+      } states;
+      std::int64_t remaining = inner;
+      do {
+        evaluate_all<nodes_at(code, Phase, level::point), Phase.indices>();
+        (deliver<Operand>(states, steps[Operand]), ...);
+      } while (--remaining != 0);
+      (end_line<Operand>(states), ...);
+    }
+  }
+
+  template <int Operand>
+  LAMINA_INLINE void deliver(turns<Operand>& state, std::int64_t step) {
+    constexpr operand target = Phase.operands[Operand];
+    if constexpr (target.kind == operand_kind::partial) {
+      const auto advanced = accumulate<target.node>(state.next);
+      state.next = state.later;
+      state.later = advanced;
+    } else if constexpr (target.is_output()) {
+      const auto value = simd::convert<lane_type<target.storage>>(get<target.node>());
+      simd::store(pointer_to<cpp_type<target.storage>>(places_[Operand]), value);
+    }
+    if constexpr (target.kind != operand_kind::partial && !target.per_line) places_[Operand] += step;
+  }
+
+  template <int Operand>
+  LAMINA_INLINE void end_line(const turns<Operand>& state) {
+    if constexpr (Phase.operands[Operand].kind == operand_kind::partial) {
+      auto& total = *pointer_to<decltype(state.next)>(places_[Operand]);
+      total = total.with(state.next.with(state.later)).or_else(simd::lane_numbers < valid_lanes_, total);
+    }
+  }
+
+  template <int Id>
+  LAMINA_INLINE reducer_of<Id> accumulate(reducer_of<Id> state) const {
+    constexpr const node& self = code.nodes[Id];
+    constexpr const node& term = code.nodes[self.operands[0]];
+    if constexpr (self.code == op::argmax) {
+      return state.with({get<self.operands[0]>(), get<self.operands[1]>()});
+    } else if constexpr (self.code == op::sum && is_float(self.result) && term.code == op::multiply &&
+                         !Phase.leaves.contains(self.operands[0])) {
+      return {simd::multiply_add(get<term.operands[0]>(), get<term.operands[1]>(), state.value)};
+    } else {
+      return state.with({get<self.operands[0]>()});
+    }
+  }
+
+  template <int Id>
+  LAMINA_INLINE value_of<Id> get() const {
+    if constexpr (simd::is_wide<value_of<Id>>) {
+      using part = decltype(value_of<Id>::low);
+      return {simd::reinterpret<part>(registers_[2 * Id]), simd::reinterpret<part>(registers_[2 * Id + 1])};
+    } else {
+      return simd::reinterpret<value_of<Id>>(registers_[2 * Id]);
+    }
+  }
+
+  template <class V>
+  LAMINA_INLINE void set(int id, V value) {
+    if constexpr (simd::is_wide<V>) {
+      registers_[2 * id] = simd::reinterpret<simd::i32>(value.low);
+      registers_[2 * id + 1] = simd::reinterpret<simd::i32>(value.high);
+    } else {
+      registers_[2 * id] = simd::reinterpret<simd::i32>(value);
+    }
+  }
+
+  template <node_set Nodes, index_set Enclosing>
+  LAMINA_INLINE void evaluate_all() {
+    evaluate_listed<listed<Nodes>, Enclosing>(std::make_integer_sequence<int, Nodes.size()>{});
+  }
+
+  template <const auto& Ids, index_set Enclosing, int... Position>
+  LAMINA_INLINE void evaluate_listed(std::integer_sequence<int, Position...>) {
+    // Not a fold expression, which clang limits to 256 terms.
+    [[maybe_unused]] const bool in_order[] = {
+        true, (set(Ids.items[Position], evaluate<Ids.items[Position], Enclosing>()), true)...};
+  }
+
+  template <int Id, index_set Enclosing>
+  LAMINA_INLINE value_of<Id> evaluate() {
+    constexpr const node& self = code.nodes[Id];
+    constexpr int first = self.operands[0];
+    using lane = lane_type<self.result>;
+    if constexpr (Phase.leaves.contains(Id)) {
+      constexpr int source = Phase.source_of(Id);
+      return simd::convert<lane>(
+          simd::load(pointer_to<cpp_type<Phase.operands[source].storage>>(places_[source])));
+    } else if constexpr (self.code == op::constant) {
+      constexpr number value = self.constant;
+      return splat_number<self.result>(value);
+    } else if constexpr (self.code == op::scalar) {
+      return splat_number<self.result>(context_.values.scalars[self.symbol]);
+    } else if constexpr (self.code == op::index) {
+      return simd::splat(static_cast<lane>(positions_[self.symbol]));
+    } else if constexpr (self.code == op::extent) {
+      return simd::splat(static_cast<lane>(context_.sizes.extents[self.symbol]));
+    } else if constexpr (self.code == op::axis_extent) {
+      return simd::splat(
+          static_cast<lane>(context_.values.tensors[self.symbol].extents[self.constant.integer]));
+    } else if constexpr (self.code == op::load) {
+      return load_indirect<Id>(std::make_integer_sequence<int, max_indices>{},
+                               std::make_integer_sequence<int, code.accesses[self.symbol].rank>{});
+    } else if constexpr (self.code == op::convert) {
+      return convert_value<self.result, code.nodes[first].result>(get<first>());
+    } else if constexpr (self.code == op::narrow) {
+      return narrow_value<self.storage, self.result>(get<first>());
+    } else if constexpr (self.code == op::saturate) {
+      return simd::convert<lane>(saturate_value<self.storage, code.nodes[first].result>(get<first>()));
+    } else if constexpr (is_reduction(self.code)) {
+      nested_state<Id> state;
+      run_nested<Id, Enclosing, self.bound>(state);
+      return state.total.with(state.block).result();
+    } else if constexpr (arity(self.code) == 1) {
+      return apply<self.code>(get<first>());
+    } else if constexpr (is_comparison(self.code)) {
+      return compare<self.code>(get<first>(), get<self.operands[1]>());
+    } else if constexpr (self.code == op::select) {
+      return simd::select(get<first>(), get<self.operands[1]>(), get<self.operands[2]>());
+    } else if constexpr (self.code == op::fma) {
+      return simd::fused_multiply_add(get<first>(), get<self.operands[1]>(), get<self.operands[2]>());
+    } else {
+      return binary<self.code, first, self.operands[1]>();
+    }
+  }
+
+  template <op Code, int Left, int Right>
+  LAMINA_INLINE value_of<Left> binary() const {
+    constexpr const node& left = code.nodes[Left];
+    constexpr const node& right = code.nodes[Right];
+    constexpr auto is_number = [](const node& value) {
+      return value.code == op::constant && is_float(value.result) && !__builtin_isnan(value.constant.real);
+    };
+    if constexpr (Phase.fused.contains(Left)) {
+      const auto term = get<Right>();
+      return simd::multiply_add(get<left.operands[0]>(), get<left.operands[1]>(),
+                                Code == op::add ? term : -term);
+    } else if constexpr (Phase.fused.contains(Right)) {
+      const auto factor = get<right.operands[0]>();
+      return simd::multiply_add(Code == op::add ? factor : -factor, get<right.operands[1]>(), get<Left>());
+    } else if constexpr ((Code == op::min || Code == op::max) && (is_number(left) || is_number(right))) {
+      const auto bound = get<is_number(left) ? Left : Right>();
+      const auto other = get<is_number(left) ? Right : Left>();
+      return Code == op::max ? simd::at_least(bound, other) : simd::at_most(bound, other);
+    } else if constexpr ((Code == op::divide || Code == op::remainder) && left.result == type::i32 &&
+                         right.code == op::constant && right.constant.integer > 0) {
+      return divide_by_constant<Code, right.constant.integer, (left.values.low < 0)>(get<Left>());
+    } else {
+      return apply<Code>(get<Left>(), get<Right>());
+    }
+  }
+
+  template <int Id>
+  struct nested_state {
+    reducer_of<Id> total = reducer_of<Id>::empty();
+    reducer_of<Id> block = total;
+    int steps = 0;
+  };
+
+  template <int Id, index_set Enclosing, index_set Remaining>
+  LAMINA_INLINE void run_nested(nested_state<Id>& state) {
+    constexpr const node& self = code.nodes[Id];
+    if constexpr (Remaining != 0) {
+      constexpr int index = __builtin_ctz(Remaining);
+      const std::int64_t extent = context_.sizes.extents[index];
+      for (std::int64_t position = 0; position < extent; ++position) {
+        positions_[index] = position;
+        run_nested<Id, Enclosing, Remaining & ~only(index)>(state);
+      }
+    } else {
+      evaluate_all<nodes_within(code, Phase, Id, Enclosing), Enclosing | self.bound>();
+      state.block = accumulate<Id>(state.block);
+      if constexpr (self.code == op::sum && is_float(self.result)) {
+        if (++state.steps == steps_in_a_block)
+          state = {state.total.with(state.block), reducer_of<Id>::empty(), 0};
+      }
+    }
+  }
+
+  template <int Id, int... Index, int... Axis>
+  LAMINA_INLINE value_of<Id> load_indirect(std::integer_sequence<int, Index...>,
+                                           std::integer_sequence<int, Axis...>) const {
+    constexpr int access_id = code.nodes[Id].symbol;
+    constexpr const access& read = code.accesses[access_id];
+    constexpr int source = Phase.source_of(Id);
+    using storage = cpp_type<Phase.operands[source].storage>;
+    const std::int64_t offset = (nested_offset<access_id, Index>() + ...);
+    const address first = places_[source] + offset * size_of(Phase.operands[source].storage);
+    const std::int64_t lane_step = frame_.cursors[source].lane_step;
+    if constexpr (!(read.evaluates(Axis) || ...)) {
+      return load_lanes<storage>(first, lane_step, valid_lanes_);
+    } else {
+      lane_subscripts computed[max_rank];
+      int count = 0;
+      simd::mask wanted = simd::lane_numbers < valid_lanes_;
+      (add_subscript<access_id, Axis>(computed, count, wanted), ...);
+      const auto found = gather_lanes<storage>(first, lane_step, wanted, computed, count);
+      if constexpr (read.padded()) {
+        return simd::select(wanted, found, get<read.fill>());
+      } else {
+        return found;
+      }
+    }
+  }
+
+  template <int Access, int Index>
+  LAMINA_INLINE std::int64_t nested_offset() const {
+    if constexpr (has(code.accesses[Access].indices & ~Phase.indices, Index)) {
+      return positions_[Index] * context_.sizes.accesses[Access].strides[Index];
+    } else {
+      return 0;
+    }
+  }
+
+  template <int Access, int Axis>
+  LAMINA_INLINE void add_subscript(lane_subscripts* computed, int& count, simd::mask& wanted) const {
+    constexpr const access& read = code.accesses[Access];
+    if constexpr (read.evaluates(Axis)) {
+      const tensor_argument& tensor = context_.values.tensors[read.tensor];
+      const simd::i32 positions = get<read.axes[Axis].value>();
+      const std::int64_t extent = tensor.extents[Axis];
+      if constexpr (read.padded()) wanted &= on_axis(positions, extent);
+      if constexpr (read.axes[Axis].kind == subscript_kind::computed) {
+        computed[count++] = {clamp_to_axis(positions, extent), extent, tensor.strides[Axis]};
+      }
+    }
+  }
+
+  const frame& frame_;
+  const call& context_;
+  int valid_lanes_;
+  // Only constants subscript these, so an optimising compiler keeps their elements in registers.
+  simd::i32 registers_[2 * code.nodes.size()];
+  address places_[operand_count];
+  std::int64_t positions_[max_indices];  // of nested loops
+};
+
+}  // namespace lamina::detail::inline LAMINA_ISA::cpu

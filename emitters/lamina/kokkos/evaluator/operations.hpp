@@ -1,0 +1,166 @@
+// The element-wise operations of the node table, on vectors.
+#pragma once
+
+#include <cstdint>
+
+#include <lamina/kokkos/simd/simd.hpp>
+#include <lamina/program/op.hpp>
+#include <lamina/program/type.hpp>
+
+namespace lamina::detail::inline LAMINA_ISA::cpu {
+
+template <type Type>
+using lane_type = cpp_type<Type == type::boolean ? type::i32 : compute_type(Type)>;
+
+template <type Type>
+using vector_of = simd::vec<lane_type<Type>>;
+
+template <type Type>
+LAMINA_INLINE vector_of<Type> splat_number(number value) {
+  if constexpr (is_float(Type)) {
+    return simd::splat(static_cast<lane_type<Type>>(value.real));
+  } else {
+    return simd::splat(static_cast<lane_type<Type>>(Type == type::boolean ? -value.integer : value.integer));
+  }
+}
+
+template <op Code, class V>
+LAMINA_INLINE V apply(V x) {
+#define LAMINA_UNARY(name)          \
+  if constexpr (Code == op::name) { \
+    return simd::name(x);           \
+  } else
+  // clang-format off
+  LAMINA_UNARY(negate) LAMINA_UNARY(abs) LAMINA_UNARY(floor) LAMINA_UNARY(ceil) LAMINA_UNARY(round)
+  LAMINA_UNARY(rint) LAMINA_UNARY(sqrt) LAMINA_UNARY(exp) LAMINA_UNARY(expm1) LAMINA_UNARY(log)
+  LAMINA_UNARY(log1p) LAMINA_UNARY(log2) LAMINA_UNARY(tanh) LAMINA_UNARY(erf) LAMINA_UNARY(sin)
+  LAMINA_UNARY(cos) LAMINA_UNARY(tan) LAMINA_UNARY(asin) LAMINA_UNARY(acos) LAMINA_UNARY(atan)
+  LAMINA_UNARY(sinh) LAMINA_UNARY(cosh)
+  if constexpr (Code == op::rsqrt) {
+    return simd::splat(simd::element<V>{1}) / simd::sqrt(x);
+  } else {
+    static_assert(Code == op::bit_not);
+    return ~x;
+  }
+  // clang-format on
+#undef LAMINA_UNARY
+}
+
+template <op Code, class V>
+LAMINA_INLINE simd::mask compare(V a, V b) {
+  if constexpr (Code == op::less) {
+    return a < b;
+  } else if constexpr (Code == op::less_equal) {
+    return a <= b;
+  } else if constexpr (Code == op::equal) {
+    return a == b;
+  } else {
+    return a != b;
+  }
+}
+
+template <op Code, class V>
+LAMINA_INLINE V shift(V value, V count) {
+  using lane = simd::element<V>;
+  const V within_width = count & simd::splat(lane{8 * sizeof(lane) - 1});
+  if constexpr (Code == op::shift_left) {
+    return simd::as<lane>(simd::wrapping(value) << simd::wrapping(within_width));
+  } else {
+    return value >> within_width;
+  }
+}
+
+template <op Code, class V>
+LAMINA_INLINE V apply(V a, V b) {
+  if constexpr (Code == op::add) {
+    return simd::add(a, b);
+  } else if constexpr (Code == op::subtract) {
+    return simd::subtract(a, b);
+  } else if constexpr (Code == op::multiply && simd::is_float<V>) {
+    return simd::fence(a * b);  // The phase decides what is fused, not the compiler.
+  } else if constexpr (Code == op::multiply) {
+    return simd::multiply(a, b);
+  } else if constexpr (Code == op::divide && simd::is_float<V>) {
+    return a / b;
+  } else if constexpr (Code == op::divide) {
+    return simd::floor_divide(a, b);
+  } else if constexpr (Code == op::remainder) {
+    return simd::floor_remainder(a, b);
+  } else if constexpr (Code == op::pow) {
+    return simd::pow(a, b);
+  } else if constexpr (Code == op::min) {
+    return simd::min(a, b);
+  } else if constexpr (Code == op::max) {
+    return simd::max(a, b);
+  } else if constexpr (Code == op::bit_and) {
+    return a & b;
+  } else if constexpr (Code == op::bit_or) {
+    return a | b;
+  } else if constexpr (Code == op::bit_xor) {
+    return a ^ b;
+  } else {
+    return shift<Code>(a, b);
+  }
+}
+
+// Division or remainder by a positive constant, which compilers turn into a multiplication or a shift.
+template <op Code, std::int32_t Divisor, bool MayBeNegative>
+LAMINA_INLINE simd::i32 divide_by_constant(simd::i32 dividend) {
+  if constexpr ((Divisor & (Divisor - 1)) == 0) {
+    return Code == op::divide ? dividend >> __builtin_ctz(Divisor) : dividend & (Divisor - 1);
+  } else {
+    const auto bits = simd::as<std::uint32_t>(dividend);
+    // For a negative a, floor(a / d) is ~(~a / d).
+    const simd::u32 flip = MayBeNegative ? simd::as<std::uint32_t>(dividend >> 31) : simd::u32{};
+    const simd::u32 quotient = ((bits ^ flip) / std::uint32_t{Divisor}) ^ flip;
+    return simd::as<std::int32_t>(Code == op::divide ? quotient : bits - quotient * std::uint32_t{Divisor});
+  }
+}
+
+template <type To, type From>
+LAMINA_INLINE vector_of<To> convert_value(vector_of<From> value) {
+  if constexpr (From == type::boolean) {
+    return simd::select(value, simd::splat(lane_type<To>{1}), vector_of<To>{});
+  } else {
+    return simd::convert<lane_type<To>>(value);
+  }
+}
+
+template <type Storage, type Result, class V>
+LAMINA_INLINE vector_of<Result> narrow_value(V value) {
+  using stored = cpp_type<Storage>;
+  auto computed = simd::convert<lane_type<Storage>>(value);
+  if constexpr (simd::is_short_float<stored>) {
+    stored memory[simd::lanes];
+    simd::store(memory, computed);
+    computed = simd::load(memory);
+  } else if constexpr (Storage == type::u8 || Storage == type::u16) {
+    computed &= static_cast<std::int32_t>(range_of(Storage).high);
+  } else if constexpr (sizeof(stored) < 4) {
+    constexpr int dropped = 32 - 8 * size_of(Storage);
+    computed = simd::as<std::int32_t>(simd::wrapping(computed) << dropped) >> dropped;
+  }
+  return simd::convert<lane_type<Result>>(computed);
+}
+
+template <type Storage, type From>
+LAMINA_INLINE vector_of<Storage> saturate_value(vector_of<From> value) {
+  using lane = lane_type<From>;
+  constexpr range target = range_of(Storage);
+  if constexpr (!is_float(From)) {
+    constexpr range source = range_of(From);
+    if constexpr (source.low < target.low)
+      value = simd::max(value, simd::splat(static_cast<lane>(target.low)));
+    if constexpr (source.high > target.high)
+      value = simd::min(value, simd::splat(static_cast<lane>(target.high)));
+    return simd::convert<lane_type<Storage>>(value);
+  } else if constexpr (size_of(Storage) < 4) {
+    const auto ordered = simd::select(simd::is_nan(value), vector_of<From>{}, value);
+    const auto raised = simd::at_least(simd::splat(static_cast<lane>(target.low)), ordered);
+    return simd::convert<std::int32_t>(simd::at_most(simd::splat(static_cast<lane>(target.high)), raised));
+  } else {
+    return simd::saturate<lane_type<Storage>>(value);
+  }
+}
+
+}  // namespace lamina::detail::inline LAMINA_ISA::cpu

@@ -1,0 +1,195 @@
+// A phase is the part of a layer that one loop body evaluates: where its values come from and go to.
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+
+#include <lamina/kokkos/simd/vector.hpp>
+#include <lamina/program/program.hpp>
+
+namespace lamina::detail::inline LAMINA_ISA::cpu {
+
+inline constexpr int max_operands = 192;
+inline constexpr int max_derived = 4;
+inline constexpr int staging_bytes = 24 << 10;
+inline constexpr int derived_bytes = 16 << 10;
+
+enum class operand_kind : std::uint8_t {
+  load,      // a load whose address is linear in the phase's indices
+  position,  // an index as a value
+  given,     // a node that the caller supplies in a buffer
+  derived,   // a costly node that lacks some of the phase's indices, and so is evaluated over fewer points
+  store,
+  wanted,    // a node that the caller gets in a buffer
+  indirect,  // a load that the loop body addresses itself: padded, computed, or in a nested reduction
+  partial,   // the running state of a reduction, one for each line, in a buffer
+};
+
+struct operand {
+  operand_kind kind;
+  type storage;
+  bool per_line;  // the same all along the inner loop
+  std::int16_t node;
+  std::int16_t symbol;  // the access, the index, the caller's buffer, or the ordinal among derived nodes
+
+  [[gnu::always_inline]] constexpr bool is_input() const { return kind <= operand_kind::derived; }
+  [[gnu::always_inline]] constexpr bool is_output() const {
+    return kind == operand_kind::store || kind == operand_kind::wanted;
+  }
+};
+
+// The type in which a buffer holds a node without loss. Booleans are held as masks.
+constexpr type buffer_type(const node& value) {
+  return value.result == type::boolean ? type::i32 : value.result;
+}
+
+// Roughly the cycles that a vector of the node takes.
+constexpr int cost_of(const program& code, const node& value) {
+  if (value.uniform) return 0;
+  if (is_transcendental(value.code)) {
+    const bool is_vectorised = value.result == type::f32 && (value.code <= op::cos || value.code == op::pow);
+    return is_vectorised ? 10 : 30 * simd::lanes;
+  }
+  if (value.code == op::divide || value.code == op::remainder) {
+    if (is_float(value.result)) return 4;
+    return code.nodes[value.operands[1]].code == op::constant ? 2 : 20;
+  }
+  if (value.code == op::sqrt || value.code == op::rsqrt) return 8;
+  if (value.code != op::load) return 1;
+  const access& read = code.accesses[value.symbol];
+  for (int axis = 0; axis < read.rank; ++axis) {
+    if (read.evaluates(axis)) return 16;
+  }
+  return 2;
+}
+
+// To make one: `phase made{.indices = ...}`, then give, want, accumulate and write in any order, then finish.
+struct phase {
+  index_set indices;  // those that the caller loops over
+  fixed_vector<operand, max_operands> operands{};
+  node_set leaves{};  // the nodes that arrive through an input operand
+  node_set roots{};
+  node_set fused{};    // the products that a fused multiply-add takes in
+  index_set nested{};  // the indices of nested reductions
+  int cost{};          // roughly the cycles for a vector of points
+  int capacity{};      // the elements that each operand can stage at once
+  int derived_count{};
+
+  constexpr void give(int id, type storage, int buffer, bool per_line = false) {
+    add(operand_kind::given, storage, id, buffer, per_line);
+  }
+
+  // An integer has to fit `storage`; a float is rounded to it.
+  constexpr void want(int id, type storage, int buffer) {
+    add(operand_kind::wanted, storage, id, buffer);
+    roots.insert(id);
+  }
+
+  // Folds the inner loop's values into the reduction's states, whose buffer has strides in bytes.
+  constexpr void accumulate(const program& code, int reduction, int buffer) {
+    add(operand_kind::partial, type::u8, reduction, buffer);
+    roots.insert(body_of(code, reduction));
+  }
+
+  constexpr void write(const program& code, const store& output) {
+    add(operand_kind::store, code.tensors[code.accesses[output.target].tensor].element, output.value,
+        output.target);
+    roots.insert(output.value);
+  }
+
+  constexpr void finish(const program& code, bool may_derive = true) {
+    const node_set worth_deriving = may_derive ? derivable(code) : node_set{};
+    const node_set used = reachable(code, roots, [&](int id) {
+      if (!leaves.contains(id) && worth_deriving.contains(id) && derived_count < max_derived) {
+        add(operand_kind::derived, buffer_type(code.nodes[id]), id, derived_count++);
+      }
+      return leaves.contains(id);
+    });
+    for (const int id : used) {
+      if (!leaves.contains(id)) take_in(code, id);
+    }
+    for (const int id : used) {
+      if (!leaves.contains(id)) fuse_product_into(code, id);
+    }
+    int bytes_per_point = 0;
+    for (const operand& each : operands) {
+      if (each.is_input() || each.is_output()) bytes_per_point += size_of(each.storage);
+      ++cost;
+    }
+    capacity = staging_bytes / (bytes_per_point > 0 ? bytes_per_point : 1) / simd::lanes * simd::lanes;
+  }
+
+  // The position of the operand through which a leaf or an indirect load is read.
+  constexpr int source_of(int id) const {
+    for (int position = 0; position < operands.size(); ++position) {
+      const operand& each = operands[position];
+      if (each.node == id && (each.is_input() || each.kind == operand_kind::indirect)) return position;
+    }
+    return none;
+  }
+
+ private:
+  constexpr void add(operand_kind kind, type storage, int id, int symbol, bool per_line = false) {
+    const operand added{kind, storage, per_line, static_cast<std::int16_t>(id),
+                        static_cast<std::int16_t>(symbol)};
+    operands.push_back(added);
+    if (added.is_input()) leaves.insert(id);
+  }
+
+  constexpr node_set derivable(const program& code) const {
+    node_set tied = leaves;  // needs a given node or a reduction
+    node_set costly{};
+    node_set found{};
+    for (const int id : reachable(code, roots, [&](int other) { return leaves.contains(other); })) {
+      const node& value = code.nodes[id];
+      if (value.uniform) continue;
+      if (is_reduction(value.code)) tied.insert(id);
+      if (cost_of(code, value) >= 4) costly.insert(id);
+      for_each_input(code, id, [&](int input) {
+        if (tied.contains(input)) tied.insert(id);
+        if (costly.contains(input)) costly.insert(id);
+      });
+      const bool lacks_an_index = value.indices != indices && includes(indices, value.indices);
+      if (lacks_an_index && costly.contains(id) && !tied.contains(id)) found.insert(id);
+    }
+    return found;
+  }
+
+  constexpr void take_in(const program& code, int id) {
+    const node& value = code.nodes[id];
+    cost += cost_of(code, value);
+    if (is_reduction(value.code)) nested |= value.bound;
+    if (value.code == op::index && has(indices, value.symbol)) {
+      add(operand_kind::position, type::i32, id, value.symbol);
+    } else if (value.code == op::load) {
+      const access& read = code.accesses[value.symbol];
+      bool is_linear = includes(indices, read.indices);
+      for (int axis = 0; axis < read.rank; ++axis) is_linear = is_linear && !read.evaluates(axis);
+      add(is_linear ? operand_kind::load : operand_kind::indirect, code.tensors[read.tensor].element, id,
+          value.symbol);
+    }
+  }
+
+  // Only a product with no other use is fused. Otherwise x * s - maximum(x * s) could come out above 0.
+  constexpr void fuse_product_into(const program& code, int id) {
+    const node& user = code.nodes[id];
+    if ((user.code != op::add && user.code != op::subtract) || !is_float(user.result) || user.strict) return;
+    for (const int term : {user.operands[0], user.operands[1]}) {
+      const node& product = code.nodes[term];
+      if (product.code != op::multiply || product.strict || product.uniform) continue;
+      if (leaves.contains(term) || roots.contains(term) || !has_one_use(code, term)) continue;
+      fused.insert(term);
+      return;
+    }
+  }
+
+  static constexpr bool has_one_use(const program& code, int id) {
+    int uses = values_of(code.stores).contains(id) ? 1 : 0;
+    for (int user = id + 1; user < code.nodes.size(); ++user) {
+      for_each_input(code, user, [&](int input) { uses += input == id ? 1 : 0; });
+    }
+    return uses == 1;
+  }
+};
+
+}  // namespace lamina::detail::inline LAMINA_ISA::cpu

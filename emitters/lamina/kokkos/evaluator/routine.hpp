@@ -1,0 +1,56 @@
+// A phase together with its compiled loop body, in a form that code which is no template can run.
+#pragma once
+
+#include <utility>
+
+#include <lamina/kokkos/evaluator/kernel.hpp>
+#include <lamina/kokkos/evaluator/staging.hpp>
+
+namespace lamina::detail::inline LAMINA_ISA::cpu {
+
+struct routine {
+  const phase* work;
+  void (*body)(const frame&);
+  const copiers* movers;  // for each operand
+  const routine* derived[max_derived];
+};
+
+template <const phase& Phase>
+inline constexpr auto copiers_of = [] {
+  fixed_vector<copiers, Phase.operands.size()> found{};
+  for (const operand& each : Phase.operands) found.push_back(copiers_for(each));
+  return found;
+}();
+
+template <const plan& Plan, int Id>
+inline constexpr phase derived_phase = [] {
+  phase made{.indices = Plan.code.nodes[Id].indices};
+  made.want(Id, buffer_type(Plan.code.nodes[Id]), 0);
+  made.finish(Plan.code, false);
+  return made;
+}();
+
+constexpr int derived_node(const phase& work, int ordinal) {
+  for (const operand& each : work.operands) {
+    if (each.kind == operand_kind::derived && each.symbol == ordinal) return each.node;
+  }
+  return none;
+}
+
+template <const plan& Plan, const phase& Phase, class = std::make_integer_sequence<int, Phase.derived_count>>
+struct compiled;
+
+// The phase needs at least one operand.
+template <const plan& Plan, const phase& Phase>
+inline constexpr const routine& routine_of = compiled<Plan, Phase>::value;
+
+template <const plan& Plan, const phase& Phase, int... Ordinal>
+struct compiled<Plan, Phase, std::integer_sequence<int, Ordinal...>> {
+  static constexpr routine value{
+      &Phase,
+      &kernel<Plan, Phase>::run,
+      copiers_of<Phase>.items,
+      {&compiled<Plan, derived_phase<Plan, derived_node(Phase, Ordinal)>>::value...}};
+};
+
+}  // namespace lamina::detail::inline LAMINA_ISA::cpu

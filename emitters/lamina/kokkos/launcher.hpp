@@ -1,0 +1,102 @@
+// Shares tasks among threads. Type erasure gives every layer and execution space the same kernels.
+#pragma once
+
+#include <cstdint>
+
+#include <lamina/kokkos/evaluator/call.hpp>
+
+namespace lamina::detail::inline LAMINA_ISA::cpu {
+
+inline constexpr int max_workers = 256;
+
+// Each worker starts on a range of its own, which keeps neighbouring tasks in one cache, and then helps
+// the others with theirs.
+class task_queue {
+ public:
+  task_queue(std::int64_t tasks, int workers) : workers_(workers) {
+    std::int64_t next = 0;
+    for (int worker = 0; worker < workers; ++worker) {
+      ranges_[worker].next = next;
+      next += workers == 1 ? tasks : tasks / workers + (worker < tasks % workers ? 1 : 0);
+      ranges_[worker].end = next;
+    }
+  }
+
+  // `while (reader.next(task))`, for one worker.
+  class reader {
+   public:
+    reader(task_queue& queue, int worker) : queue_(queue), from_(worker), ranges_left_(queue.workers_) {}
+
+    bool next(std::int64_t& task) {
+      for (; ranges_left_ > 0; --ranges_left_, from_ = from_ + 1 == queue_.workers_ ? 0 : from_ + 1) {
+        task_range& share = queue_.ranges_[from_];
+        task = queue_.workers_ == 1 ? share.next++ : __atomic_fetch_add(&share.next, 1, __ATOMIC_RELAXED);
+        if (task < share.end) return true;
+      }
+      return false;
+    }
+
+   private:
+    task_queue& queue_;
+    int from_;
+    int ranges_left_;
+  };
+
+ private:
+  struct alignas(64) task_range {
+    std::int64_t next;
+    std::int64_t end;
+  };
+
+  int workers_;
+  task_range ranges_[max_workers];
+};
+
+// As it is made by default, it runs everything on the calling thread and forbids allocation.
+struct launcher {
+  using job = void (*)(const void* closure, int worker);
+
+  int workers = 1;
+  bool may_allocate = false;
+  const void* space = nullptr;
+  // Calls the job once for each worker below `count`, on any threads, and returns when all have.
+  void (*fork)(const void* space, int count, job work, const void* closure) = nullptr;
+
+  // A launcher with only as many workers as work of about so many cycles is worth waking.
+  launcher for_cycles(double cycles) const {
+    constexpr double cycles_per_worker = 8000;
+    launcher fewer = *this;
+    if (cycles < cycles_per_worker * workers)
+      fewer.workers = static_cast<int>(greater(1, static_cast<std::int64_t>(cycles / cycles_per_worker)));
+    return fewer;
+  }
+
+  // Calls `work(task_queue::reader&, int worker)` once for each worker. It must not throw.
+  template <class Work>
+  void share(std::int64_t tasks, const Work& work) const {
+    const auto count = static_cast<int>(greater(1, lesser(workers, tasks)));
+    task_queue queue(tasks, count);
+    const auto as_worker = [&](int worker) {
+      task_queue::reader reader(queue, worker);
+      work(reader, worker);
+    };
+    run_workers(
+        count, [](const void* closure, int worker) { (*static_cast<decltype(as_worker)*>(closure))(worker); },
+        &as_worker);
+  }
+
+  // Calls `work(std::int64_t task, int worker)` once for each task. It must not throw.
+  template <class Work>
+  void run(std::int64_t tasks, const Work& work) const {
+    share(tasks, [&](task_queue::reader& reader, int worker) {
+      for (std::int64_t task = 0; reader.next(task);) work(task, worker);
+    });
+  }
+
+ private:
+  [[gnu::noinline]] void run_workers(int count, job work, const void* closure) const {
+    count == 1 ? work(closure, 0) : fork(space, count, work, closure);
+  }
+};
+
+}  // namespace lamina::detail::inline LAMINA_ISA::cpu
