@@ -20,7 +20,8 @@ inline constexpr int max_requirements = 16;
 inline constexpr int max_written_accesses = 96;
 
 // What the tables hold once conversions are explicit and reductions are staged.
-inline constexpr int max_nodes = 2 * max_written_nodes;
+inline constexpr int max_typed_nodes = 640;
+inline constexpr int max_nodes = max_typed_nodes + 4 * max_reductions;
 inline constexpr int max_tensors = max_arguments + max_reductions;
 inline constexpr int max_accesses = max_written_accesses + 2 * max_reductions;
 
@@ -142,7 +143,7 @@ struct program {
   fixed_vector<access, max_accesses> accesses;
   fixed_vector<store, max_outputs> stores;
   fixed_vector<requirement, max_requirements> requirements;
-  node_set host_nodes;      // the uniform nodes that binding evaluates
+  node_set host_nodes;      // those that binding evaluates, or bounds if they are not uniform
   node_set extent_values;   // the i32 extents in use, which have to fit that type
   index_set value_indices;  // the indices used as values, whose extents have to fit as well
 };

@@ -1,0 +1,246 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <cstring>
+#include <vector>
+
+#include <lamina/program/arguments.hpp>
+#include <lamina/program/arithmetic.hpp>
+#include <lamina/program/bind.hpp>
+
+namespace lamina::reference::detail {
+inline namespace LAMINA_ISA {
+
+using namespace lamina::detail;
+
+// Calls `use` with a value of the C++ type that `storage` stands for.
+template <class Use>
+auto with_cpp_type(type storage, Use&& use) {
+  switch (storage) {
+    case type::i8: return use(std::int8_t{});
+    case type::u8: return use(std::uint8_t{});
+    case type::i16: return use(std::int16_t{});
+    case type::u16: return use(std::uint16_t{});
+    case type::i32: return use(std::int32_t{});
+    case type::u32: return use(std::uint32_t{});
+    case type::i64: return use(std::int64_t{});
+    case type::f16: return use(half{});
+    case type::bf16: return use(bfloat16{});
+    case type::f32: return use(float{});
+    default: return use(double{});
+  }
+}
+
+inline number read_element(const void* data, type storage, std::int64_t position) {
+  return with_cpp_type(storage, [&]<class T>(T value) -> number {
+    std::memcpy(&value, static_cast<const T*>(data) + position, sizeof value);
+    if constexpr (is_float(type_of<T>)) {
+      return {0, static_cast<double>(value)};
+    } else {
+      return {value, 0};
+    }
+  });
+}
+
+inline void write_element(void* data, type storage, std::int64_t position, number value) {
+  with_cpp_type(storage, [&]<class T>(T element) {
+    if constexpr (is_float(type_of<T>)) {
+      element = T(static_cast<cpp_type<compute_type(type_of<T>)>>(value.real));
+    } else {
+      element = static_cast<T>(value.integer);
+    }
+    std::memcpy(static_cast<T*>(data) + position, &element, sizeof element);
+  });
+}
+
+// Evaluates a layer's own program one element at a time. It takes the extents from the binding, and shares
+// nothing else with the emitters: no plan, no folded strides.
+class interpreter {
+ public:
+  interpreter(const program& code, const arguments& call)
+      : code_(code),
+        call_(call),
+        sizes_(lamina::detail::bind(code, call)),
+        memos_(static_cast<std::size_t>(code.nodes.size())) {}
+
+  // Calls `visit()` at each point of `indices`, in row-major order, and then restores their positions.
+  template <class Visit>
+  void for_each_point(index_set indices, Visit&& visit) {
+    if (indices == 0) return visit();
+    const int index = *members{indices};
+    const std::int64_t position = positions_[index];
+    const std::uint64_t stamp = stamps_[index];
+    for (std::int64_t step = 0; step < sizes_.extents[index]; ++step) {
+      positions_[index] = step;
+      stamps_[index] = ++clock_;
+      for_each_point(indices & ~only(index), visit);
+    }
+    positions_[index] = position;
+    stamps_[index] = stamp;
+  }
+
+  std::int64_t subscript_at(const access& place, int axis) {
+    const subscript& each = place.axes[axis];
+    return each.kind == subscript_kind::computed ? value(each.value).integer : unwrapped(each.value);
+  }
+
+  // Of an output's element at the current point.
+  std::int64_t position_of(const access& target) {
+    std::int64_t position = 0;
+    for (int axis = 0; axis < target.rank; ++axis)
+      position += subscript_at(target, axis) * call_.tensors[target.tensor].strides[axis];
+    return position;
+  }
+
+  // At the current point.
+  number value(int id) {
+    const node& each = code_.nodes[id];
+    if (each.code == op::index) return {positions_[each.symbol], 0};
+    // Stamps only grow inwards, so the newest of a node's indices tells whether any of them has moved.
+    std::uint64_t stamp = 1;
+    for (const int index : members{each.indices}) stamp = stamps_[index] > stamp ? stamps_[index] : stamp;
+    memo& known = memos_[static_cast<std::size_t>(id)];
+    if (known.stamp != stamp) {
+      const number fresh = is_reduction(each.code) ? remembered_reduction(each, known) : compute(each);
+      known.value = fresh;
+      known.stamp = stamp;
+    }
+    return known.value;
+  }
+
+  // Every value is computed before any is stored, so reads see memory as it was before the call.
+  void run() {
+    std::vector<number> results;
+    for (const store& each : code_.stores) {
+      for_each_point(code_.accesses[each.target].indices, [&] { results.push_back(value(each.value)); });
+    }
+    const number* next = results.data();
+    for (const store& each : code_.stores) {
+      const access& target = code_.accesses[each.target];
+      for_each_point(target.indices, [&] {
+        write_element(call_.tensors[target.tensor].data, code_.tensors[target.tensor].element,
+                      position_of(target), *next++);
+      });
+    }
+  }
+
+ private:
+  struct memo {
+    std::uint64_t stamp = 0;
+    number value{};
+    std::vector<number> by_point;  // reductions only, so that none is computed twice
+    std::vector<bool> computed;
+  };
+
+  static constexpr std::int64_t most_points_remembered = std::int64_t{1} << 24;
+
+  // Affine subscripts are exact, however large.
+  std::int64_t unwrapped(int id) {
+    const node& each = code_.nodes[id];
+    if (each.uniform || each.code == op::index) return value(id).integer;
+    const std::int64_t a = unwrapped(each.operands[0]);
+    if (each.code == op::convert) return a;
+    return integer_operation(each.code, type::i64, a,
+                             each.code == op::negate ? 0 : unwrapped(each.operands[1]));
+  }
+
+  number load(const access& place) {
+    const tensor_argument& view = call_.tensors[place.tensor];
+    std::int64_t position = 0;
+    for (int axis = 0; axis < place.rank; ++axis) {
+      const std::int64_t wanted = subscript_at(place, axis);
+      if (place.padded() && (wanted < 0 || wanted >= view.extents[axis])) return value(place.fill);
+      position += least(greatest(wanted, 0), view.extents[axis] - 1) * view.strides[axis];
+    }
+    return read_element(view.data, code_.tensors[place.tensor].element, position);
+  }
+
+  number compute(const node& each) {
+    switch (each.code) {
+      case op::constant: return each.constant;
+      case op::scalar: return call_.scalars[each.symbol];
+      case op::extent: return {sizes_.extents[each.symbol], 0};
+      case op::axis_extent: return {call_.tensors[each.symbol].extents[each.constant.integer], 0};
+      case op::load: return load(code_.accesses[each.symbol]);
+      default: break;
+    }
+    number operands[3] = {};
+    for (int position = 0; position < arity(each.code); ++position)
+      operands[position] = value(each.operands[position]);
+    return evaluate(code_, each, operands[0], operands[1], operands[2]);
+  }
+
+  number remembered_reduction(const node& each, memo& known) {
+    const std::int64_t points = sizes_.points(each.indices);
+    if (points > most_points_remembered) return reduce(each);
+    known.by_point.resize(static_cast<std::size_t>(points));
+    known.computed.resize(static_cast<std::size_t>(points));
+    std::size_t point = 0;
+    for (const int index : members{each.indices}) point = point * sizes_.extents[index] + positions_[index];
+    if (!known.computed[point]) known.by_point[point] = reduce(each);
+    known.computed[point] = true;
+    return known.by_point[point];
+  }
+
+  number reduce(const node& each) {
+    if (each.code == op::argmax) return first_greatest(each);
+    const op step =
+        each.code == op::sum
+            ? op::add
+            : (each.code == op::prod ? op::multiply : (each.code == op::maximum ? op::max : op::min));
+    if (is_float(each.result)) return {0, rounded_to(each.result, reduce_floats(each, step))};
+    const range whole = range_of(each.result);
+    std::int64_t total =
+        step == op::max ? whole.low : (step == op::min ? whole.high : (step == op::add ? 0 : 1));
+    for_each_point(each.bound, [&] {
+      total = integer_operation(step, type::i64, total, value(each.operands[0]).integer);
+    });
+    return {wrapped_to(each.result, total), 0};
+  }
+
+  // Sums are wider than their terms, so that the result is the one to measure emitters against.
+  double reduce_floats(const node& each, op step) {
+    if (step == op::add) {
+      long double total = 0;
+      for_each_point(each.bound, [&] { total += value(each.operands[0]).real; });
+      return static_cast<double>(total);
+    }
+    double total = step == op::multiply ? 1 : (step == op::max ? -HUGE_VAL : HUGE_VAL);
+    for_each_point(each.bound, [&] { total = real_operation(step, total, value(each.operands[0]).real); });
+    return total;
+  }
+
+  number first_greatest(const node& each) {
+    const auto beats = [](number a, number b) {
+      return a.integer > b.integer || a.real > b.real || (std::isnan(a.real) && !std::isnan(b.real));
+    };
+    bool any = false;
+    number best{};
+    number place{};
+    for_each_point(each.bound, [&] {
+      const number candidate = value(each.operands[0]);
+      const number here = value(each.operands[1]);
+      if (any && !beats(candidate, best) && (beats(best, candidate) || place.integer < here.integer)) return;
+      any = true;
+      best = candidate;
+      place = here;
+    });
+    return place;
+  }
+
+  const program& code_;
+  const arguments& call_;
+  binding sizes_;
+  std::vector<memo> memos_;
+  std::int64_t positions_[max_indices] = {};
+  std::uint64_t stamps_[max_indices] = {};
+  std::uint64_t clock_ = 1;
+};
+
+[[gnu::noinline]] inline void interpret(const program& code, const arguments& call) {
+  interpreter(code, call).run();
+}
+
+}  // namespace LAMINA_ISA
+}  // namespace lamina::reference::detail

@@ -1,0 +1,127 @@
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+#include <utility>
+
+#include <boost/hana/basic_tuple.hpp>
+#include <boost/hana/for_each.hpp>
+
+#include <lamina/expr/layer.hpp>
+#include <lamina/expr/named.hpp>
+#include <lamina/expr/operands.hpp>
+#include <lamina/program/arguments.hpp>
+#include <lamina/program/error.hpp>
+
+namespace lamina::detail {
+inline namespace LAMINA_ISA {
+
+// `Memory::traits<View>` tells what an emitter makes of a view:
+//   element    its element type, const if it is read-only, or void if the emitter does not take it
+//   rank
+//   describe   a function from the view to its tensor_argument
+template <const auto& Layer, class Memory, name Name, class View>
+void gather_tensor(const View& view, arguments& call) {
+  using traits = typename Memory::template traits<View>;
+  using element = typename traits::element;
+  constexpr int tensor = find_symbol(Layer.code.tensors, Name.text);
+  constexpr tensor_symbol symbol = Layer.code.tensors[tensor];
+  if constexpr (std::is_void_v<element>) {
+    mistakes::report<mistakes::argument_is_not_a_view_for_this_emitter<Name, mistakes::given<View>>>();
+  } else if constexpr (type_of<element> != symbol.element) {
+    mistakes::report<mistakes::wrong_element_type<Name, mistakes::expected<cpp_type<symbol.element>>,
+                                                  mistakes::given<element>>>();
+  } else if constexpr (traits::rank != symbol.rank) {
+    mistakes::report<mistakes::wrong_rank<Name, mistakes::expected_rank<symbol.rank>,
+                                          mistakes::given_rank<traits::rank>>>();
+  } else if constexpr (symbol.use == role::output && std::is_const_v<element>) {
+    mistakes::report<mistakes::output_is_const<Name>>();
+  } else {
+    call.tensors[tensor] = traits::describe(view);
+  }
+}
+
+template <const auto& Layer, name Name, class Value>
+void gather_scalar(const Value& value, arguments& call) {
+  constexpr int scalar = find_symbol(Layer.code.scalars, Name.text);
+  constexpr type declared = Layer.code.scalars[scalar].declared;
+  if constexpr (!language::literal<Value> || (is_integer(declared) && !std::is_integral_v<Value>)) {
+    mistakes::report<
+        mistakes::wrong_scalar_type<Name, mistakes::expected<cpp_type<declared>>, mistakes::given<Value>>>();
+  } else {
+    if constexpr (is_integer(declared)) {
+      if (!std::in_range<cpp_type<declared>>(+value)) {
+        fail(Layer.code.name, {"the value of ", Name.text, " does not fit its type, ", name_of(declared)});
+      }
+    }
+    call.scalars[scalar] = language::scalar_value(value, declared);
+  }
+}
+
+template <class... Named>
+constexpr int times_given([[maybe_unused]] const char* wanted) {
+  return (0 + ... + same_name(Named::label.text, wanted));
+}
+
+struct naming_mistake {
+  enum { no_mistake, unknown, repeated, missing } kind;
+  const char* culprit;
+};
+
+template <class... Named>
+constexpr naming_mistake check_names(const program& code) {
+  const char* const given[] = {Named::label.text..., nullptr};
+  for (int k = 0; k < static_cast<int>(sizeof...(Named)); ++k) {
+    if (find_symbol(code.tensors, given[k]) == none && find_symbol(code.scalars, given[k]) == none) {
+      return {naming_mistake::unknown, given[k]};
+    }
+    if (times_given<Named...>(given[k]) > 1) return {naming_mistake::repeated, given[k]};
+  }
+  for (const tensor_symbol& each : code.tensors) {
+    if (times_given<Named...>(each.name) == 0) return {naming_mistake::missing, each.name};
+  }
+  for (const scalar_symbol& each : code.scalars) {
+    if (!each.has_default && times_given<Named...>(each.name) == 0)
+      return {naming_mistake::missing, each.name};
+  }
+  return {naming_mistake::no_mistake, ""};
+}
+
+template <const auto& Layer, class... Named>
+constexpr bool names_are_right() {
+  static_assert((named<Named> && ...), "arguments are passed by name, like \"x\"_a = view");
+  if constexpr ((named<Named> && ...) && is_valid<Layer>) {
+    constexpr naming_mistake found = check_names<Named...>(Layer.code);
+    [[maybe_unused]] constexpr auto culprit = name_from<length_of(found.culprit)>(found.culprit);
+    if constexpr (found.kind == naming_mistake::unknown)
+      mistakes::report<mistakes::unknown_argument<culprit>>();
+    if constexpr (found.kind == naming_mistake::repeated)
+      mistakes::report<mistakes::argument_given_twice<culprit>>();
+    if constexpr (found.kind == naming_mistake::missing)
+      mistakes::report<mistakes::missing_argument<culprit>>();
+    return found.kind == naming_mistake::no_mistake;
+  }
+  return false;
+}
+
+// Checks named arguments against a layer at compile time, and puts them in the program's order.
+template <const auto& Layer, class Memory, class... Named>
+arguments gather(const Named&... given) {
+  arguments call;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  if constexpr (names_are_right<Layer, Named...>()) {
+    const auto& scalars = plan_of<Layer>.code.scalars;
+    for (int scalar = 0; scalar < scalars.size(); ++scalar)
+      call.scalars[scalar] = scalars[scalar].default_value;
+    boost::hana::for_each(boost::hana::make_basic_tuple(&given...), [&]<class Each>(const Each* each) {
+      if constexpr (find_symbol(Layer.code.tensors, Each::label.text) != none) {
+        gather_tensor<Layer, Memory, Each::label>(each->value, call);
+      } else {
+        gather_scalar<Layer, Each::label>(each->value, call);
+      }
+    });
+  }
+  return call;
+}
+
+}  // namespace LAMINA_ISA
+}  // namespace lamina::detail

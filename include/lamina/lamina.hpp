@@ -1,0 +1,15 @@
+#pragma once
+
+// The language, views and named arguments. docs/language.md is the reference.
+
+#include <lamina/explain.hpp>
+#include <lamina/expr/conversions.hpp>
+#include <lamina/expr/functions.hpp>
+#include <lamina/expr/gather.hpp>
+#include <lamina/expr/layer.hpp>
+#include <lamina/expr/named.hpp>
+#include <lamina/expr/operands.hpp>
+#include <lamina/expr/reductions.hpp>
+#include <lamina/program/bind.hpp>
+#include <lamina/views/dlpack.hpp>
+#include <lamina/views/view.hpp>

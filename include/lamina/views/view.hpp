@@ -1,0 +1,184 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+#include <utility>
+
+#include <lamina/views/layout.hpp>
+
+namespace lamina {
+
+// Elements in host memory, which the view does not own. Made by lamina::view.
+template <class T, int Rank>
+class host_view : public detail::view_operations<host_view<T, Rank>, Rank> {
+  using operations = detail::view_operations<host_view, Rank>;
+  friend operations;
+
+ public:
+  using element_type = T;
+
+  constexpr host_view() = default;
+  [[gnu::always_inline]] constexpr host_view(T* memory, const detail::layout<Rank>& places)
+      : operations(places), memory_(memory) {}
+
+  template <class Writable>
+    requires(std::is_same_v<const Writable, T> && !std::is_const_v<Writable>)
+  constexpr host_view(const host_view<Writable, Rank>& other)  // NOLINT(google-explicit-constructor)
+      : host_view(other.data() - layout_of(other).offset, layout_of(other)) {}
+
+  // The element at subscripts 0.
+  [[gnu::always_inline]] constexpr T* data() const { return memory_ + layout_of(*this).offset; }
+
+  // Unchecked.
+  template <class... Subscripts>
+    requires(sizeof...(Subscripts) == Rank)
+  constexpr T& operator()(Subscripts... subscripts) const {
+    [[maybe_unused]] int axis = 0;
+    std::int64_t position = 0;
+    ((position += static_cast<std::int64_t>(subscripts) * layout_of(*this).strides[axis++]), ...);
+    return data()[position];
+  }
+
+ private:
+  template <int NewRank>
+  constexpr host_view<T, NewRank> with(const detail::layout<NewRank>& places) const {
+    return {memory_, places};
+  }
+
+  T* memory_ = nullptr;
+};
+
+namespace detail {
+
+template <class T>
+concept mdspan_like = requires(const T& span) {
+  requires std::is_pointer_v<std::remove_cvref_t<decltype(span.data_handle())>>;
+  std::integral_constant<int, static_cast<int>(T::rank())>{};
+  span.extent(0);
+};
+
+// std::vector, std::array, std::span and their like: not a Kokkos::View, whose elements may be strided.
+template <class T>
+concept contiguous = requires(T& container) {
+  requires std::is_pointer_v<decltype(container.data())>;
+  container.size();
+  container.begin();
+};
+
+template <class T>
+using element_of_container = std::remove_pointer_t<decltype(std::declval<T&>().data())>;
+
+// A temporary std::span may be viewed, as its elements outlive it; a temporary std::vector may not.
+template <class T>
+concept borrowed_container =
+    contiguous<std::remove_reference_t<T>> &&
+    (std::is_lvalue_reference_v<T> || std::is_same_v<element_of_container<T>, element_of_container<const T>>);
+
+}  // namespace detail
+
+// Extents and strides count elements. Without strides a view is row-major.
+template <class T, std::size_t Rank>
+[[gnu::always_inline]] constexpr host_view<T, Rank> view(T* data, const detail::extents_list<Rank>& extents) {
+  return {data, detail::layout<Rank>::of(extents)};
+}
+
+template <class T, std::size_t Rank>
+[[gnu::always_inline]] constexpr host_view<T, Rank> view(T* data, const detail::extents_list<Rank>& extents,
+                                                         const detail::extents_list<Rank>& strides) {
+  return {data, detail::layout<Rank>::of(extents, strides)};
+}
+
+// Extents from an array, where their number depends on a template argument.
+template <class T, class Integer, std::size_t Rank>
+  requires std::is_integral_v<Integer>
+constexpr host_view<T, Rank> view(T* data, const std::array<Integer, Rank>& extents) {
+  return {data, detail::layout<Rank>::of(extents.data())};
+}
+
+template <class T, class Integer, std::size_t Rank>
+  requires std::is_integral_v<Integer>
+constexpr host_view<T, Rank> view(T* data, const std::array<Integer, Rank>& extents,
+                                  const std::array<Integer, Rank>& strides) {
+  return {data, detail::layout<Rank>::of(extents.data(), strides.data())};
+}
+
+// One element, as a tensor of rank 0: `view(&total)` or `view(&total, {})`.
+template <class T>
+constexpr host_view<T, 0> view(T* const& element, std::nullptr_t /*no_extents*/ = {}) {
+  return {element, {}};
+}
+
+// A container as a tensor of rank 1.
+template <detail::borrowed_container Container>
+constexpr auto view(Container&& container) {
+  return lamina::view(container.data(), {container.size()});
+}
+
+// The first elements of a container, row-major. Throws lamina::error if it has too few.
+template <detail::borrowed_container Container, std::size_t Rank>
+constexpr auto view(Container&& container, const detail::extents_list<Rank>& extents) {
+  const auto result = lamina::view(container.data(), extents);
+  const auto available = static_cast<std::int64_t>(container.size());
+  if (result.size() > available) {
+    detail::fail("view",
+                 {"the extents need ", result.size(), " elements, but the container has ", available});
+  }
+  return result;
+}
+
+// Anything with std::mdspan's data_handle, rank, extent and stride.
+template <detail::mdspan_like Span>
+constexpr auto view(const Span& span) {
+  constexpr int rank = static_cast<int>(Span::rank());
+  detail::layout<rank> places;
+  if constexpr (rank > 0) {
+    for (int axis = 0; axis < rank; ++axis) {
+      places.extents[axis] = static_cast<std::int64_t>(span.extent(axis));
+      places.strides[axis] = static_cast<std::int64_t>(span.stride(axis));
+    }
+  }
+  return host_view<std::remove_pointer_t<std::remove_cvref_t<decltype(span.data_handle())>>, rank>(
+      span.data_handle(), places);
+}
+
+namespace detail {
+
+// How gather reads host views, and all that lamina::view takes without extents.
+struct host_memory {
+  template <class View>
+  struct traits {
+    using element = void;
+  };
+
+  template <class T, int Rank>
+  struct traits<host_view<T, Rank>> {
+    using element = T;
+    static constexpr int rank = Rank;
+
+    [[gnu::always_inline]] static tensor_argument describe(const host_view<T, Rank>& source) {
+      tensor_argument argument;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+      argument.data = const_cast<std::remove_const_t<T>*>(source.data());
+      argument.offset = 0;
+      argument.allocation = nullptr;
+      argument.address = reinterpret_cast<std::intptr_t>(argument.data);
+      argument.packed = nullptr;
+      layout_of(source).describe(argument);
+      return argument;
+    }
+  };
+
+  template <class View>
+    requires(mdspan_like<View> || contiguous<const View>)
+  struct traits<View> {
+    using viewed = traits<decltype(lamina::view(std::declval<const View&>()))>;
+    using element = typename viewed::element;
+    static constexpr int rank = viewed::rank;
+
+    static tensor_argument describe(const View& source) { return viewed::describe(lamina::view(source)); }
+  };
+};
+
+}  // namespace detail
+}  // namespace lamina
