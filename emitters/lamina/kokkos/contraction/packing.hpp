@@ -1,0 +1,165 @@
+// Makes a constant factor's panels in advance.
+#pragma once
+
+#include <lamina/kokkos/contraction/stage.hpp>
+
+namespace lamina::detail::inline LAMINA_ISA::cpu::contraction {
+
+// The one factor that a tensor is, where it can be packed.
+struct packing_site {
+  int stage = none;
+  int product = 0;
+  int side = 0;
+  // Equal for all layers that read the same panels from the same tensor; 0 where there is no site.
+  std::uint64_t format = 0;
+};
+
+// The panels stand in for the tensor, so nothing but this factor may read it.
+constexpr bool is_only_reader(const plan& whole, const packing_site& site, int load) {
+  const program& code = whole.code;
+  for (int number = 0; number < whole.stages.size(); ++number) {
+    const stage& step = whole.stages[number];
+    stage others = step;
+    if (number == site.stage) {
+      others = epilogue_footprint(whole, step);
+      for (int product = 0; product < step.products.size(); ++product) {
+        for (int side = 0; side < 2; ++side) {
+          const factor read = kernel_factor(code, step.products[product], side);
+          const int rest = product == site.product && side == site.side ? read.offset : read.value;
+          if (rest != none) others.accesses.insert(footprint_of(whole, step, just(rest)).accesses);
+        }
+      }
+    }
+    for (const int each : others.accesses) {
+      if (code.accesses[each].tensor == code.accesses[code.nodes[load].symbol].tensor) return false;
+    }
+  }
+  return true;
+}
+
+// Returns 0 unless the tensor's own extents are all that it takes to lay the factor out.
+constexpr std::uint64_t panel_format(const plan& whole, const packing_site& site, int tensor) {
+  const program& code = whole.code;
+  const stage& step = whole.stages[site.stage];
+  const factor read = kernel_factor(code, step.products[site.product], site.side);
+  const int load = code.nodes[read.core].code == op::convert ? code.nodes[read.core].operands[0] : read.core;
+  if (code.nodes[load].code != op::load) return 0;
+  const access& place = code.accesses[code.nodes[load].symbol];
+  const index_set spanned = step.depth | lines_of(step, site.side);
+  if (place.tensor != tensor || place.padded() || !has_only(place, subscript_kind::bare) ||
+      count_of(place.indices) != place.rank || !includes(place.indices, spanned) ||
+      !is_only_reader(whole, site, load)) {
+    return 0;
+  }
+  std::uint64_t format =
+      hash_mix(static_cast<std::uint64_t>(read.storage), simd::register_bytes * 8 + tile_vectors);
+  const index_order orders[] = {line_order(whole, step, site.side), depth_order(whole, step),
+                                order_by_axes(code, place.indices & ~spanned, none)};
+  for (const index_order& order : orders) {
+    for (const int index : order) {
+      for (int axis = 0; axis < place.rank; ++axis) {
+        if (code.nodes[place.axes[axis].value].symbol == index) format = hash_mix(format, axis);
+      }
+    }
+    format = hash_mix(format, max_rank);
+  }
+  return format | 1U;
+}
+
+constexpr packing_site find_packing_site(const plan& whole, int tensor) {
+  for (packing_site site{.stage = 0}; site.stage < whole.stages.size(); ++site.stage) {
+    const stage& step = whole.stages[site.stage];
+    for (site.product = 0; step.kind == pattern::contraction && site.product < step.products.size();
+         ++site.product) {
+      for (site.side = 0; site.side < 2; ++site.side) {
+        site.format = panel_format(whole, site, tensor);
+        if (site.format != 0) return site;
+      }
+    }
+  }
+  return {};
+}
+
+// Throws unless each packed argument is one that the layer can read. `sites` has an entry for each argument.
+[[gnu::noinline]] inline void check_packed(const program& code, const arguments& values,
+                                           const packing_site* sites, int count) {
+  for (int tensor = 0; tensor < count; ++tensor) {
+    const auto* packed = static_cast<const packed_panels*>(values.tensors[tensor].packed);
+    if (packed == nullptr) continue;
+    const char* name = code.tensors[tensor].name;
+    if (packed->format != sites[tensor].format) {
+      fail(code.name, {name, " was packed for another layer, argument or instruction set"});
+    }
+    for (int other = 0; other < tensor; ++other) {
+      if (values.tensors[other].packed != nullptr && sites[other].stage == sites[tensor].stage &&
+          sites[other].side != sites[tensor].side) {
+        fail(code.name, {code.tensors[other].name, " and ", name,
+                         " are both packed, but only one side of a product can be"});
+      }
+    }
+  }
+}
+
+// Lays out one factor from its tensor alone.
+class packer {
+ public:
+  packer(const program& code, const recipe& made, const packing_site& site, const tensor_argument& tensor)
+      : context_{code, values_, sizes_, nullptr}, kernels_(*made.products[site.product].kernels) {
+    const int access_id = made.products[site.product].sides[site.side].access;
+    const access& place = code.accesses[access_id];
+    values_.tensors[place.tensor] = tensor;
+    for (int axis = 0; axis < place.rank; ++axis) {
+      const int index = code.nodes[place.axes[axis].value].symbol;
+      sizes_.extents[index] = tensor.extents[axis];
+      sizes_.accesses[access_id].strides[index] = tensor.extents[axis] > 1 ? tensor.strides[axis] : 0;
+    }
+    window unused;
+    depth_ = bind_factor(made, site.product, site.side, context_, factor_, unused);
+    lines_ = list_loops(made.lines[site.side], sizes_, nullptr, factor_.lines);
+    slice_count_ = list_loops(order_by_axes(code, factor_.slices, none), sizes_, nullptr, slices_);
+    pass_depth_ = panel_pass_depth(kernels_, depth_);
+  }
+
+  int64_t slice_bytes() const {
+    if (depth_ == 0) return 0;
+    const int64_t rest = depth_ % pass_depth_;
+    return depth_ / pass_depth_ * pass_bytes(pass_depth_) + (rest == 0 ? 0 : pass_bytes(rest));
+  }
+  int64_t bytes() const { return slice_count_ * slice_bytes(); }
+
+  // Returns whether the factor is bytes, all of them small.
+  bool write(char* target) const {
+    alignas(64) char scratch[simd::lanes * longest_panel_row_bytes];
+    sweeper evaluator(context_);
+    point origin{};
+    bool small_bytes = true;
+    for (int64_t slice = 0; slice < slice_count_ && lines_ > 0; ++slice) {
+      seek(slices_, slice, origin);
+      const source from{evaluator,      factor_,
+                        origin,         kernels_.factor_bytes,
+                        factor_.data,   offset_of(slices_, origin, factor_.strides),
+                        factor_.strides};
+      for (int64_t begin = 0; begin < depth_; begin += pass_depth_) {
+        const interval depth{begin, lesser(pass_depth_, depth_ - begin)};
+        small_bytes &= write_panels(kernels_, from, {0, lines_}, depth, target, scratch);
+        target += pass_bytes(depth.count);
+      }
+    }
+    return small_bytes;
+  }
+
+ private:
+  int64_t pass_bytes(int64_t depth) const {
+    return vector_columns(kernels_, lines_) * panel_column_bytes(kernels_, depth);
+  }
+
+  arguments values_{};
+  binding sizes_{};
+  call context_;
+  const kernel_set& kernels_;
+  factor_access factor_;
+  loop_nest slices_;
+  int64_t depth_, lines_, slice_count_, pass_depth_;
+};
+
+}  // namespace lamina::detail::inline LAMINA_ISA::cpu::contraction

@@ -1,0 +1,129 @@
+// Lays a block of the right factor out as panels. Packed weights are such blocks, made in advance.
+#pragma once
+
+#include <lamina/kokkos/contraction/bytes.hpp>
+#include <lamina/kokkos/simd/transpose.hpp>
+
+namespace lamina::detail::inline LAMINA_ISA::cpu::contraction {
+
+// The depth is summed in passes of equal length, which follows from the shape alone: the order of a sum
+// must not depend on the threads, and packing has to know it.
+inline int64_t pass_depth(int64_t depth, int64_t longest) {
+  return depth <= longest ? depth : rounded_up(parts_of(depth, parts_of(depth, longest)), 16);
+}
+
+inline constexpr int64_t longest_panel_row_bytes = 4096;
+
+inline int64_t panel_pass_depth(const kernel_set& kernels, int64_t depth) {
+  return pass_depth(depth, kernels.multiplies_bytes() ? longest_panel_row_bytes / 2
+                                                      : longest_panel_row_bytes / kernels.factor_bytes);
+}
+
+inline int64_t steps_of(const kernel_set& kernels, int64_t depth) {
+  return kernels.multiplies_bytes() ? parts_of(depth, 4) : depth;
+}
+
+// What each column adds to a block. A panel of bytes has one more step, for its columns' sums. The last
+// panel is only as many vectors wide as it needs.
+inline int64_t panel_column_bytes(const kernel_set& kernels, int64_t depth) {
+  return (steps_of(kernels, depth) + (kernels.multiplies_bytes() ? 1 : 0)) * kernels.step_bytes;
+}
+
+inline int64_t vector_columns(const kernel_set& kernels, int64_t columns) {
+  return (columns + kernels.lanes - 1) & -int64_t{kernels.lanes};
+}
+
+// The scratch memory that write_panels needs.
+inline int64_t panel_scratch_bytes(const kernel_set& kernels, int64_t depth) {
+  return kernels.lanes * rounded_up(depth * kernels.factor_bytes, 64);
+}
+
+// Turns up to a vector of contiguous lines into columns.
+[[gnu::noinline]] inline void transpose_lines(const kernel_set& kernels, const char* lines,
+                                              int64_t line_bytes, int64_t count, int64_t depth_bytes,
+                                              char* target, int64_t row_bytes) {
+  int64_t done = 0;
+  if (kernels.step_bytes == 4 && count == simd::lanes) {
+    for (; done + 16 <= depth_bytes; done += 16) {
+      simd::f32 steps[4];
+      simd::load_columns(lines + done, line_bytes, steps);
+#pragma GCC unroll 4
+      for (int step = 0; step < 4; ++step, target += row_bytes) simd::write(target, steps[step]);
+    }
+  }
+  for (const int64_t unit = kernels.step_bytes; done < depth_bytes; done += unit, target += row_bytes) {
+    simd::write(target, simd::bytes{});
+    const auto size = static_cast<int>(lesser(unit, depth_bytes - done));
+    for (int64_t line = 0; line < count; ++line) {
+      simd::copy_in_two_pieces<8>(target + line * unit, lines + line * line_bytes + done, size);
+    }
+  }
+}
+
+// Copies a whole vector of lines that lie side by side, `start` bytes into the source.
+[[gnu::noinline]] inline void copy_adjacent_lines(const source& from, int64_t start, interval depth,
+                                                  char* target, int64_t row_bytes) {
+  point position;
+  for (run_walker walker(from.factor.depth, depth, position); walker.more(); walker.next()) {
+    const int64_t step = stride_along(from.strides, walker.run()) * from.element_bytes;
+    const char* first =
+        from.data + (start + offset_of(from.factor.depth, position, from.strides) * from.element_bytes);
+    for (int64_t each = 0, count = walker.run().extent; each < count; ++each, target += row_bytes) {
+      simd::write(target, simd::read<simd::bytes>(first + each * step));
+    }
+  }
+}
+
+// Writes one vector of a panel's columns.
+inline void write_panel_vector(const kernel_set& kernels, const source& from, interval lines, interval depth,
+                               char* target, int64_t row_bytes, char* scratch) {
+  const int64_t depth_bytes = depth.count * from.element_bytes;
+  int64_t offsets[simd::lanes];
+  if (from.data != nullptr) {
+    from.list_lines(lines, 0, offsets);
+    const int64_t spacing = lines.count > 1 ? offsets[1] - offsets[0] : 0;
+    bool evenly_spaced = true;
+    for (int64_t line = 2; line < lines.count; ++line)
+      evenly_spaced &= offsets[line] - offsets[line - 1] == spacing;
+    if (evenly_spaced && from.has_contiguous_depth()) {
+      const char* first = from.data + (offsets[0] + depth.begin * from.element_bytes);
+      return transpose_lines(kernels, first, spacing, lines.count, depth_bytes, target, row_bytes);
+    }
+    if (evenly_spaced && lines.count * spacing == simd::register_bytes && spacing == kernels.step_bytes &&
+        !kernels.multiplies_bytes()) {
+      return copy_adjacent_lines(from, offsets[0], depth, target, row_bytes);
+    }
+  }
+  const int64_t line_bytes = rounded_up(depth_bytes, 64);
+  from.copy_lines(lines, depth, scratch, line_bytes, offsets);
+  transpose_lines(kernels, scratch, line_bytes, lines.count, depth_bytes, target, row_bytes);
+}
+
+// Returns whether the factor is bytes, all of them small.
+[[gnu::noinline]] inline bool write_panels(const kernel_set& kernels, const source& from, interval lines,
+                                           interval depth, char* target, char* scratch) {
+  const bool evaluates_in_place =
+      from.data == nullptr && !kernels.multiplies_bytes() && runs_along_lines(from.factor, from.strides);
+  bool small_bytes = kernels.multiplies_bytes();
+  for (int64_t first = 0; first < lines.count; first += kernels.panel_columns()) {
+    const int64_t count = lesser(kernels.panel_columns(), lines.count - first);
+    const int64_t width = vector_columns(kernels, count), row_bytes = width * kernels.step_bytes;
+    char* panel = target + first * panel_column_bytes(kernels, depth.count);
+    if (evaluates_in_place) {
+      if (count < width) __builtin_memset(panel, 0, depth.count * row_bytes);
+      from.evaluate({lines.begin + first, count}, depth, panel, 1, width);
+      continue;
+    }
+    for (int64_t column = 0; column < count; column += kernels.lanes) {
+      write_panel_vector(kernels, from, {lines.begin + first + column, lesser(kernels.lanes, count - column)},
+                         depth, panel + column * kernels.step_bytes, row_bytes, scratch);
+    }
+    if (kernels.multiplies_bytes()) {
+      small_bytes &=
+          finish_byte_panel(panel, row_bytes, depth.count, byte_conversion(from.factor, true).flip);
+    }
+  }
+  return small_bytes;
+}
+
+}  // namespace lamina::detail::inline LAMINA_ISA::cpu::contraction

@@ -1,0 +1,274 @@
+// One pass of one product over a part of the depth, for a task's block of columns.
+#pragma once
+
+#include <lamina/kokkos/contraction/schedule.hpp>
+
+namespace lamina::detail::inline LAMINA_ISA::cpu::contraction {
+
+// Names the panels that a worker's scratch memory holds, so that its next task need not make them again.
+struct panel_cache {
+  int64_t slice;
+  int64_t first_column;
+  int64_t first_depth;
+  int product;
+  bool small_bytes;
+};
+
+// What a thread keeps from one task to the next.
+struct worker {
+  worker(const call& context, char* memory) : evaluator(context), scratch(memory) {}
+
+  sweeper evaluator;
+  char* scratch;
+  panel_cache panels{0, 0, 0, none, false};
+};
+
+template <int StepBytes>
+struct contiguous_steps {
+  std::int32_t offsets[longest_panel_row_bytes / StepBytes];
+  constexpr contiguous_steps() {
+    for (int step = 0; step < longest_panel_row_bytes / StepBytes; ++step) offsets[step] = step * StepBytes;
+  }
+};
+
+template <int StepBytes>
+inline constexpr contiguous_steps<StepBytes> steps_in_a_row;
+
+// A factor's slices are numbered with its last batch or fold index innermost.
+inline int64_t slice_at(const factor_access& factor, const point& origin, const int64_t* extents) {
+  int64_t slice = 0;
+  for (const int index : members{factor.slices}) slice = slice * extents[index] + origin.at[index];
+  return slice;
+}
+
+class depth_pass {
+ public:
+  [[gnu::noinline]] depth_pass(const problem& whole, const schedule& order, worker& self, int product,
+                               const source& left, const source& right, interval columns, interval depth)
+      : order_(order),
+        scratch_(self.scratch),
+        kernels_(whole.products[product].kernels),
+        left_(left),
+        right_(right),
+        columns_(columns),
+        depth_(depth),
+        line_bytes_(rounded_up(depth.count * kernels_->factor_bytes, 64)),
+        is_single_row_(whole.line_count[order.left_side()] == 1) {
+    if (order.uses_dots) {
+      find_columns();
+    } else {
+      find_panels(whole, product, self.panels);
+      choose_steps();
+    }
+    if (kernels_->multiplies_bytes()) find_column_terms();
+  }
+
+  [[gnu::noinline]] void multiply(interval rows, const sum_block& sums) const {
+    const left_rows left = read_rows(rows);
+    if (order_.uses_dots) {
+      const dot_job job{left,
+                        right_data_,
+                        column_offsets(),
+                        columns_.count,
+                        depth_.count * kernels_->factor_bytes,
+                        right_conversion().flip,
+                        sums};
+      (is_single_row_ ? kernels_->single_row_dots : kernels_->dots)(job);
+    } else {
+      multiply_panels(left, sums);
+    }
+    if (!kernels_->multiplies_bytes()) return;
+    if (right_conversion().has_offsets) {
+      subtract_products(sums, row_sums(), rows.count, column_zero_points(), columns_.count);
+    }
+    if (left_conversion().has_offsets) {
+      list_zero_points(left_, rows, left_conversion(), row_zero_points());
+      subtract_products(sums, row_zero_points(), rows.count, column_sums(), columns_.count);
+    }
+  }
+
+ private:
+  template <class T = char>
+  T* room(int64_t offset) const {
+    return reinterpret_cast<T*>(scratch_ + offset);
+  }
+  int64_t* column_offsets() const { return room<int64_t>(order_.scratch.column_offsets); }
+  std::uint32_t* row_sums() const { return room<std::uint32_t>(order_.scratch.row_terms); }
+  std::uint32_t* row_zero_points() const { return row_sums() + order_.strip_rows; }
+  std::uint32_t* column_sums() const { return room<std::uint32_t>(order_.scratch.column_terms); }
+  std::uint32_t* column_zero_points() const { return column_sums() + order_.pitch; }
+  byte_conversion left_conversion() const { return {left_.factor, left_is_signed}; }
+  byte_conversion right_conversion() const { return {right_.factor, true}; }
+
+  void find_columns() {
+    int64_t* offsets = column_offsets();
+    if (right_.factor.data != nullptr) {
+      right_data_ = right_.data;
+      return right_.list_lines(columns_, depth_.begin, offsets, most_dot_columns);
+    }
+    char* copy = room(order_.scratch.right);
+    right_data_ = copy;
+    // The extra cache line keeps the lines from sharing a cache set.
+    right_.copy_lines(columns_, depth_, copy, line_bytes_ + 64, offsets);
+    for (int64_t column = 0; column < columns_.count + most_dot_columns; ++column) {
+      offsets[column] = lesser(column, columns_.count - 1) * (line_bytes_ + 64);
+    }
+  }
+
+  void find_panels(const problem& whole, int product, panel_cache& held) {
+    const int64_t slice = slice_at(right_.factor, right_.origin, whole.extents);
+    bool small_bytes = false;
+    if (const packed_panels* packed = right_.factor.packed) {
+      const int64_t full_depth = order_.pass_depths[product];
+      const int64_t pass_bytes = vector_columns(*kernels_, whole.line_count[order_.right_side]) *
+                                 panel_column_bytes(*kernels_, full_depth);
+      right_data_ = packed->data + slice * packed->slice_bytes + depth_.begin / full_depth * pass_bytes +
+                    columns_.begin * panel_column_bytes(*kernels_, depth_.count);
+      small_bytes = packed->small_bytes;
+    } else {
+      char* panels = room(order_.scratch.right);
+      if (held.product != product || held.slice != slice || held.first_column != columns_.begin ||
+          held.first_depth != depth_.begin) {
+        held = {
+            slice, columns_.begin, depth_.begin, product,
+            write_panels(*kernels_, right_, columns_, depth_, panels, room(order_.scratch.panel_scratch))};
+      }
+      right_data_ = panels;
+      small_bytes = held.small_bytes;
+    }
+    if (small_bytes && kernels_->for_small_bytes != nullptr) kernels_ = kernels_->for_small_bytes;
+  }
+
+  // Decides whether the kernels read the left factor where it lies, and how they step along it.
+  void choose_steps() {
+    step_offsets_ = kernels_->step_bytes == 4 ? steps_in_a_row<4>.offsets : steps_in_a_row<8>.offsets;
+    if (left_.data == nullptr) return;
+    if (kernels_->multiplies_bytes()) {
+      reads_in_place_ = left_.has_contiguous_depth() && depth_.count % 4 == 0 && kernels_->planes == 1 &&
+                        left_conversion().flip == 0;
+      return;
+    }
+    reads_in_place_ = left_.has_contiguous_depth();
+    if (reads_in_place_) return;
+    int64_t reach = 0;
+    for (const loop& each : left_.factor.depth)
+      reach += magnitude(left_.strides[each.index]) * (each.extent - 1);
+    const loop inner = innermost(left_.factor.depth);
+    const bool shares_cache_sets =
+        inner.extent > 64 && stride_along(left_.strides, inner) * left_.element_bytes % 512 == 0;
+    if (reach > INT32_MAX / 8 || shares_cache_sets) return;
+    auto* offsets = room<std::int32_t>(order_.scratch.step_offsets);
+    list_offsets(left_.factor.depth, depth_, left_.strides, left_.element_bytes, offsets);
+    step_offsets_ = offsets;
+    reads_in_place_ = true;
+  }
+
+  void find_column_terms() {
+    const bool right_has_offsets = right_conversion().has_offsets;
+    if (right_has_offsets) list_zero_points(right_, columns_, right_conversion(), column_zero_points());
+    if (!left_conversion().has_offsets) return;
+    std::uint32_t* sums = column_sums();
+    if (order_.uses_dots) {
+      for (int64_t column = 0; column < columns_.count; ++column) {
+        sums[column] =
+            line_sum(right_data_ + column_offsets()[column], depth_.count, right_.factor, right_conversion());
+      }
+    } else {
+      const int64_t column_bytes = panel_column_bytes(*kernels_, depth_.count);
+      for (int64_t first = 0; first < columns_.count; first += kernels_->panel_columns()) {
+        const int64_t width =
+            vector_columns(*kernels_, lesser(kernels_->panel_columns(), columns_.count - first));
+        __builtin_memcpy(sums + first, right_data_ + (first + width) * column_bytes - 4 * width, 4 * width);
+      }
+    }
+    for (int64_t column = 0; right_has_offsets && column < columns_.count; ++column) {
+      sums[column] -= static_cast<std::uint32_t>(depth_.count) * column_zero_points()[column];
+    }
+  }
+
+  left_rows read_rows(interval rows) const {
+    auto* offsets = room<int64_t>(order_.scratch.row_offsets);
+    char* copy = room(order_.scratch.left);
+    const int64_t row_bytes = kernels_->planes * line_bytes_ + 64;
+    const bool is_bytes = kernels_->multiplies_bytes();
+    const bool starts_in_memory = reads_in_place_ || (is_bytes && left_.has_contiguous_depth());
+    if (starts_in_memory) {
+      left_.list_lines(rows, left_.has_contiguous_depth() ? depth_.begin : 0, offsets, most_tile_rows);
+    } else {
+      // Zeros first, because reading back what was just written in small pieces would stall.
+      for (int64_t row = 0; row < rows.count; ++row) {
+        __builtin_memset(copy + row * row_bytes + line_bytes_ - 64, 0, 64);
+      }
+      left_.copy_lines(rows, depth_, copy, row_bytes, offsets);
+    }
+    if (is_bytes) {
+      const byte_conversion conversion = left_conversion();
+      const bool needs_sums = right_conversion().has_offsets;
+      const bool converts =
+          !reads_in_place_ && (starts_in_memory || conversion.flip != 0 || kernels_->planes > 1);
+      for (int64_t row = 0; (needs_sums || converts) && row < rows.count; ++row) {
+        const char* line = starts_in_memory ? left_.data + offsets[row] : copy + row * row_bytes;
+        if (needs_sums) row_sums()[row] = line_sum(line, depth_.count, left_.factor, conversion);
+        if (converts) {
+          convert_left_row(line, depth_.count, conversion.flip, copy + row * row_bytes, kernels_->planes,
+                           line_bytes_);
+        }
+      }
+    }
+    if (reads_in_place_) return {left_.data, offsets, rows.count, 0};
+    for (int64_t row = 0; row < rows.count + most_tile_rows; ++row) {
+      offsets[row] = lesser(row, rows.count - 1) * row_bytes;
+    }
+    return {copy, offsets, rows.count, line_bytes_};
+  }
+
+  void multiply_panels(const left_rows& left, const sum_block& sums) const {
+    const kernel_set& kernels = *kernels_;
+    const int64_t width = kernels.panel_columns(), filled = vector_columns(kernels, columns_.count);
+    const int64_t rest = filled & (width - 1), whole_columns = filled - rest;
+    const int64_t column_bytes = panel_column_bytes(kernels, depth_.count);
+    const kernel_set::tile_kernel* by_width = is_single_row_ ? kernels.single_row : kernels.tiles;
+    tile_job job{left,        step_offsets_,         steps_of(kernels, depth_.count),
+                 right_data_, whole_columns / width, width * column_bytes,
+                 sums};
+    if (job.panel_count > 0) {
+      const int64_t short_rows = is_single_row_ ? 0 : rows_for_short_tiles(left.count);
+      job.left.count -= short_rows;
+      by_width[tile_vectors - 1](job);
+      if (short_rows > 0) {
+        job.left.offsets += job.left.count;
+        job.sums.base += job.left.count * sums.row_bytes;
+        job.left.count = short_rows;
+        kernels.short_tiles(job);
+      }
+    }
+    if (rest == 0) return;
+    job.left = left;
+    job.panels += whole_columns * column_bytes;
+    job.panel_count = 1;
+    job.sums.base = sums.base + whole_columns * kernels.step_bytes;
+    by_width[rest / kernels.lanes - 1](job);
+  }
+
+  // How many of the last rows waste less in short tiles: 8 rows are 4 + 4 rather than 6 + 6.
+  int64_t rows_for_short_tiles(int64_t rows) const {
+    const int64_t full = kernels_->tile_rows, rest = rows % full;
+    if (rest == 0 || rest == full - 1) return 0;
+    return rest + full <= 2 * (full - 2) && rows > full ? rest + full : rest;
+  }
+
+  const schedule& order_;
+  char* scratch_;
+  const kernel_set* kernels_;
+  const source& left_;
+  const source& right_;
+  interval columns_;
+  interval depth_;
+  int64_t line_bytes_;
+  bool is_single_row_;
+  bool reads_in_place_ = false;
+  const char* right_data_ = nullptr;
+  const std::int32_t* step_offsets_ = nullptr;
+};
+
+}  // namespace lamina::detail::inline LAMINA_ISA::cpu::contraction

@@ -1,0 +1,245 @@
+// What is known of a contraction stage at compile time: its kernels, its routines, and the order of its
+// loops.
+#pragma once
+
+#include <lamina/kokkos/contraction/window.hpp>
+#include <lamina/kokkos/evaluator/reducer.hpp>
+
+namespace lamina::detail::inline LAMINA_ISA::cpu::contraction {
+
+// Indices, outermost first.
+using index_order = fixed_vector<int, max_indices>;
+
+constexpr const factor& side_of(const product& pair, int side) { return side == 0 ? pair.left : pair.right; }
+constexpr index_set lines_of(const stage& step, int side) { return side == 0 ? step.rows : step.columns; }
+
+constexpr index_set fold_indices(const program& code, const stage& step) {
+  return step.fold == none ? 0 : code.nodes[step.fold].bound;
+}
+
+constexpr bool multiplies_bytes(const program& code, const product& pair) {
+  return code.nodes[pair.sum].result == type::i32 && size_of(pair.left.storage) == 1 &&
+         size_of(pair.right.storage) == 1;
+}
+
+// A factor as the kernels read it: bytes without their offset, or else whole and in the type of the sum.
+constexpr factor kernel_factor(const program& code, const product& pair, int side) {
+  const factor& written = side_of(pair, side);
+  if (multiplies_bytes(code, pair)) return written;
+  return {written.value, written.value, none, code.nodes[pair.sum].result};
+}
+
+// The indices of `set` in the order of an access's axes, and then those that it has no axis for.
+constexpr index_order order_by_axes(const program& code, index_set set, int leader) {
+  index_order order{};
+  for (int axis = 0; leader != none && axis < code.accesses[leader].rank; ++axis) {
+    const index_set used = code.nodes[code.accesses[leader].axes[axis].value].indices & set;
+    for (const int index : members{used}) order.push_back(index);
+    set &= ~used;
+  }
+  for (const int index : members{set}) order.push_back(index);
+  return order;
+}
+
+// The accesses and index values that some nodes need, as a stage for can_merge. Sums are not looked into.
+constexpr stage footprint_of(const plan& whole, const stage& step, const node_set& roots) {
+  const auto is_sum = [&](int id) { return is_reduction(whole.code.nodes[id].code) && id != step.fold; };
+  stage footprint{};
+  for (const int id : reachable(whole.code, roots, is_sum)) {
+    const node& value = whole.code.nodes[id];
+    if (value.code == op::load) footprint.accesses.insert(value.symbol);
+    if (value.code == op::index) footprint.value_indices |= only(value.symbol);
+  }
+  return footprint;
+}
+
+constexpr stage epilogue_footprint(const plan& whole, const stage& step) {
+  stage footprint = footprint_of(whole, step, values_of(step.stores));
+  for (const store& output : step.stores) footprint.accesses.insert(output.target);
+  return footprint;
+}
+
+// The load in a factor that depends on the most indices, or none.
+constexpr int main_access(const plan& whole, const stage& step, int id) {
+  const program& code = whole.code;
+  int widest = none;
+  const stage footprint = footprint_of(whole, step, just(id));
+  for (const int each : footprint.accesses) {
+    if (widest == none || count_of(code.accesses[each].indices) > count_of(code.accesses[widest].indices)) {
+      widest = each;
+    }
+  }
+  return widest;
+}
+
+constexpr bool has_only(const access& read, subscript_kind hardest) {
+  for (int axis = 0; axis < read.rank; ++axis) {
+    if (read.axes[axis].kind > hardest) return false;
+  }
+  return true;
+}
+
+// The depth follows the axes of the weights, taken to be the factor that has only bare subscripts.
+constexpr index_order depth_order(const plan& whole, const stage& step) {
+  const int left = main_access(whole, step, step.products[0].left.core);
+  const int right = main_access(whole, step, step.products[0].right.core);
+  const bool right_leads =
+      left == none || (right != none && has_only(whole.code.accesses[right], subscript_kind::bare));
+  return order_by_axes(whole.code, step.depth, right_leads ? right : left);
+}
+
+constexpr index_order line_order(const plan& whole, const stage& step, int side) {
+  return order_by_axes(whole.code, lines_of(step, side), step.stores[0].target);
+}
+
+enum class reading : std::uint8_t { in_place, through_window, evaluated };
+
+constexpr reading reading_of(const program& code, const factor& read) {
+  const node& core = code.nodes[read.core];
+  if (core.code != op::load) return reading::evaluated;
+  const access& place = code.accesses[core.symbol];
+  if (code.tensors[place.tensor].element != read.storage || !has_only(place, subscript_kind::affine)) {
+    return reading::evaluated;
+  }
+  if (!place.padded()) return reading::in_place;
+  return code.nodes[place.fill].uniform && place.rank > 0 ? reading::through_window : reading::evaluated;
+}
+
+struct factor_recipe {
+  stage footprint;
+  int access;  // its main one, or none
+  reading method;
+  index_set slices;
+  bool is_signed;
+  const routine* values;
+  const routine* offsets;
+  void (*describe_window)(const call&, int access, window&);
+};
+
+struct product_recipe {
+  const kernel_set* kernels;
+  factor_recipe sides[2];
+};
+
+struct recipe {
+  index_order batch, fold, depth, lines[2];
+  int output;  // an access
+  fixed_vector<product_recipe, max_products> products;
+  stage epilogue_reads;
+  const routine* epilogue;
+  folding folded;
+};
+
+template <const plan& Plan, int Stage, int Product>
+constexpr const kernel_set* kernels_of_product() {
+  constexpr product pair = Plan.stages[Stage].products[Product];
+  constexpr type sum = Plan.code.nodes[pair.sum].result;
+  if constexpr (multiplies_bytes(Plan.code, pair)) {
+    return &kernels_for<byte_arithmetic>;
+  } else if constexpr (is_float(sum)) {
+    return &kernels_for<lane_arithmetic<cpp_type<sum>>>;
+  } else {
+    return &kernels_for<lane_arithmetic<std::conditional_t<sum == type::i64, std::uint64_t, std::uint32_t>>>;
+  }
+}
+
+template <const plan& Plan, int Id, type Storage>
+inline constexpr phase value_phase = [] {
+  phase made{.indices = Plan.code.nodes[Id].indices};
+  made.want(Id, Storage, 0);
+  made.finish(Plan.code);
+  return made;
+}();
+
+constexpr void give_sums(phase& made, const program& code, const stage& step) {
+  for (int each = 0; each < step.products.size(); ++each) {
+    made.give(step.products[each].sum, code.nodes[step.products[each].sum].result, each);
+  }
+}
+
+template <const plan& Plan, int Stage>
+inline constexpr phase term_phase = [] {
+  const stage& step = Plan.stages[Stage];
+  const node& fold = Plan.code.nodes[step.fold];
+  phase made{.indices = step.outer | fold.bound};
+  give_sums(made, Plan.code, step);
+  made.want(fold.operands[0], fold.result, step.products.size());
+  made.finish(Plan.code);
+  return made;
+}();
+
+template <const plan& Plan, int Stage>
+inline constexpr phase epilogue_phase = [] {
+  const stage& step = Plan.stages[Stage];
+  phase made{.indices = step.outer};
+  if (step.fold == none) {
+    give_sums(made, Plan.code, step);
+  } else {
+    made.give(step.fold, Plan.code.nodes[step.fold].result, 0);
+  }
+  for (const store& output : step.stores) made.write(Plan.code, output);
+  made.finish(Plan.code);
+  return made;
+}();
+
+template <op Code, type Type>
+struct fold_steps {
+  using state = reducer<Code, Type>;
+
+  static void start(void* folded, int64_t count) {
+    for (int64_t each = 0; each < count / simd::lanes; ++each)
+      static_cast<state*>(folded)[each] = state::empty();
+  }
+
+  static void include(void* folded, const void* terms, int64_t count) {
+    auto* states = static_cast<state*>(folded);
+    for (int64_t each = 0; each < count / simd::lanes; ++each) {
+      states[each] = states[each].with(simd::read<state>(static_cast<const state*>(terms) + each));
+    }
+  }
+};
+
+template <const plan& Plan, int Stage, int Product, int Side>
+constexpr factor_recipe make_factor_recipe() {
+  constexpr const stage& step = Plan.stages[Stage];
+  constexpr factor read = kernel_factor(Plan.code, step.products[Product], Side);
+  constexpr reading method = reading_of(Plan.code, read);
+  factor_recipe made{};
+  made.footprint = footprint_of(Plan, step, just(read.value));
+  made.access = main_access(Plan, step, read.core);
+  made.method = method;
+  made.slices = Plan.code.nodes[read.core].indices & (step.batch | fold_indices(Plan.code, step));
+  made.is_signed = read.storage == type::i8;
+  if constexpr (method != reading::in_place)
+    made.values = &routine_of<Plan, value_phase<Plan, read.core, read.storage>>;
+  if constexpr (method == reading::through_window) made.describe_window = describe_window;
+  if constexpr (read.offset != none)
+    made.offsets = &routine_of<Plan, value_phase<Plan, read.offset, type::i32>>;
+  return made;
+}
+
+template <const plan& Plan, int Stage>
+inline constexpr recipe recipe_of = []<int... Product>(std::integer_sequence<int, Product...>) {
+  constexpr const stage& step = Plan.stages[Stage];
+  recipe made{};
+  made.output = step.stores[0].target;
+  made.batch = order_by_axes(Plan.code, step.batch, made.output);
+  made.fold = order_by_axes(Plan.code, fold_indices(Plan.code, step), none);
+  made.depth = depth_order(Plan, step);
+  for (int side = 0; side < 2; ++side) made.lines[side] = line_order(Plan, step, side);
+  (made.products.push_back(
+       {kernels_of_product<Plan, Stage, Product>(),
+        {make_factor_recipe<Plan, Stage, Product, 0>(), make_factor_recipe<Plan, Stage, Product, 1>()}}),
+   ...);
+  made.epilogue_reads = epilogue_footprint(Plan, step);
+  made.epilogue = &routine_of<Plan, epilogue_phase<Plan, Stage>>;
+  if constexpr (step.fold != none) {
+    constexpr node fold = Plan.code.nodes[step.fold];
+    using steps = fold_steps<fold.code, fold.result>;
+    made.folded = {&routine_of<Plan, term_phase<Plan, Stage>>, size_of(fold.result), steps::start,
+                   steps::include};
+  }
+  return made;
+}(std::make_integer_sequence<int, Plan.stages[Stage].products.size()>{});
+
+}  // namespace lamina::detail::inline LAMINA_ISA::cpu::contraction

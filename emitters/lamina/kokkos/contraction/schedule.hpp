@@ -1,0 +1,269 @@
+// Chooses a contraction's form, cuts it into tasks, and lays out each worker's scratch memory.
+//
+// A task is a block of rows by a block of columns, over the whole depth. Its block of panels stays in the
+// second-level cache while the rows pass by in strips, and each strip's sums go through the epilogue while
+// they are still in the first. The number of workers changes the blocks, but never the order of a sum.
+#pragma once
+
+#include <lamina/kokkos/contraction/panels.hpp>
+#include <lamina/kokkos/contraction/window.hpp>
+#include <lamina/kokkos/launcher.hpp>
+
+namespace lamina::detail::inline LAMINA_ISA::cpu::contraction {
+
+// Half the smallest second-level cache that is common with the instruction set.
+inline constexpr int64_t panel_block_bytes = (simd::register_bytes == 64 ? 512 : 256) * 1024;
+inline constexpr int64_t strip_bytes = 12 * 1024;
+inline constexpr int64_t longest_dot_bytes = 16 * 1024;
+inline constexpr int64_t largest_window_bytes = 4 * 1024 * 1024;
+// After this many passes the sums are moved to a second total, so that very long sums stay accurate.
+inline constexpr int64_t passes_per_total = 64;
+
+// Equal blocks that start afresh at each multiple of `period`.
+struct blocking {
+  int64_t size;
+  int64_t period;
+  int64_t per_period;
+  int64_t count;
+
+  void cut(int64_t total, int64_t restart, int64_t largest, int64_t unit) {
+    period = restart;
+    size = period <= largest ? period : rounded_up(parts_of(period, parts_of(period, largest)), unit);
+    per_period = period <= largest ? 1 : parts_of(period, size);
+    count = period == total ? per_period : total / period * per_period;
+  }
+
+  interval operator[](int64_t block) const {
+    if (count == 1) return {0, lesser(size, period)};
+    const int64_t within = block % per_period * size;
+    return {block / per_period * period + within, lesser(size, period - within)};
+  }
+};
+
+// Offsets into a worker's scratch memory.
+struct scratch_layout {
+  int64_t row_offsets, column_offsets, step_offsets;
+  int64_t left, right, panel_scratch;
+  int64_t row_terms, column_terms;  // two arrays of each, for bytes
+  int64_t sums[max_products], totals, terms, folded;
+  int64_t windows[max_products][2], window_sizes[max_products][2];
+  int64_t bytes;
+};
+
+class schedule {
+ public:
+  int right_side;
+  bool uses_dots;
+  bool holds_whole_block;  // of sums; otherwise one strip at a time
+  int workers;
+  int64_t tasks;
+  blocking rows;
+  blocking columns;
+  int64_t strip_rows;
+  int64_t pitch;  // of the sums, in elements
+  int64_t pass_depths[max_products];
+  scratch_layout scratch;
+
+  // Precondition: the output is not empty.
+  [[gnu::noinline]] schedule(const problem& whole, int most_workers) : whole_(whole) {
+    choose_form();
+    workers = most_workers == 1 ? 1 : launcher{most_workers}.for_cycles(work()).workers;
+    cut_into_tasks();
+    lay_out_scratch();
+  }
+
+  int left_side() const { return 1 - right_side; }
+  bool transposes() const { return whole_.output_side != right_side; }
+  // The size of a strip's buffer of terms, in elements.
+  int64_t strip_elements() const { return strip_rows * pitch; }
+
+ private:
+  int64_t row_count() const { return whole_.line_count[left_side()]; }
+  int64_t column_count() const { return whole_.line_count[right_side]; }
+  const factor_access& factor(int product, int side) const { return whole_.products[product].sides[side]; }
+
+  // With few rows, panels would cost more to make than they save.
+  bool suits_dots(int side) const {
+    if (whole_.line_count[1 - side] > (whole_.depth_size >= 256 ? 3 * dot_rows : dot_rows)) return false;
+    for (int product = 0; product < whole_.product_count; ++product) {
+      const factor_access& right = factor(product, side);
+      const bool follows_depth = right.data != nullptr ? is_contiguous(right.depth, right.strides)
+                                                       : !runs_along_lines(right, right.strides);
+      if (!follows_depth) return false;
+    }
+    return true;
+  }
+
+  // A rough count of cycles for one slice of the first product, with `side` in panels.
+  double panel_cost(int side) const {
+    const kernel_set& kernels = *whole_.products[0].kernels;
+    const factor_access &left = factor(0, 1 - side), &right = factor(0, side);
+    const auto real = [](int64_t count) { return static_cast<double>(count); };
+    const double m = real(whole_.line_count[1 - side]), n = real(whole_.line_count[side]);
+    const double k = real(whole_.depth_size), steps = real(steps_of(kernels, whole_.depth_size));
+    const double vectors = real(vector_columns(kernels, whole_.line_count[side])) / kernels.lanes;
+    const bool right_is_dense = is_contiguous(right.depth, right.strides) ||
+                                (!kernels.multiplies_bytes() && runs_along_lines(right, right.strides) &&
+                                 innermost(right.lines).extent >= 4 * kernels.lanes);
+    const bool left_is_in_place = (left.data != nullptr || left.padded != nullptr) &&
+                                  (!kernels.multiplies_bytes() || is_contiguous(left.depth, left.strides));
+    return m * steps * (vectors == 1 ? 0.7 : 0.5 * vectors) + n * (right_is_dense ? 0.4 * steps : 1.5 * k) +
+           (left_is_in_place ? 0 : 0.5 * m * k * (1 + n / 128)) +
+           (whole_.output_side == side ? 0 : 0.5 * m * n);
+  }
+
+  void choose_form() {
+    uses_dots = false;
+    for (right_side = 0; right_side < 2; ++right_side) {
+      for (int product = 0; product < whole_.product_count; ++product) {
+        if (factor(product, right_side).packed != nullptr) return;
+      }
+    }
+    right_side = whole_.line_count[0] > whole_.line_count[1] ? 0 : 1;
+    uses_dots = suits_dots(right_side);
+    if (!uses_dots) right_side = panel_cost(0) < panel_cost(1) ? 0 : 1;
+  }
+
+  // In cycles: multiplying, reading the right factor, and the epilogue.
+  double work() const {
+    const kernel_set& kernels = *whole_.products[0].kernels;
+    const auto m = static_cast<double>(row_count());
+    const auto depth_bytes = static_cast<double>(whole_.depth_size) * kernels.factor_bytes;
+    const double per_column = depth_bytes * (m + 2) / (2 * simd::register_bytes) + m / 2;
+    return per_column * static_cast<double>(column_count()) * whole_.product_count *
+           static_cast<double>(whole_.batch_size) * static_cast<double>(whole_.fold_size);
+  }
+
+  void cut_into_tasks() {
+    int64_t unit = most_dot_columns, column_bytes = 1;
+    bool reuses_panels = true;
+    holds_whole_block = whole_.product_count > 1;
+    for (int product = 0; product < whole_.product_count; ++product) {
+      const kernel_set& kernels = *whole_.products[product].kernels;
+      const int64_t depth = uses_dots
+                                ? pass_depth(whole_.depth_size, longest_dot_bytes / kernels.factor_bytes)
+                                : panel_pass_depth(kernels, whole_.depth_size);
+      pass_depths[product] = depth;
+      holds_whole_block |= depth < whole_.depth_size;
+      unit = greater(unit, uses_dots ? kernels.lanes : kernels.panel_columns());
+      column_bytes = greater(column_bytes, depth * kernels.factor_bytes);
+      const factor_access& right = factor(product, right_side);
+      for (const loop& each : whole_.fold) reuses_panels &= !has(right.slices, each.index);
+    }
+    reuses_panels &= !holds_whole_block;
+
+    // The more rows a task has, the less it matters that it first has to make or fetch its panels.
+    int64_t most_rows = reuses_panels ? (whole_.folded.term != nullptr ? 240 : 480) : 480;
+    int64_t most_columns = lesser(greater(panel_block_bytes / column_bytes / unit, 1) * unit, 512);
+    if (uses_dots && reads_right_in_place()) most_columns = 256;
+    cut(most_rows, most_columns, unit);
+
+    // Workers take tasks as they come free, so a few each even out their speeds.
+    while (workers > 1 && tasks < (tasks % workers == 0 ? 2 : 6) * int64_t{workers}) {
+      const bool rows_first = reuses_panels && !uses_dots ? rows.size >= 96 : rows.size >= 4 * columns.size;
+      if (columns.size > unit && !rows_first) {
+        most_columns = rounded_up(columns.size / 2, unit);
+      } else if (rows.size > 24) {
+        most_rows = lesser(most_rows, rows.size) / 2;
+        if (most_rows < 12) break;
+      } else {
+        break;
+      }
+      cut(most_rows, most_columns, unit);
+    }
+    workers = static_cast<int>(lesser(workers, tasks));
+
+    // A row tile has 4 or 6 rows, and a transposed strip should be whole vectors long too.
+    pitch = rounded_up(columns.size, greater(unit, simd::lanes));
+    const int64_t strip_unit = transposes() ? 48 : 12;
+    strip_rows = lesser(greater(strip_bytes / 4 / pitch / strip_unit, 1) * strip_unit,
+                        rounded_up(rows.size, strip_unit));
+  }
+
+  bool reads_right_in_place() const {
+    for (int product = 0; product < whole_.product_count; ++product) {
+      const factor_access& right = factor(product, right_side);
+      const bool sums_columns = whole_.products[product].kernels->multiplies_bytes() &&
+                                byte_conversion(factor(product, left_side()), left_is_signed).has_offsets;
+      if (right.data == nullptr || sums_columns) return false;
+    }
+    return true;
+  }
+
+  void cut(int64_t most_rows, int64_t most_columns, int64_t column_unit) {
+    // A block of a padded factor's lines should be a box, so that the window which it reads is small.
+    int64_t period = row_count(), row_unit = transposes() && most_rows >= 48 ? 48 : 12;
+    if (const factor_access& left = factor(0, left_side()); left.padded != nullptr) {
+      period = 1;
+      for (int level = left.lines.size() - 1; level >= 0 && period <= most_rows; --level) {
+        row_unit = period;
+        period *= left.lines[level].extent;
+      }
+    }
+    rows.cut(row_count(), period, most_rows, row_unit);
+    columns.cut(column_count(), column_count(), most_columns, column_unit);
+    tasks = whole_.batch_size * rows.count * columns.count;
+  }
+
+  int64_t reserve(int64_t bytes) {
+    const int64_t offset = scratch.bytes;
+    scratch.bytes += rounded_up(bytes, 64);
+    return offset;
+  }
+
+  // A task whose window is larger than the first task's evaluates the factor instead.
+  int64_t window_size(int product, int side) const {
+    const factor_access& padded = factor(product, side);
+    if (padded.padded == nullptr || whole_.depth_size == 0 || whole_.fold_size == 0) return 0;
+    const interval lines = (side == right_side ? columns : rows)[0];
+    const int64_t size = window_region(*padded.padded, whole_, padded, point{}, lines).size();
+    // Blocks of columns are not boxes, and most touch one more row of the tensor than the first.
+    const int64_t room = side == right_side && columns.count > 1 ? 2 * size : size;
+    return room * whole_.products[product].kernels->factor_bytes <= largest_window_bytes ? room : 0;
+  }
+
+  void lay_out_scratch() {
+    int64_t left = 0, right = 0, panel_scratch = 0, steps = 0, terms = 0;
+    const int64_t block_rows = rounded_up(rows.size, strip_rows), left_rows = lesser(strip_rows, rows.size);
+    const int64_t sum_rows = (holds_whole_block ? rows.size : left_rows) + most_tile_rows - 1;
+    scratch.bytes = 0;
+    for (int product = 0; product < whole_.product_count; ++product) {
+      const kernel_set& kernels = *whole_.products[product].kernels;
+      const int64_t depth = pass_depths[product], line_bytes = rounded_up(depth * kernels.factor_bytes, 64);
+      left = greater(left, left_rows * (kernels.planes * line_bytes + 64));
+      if (!is_contiguous(factor(product, left_side()).depth, factor(product, left_side()).strides) ||
+          factor(product, left_side()).padded != nullptr) {
+        steps = greater(steps, depth);
+      }
+      if (kernels.multiplies_bytes()) terms = 2 * sizeof(std::uint32_t);
+      if (const factor_access& columns_of = factor(product, right_side); uses_dots) {
+        if (columns_of.data == nullptr) right = greater(right, columns.size * (line_bytes + 64));
+      } else if (columns_of.packed == nullptr) {
+        right = greater(right, vector_columns(kernels, columns.size) * panel_column_bytes(kernels, depth));
+        panel_scratch = greater(panel_scratch, panel_scratch_bytes(kernels, depth));
+      }
+      scratch.sums[product] = reserve(sum_rows * pitch * kernels.step_bytes);
+      for (int side = 0; side < 2; ++side) {
+        scratch.window_sizes[product][side] = window_size(product, side);
+        scratch.windows[product][side] = reserve(scratch.window_sizes[product][side] * kernels.factor_bytes);
+      }
+    }
+    scratch.row_offsets = reserve((left_rows + most_tile_rows) * 8);
+    scratch.column_offsets = reserve(uses_dots ? (pitch + most_dot_columns) * 8 : 0);
+    scratch.step_offsets = reserve(steps * 4);
+    scratch.left = reserve(left);
+    scratch.right = reserve(right);
+    scratch.panel_scratch = reserve(panel_scratch);
+    scratch.row_terms = reserve(terms * strip_rows);
+    scratch.column_terms = reserve(terms * pitch);
+    const bool is_very_long = whole_.depth_size > passes_per_total * longest_panel_row_bytes / 8;
+    scratch.totals = reserve(is_very_long ? sum_rows * pitch * 8 : 0);
+    const int64_t fold_bytes = whole_.folded.term != nullptr ? whole_.folded.element_bytes : 0;
+    scratch.terms = reserve(strip_elements() * fold_bytes);
+    scratch.folded = reserve(block_rows * pitch * fold_bytes);
+  }
+
+  const problem& whole_;
+};
+
+}  // namespace lamina::detail::inline LAMINA_ISA::cpu::contraction

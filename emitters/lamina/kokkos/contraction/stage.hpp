@@ -1,0 +1,125 @@
+// Runs a contraction stage of a plan.
+#pragma once
+
+#include <cstddef>
+
+#include <lamina/kokkos/contraction/recipe.hpp>
+#include <lamina/kokkos/contraction/task.hpp>
+
+namespace lamina::detail::inline LAMINA_ISA::cpu {
+namespace contraction {
+
+// Loops of extent 1 are left out, and with a footprint, those that are contiguous in all of it are merged.
+// Returns the number of points.
+[[gnu::noinline]] inline int64_t list_loops(const index_order& order, const binding& sizes,
+                                            const stage* footprint, loop_nest& nest) {
+  int64_t points = 1;
+  nest.count = 0;
+  for (const int index : order) {
+    loop next{index, sizes.extents[index]};
+    points *= next.extent;
+    if (next.extent == 1) continue;
+    if (footprint != nullptr && !nest.empty() && can_merge(*footprint, sizes, nest[nest.size() - 1], next)) {
+      next.extent *= nest.pop_back().extent;
+    }
+    nest.push_back(next);
+  }
+  return points;
+}
+
+// Returns the size of the depth. `bound` may come to refer to `border`.
+[[gnu::noinline]] inline int64_t bind_factor(const recipe& made, int product, int side, const call& context,
+                                             factor_access& bound, window& border) {
+  static constexpr int64_t no_strides[max_indices] = {};
+  const factor_recipe& read = made.products[product].sides[side];
+  bound.slices = read.slices;
+  bound.data = nullptr;
+  bound.strides = no_strides;
+  bound.packed = nullptr;
+  bound.padded = nullptr;
+  bound.values = read.values;
+  bound.is_signed = read.is_signed;
+  bound.offsets = read.offsets;
+  if (read.access != none) {
+    const access& place = context.code.accesses[read.access];
+    const bound_access& found = context.sizes.accesses[read.access];
+    bound.strides = found.strides;
+    if (context.code.tensors[place.tensor].use == role::input) {
+      bound.packed = static_cast<const packed_panels*>(context.values.tensors[place.tensor].packed);
+    }
+    if (read.method == reading::through_window && found.inside != only(place.rank) - 1) {
+      read.describe_window(context, read.access, border);
+      bound.padded = &border;
+    } else if (read.method != reading::evaluated) {
+      bound.data = pointer_to(context.origin_of(read.access));
+    }
+  }
+  list_loops(made.lines[side], context.sizes, &read.footprint, bound.lines);
+  return list_loops(made.depth, context.sizes, &read.footprint, bound.depth);
+}
+
+// A recipe with the sizes and memory of one call.
+class bound_problem : public problem {
+ public:
+  [[gnu::noinline]] bound_problem(const recipe& made, const call& context) {
+    const binding& sizes = context.sizes;
+    extents = sizes.extents;
+    batch_size = list_loops(made.batch, sizes, nullptr, batch);
+    fold_size = list_loops(made.fold, sizes, nullptr, fold);
+    int64_t distances[2];
+    for (int side = 0; side < 2; ++side) {
+      line_count[side] = list_loops(made.lines[side], sizes, &made.epilogue_reads, lines[side]);
+      const int64_t stride = stride_along(sizes.accesses[made.output].strides, innermost(lines[side]));
+      distances[side] = lines[side].empty() ? INT64_MAX : magnitude(stride);
+    }
+    output_side = distances[0] < distances[1] ? 0 : 1;
+    product_count = made.products.size();
+    for (int product = 0; product < product_count; ++product) {
+      products[product].kernels = made.products[product].kernels;
+      for (int side = 0; side < 2; ++side) {
+        depth_size =
+            bind_factor(made, product, side, context, products[product].sides[side], windows_[product][side]);
+      }
+    }
+    folded = made.folded;
+    epilogue = made.epilogue;
+  }
+
+  bool is_empty() const { return batch_size == 0 || line_count[0] == 0 || line_count[1] == 0; }
+
+ private:
+  window windows_[max_products][2];
+};
+
+[[gnu::noinline]] inline int64_t scratch_bytes(const recipe& made, const call& context, int workers) {
+  const bound_problem whole(made, context);
+  if (whole.is_empty()) return 0;
+  const schedule order(whole, workers);
+  return order.workers * order.scratch.bytes;
+}
+
+[[gnu::noinline]] inline void run(const recipe& made, const call& context, launcher threads,
+                                  std::byte* scratch) {
+  const bound_problem whole(made, context);
+  if (whole.is_empty()) return;
+  const schedule order(whole, threads.workers);
+  threads.workers = order.workers;
+  threads.share(order.tasks, [&](task_queue::reader& tasks, int number) {
+    worker self(context, reinterpret_cast<char*>(scratch) + number * order.scratch.bytes);
+    for (int64_t next = 0; tasks.next(next);) task::run(whole, order, next, self);
+  });
+}
+
+}  // namespace contraction
+
+template <const plan& Plan, int Stage>
+std::int64_t contraction_scratch_bytes(const call& context, int workers) {
+  return contraction::scratch_bytes(contraction::recipe_of<Plan, Stage>, context, workers);
+}
+
+template <const plan& Plan, int Stage>
+void run_contraction(const call& context, const launcher& threads, std::byte* scratch) {
+  contraction::run(contraction::recipe_of<Plan, Stage>, context, threads, scratch);
+}
+
+}  // namespace lamina::detail::inline LAMINA_ISA::cpu

@@ -1,0 +1,173 @@
+// Runs one task of a contraction: every fold step, product and pass for a block of the output.
+// Partial sums stay in scratch memory, because the output may be an input of the epilogue.
+#pragma once
+
+#include <lamina/kokkos/contraction/pass.hpp>
+
+namespace lamina::detail::inline LAMINA_ISA::cpu::contraction {
+
+class task {
+ public:
+  [[gnu::noinline]] static void run(const problem& whole, const schedule& order, int64_t number,
+                                    worker& self) {
+    task(whole, order, number, self).run();
+  }
+
+ private:
+  // Where a factor's elements are for this task: its own memory, a copy of its window, or nowhere.
+  struct location {
+    const char* data;
+    int64_t offset;
+    const int64_t* strides;
+    int64_t window_strides[max_indices];
+  };
+
+  // Tasks that follow each other share their columns, and so their panels.
+  task(const problem& whole, const schedule& order, int64_t number, worker& self)
+      : whole_(whole),
+        order_(order),
+        self_(self),
+        scratch_(self.scratch),
+        rows_(order.rows[number % order.rows.count]),
+        columns_(order.columns[number / order.rows.count % order.columns.count]) {
+    seek(whole.batch, number / order.rows.count / order.columns.count, origin_);
+  }
+
+  void run() {
+    const folding& folded = whole_.folded;
+    if (folded.term != nullptr) {
+      folded.start(scratch_ + order_.scratch.folded,
+                   rounded_up(rows_.count, order_.strip_rows) * order_.pitch);
+    }
+    for (int product = 0; product < whole_.product_count; ++product) {
+      for (int side = 0; side < 2; ++side) locate(product, side);
+    }
+    for (int64_t step = 0; step < whole_.fold_size; ++step) {
+      seek(whole_.fold, step, origin_);
+      for (int product = 0; product < whole_.product_count; ++product) sum(product);
+    }
+    for (int64_t first = 0; folded.term != nullptr && first < rows_.count; first += order_.strip_rows) {
+      const buffer result = term_buffer(folded_strip(first));
+      evaluate_strip(whole_.epilogue, first, &result, &folded.element_bytes, 1);
+    }
+  }
+
+  void locate(int product, int side) {
+    const factor_access& factor = whole_.products[product].sides[side];
+    location& found = locations_[product][side];
+    found.data = factor.data;
+    found.offset = 0;
+    found.strides = factor.strides;
+    const int64_t room = order_.scratch.window_sizes[product][side];
+    if (room == 0) return;
+    const window_region region(*factor.padded, whole_, factor, origin_,
+                               side == order_.right_side ? columns_ : rows_);
+    if (region.size() > room) return;
+    char* copy = scratch_ + order_.scratch.windows[product][side];
+    found.offset = region.copy_to(copy, whole_.products[product].kernels->factor_bytes, found.window_strides);
+    found.data = copy;
+    found.strides = found.window_strides;
+  }
+
+  [[gnu::noinline]] source source_of(int product, int side) const {
+    const factor_pair& pair = whole_.products[product];
+    const location& found = locations_[product][side];
+    int64_t offset = found.offset;
+    for (const int index : members{pair.sides[side].slices})
+      offset += origin_.at[index] * found.strides[index];
+    return {self_.evaluator, pair.sides[side], origin_,      pair.kernels->factor_bytes,
+            found.data,      offset,           found.strides};
+  }
+
+  interval strip(int64_t first) const {
+    return {rows_.begin + first, lesser(order_.strip_rows, rows_.count - first)};
+  }
+
+  int64_t sum_row_bytes(int product) const {
+    return order_.pitch * whole_.products[product].kernels->step_bytes;
+  }
+
+  char* sums_of(int product, int64_t first) const {
+    return scratch_ + order_.scratch.sums[product] +
+           (order_.holds_whole_block ? first * sum_row_bytes(product) : 0);
+  }
+
+  void sum(int product) {
+    const bool is_last_product = product + 1 == whole_.product_count;
+    const int64_t row_bytes = sum_row_bytes(product);
+    if (whole_.depth_size == 0) {
+      for (int64_t first = 0; first < rows_.count; first += order_.strip_rows) {
+        __builtin_memset(sums_of(product, first), 0, strip(first).count * row_bytes);
+        if (is_last_product) finish_strip(first);
+      }
+      return;
+    }
+    const source left = source_of(product, order_.left_side()), right = source_of(product, order_.right_side);
+    const auto add = whole_.products[product].kernels->add;
+    interval depth{0, 0};
+    for (int64_t number = 0; depth.begin < whole_.depth_size; ++number, depth.begin += depth.count) {
+      depth.count = lesser(order_.pass_depths[product], whole_.depth_size - depth.begin);
+      const bool is_last_pass = depth.begin + depth.count == whole_.depth_size;
+      const depth_pass pass(whole_, order_, self_, product, left, right, columns_, depth);
+      for (int64_t first = 0; first < rows_.count; first += order_.strip_rows) {
+        char* sums = sums_of(product, first);
+        pass.multiply(strip(first), {sums, row_bytes, number % passes_per_total != 0});
+        const bool has_totals = number >= passes_per_total;
+        const bool keeps_totals = !is_last_pass && (number + 1) % passes_per_total == 0;
+        if (keeps_totals || (is_last_pass && has_totals)) {
+          char* totals = scratch_ + order_.scratch.totals + first * row_bytes;
+          if (has_totals) add(sums, totals, strip(first).count * row_bytes);
+          __builtin_memcpy(totals, sums, strip(first).count * row_bytes);
+        }
+        if (is_last_pass && is_last_product) finish_strip(first);
+      }
+    }
+  }
+
+  char* folded_strip(int64_t first) const {
+    return scratch_ + order_.scratch.folded + first * order_.pitch * whole_.folded.element_bytes;
+  }
+
+  // Terms are contiguous in the direction of the output.
+  buffer term_buffer(char* data) const {
+    return {data, 1, order_.transposes() ? order_.strip_rows : order_.pitch, true};
+  }
+
+  [[gnu::noinline]] void finish_strip(int64_t first) const {
+    buffer buffers[max_products + 1];
+    int bytes[max_products + 1];
+    int count = 0;
+    for (; count < whole_.product_count; ++count) {
+      buffers[count] = order_.transposes() ? buffer{sums_of(count, first), order_.pitch, 1, false}
+                                           : buffer{sums_of(count, first), 1, order_.pitch, true};
+      bytes[count] = whole_.products[count].kernels->step_bytes;
+    }
+    const folding& folded = whole_.folded;
+    if (folded.term == nullptr) return evaluate_strip(whole_.epilogue, first, buffers, bytes, count);
+    char* terms = scratch_ + order_.scratch.terms;
+    buffers[count] = term_buffer(terms);
+    bytes[count] = folded.element_bytes;
+    evaluate_strip(folded.term, first, buffers, bytes, count + 1);
+    const int64_t lines = order_.transposes() ? columns_.count : strip(first).count;
+    folded.include(folded_strip(first), terms, lines * buffers[count].depth_stride);
+  }
+
+  void evaluate_strip(const routine* work, int64_t first, const buffer* buffers, const int* bytes,
+                      int count) const {
+    const stretch rows{whole_.lines[order_.left_side()], strip(first)};
+    const stretch columns{whole_.lines[order_.right_side], columns_};
+    evaluate_block(self_.evaluator, *work, origin_, order_.transposes() ? rows : columns,
+                   order_.transposes() ? columns : rows, buffers, bytes, count);
+  }
+
+  const problem& whole_;
+  const schedule& order_;
+  worker& self_;
+  char* scratch_;
+  interval rows_;
+  interval columns_;
+  point origin_{};
+  location locations_[max_products][2];
+};
+
+}  // namespace lamina::detail::inline LAMINA_ISA::cpu::contraction

@@ -1,0 +1,95 @@
+// A set of indices is walked as one flat range, in the order of a loop nest.
+#pragma once
+
+#include <cstdint>
+
+#include <lamina/kokkos/evaluator/sweep.hpp>
+
+namespace lamina::detail::inline LAMINA_ISA::cpu::contraction {
+
+using std::int64_t;
+
+constexpr int64_t magnitude(int64_t a) { return a < 0 ? -a : a; }
+constexpr int64_t rounded_up(int64_t total, int64_t unit) { return parts_of(total, unit) * unit; }
+
+struct interval {
+  int64_t begin;
+  int64_t count;
+};
+
+// A position along every index.
+struct point {
+  int64_t at[max_indices];
+};
+
+inline loop innermost(const loop_nest& nest) { return nest.empty() ? single_step : nest[nest.size() - 1]; }
+
+inline int64_t stride_along(const int64_t* strides, loop along) {
+  return along.index == none ? 0 : strides[along.index];
+}
+
+inline bool is_contiguous(const loop_nest& nest, const int64_t* strides) {
+  return nest.empty() || (nest.size() == 1 && strides[nest[0].index] == 1);
+}
+
+inline void seek(const loop_nest& nest, int64_t position, point& target) {
+  for (int level = nest.size() - 1; level > 0; --level) {
+    target.at[nest[level].index] = position % nest[level].extent;
+    position /= nest[level].extent;
+  }
+  if (!nest.empty()) target.at[nest[0].index] = position;
+}
+
+inline int64_t offset_of(const loop_nest& nest, const point& position, const int64_t* strides) {
+  int64_t offset = 0;
+  for (const loop& each : nest) offset += position.at[each.index] * strides[each.index];
+  return offset;
+}
+
+// Goes through a range in runs along the innermost loop, and keeps `position` at the start of each.
+class run_walker {
+ public:
+  [[gnu::noinline]] run_walker(const loop_nest& nest, interval range, point& position)
+      : nest_(nest), position_(position), total_(range.count), run_(innermost(nest)) {
+    seek(nest, range.begin, position);
+    if (run_.index != none) run_.extent = lesser(run_.extent - position.at[run_.index], total_);
+  }
+
+  bool more() const { return done_ < total_; }
+  // How much of the range lies before this run.
+  int64_t done() const { return done_; }
+  loop run() const { return run_; }
+
+  [[gnu::noinline]] void next() {
+    done_ += run_.extent;
+    if (!more()) return;
+    position_.at[run_.index] = 0;
+    run_.extent = lesser(innermost(nest_).extent, total_ - done_);
+    for (int level = nest_.size() - 2; ++position_.at[nest_[level].index] == nest_[level].extent; --level) {
+      position_.at[nest_[level].index] = 0;
+    }
+  }
+
+ private:
+  const loop_nest& nest_;
+  point& position_;
+  int64_t total_;
+  int64_t done_ = 0;
+  loop run_;
+};
+
+// Writes the offset in bytes of each position in the range.
+template <class Offset>
+[[gnu::noinline]] void list_offsets(const loop_nest& nest, interval range, const int64_t* strides,
+                                    int64_t element_bytes, Offset* offsets) {
+  point position;
+  for (run_walker walker(nest, range, position); walker.more(); walker.next()) {
+    const int64_t step = stride_along(strides, walker.run()) * element_bytes;
+    int64_t offset = offset_of(nest, position, strides) * element_bytes;
+    for (int64_t left = walker.run().extent; left > 0; --left, offset += step) {
+      *offsets++ = static_cast<Offset>(offset);
+    }
+  }
+}
+
+}  // namespace lamina::detail::inline LAMINA_ISA::cpu::contraction
