@@ -1,0 +1,100 @@
+#pragma once
+
+// Element-wise stages. Any other stage can run this way too, with its reductions as loops at each point.
+
+#include <cstdint>
+#include <string>
+
+#include <lamina/opencl/sweep/sweep.hpp>
+
+namespace lamina::opencl::detail {
+
+struct map_variant {
+  item_share share;
+  nest_shape nest;
+  int group_size = 1;
+  /// The last chunk of the innermost loop has fewer lanes than the others.
+  bool ragged = false;
+  /// Each group first computes the result for all 256 inputs.
+  bool table = false;
+  bool wide = false;
+  bool nested = false;
+};
+
+inline void choose_map(const stage_call& call, stage_launch& launch) {
+  constexpr std::int64_t table_threshold = 1 << 14;
+  const stage& step = call.step;
+  const int leader = step.stores[0].target;
+  const loop_nest loops = sweep_loops(call, step.outer, leader);
+  map_variant variant;
+  variant.nest = shape_of(call, loops, launch);
+  variant.wide = call.needs_wide_addresses();
+  variant.nested = step.kind != pattern::map;
+  variant.group_size = group_size_for(call.target, call.target.is_cpu ? 64 : 256);
+  std::int64_t chunk_count = call.bound.points(step.outer);
+  // A CPU's compiler vectorises across work-items by itself.
+  if (!call.target.is_cpu && !variant.nested && !loops.empty()) {
+    const loop inner = loops[loops.size() - 1];
+    variant.share = choose_vectors(call, inner, leader, false);
+    variant.ragged = inner.extent % variant.share.lanes != 0;
+    variant.table = step.table_input != none && chunk_count >= table_threshold && variant.group_size >= 64 &&
+                    256 * size_of(element_of(call.layer_plan.code, leader)) <= call.target.local_memory_bytes;
+    variant.share.chunks = variant.table || variant.share.lanes < 4 ? 4 : 1;
+    chunk_count = chunk_count / inner.extent * divide_up(inner.extent, variant.share.lanes);
+  }
+  launch.groups[0] = {divide_up(chunk_count, std::int64_t{variant.group_size} * variant.share.chunks), 1, 1};
+  launch.variant.store(variant);
+}
+
+LAMINA_COLD inline void print_table(kernel_printer& out, const stage& step, int group_size) {
+  const program& code = out.code();
+  out.line("// The result depends on one byte, so it is looked up.");
+  out.line("local {} results[256];", c_type(element_of(code, step.stores[0].target)));
+  out.open("for (int code = get_local_id(0); code < 256; code += {})", group_size);
+  const bool is_signed = element_of(code, code.nodes[step.table_input].symbol) == type::i8;
+  out.set_value(step.table_input, is_signed ? "(int)(char)code" : "code");
+  const std::string result = out.stored_value(step.stores[0]);
+  out.line("results[code] = {};", result);
+  out.close();
+  out.line("barrier(CLK_LOCAL_MEM_FENCE);");
+  out.blank();
+}
+
+LAMINA_COLD inline void print_map(program_printer& file, const stage& step, const variant_key& key) {
+  const auto variant = key.load<map_variant>();
+  const item_share& share = variant.share;
+  kernel_printer out(file, "", variant.group_size, variant.wide);
+  if (share.lanes * share.chunks == 1) {
+    out.describe("A work-item for each point.");
+  } else {
+    out.describe(format("Each work-item takes {} x {} neighbouring points.", share.chunks, share.lanes));
+  }
+  out.line("const {} first = get_group_id(0) * {} + get_local_id(0);", out.address_type(), variant.group_size * share.chunks);
+  out.line("const {} end = {};", out.address_type(), nest_chunks(out, variant.nest, share.lanes));
+  sweep points(out, variant.nest, step.outer, share, {"first", variant.group_size, "end"});
+
+  const std::string inner = variant.ragged ? out.index_name(variant.nest.innermost()) : "";
+  const std::string inner_end = variant.ragged ? loop_extent(out, variant.nest, variant.nest.count - 1) : "";
+  const std::string is_whole = variant.ragged ? format("{} + {} <= {}", inner, share.lanes, inner_end) : "";
+  points.load(values_of(step.stores), is_whole);
+  out.blank();
+  if (variant.table) print_table(out, step, variant.group_size);
+
+  points.open_chunks(is_whole);
+  if (variant.table) {
+    points.write(step.stores, [&](const store&) { return format("results[{} & 255]", out.value(step.table_input)); });
+  } else {
+    points.write(step.stores);
+  }
+  if (variant.ragged) {
+    out.close("else");
+    out.open("for ({0} last = {1}; last < {2}; ++last)", out.address_type(), inner, inner_end);
+    out.set_index(variant.nest.innermost(), "last");
+    out.store_all(step.stores);
+    out.close();
+  }
+  points.close_chunks();
+  out.finish();
+}
+
+}  // namespace lamina::opencl::detail

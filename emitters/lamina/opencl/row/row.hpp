@@ -1,0 +1,330 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <lamina/opencl/row/team.hpp>
+#include <lamina/opencl/row/variant.hpp>
+#include <lamina/opencl/sweep/sweep.hpp>
+
+namespace lamina::opencl::detail {
+
+/// Writes one kernel of a row stage, piece by piece.
+class row_printer {
+ public:
+  LAMINA_COLD row_printer(program_printer& file, const stage& step, const row_variant& variant, std::string_view suffix)
+      : out_(file, suffix, variant.group_size, variant.wide), code_(file.code()), step_(step), variant_(variant),
+        row_(out_, variant.row, step.row, variant.share, {variant.held ? first_chunk() : "start", variant.team_size, "end"}) {
+    for (const store& each : step.stores) (is_per_row(code_, step, each) ? per_row_ : per_element_).push_back(each);
+    describe();
+    find_row();
+  }
+
+  [[nodiscard]] bool has_element_stores() const { return !per_element_.empty(); }
+  [[nodiscard]] bool has_row_stores() const { return !per_row_.empty(); }
+
+  /// The pass that comes after `pass` and whatever runs with it.
+  [[nodiscard]] int next_pass(int pass) const { return pass + (follower_of(pass) == none ? 1 : 2); }
+
+  LAMINA_COLD void run_pass(int pass) {
+    node_set roots{};
+    for (const pass_node& each : step_.reductions) {
+      if (each.pass == pass) roots.insert(body_of(code_, each.id));
+    }
+    begin_paragraph(roots);
+    declare_accumulators(pass, !variant_.held);
+    open_steps(false);
+    row_.load(roots);
+    for (const pass_node& each : step_.kept) {
+      if (variant_.held && each.pass == pass) row_.keep(each.id);
+    }
+    const accumulator* peak = online_peak(pass);
+    if (peak != nullptr) out_.line("const {} old_peak = {};", c_type(peak->operand), peak->total);
+    accumulate(0, gathered_.size() - (peak != nullptr ? 1 : 0));
+    if (peak != nullptr) accumulate_online(*peak, gathered_.back());
+    for (const accumulator& each : gathered_) each.carry(out_.file(), out_, "steps");
+    close_steps();
+    for (const accumulator& each : gathered_) each.finish(out_);
+    combine_team(pass, variant_.split);
+  }
+
+  /// After `run_pass`, in a split row.
+  LAMINA_COLD void save_partials() {
+    out_.open("if (member == 0 && active)");
+    for (const accumulator& each : gathered_) {
+      out_.line("{} = {};", partial(each, "get_group_id(1)", false), each.total);
+      if (!each.position.empty()) out_.line("{} = {};", partial(each, "get_group_id(1)", true), each.position);
+    }
+    out_.close();
+  }
+
+  /// In place of `run_pass`, for a pass that an earlier kernel ran.
+  LAMINA_COLD void restore_pass(int pass) {
+    out_.blank();
+    declare_accumulators(pass, false);
+    out_.open("if (member < {})", out_.number(split_count_number, "part_count"));
+    for (const accumulator& each : gathered_) {
+      out_.line("{} = {};", each.total, partial(each, "member", false));
+      if (!each.position.empty()) out_.line("{} = {};", each.position, partial(each, "member", true));
+    }
+    out_.close();
+    combine_team(pass, false);
+  }
+
+  /// Computes the stores of the whole row, which may read what those of its elements overwrite.
+  LAMINA_COLD void compute_row_stores() {
+    for (const store& each : per_row_) out_.value(each.value);
+    if (step_.nested && has_row_stores() && variant_.team_size > 1) out_.line("barrier(CLK_GLOBAL_MEM_FENCE);");
+  }
+
+  LAMINA_COLD void write_elements() {
+    const node_set roots = values_of(per_element_);
+    begin_paragraph(roots);
+    open_steps(variant_.reversed);
+    row_.load(roots);
+    row_.open_chunks();
+    row_.write(per_element_);
+    row_.close_chunks();
+    close_steps();
+    write_tiles();
+  }
+
+  /// The output may be the memory of an input that the other members, or idle work-items, still have to read.
+  LAMINA_COLD void write_row_stores() {
+    out_.blank();
+    const bool in_place = std::ranges::any_of(per_row_, [&](const store& each) {
+      return code_.tensors[code_.accesses[each.target].tensor].may_reuse != 0;
+    });
+    if (in_place && !works_alone()) out_.line("barrier(CLK_GLOBAL_MEM_FENCE);");
+    if (!works_alone()) out_.open(variant_.team_size > 1 ? "if (member == 0 && active)" : "if (active)");
+    out_.store_all(per_row_);
+    if (!works_alone()) out_.close();
+  }
+
+  void finish() { out_.finish(); }
+
+ private:
+  [[nodiscard]] const char* first_chunk() const { return variant_.team_size > 1 ? "member" : "0"; }
+  /// Whether the kernel has no barrier, so that a work-item may leave early.
+  [[nodiscard]] bool works_alone() const { return variant_.team_size == 1 && variant_.tiled.empty(); }
+  [[nodiscard]] int follower_of(int pass) const { return variant_.online ? online_follower(code_, step_, pass) : none; }
+
+  LAMINA_COLD void describe() {
+    const std::string team = variant_.team_size == 1 ? "A work-item takes" : format("{} work-items take", variant_.team_size);
+    out_.describe(format("{} {}, {}.", team, variant_.split ? "a part of a row" : "a row",
+                         variant_.held ? "and its values stay in registers" : "reading it once in each pass"));
+  }
+
+  LAMINA_COLD void find_row() {
+    const char* size = out_.address_type();
+    const int rows = variant_.rows_per_group();
+    out_.line("const int item = get_local_id(0);");
+    std::string team = "item";
+    if (variant_.team_size > 1) {
+      out_.line("const int member = item{};", rows == 1 ? "" : format(variant_.across ? " / {0}" : " % {1}", rows, variant_.team_size));
+      team = format(variant_.across ? "item % {0}" : "item / {1}", rows, variant_.team_size);
+    }
+    out_.line("const {} row_count = {};", size, nest_chunks(out_, variant_.outer, 1));
+    const std::string wanted = rows == 1 ? "get_group_id(0)" : format("get_group_id(0) * {} + {}", rows, team);
+    std::string length = nest_chunks(out_, variant_.row, variant_.share.lanes);
+    if (variant_.split) {
+      const std::string segment = out_.number(segment_number, "part_length");
+      out_.line("const {} begin = get_group_id(1) * {};", size, segment);
+      length = format("min(begin + {}, ({})({}))", segment, size, length);
+    }
+    if (works_alone()) {
+      out_.line("const {0} row = {1};\nif (row >= row_count) return;\nconst {0} end = {2};", size, wanted, length);
+    } else {
+      out_.line("// Work-items past the last row take an empty one, because all must reach each barrier.");
+      out_.line("const bool active = {} < row_count;", wanted);
+      out_.line("const {0} row = active ? {1} : row_count - 1;\nconst {0} end = active ? {2} : 0;", size, wanted, length);
+    }
+    locate(out_, variant_.outer, step_.outer, "row", 1);
+    read_tiles();
+  }
+
+  [[nodiscard]] bool is_written(int access_id) const {
+    return std::ranges::any_of(step_.stores, [&](const store& each) { return each.target == access_id; });
+  }
+
+  [[nodiscard]] std::string tile_of(int access_id) {
+    return out_.names().get(format("tile {}", access_id), format("{}_tile", out_.access_name(access_id)));
+  }
+
+  [[nodiscard]] std::string tile_origin(int access_id) {
+    const std::string pointer = out_.buffer(code_.accesses[access_id].tensor);
+    return format("{}[{} + tile_start + place]", pointer, out_.offset(access_id));
+  }
+
+  /// Writes `statement` for each of this work-item's elements of a tile, in the order of memory.
+  void over_tile(const std::string& statement) {
+    out_.line("#pragma unroll");
+    out_.open("for (int chunk = 0; chunk < {}; ++chunk)", variant_.share.chunks);
+    out_.line("const int place = item + chunk * {};\nif (place < tile_length) {};", variant_.group_size, statement);
+    out_.close();
+  }
+
+  LAMINA_COLD void read_tiles() {
+    if (variant_.tiled.empty()) return;
+    const std::string length = loop_extent(out_, variant_.row, 0);
+    out_.blank();
+    out_.line("// The group's rows lie end to end, and pass through local memory so that accesses coalesce.");
+    out_.line("const {} tile_start = get_group_id(0) * {} * {};", out_.address_type(), variant_.group_size, length);
+    out_.line("const int tile_length = min(row_count * {1} - tile_start, ({0}){2} * {1});", out_.address_type(), length, variant_.group_size);
+    for (const int each : variant_.tiled) {
+      const char* element = c_type(element_of(code_, each));
+      out_.line("local {} {}[{}];", element, tile_of(each), variant_.group_size * variant_.share.chunks);
+      out_.redirect(each, format("{}[item * {} + place]", tile_of(each), length));
+      if (is_written(each)) continue;
+      const std::string fetched = out_.names().fresh(format("{}_fetched", out_.access_name(each)));
+      out_.line("{} {}[{}];", element, fetched, variant_.share.chunks);
+      over_tile(format("{}[chunk] = {}", fetched, tile_origin(each)));
+      over_tile(format("{}[place] = {}[chunk]", tile_of(each), fetched));
+    }
+    out_.line("barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);");
+  }
+
+  LAMINA_COLD void write_tiles() {
+    bool waited = false;
+    for (const int each : variant_.tiled) {
+      if (!is_written(each)) continue;
+      if (!waited) out_.line("barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);");
+      waited = true;
+      over_tile(format("{} = {}[place]", tile_origin(each), tile_of(each)));
+    }
+  }
+
+  void begin_paragraph(const node_set& roots) {
+    out_.blank();
+    for (const int root : roots) out_.hoist(root);
+  }
+
+  LAMINA_COLD void open_steps(bool reversed) {
+    if (variant_.held) return;
+    const int length = variant_.step_length();
+    const char* begin = variant_.split ? "begin" : "0";
+    const std::string first = variant_.split ? "begin + member" : first_chunk();
+    if (reversed) {
+      out_.line("// Backwards, because the end of the row is the most likely to be in the cache still.");
+      out_.open("for ({0} start = {1} + (end - {2} - 1) / {3} * {3}; start >= {2}; start -= {3})", out_.address_type(), first, begin, length);
+    } else {
+      out_.open("for ({} start = {}, steps = 1; start < end; start += {}, ++steps)", out_.address_type(), first, length);
+    }
+  }
+
+  void close_steps() {
+    if (variant_.held) return;
+    out_.close();
+    row_.forget();
+  }
+
+  /// An online sum comes last.
+  LAMINA_COLD void declare_accumulators(int pass, bool may_be_long) {
+    gathered_.clear();
+    for (int part = pass; part < next_pass(pass); ++part) {
+      for (const pass_node& each : step_.reductions) {
+        if (each.pass == part) gathered_.emplace_back(code_, out_, out_.names(), each.id, may_be_long);
+      }
+    }
+  }
+
+  /// The maximum that the pass's online sum is relative to, or null.
+  [[nodiscard]] const accumulator* online_peak(int pass) const {
+    if (follower_of(pass) == none) return nullptr;
+    const node& difference = code_.nodes[code_.nodes[code_.nodes[gathered_.back().id].operands[0]].operands[0]];
+    return &*std::ranges::find(gathered_, difference.operands[1], &accumulator::id);
+  }
+
+  LAMINA_COLD void accumulate(std::size_t first, std::size_t end) {
+    row_.open_chunks();
+    row_.open_lanes();
+    row_.fill_declared();
+    for (std::size_t each = first; each < end; ++each) out_.accumulate(gathered_[each]);
+    row_.close_lanes();
+    row_.close_chunks();
+  }
+
+  LAMINA_COLD void accumulate_online(const accumulator& peak, const accumulator& sum) {
+    out_.line("// The sum is kept relative to the maximum so far; while that is -inf, it must stay 0.");
+    out_.line("const {0} shift = {1} == -INFINITY ? 0 : {1};", c_type(peak.operand), peak.total);
+    out_.line("const {} decay = exp(old_peak - shift);\n{} *= decay;\n{} *= decay;", c_type(peak.operand), sum.total, sum.recent);
+    out_.set_value(peak.id, "shift");
+    accumulate(gathered_.size() - 1, gathered_.size());
+  }
+
+  /// A part of a row may be all -inf where the row is not, so its sum must not become NaN.
+  LAMINA_COLD void combine_team(int pass, bool is_part) {
+    const accumulator* peak = online_peak(pass);
+    const std::string own_peak = peak != nullptr ? out_.names().fresh("own_peak") : "";
+    if (peak != nullptr) out_.line("const {} {} = {};", c_type(peak->operand), own_peak, peak->total);
+    for (const accumulator& each : gathered_) {
+      if (peak != nullptr && &each == &gathered_.back()) {
+        out_.line(is_part ? "if ({2} != -INFINITY) {0} *= exp({1} - {2});" : "{0} *= exp({1} - {2});", each.total, own_peak, peak->total);
+      }
+      reduce_over_team(out_, variant_, each);
+      out_.set_value(each.id, each.result());
+    }
+  }
+
+  LAMINA_COLD std::string partial(const accumulator& gathered, std::string_view part, bool position) {
+    const auto place = std::ranges::find(step_.reductions, gathered.id, &pass_node::id) - step_.reductions.begin();
+    const std::string workspace = out_.workspace(0, "partials", "long");
+    return format("*(global {}*)&{}[(row * {} + {}) * {} + {}]", position ? "int" : c_type(gathered.operand), workspace,
+                  out_.number(split_count_number, "part_count"), part, 2 * step_.reductions.size(), 2 * place + (position ? 1 : 0));
+  }
+
+  kernel_printer out_;
+  const program& code_;
+  const stage& step_;
+  const row_variant& variant_;
+  sweep row_;
+  store_list per_element_{};
+  store_list per_row_{};
+  std::vector<accumulator> gathered_;
+};
+
+/// A kernel for each pass and each kind of store, in the order in which `row_chooser` counts them.
+LAMINA_COLD inline void print_split_row(program_printer& file, const stage& step, const row_variant& variant) {
+  const auto restore = [&](row_printer& kernel, int end) {
+    for (int pass = 0; pass < end; pass = kernel.next_pass(pass)) kernel.restore_pass(pass);
+  };
+  for (int pass = 0; pass < step.passes;) {
+    row_printer kernel(file, step, variant, format("pass{}", pass + 1));
+    restore(kernel, pass);
+    kernel.run_pass(pass);
+    kernel.save_partials();
+    kernel.finish();
+    pass = kernel.next_pass(pass);
+  }
+  for (const bool elements : {true, false}) {
+    row_printer kernel(file, step, variant, elements ? "elements" : "rows");
+    if (elements ? !kernel.has_element_stores() : !kernel.has_row_stores()) continue;
+    restore(kernel, step.passes);
+    if (elements) {
+      kernel.write_elements();
+    } else {
+      kernel.compute_row_stores();
+      kernel.write_row_stores();
+    }
+    kernel.finish();
+  }
+}
+
+LAMINA_COLD inline void print_row(program_printer& file, const stage& step, const variant_key& key) {
+  const auto variant = key.load<row_variant>();
+  if (variant.split) {
+    print_split_row(file, step, variant);
+    return;
+  }
+  row_printer kernel(file, step, variant, "");
+  for (int pass = 0; pass < step.passes; pass = kernel.next_pass(pass)) kernel.run_pass(pass);
+  kernel.compute_row_stores();
+  if (kernel.has_element_stores()) kernel.write_elements();
+  if (kernel.has_row_stores()) kernel.write_row_stores();
+  kernel.finish();
+}
+
+}  // namespace lamina::opencl::detail
