@@ -69,7 +69,8 @@ LAMINA_COLD inline void print_map(program_printer& file, const stage& step, cons
   } else {
     out.describe(format("Each work-item takes {} x {} neighbouring points.", share.chunks, share.lanes));
   }
-  out.line("const {} first = get_group_id(0) * {} + get_local_id(0);", out.address_type(), variant.group_size * share.chunks);
+  out.line("const {} first = get_group_id(0) * {} + get_local_id(0);", out.address_type(),
+           variant.group_size * share.chunks);
   out.line("const {} end = {};", out.address_type(), nest_chunks(out, variant.nest, share.lanes));
   sweep points(out, variant.nest, step.outer, share, {"first", variant.group_size, "end"});
 
@@ -82,7 +83,8 @@ LAMINA_COLD inline void print_map(program_printer& file, const stage& step, cons
 
   points.open_chunks(is_whole);
   if (variant.table) {
-    points.write(step.stores, [&](const store&) { return format("results[{} & 255]", out.value(step.table_input)); });
+    points.write(step.stores,
+                 [&](const store&) { return format("results[{} & 255]", out.value(step.table_input)); });
   } else {
     points.write(step.stores);
   }

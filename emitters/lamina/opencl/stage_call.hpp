@@ -55,8 +55,8 @@ struct stage_call {
   }
 
   /// The greatest power of two, up to 16, that divides the access's byte address wherever the indices in
-  /// `fixed` are 0. Computed subscripts count as unknown positions.
-  [[nodiscard]] int alignment(int access_id, index_set fixed) const {
+  /// `fixed` are 0. Computed subscripts count as unknown positions, except on `fixed_axis`.
+  [[nodiscard]] int alignment(int access_id, index_set fixed, int fixed_axis = none) const {
     const access& place = layer_plan.code.accesses[access_id];
     const bound_access& steps = bound.accesses[access_id];
     const tensor_argument* argument = argument_of(access_id);
@@ -66,7 +66,7 @@ struct stage_call {
       if (bound.extents[index] > 1) moves |= static_cast<std::uint64_t>(steps.strides[index]);
     }
     for (int axis = 0; argument != nullptr && axis < place.rank; ++axis) {
-      if (place.axes[axis].kind == subscript_kind::computed)
+      if (place.axes[axis].kind == subscript_kind::computed && axis != fixed_axis)
         moves |= static_cast<std::uint64_t>(argument->strides[axis]);
     }
     const std::uint64_t start = static_cast<std::uint64_t>(argument != nullptr ? argument->address : 0) +

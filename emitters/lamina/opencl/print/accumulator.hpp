@@ -8,6 +8,15 @@
 
 namespace lamina::opencl::detail {
 
+/// What a reduction starts from.
+LAMINA_COLD inline std::string identity(op code, type operand) {
+  if (code == op::sum || code == op::prod) return small_literal(operand, code == op::prod ? 1 : 0);
+  constexpr double infinity = std::numeric_limits<double>::infinity();
+  const range limits = range_of(operand);
+  return literal(operand,
+                 code == op::minimum ? number{limits.high, infinity} : number{limits.low, -infinity});
+}
+
 /// Two partial results of a reduction as one. For argmax, these are the values and not their positions.
 LAMINA_COLD inline std::string combine(program_printer& file, op code, type operand, const term& left,
                                        const term& right) {
@@ -40,13 +49,13 @@ struct accumulator {
         code(layer_code.nodes[id].code),
         operand(layer_code.nodes[layer_code.nodes[id].operands[0]].result),
         total(names.fresh(code == op::argmax ? "best" : name_of(code))) {
-    out.line("{} {} = {};", c_type(operand), total, identity());
+    out.line("{} {} = {};", c_type(operand), total, identity(code, operand));
     if (code == op::argmax) {
       position = names.fresh("best_position");
       out.line("int {} = INT_MAX;", position);
     } else if (may_be_long && code == op::sum && is_float(operand)) {
       recent = names.fresh("block_sum");
-      out.line("{} {} = {};", c_type(operand), recent, identity());
+      out.line("{} {} = {};", c_type(operand), recent, identity(code, operand));
     }
   }
 
@@ -90,15 +99,6 @@ static void {0}({1}* total, {1}* block) {
   /// A primary expression.
   [[nodiscard]] std::string result() const {
     return code == op::argmax ? format("({0} == INT_MAX ? 0 : {0})", position) : total;
-  }
-
- private:
-  [[nodiscard]] std::string identity() const {
-    if (code == op::sum || code == op::prod) return small_literal(operand, code == op::prod ? 1 : 0);
-    constexpr double infinity = std::numeric_limits<double>::infinity();
-    const range limits = range_of(operand);
-    return literal(operand,
-                   code == op::minimum ? number{limits.high, infinity} : number{limits.low, -infinity});
   }
 };
 

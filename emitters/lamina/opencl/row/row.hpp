@@ -15,10 +15,16 @@ namespace lamina::opencl::detail {
 /// Writes one kernel of a row stage, piece by piece.
 class row_printer {
  public:
-  LAMINA_COLD row_printer(program_printer& file, const stage& step, const row_variant& variant, std::string_view suffix)
-      : out_(file, suffix, variant.group_size, variant.wide), code_(file.code()), step_(step), variant_(variant),
-        row_(out_, variant.row, step.row, variant.share, {variant.held ? first_chunk() : "start", variant.team_size, "end"}) {
-    for (const store& each : step.stores) (is_per_row(code_, step, each) ? per_row_ : per_element_).push_back(each);
+  LAMINA_COLD row_printer(program_printer& file, const stage& step, const row_variant& variant,
+                          std::string_view suffix)
+      : out_(file, suffix, variant.group_size, variant.wide),
+        code_(file.code()),
+        step_(step),
+        variant_(variant),
+        row_(out_, variant.row, step.row, variant.share,
+             {variant.held ? first_chunk() : "start", variant.team_size, "end"}) {
+    for (const store& each : step.stores)
+      (is_per_row(code_, step, each) ? per_row_ : per_element_).push_back(each);
     describe();
     find_row();
   }
@@ -56,7 +62,8 @@ class row_printer {
     out_.open("if (member == 0 && active)");
     for (const accumulator& each : gathered_) {
       out_.line("{} = {};", partial(each, "get_group_id(1)", false), each.total);
-      if (!each.position.empty()) out_.line("{} = {};", partial(each, "get_group_id(1)", true), each.position);
+      if (!each.position.empty())
+        out_.line("{} = {};", partial(each, "get_group_id(1)", true), each.position);
     }
     out_.close();
   }
@@ -77,7 +84,8 @@ class row_printer {
   /// Computes the stores of the whole row, which may read what those of its elements overwrite.
   LAMINA_COLD void compute_row_stores() {
     for (const store& each : per_row_) out_.value(each.value);
-    if (step_.nested && has_row_stores() && variant_.team_size > 1) out_.line("barrier(CLK_GLOBAL_MEM_FENCE);");
+    if (step_.nested && has_row_stores() && variant_.team_size > 1)
+      out_.line("barrier(CLK_GLOBAL_MEM_FENCE);");
   }
 
   LAMINA_COLD void write_elements() {
@@ -110,12 +118,16 @@ class row_printer {
   [[nodiscard]] const char* first_chunk() const { return variant_.team_size > 1 ? "member" : "0"; }
   /// Whether the kernel has no barrier, so that a work-item may leave early.
   [[nodiscard]] bool works_alone() const { return variant_.team_size == 1 && variant_.tiled.empty(); }
-  [[nodiscard]] int follower_of(int pass) const { return variant_.online ? online_follower(code_, step_, pass) : none; }
+  [[nodiscard]] int follower_of(int pass) const {
+    return variant_.online ? online_follower(code_, step_, pass) : none;
+  }
 
   LAMINA_COLD void describe() {
-    const std::string team = variant_.team_size == 1 ? "A work-item takes" : format("{} work-items take", variant_.team_size);
-    out_.describe(format("{} {}, {}.", team, variant_.split ? "a part of a row" : "a row",
-                         variant_.held ? "and its values stay in registers" : "reading it once in each pass"));
+    const std::string team =
+        variant_.team_size == 1 ? "A work-item takes" : format("{} work-items take", variant_.team_size);
+    out_.describe(
+        format("{} {}, {}.", team, variant_.split ? "a part of a row" : "a row",
+               variant_.held ? "and its values stay in registers" : "reading it once in each pass"));
   }
 
   LAMINA_COLD void find_row() {
@@ -124,11 +136,13 @@ class row_printer {
     out_.line("const int item = get_local_id(0);");
     std::string team = "item";
     if (variant_.team_size > 1) {
-      out_.line("const int member = item{};", rows == 1 ? "" : format(variant_.across ? " / {0}" : " % {1}", rows, variant_.team_size));
+      out_.line("const int member = item{};",
+                rows == 1 ? "" : format(variant_.across ? " / {0}" : " % {1}", rows, variant_.team_size));
       team = format(variant_.across ? "item % {0}" : "item / {1}", rows, variant_.team_size);
     }
     out_.line("const {} row_count = {};", size, nest_chunks(out_, variant_.outer, 1));
-    const std::string wanted = rows == 1 ? "get_group_id(0)" : format("get_group_id(0) * {} + {}", rows, team);
+    const std::string wanted =
+        rows == 1 ? "get_group_id(0)" : format("get_group_id(0) * {} + {}", rows, team);
     std::string length = nest_chunks(out_, variant_.row, variant_.share.lanes);
     if (variant_.split) {
       const std::string segment = out_.number(segment_number, "part_length");
@@ -136,11 +150,13 @@ class row_printer {
       length = format("min(begin + {}, ({})({}))", segment, size, length);
     }
     if (works_alone()) {
-      out_.line("const {0} row = {1};\nif (row >= row_count) return;\nconst {0} end = {2};", size, wanted, length);
+      out_.line("const {0} row = {1};\nif (row >= row_count) return;\nconst {0} end = {2};", size, wanted,
+                length);
     } else {
       out_.line("// Work-items past the last row take an empty one, because all must reach each barrier.");
       out_.line("const bool active = {} < row_count;", wanted);
-      out_.line("const {0} row = active ? {1} : row_count - 1;\nconst {0} end = active ? {2} : 0;", size, wanted, length);
+      out_.line("const {0} row = active ? {1} : row_count - 1;\nconst {0} end = active ? {2} : 0;", size,
+                wanted, length);
     }
     locate(out_, variant_.outer, step_.outer, "row", 1);
     read_tiles();
@@ -163,7 +179,8 @@ class row_printer {
   void over_tile(const std::string& statement) {
     out_.line("#pragma unroll");
     out_.open("for (int chunk = 0; chunk < {}; ++chunk)", variant_.share.chunks);
-    out_.line("const int place = item + chunk * {};\nif (place < tile_length) {};", variant_.group_size, statement);
+    out_.line("const int place = item + chunk * {};\nif (place < tile_length) {};", variant_.group_size,
+              statement);
     out_.close();
   }
 
@@ -172,8 +189,10 @@ class row_printer {
     const std::string length = loop_extent(out_, variant_.row, 0);
     out_.blank();
     out_.line("// The group's rows lie end to end, and pass through local memory so that accesses coalesce.");
-    out_.line("const {} tile_start = get_group_id(0) * {} * {};", out_.address_type(), variant_.group_size, length);
-    out_.line("const int tile_length = min(row_count * {1} - tile_start, ({0}){2} * {1});", out_.address_type(), length, variant_.group_size);
+    out_.line("const {} tile_start = get_group_id(0) * {} * {};", out_.address_type(), variant_.group_size,
+              length);
+    out_.line("const int tile_length = min(row_count * {1} - tile_start, ({0}){2} * {1});",
+              out_.address_type(), length, variant_.group_size);
     for (const int each : variant_.tiled) {
       const char* element = c_type(element_of(code_, each));
       out_.line("local {} {}[{}];", element, tile_of(each), variant_.group_size * variant_.share.chunks);
@@ -209,9 +228,11 @@ class row_printer {
     const std::string first = variant_.split ? "begin + member" : first_chunk();
     if (reversed) {
       out_.line("// Backwards, because the end of the row is the most likely to be in the cache still.");
-      out_.open("for ({0} start = {1} + (end - {2} - 1) / {3} * {3}; start >= {2}; start -= {3})", out_.address_type(), first, begin, length);
+      out_.open("for ({0} start = {1} + (end - {2} - 1) / {3} * {3}; start >= {2}; start -= {3})",
+                out_.address_type(), first, begin, length);
     } else {
-      out_.open("for ({} start = {}, steps = 1; start < end; start += {}, ++steps)", out_.address_type(), first, length);
+      out_.open("for ({} start = {}, steps = 1; start < end; start += {}, ++steps)", out_.address_type(),
+                first, length);
     }
   }
 
@@ -234,7 +255,8 @@ class row_printer {
   /// The maximum that the pass's online sum is relative to, or null.
   [[nodiscard]] const accumulator* online_peak(int pass) const {
     if (follower_of(pass) == none) return nullptr;
-    const node& difference = code_.nodes[code_.nodes[code_.nodes[gathered_.back().id].operands[0]].operands[0]];
+    const node& difference =
+        code_.nodes[code_.nodes[code_.nodes[gathered_.back().id].operands[0]].operands[0]];
     return &*std::ranges::find(gathered_, difference.operands[1], &accumulator::id);
   }
 
@@ -250,7 +272,8 @@ class row_printer {
   LAMINA_COLD void accumulate_online(const accumulator& peak, const accumulator& sum) {
     out_.line("// The sum is kept relative to the maximum so far; while that is -inf, it must stay 0.");
     out_.line("const {0} shift = {1} == -INFINITY ? 0 : {1};", c_type(peak.operand), peak.total);
-    out_.line("const {} decay = exp(old_peak - shift);\n{} *= decay;\n{} *= decay;", c_type(peak.operand), sum.total, sum.recent);
+    out_.line("const {} decay = exp(old_peak - shift);\n{} *= decay;\n{} *= decay;", c_type(peak.operand),
+              sum.total, sum.recent);
     out_.set_value(peak.id, "shift");
     accumulate(gathered_.size() - 1, gathered_.size());
   }
@@ -262,7 +285,8 @@ class row_printer {
     if (peak != nullptr) out_.line("const {} {} = {};", c_type(peak->operand), own_peak, peak->total);
     for (const accumulator& each : gathered_) {
       if (peak != nullptr && &each == &gathered_.back()) {
-        out_.line(is_part ? "if ({2} != -INFINITY) {0} *= exp({1} - {2});" : "{0} *= exp({1} - {2});", each.total, own_peak, peak->total);
+        out_.line(is_part ? "if ({2} != -INFINITY) {0} *= exp({1} - {2});" : "{0} *= exp({1} - {2});",
+                  each.total, own_peak, peak->total);
       }
       reduce_over_team(out_, variant_, each);
       out_.set_value(each.id, each.result());
@@ -270,10 +294,12 @@ class row_printer {
   }
 
   LAMINA_COLD std::string partial(const accumulator& gathered, std::string_view part, bool position) {
-    const auto place = std::ranges::find(step_.reductions, gathered.id, &pass_node::id) - step_.reductions.begin();
+    const auto place =
+        std::ranges::find(step_.reductions, gathered.id, &pass_node::id) - step_.reductions.begin();
     const std::string workspace = out_.workspace(0, "partials", "long");
-    return format("*(global {}*)&{}[(row * {} + {}) * {} + {}]", position ? "int" : c_type(gathered.operand), workspace,
-                  out_.number(split_count_number, "part_count"), part, 2 * step_.reductions.size(), 2 * place + (position ? 1 : 0));
+    return format("*(global {}*)&{}[(row * {} + {}) * {} + {}]", position ? "int" : c_type(gathered.operand),
+                  workspace, out_.number(split_count_number, "part_count"), part, 2 * step_.reductions.size(),
+                  2 * place + (position ? 1 : 0));
   }
 
   kernel_printer out_;
@@ -287,7 +313,8 @@ class row_printer {
 };
 
 /// A kernel for each pass and each kind of store, in the order in which `row_chooser` counts them.
-LAMINA_COLD inline void print_split_row(program_printer& file, const stage& step, const row_variant& variant) {
+LAMINA_COLD inline void print_split_row(program_printer& file, const stage& step,
+                                        const row_variant& variant) {
   const auto restore = [&](row_printer& kernel, int end) {
     for (int pass = 0; pass < end; pass = kernel.next_pass(pass)) kernel.restore_pass(pass);
   };

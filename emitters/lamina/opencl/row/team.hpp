@@ -21,8 +21,10 @@ static uint shuffle_word(uint word, int distance) {
   __asm__ volatile("shfl.sync.bfly.b32 %0, %1, %2, 31, 0xffffffff;" : "=r"(other) : "r"(word), "r"(distance));
   return other;
 })");
-  return typed_helper(file, "shuffle", operand, size_of(operand) == 4 ? R"(
-static {1} {0}({1} value, int distance) { return as_{1}(shuffle_word(as_uint(value), distance)); })" : R"(
+  return typed_helper(file, "shuffle", operand,
+                      size_of(operand) == 4 ? R"(
+static {1} {0}({1} value, int distance) { return as_{1}(shuffle_word(as_uint(value), distance)); })"
+                                            : R"(
 static {1} {0}({1} value, int distance) {
   const uint2 words = as_uint2(value);
   return as_{1}((uint2)(shuffle_word(words.x, distance), shuffle_word(words.y, distance)));
@@ -40,7 +42,8 @@ class team_reducer {
     const bool neighbours = !variant_.across || variant_.rows_per_group() == 1;
     if (neighbours && target.nvidia_architecture >= 70 && variant_.group_size >= warp_size) {
       by_shuffles(variable);
-    } else if (variant_.rows_per_group() == 1 && target.sub_groups != sub_group_extension::none && code_ != op::prod) {
+    } else if (variant_.rows_per_group() == 1 && target.sub_groups != sub_group_extension::none &&
+               code_ != op::prod) {
       by_sub_groups(variable);
     } else {
       by_tree(variable);
@@ -53,7 +56,8 @@ class team_reducer {
   }
 
   /// In `definition`, {0} is the function's name, {1} its type, and {2} and {3} the further texts.
-  [[nodiscard]] std::string define(const char* scope, std::string_view definition, std::string_view first, std::string_view second = "") const {
+  [[nodiscard]] std::string define(const char* scope, std::string_view definition, std::string_view first,
+                                   std::string_view second = "") const {
     const std::string name = format("{}_{}_{}", scope, name_of(code_), c_type(operand_));
     return file_.helper(name, format(definition, name, c_type(operand_), first, second));
   }
@@ -76,7 +80,8 @@ static {1} {0}({1} value, int width) {
     value = {2};
   }
   return value;
-})", combined("value", "other"), shuffle);
+})",
+                                       combined("value", "other"), shuffle);
     out_.line("{0} = {1}({0}, {2});", variable, in_warp, std::min(variant_.team_size, warp_size));
     if (variant_.team_size <= warp_size) return;
     const std::string function = define("warps", R"(
@@ -86,7 +91,8 @@ static {1} {0}({1} value, local {1}* exchange, uint warps) {
   if (lane == 0) exchange[warp] = value;
   barrier(CLK_LOCAL_MEM_FENCE);
   return {2}(exchange[warp / warps * warps + lane % warps], warps);
-})", in_warp);
+})",
+                                        in_warp);
     const std::string exchange = local_array(variant_.group_size / warp_size);
     out_.line("{0} = {1}({0}, {2}, {3});", variable, function, exchange, variant_.team_size / warp_size);
   }
@@ -95,7 +101,8 @@ static {1} {0}({1} value, local {1}* exchange, uint warps) {
     const bool is_intel = file_.target().sub_groups == sub_group_extension::intel;
     file_.enable(is_intel ? "cl_intel_subgroups" : "cl_khr_subgroups");
     if (!is_intel) file_.use_device_language();
-    std::string partial = code_ == op::maximum ? "sub_group_reduce_max(value)" : "sub_group_reduce_min(value)";
+    std::string partial =
+        code_ == op::maximum ? "sub_group_reduce_max(value)" : "sub_group_reduce_min(value)";
     if (code_ == op::sum && is_float(operand_)) {
       partial = "sub_group_reduce_add(value)";
     } else if (code_ == op::sum) {
@@ -111,7 +118,8 @@ static {1} {0}({1} value, local {1}* exchange) {
   value = exchange[0];
   for (uint other = 1; other < get_num_sub_groups(); ++other) value = {2};
   return value;
-})", combined("value", "exchange[other]"), partial);
+})",
+                                        combined("value", "exchange[other]"), partial);
     const std::string exchange = local_array(variant_.group_size);
     out_.line("{0} = {1}({0}, {2});", variable, function, exchange);
   }
@@ -128,7 +136,8 @@ static {1} {0}({1} value, local {1}* exchange, int member, int team_size, int sp
   }
   barrier(CLK_LOCAL_MEM_FENCE);
   return exchange[item - member * spacing];
-})", combined("exchange[item]", "exchange[item + distance * spacing]"));
+})",
+                                        combined("exchange[item]", "exchange[item + distance * spacing]"));
     const std::string exchange = local_array(variant_.group_size);
     out_.line("{0} = {1}({0}, {2}, member, {3}, {4});", variable, function, exchange, variant_.team_size,
               variant_.across ? variant_.rows_per_group() : 1);
@@ -141,7 +150,8 @@ static {1} {0}({1} value, local {1}* exchange, int member, int team_size, int sp
   type operand_;
 };
 
-LAMINA_COLD inline void reduce_over_team(kernel_printer& out, const row_variant& variant, const accumulator& gathered) {
+LAMINA_COLD inline void reduce_over_team(kernel_printer& out, const row_variant& variant,
+                                         const accumulator& gathered) {
   if (variant.team_size == 1) return;
   if (gathered.code != op::argmax) {
     team_reducer(out, variant, gathered.code, gathered.operand).reduce(gathered.total);
@@ -151,7 +161,8 @@ LAMINA_COLD inline void reduce_over_team(kernel_printer& out, const row_variant&
   const std::string own = out.names().fresh("own_best");
   out.line("const {} {} = {};", c_type(gathered.operand), own, gathered.total);
   team_reducer(out, variant, op::maximum, gathered.operand).reduce(gathered.total);
-  out.line("if ({0} < {1} || ({1} != {1} && {0} == {0})) {2} = INT_MAX;", own, gathered.total, gathered.position);
+  out.line("if ({0} < {1} || ({1} != {1} && {0} == {0})) {2} = INT_MAX;", own, gathered.total,
+           gathered.position);
   team_reducer(out, variant, op::minimum, type::i32).reduce(gathered.position);
 }
 

@@ -75,9 +75,14 @@ inline int online_follower(const program& code, const stage& step, int pass) {
 class row_chooser {
  public:
   row_chooser(const stage_call& call, stage_launch& launch)
-      : call_(call), code_(call.layer_plan.code), launch_(launch), leader_(leading_access()),
-        outer_(sweep_loops(call, call.step.outer, leader_)), row_(sweep_loops(call, call.step.row, leader_)),
-        rows_(call.bound.points(call.step.outer)), length_(call.bound.points(call.step.row)) {
+      : call_(call),
+        code_(call.layer_plan.code),
+        launch_(launch),
+        leader_(leading_access()),
+        outer_(sweep_loops(call, call.step.outer, leader_)),
+        row_(sweep_loops(call, call.step.row, leader_)),
+        rows_(call.bound.points(call.step.outer)),
+        length_(call.bound.points(call.step.row)) {
     variant_.outer = shape_of(call, outer_, launch);
     variant_.row = shape_of(call, row_, launch);
     variant_.wide = call.needs_wide_addresses();
@@ -116,7 +121,9 @@ class row_chooser {
     int most = 0;
     for (const int each : call_.step.accesses) {
       const index_set indices = code_.accesses[each].indices;
-      const int score = includes(swept, indices) ? count_of(indices) + ((indices & call_.step.row) != 0 ? max_indices : 0) : 0;
+      const int score = includes(swept, indices)
+                            ? count_of(indices) + ((indices & call_.step.row) != 0 ? max_indices : 0)
+                            : 0;
       if (score > most) {
         leader = each;
         most = score;
@@ -126,7 +133,8 @@ class row_chooser {
   }
 
   [[nodiscard]] std::int64_t distance(const loop_nest& loops) const {
-    const std::int64_t stride = loops.empty() ? 0 : call_.bound.accesses[leader_].strides[loops[loops.size() - 1].index];
+    const std::int64_t stride =
+        loops.empty() ? 0 : call_.bound.accesses[leader_].strides[loops[loops.size() - 1].index];
     return stride == 0 || loops[loops.size() - 1].extent == 1 ? INT64_MAX : std::abs(stride);
   }
 
@@ -142,8 +150,10 @@ class row_chooser {
     int words = 0;
     for (const int each : call_.step.accesses) {
       const access& place = code_.accesses[each];
-      const bool is_read = std::ranges::none_of(call_.step.stores, [&](const store& write) { return write.target == each; });
-      if (is_read && includes(place.indices, call_.step.outer | call_.step.row)) words += size_of(element_of(code_, each)) > 4 ? 2 : 1;
+      const bool is_read =
+          std::ranges::none_of(call_.step.stores, [&](const store& write) { return write.target == each; });
+      if (is_read && includes(place.indices, call_.step.outer | call_.step.row))
+        words += size_of(element_of(code_, each)) > 4 ? 2 : 1;
     }
     return words <= 1 ? 32 : (words <= 3 ? 16 : 8);
   }
@@ -164,19 +174,24 @@ class row_chooser {
   }
 
   bool choose_tiles() {
-    if (call_.step.nested || outer_.size() != 1 || row_.size() != 1 || length_ < 2 || length_ > short_row) return false;
+    if (call_.step.nested || outer_.size() != 1 || row_.size() != 1 || length_ < 2 || length_ > short_row)
+      return false;
     // Whole vectors coalesce as they are, and their strides would meet in the banks of local memory.
     if (length_ * size_of(element_of(code_, leader_)) % vector_bytes == 0) return false;
     access_set tiled{};
     int bytes = 0;
     for (const int each : call_.step.accesses) {
       const std::int64_t* strides = call_.bound.accesses[each].strides;
-      if (!is_plain(code_.accesses[each]) || strides[row_[0].index] != 1 || strides[outer_[0].index] != length_) continue;
+      if (!is_plain(code_.accesses[each]) || strides[row_[0].index] != 1 ||
+          strides[outer_[0].index] != length_)
+        continue;
       tiled.insert(each);
       bytes += size_of(element_of(code_, each));
     }
     const int group_size = group_size_for(call_.target, 128);
-    if (!tiled.contains(leader_) || divide_up(length_, 8) * 8 * bytes * group_size > call_.target.local_memory_bytes) return false;
+    if (!tiled.contains(leader_) ||
+        divide_up(length_, 8) * 8 * bytes * group_size > call_.target.local_memory_bytes)
+      return false;
     variant_.tiled = tiled;
     variant_.group_size = group_size;
     hold(length_);
@@ -192,7 +207,8 @@ class row_chooser {
     const int largest = team_group_size(largest_group);
     // A team should cover whole cache lines even where one work-item could hold more.
     const int least_team = power_of_two_above(chunks, lanes > 1 ? 8 : 16);
-    const int team = std::min(largest, std::max(least_team, power_of_two_above(divide_up(chunks, usual_chunks), largest)));
+    const int team =
+        std::min(largest, std::max(least_team, power_of_two_above(divide_up(chunks, usual_chunks), largest)));
     variant_.team_size = team;
     variant_.group_size = std::max(team, team_group_size(usual_group));
     if (chunks <= std::int64_t{team} * most_chunks) {
@@ -224,7 +240,8 @@ class row_chooser {
     const stage& step = call_.step;
     if (step.nested || step.passes + 2 > max_stage_kernels) return;
     const std::int64_t steps = divide_up(length_ / variant_.share.lanes, variant_.step_length());
-    const std::int64_t wanted = std::min({2 * std::int64_t{call_.target.compute_units} / groups, steps / 2, std::int64_t{variant_.team_size}});
+    const std::int64_t wanted = std::min(
+        {2 * std::int64_t{call_.target.compute_units} / groups, steps / 2, std::int64_t{variant_.team_size}});
     if (wanted < 3) return;
     const std::int64_t steps_per_part = divide_up(steps, wanted);
     const std::int64_t parts = divide_up(steps, steps_per_part);
@@ -236,7 +253,8 @@ class row_chooser {
     for (int pass = 0; pass < step.passes; pass += online_follower(code_, step, pass) == none ? 1 : 2) {
       launch_.groups[kernel++] = {groups, parts, 1};
     }
-    const auto per_row = std::ranges::count_if(step.stores, [&](const store& each) { return is_per_row(code_, step, each); });
+    const auto per_row =
+        std::ranges::count_if(step.stores, [&](const store& each) { return is_per_row(code_, step, each); });
     if (per_row < step.stores.size()) launch_.groups[kernel++] = {groups, parts, 1};
     if (per_row > 0) launch_.groups[kernel] = {groups, 1, 1};
   }

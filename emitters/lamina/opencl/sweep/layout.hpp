@@ -23,7 +23,8 @@ inline int power_of_two_above(std::int64_t count, int limit) {
 
 /// The greatest power of two that is at most `wanted` and that the device allows.
 inline int group_size_for(const device& target, int wanted) {
-  return static_cast<int>(std::bit_floor(static_cast<unsigned>(std::clamp(target.max_group_size, 1, wanted))));
+  return static_cast<int>(
+      std::bit_floor(static_cast<unsigned>(std::clamp(target.max_group_size, 1, wanted))));
 }
 
 /// A loop nest without its extents, which the kernel takes as numbers: that of index i from slot i.
@@ -41,7 +42,9 @@ struct nest_shape {
 /// The first slot of a launch's numbers that holds no extent of a loop.
 inline constexpr int first_free_number = max_indices;
 
-inline std::int64_t& number_at(stage_launch& launch, int slot) { return launch.numbers[static_cast<std::size_t>(slot)]; }
+inline std::int64_t& number_at(stage_launch& launch, int slot) {
+  return launch.numbers[static_cast<std::size_t>(slot)];
+}
 
 /// As `order_loops`, but a lone point still has a loop, and so shares its variant with larger calls.
 inline loop_nest sweep_loops(const stage_call& call, index_set indices, int leader) {
@@ -58,7 +61,8 @@ inline nest_shape shape_of(const stage_call& call, const loop_nest& loops, stage
     shape.indices[static_cast<std::size_t>(shape.count++)] = static_cast<std::uint8_t>(each.index);
     number_at(launch, each.index) = each.extent;
     const int given = code.indices[each.index].extent;
-    if (given != none && code.nodes[given].code == op::constant && each.extent == call.bound.extents[each.index]) {
+    if (given != none && code.nodes[given].code == op::constant &&
+        each.extent == call.bound.extents[each.index]) {
       shape.fixed |= only(each.index);
     }
   }

@@ -30,13 +30,15 @@ LAMINA_COLD inline std::string inner_chunks(kernel_printer& out, const nest_shap
 LAMINA_COLD inline std::string nest_chunks(kernel_printer& out, const nest_shape& nest, int lanes) {
   if (nest.count == 0) return "1";
   std::string product;
-  for (int level = 0; level + 1 < nest.count; ++level) append_item(product, " * ", loop_extent(out, nest, level));
+  for (int level = 0; level + 1 < nest.count; ++level)
+    append_item(product, " * ", loop_extent(out, nest, level));
   append_item(product, " * ", inner_chunks(out, nest, lanes));
   return product;
 }
 
 /// Declares and sets `indices` for chunk number `flat` of the nest.
-LAMINA_COLD inline void locate(kernel_printer& out, const nest_shape& nest, index_set indices, std::string_view flat, int lanes) {
+LAMINA_COLD inline void locate(kernel_printer& out, const nest_shape& nest, index_set indices,
+                               std::string_view flat, int lanes) {
   for (const int index : members{indices}) out.set_index(index, "0");
   const std::string rest = nest.count > 1 ? out.names().fresh("rest") : std::string(flat);
   // Unsigned division is the cheaper.
@@ -78,10 +80,12 @@ class sweep {
     const program& code = out_.code();
     const index_set varying = share_.lanes > 1 ? only(nest_.innermost()) : indices_;
     const std::size_t first_new = held_.size();
-    for (const int id : reachable(code, roots, [&](int each) { return is_held(each) || is_reduction(code.nodes[each].code); })) {
+    for (const int id : reachable(
+             code, roots, [&](int each) { return is_held(each) || is_reduction(code.nodes[each].code); })) {
       const node& step = code.nodes[id];
       if (step.code != op::load || is_held(id) || (step.indices & varying) == 0) continue;
-      if (share_.vector_accesses.contains(step.symbol) || !needs_reduction(id)) declare(id, out_.access_name(step.symbol));
+      if (share_.vector_accesses.contains(step.symbol) || !needs_reduction(id))
+        declare(id, out_.access_name(step.symbol));
     }
     if (held_.size() == first_new) return;
     open_chunks(condition);
@@ -168,7 +172,8 @@ class sweep {
       write_lane(stores[each], arrays[static_cast<std::size_t>(each)], stored_value(stores[each]));
     }
     close_lanes();
-    for (int each = 0; each < stores.size(); ++each) write_vector(stores[each].target, arrays[static_cast<std::size_t>(each)]);
+    for (int each = 0; each < stores.size(); ++each)
+      write_vector(stores[each].target, arrays[static_cast<std::size_t>(each)]);
   }
 
   LAMINA_COLD void write(const store_list& stores) {
@@ -219,15 +224,17 @@ class sweep {
 
   LAMINA_COLD void declare(int id, std::string_view stem) {
     const node& step = out_.code().nodes[id];
-    const register_form form = is_vector_load(id) ? form_of(step.symbol) : register_form{c_type(step.result), 1, share_.lanes};
-    held_.push_back({id, out_.names().fresh(format("{}_{}", stem, form.per_word > 1 ? "words" : "values")), false});
+    const register_form form =
+        is_vector_load(id) ? form_of(step.symbol) : register_form{c_type(step.result), 1, share_.lanes};
+    held_.push_back(
+        {id, out_.names().fresh(format("{}_{}", stem, form.per_word > 1 ? "words" : "values")), false});
     out_.line("{} {}[{}];", form.type, held_.back().array, form.words * share_.chunks);
   }
 
   LAMINA_COLD std::string vector_at(int access_id, const char* qualifier) {
     const register_form form = form_of(access_id);
-    return format("*(global {}{}{}*)&{}", qualifier, form.type, form.words > 1 ? format("{}", form.words) : "",
-                  out_.element(access_id));
+    return format("*(global {}{}{}*)&{}", qualifier, form.type,
+                  form.words > 1 ? format("{}", form.words) : "", out_.element(access_id));
   }
 
   LAMINA_COLD void read_vector(held_value& target) {
@@ -240,19 +247,21 @@ class sweep {
 
   [[nodiscard]] LAMINA_COLD std::string held_element(const held_value& source) const {
     const int access_id = out_.code().nodes[source.id].symbol;
-    if (!is_vector_load(source.id) || form_of(access_id).per_word == 1) return format("{}[{}]", source.array, slot());
+    if (!is_vector_load(source.id) || form_of(access_id).per_word == 1)
+      return format("{}[{}]", source.array, slot());
     const register_form form = form_of(access_id);
     const type element = element_of(out_.code(), access_id);
     const std::string first_word = share_.chunks > 1 ? format("chunk * {} + ", form.words) : "";
-    return out_.from_storage(element, format("({0})({1}[{2}lane / {3}] >> lane % {3} * {4})", c_type(element), source.array,
-                                             first_word, form.per_word, 8 * size_of(element)));
+    return out_.from_storage(element, format("({0})({1}[{2}lane / {3}] >> lane % {3} * {4})", c_type(element),
+                                             source.array, first_word, form.per_word, 8 * size_of(element)));
   }
 
   /// Empty unless the access is written as a vector.
   LAMINA_COLD std::string declare_results(int access_id) {
     if (!share_.vector_accesses.contains(access_id)) return {};
     const register_form form = form_of(access_id);
-    std::string array = out_.names().fresh(format("{}_{}", out_.access_name(access_id), form.per_word > 1 ? "words" : "values"));
+    std::string array = out_.names().fresh(
+        format("{}_{}", out_.access_name(access_id), form.per_word > 1 ? "words" : "values"));
     out_.line("{} {}[{}]{};", form.type, array, form.words, form.per_word > 1 ? " = {0}" : "");
     return array;
   }
@@ -266,14 +275,16 @@ class sweep {
     } else {
       const type element = element_of(out_.code(), assignment.target);
       const char* unsign = element == type::i8 ? "(uchar)" : (element == type::i16 ? "(ushort)" : "");
-      out_.line("{0}[lane / {1}] |= (uint){2}{3} << lane % {1} * {4};", array, per_word, unsign, result, 32 / per_word);
+      out_.line("{0}[lane / {1}] |= (uint){2}{3} << lane % {1} * {4};", array, per_word, unsign, result,
+                32 / per_word);
     }
   }
 
   LAMINA_COLD void write_vector(int access_id, const std::string& array) {
     if (array.empty()) return;
     const int words = form_of(access_id).words;
-    out_.line(words > 1 ? "{0} = vload{2}(0, {1});" : "{0} = {1}[0];", vector_at(access_id, ""), array, words);
+    out_.line(words > 1 ? "{0} = vload{2}(0, {1});" : "{0} = {1}[0];", vector_at(access_id, ""), array,
+              words);
   }
 
   kernel_printer& out_;
