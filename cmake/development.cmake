@@ -37,6 +37,11 @@ function(lamina_add_folders parent)
   endforeach()
 endfunction()
 
+# For files in which nothing is hot, and whose option parser, JSON or assertions take long to optimise.
+function(lamina_cold_sources)
+  set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS -O0)
+endfunction()
+
 # Reports a part that is left out for want of a package.
 function(lamina_skip part missing)
   if(LAMINA_STRICT)
