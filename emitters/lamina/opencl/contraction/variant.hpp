@@ -1,0 +1,137 @@
+#pragma once
+
+// What is decided about a contraction before its source is written.
+//
+// A *line* is a row or a column: one position along the free indices of one side of the product. A *run* is
+// a few neighbouring values of one line along the depth. A *word* is what one multiplication takes.
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include <lamina/opencl/stage_call.hpp>
+
+namespace lamina::opencl::detail {
+
+enum class contraction_form : std::int16_t {
+  direct,        // from global memory into registers: few rows, narrow outputs, small devices
+  tiled,         // through double-buffered tiles in local memory
+  warp_matrix,   // NVIDIA's mma.sync
+  group_matrix,  // NVIDIA's wgmma
+};
+
+struct tile_shape {
+  contraction_form form;
+  /// The sums that one work-group owns; in the direct form, one team of lanes.
+  std::int16_t rows;
+  std::int16_t columns;
+  /// The sums of one work-item; on the matrix units, of one warp or warp group.
+  std::int16_t item_rows;
+  std::int16_t item_columns;
+  /// Words of a line in one buffer of local memory, and the number of buffers.
+  std::int16_t step_words;
+  std::int16_t buffers;
+  /// Direct form: the work-items that share a tile's depth or, if there is one, its fold.
+  std::int16_t lanes;
+  std::int16_t group_size;
+
+  bool operator==(const tile_shape&) const = default;
+
+  [[nodiscard]] constexpr int lines(int side) const { return side == 0 ? rows : columns; }
+  [[nodiscard]] constexpr bool on_matrix_units() const { return form >= contraction_form::warp_matrix; }
+};
+
+/// Enumerators equal the number of values in a word.
+enum class word_packing : std::uint8_t { single = 1, halves = 2, bytes = 4 };
+
+enum class run_edges : std::uint8_t {
+  none,     // every run is whole
+  ragged,   // a line's last run may be short
+  shifted,  // unaligned runs are cut from aligned words, which a line's first and last runs cannot be
+  masked,   // every value is placed and tested on its own
+};
+
+/// Outermost first.
+using index_order = fixed_vector<std::int8_t, max_indices>;
+
+struct contraction_variant {
+  /// Loads that are contiguous along a run, by whether they are aligned to it.
+  access_set aligned;
+  access_set unaligned;
+  index_order batch;
+  std::array<index_order, 2> lines;
+  index_order depth;
+  index_order fold;
+  tile_shape shape;
+  /// Values in a run.
+  std::int16_t run;
+  word_packing packing;
+  run_edges edges;
+  /// Whether side 0 holds the stage's right factors and columns.
+  bool swapped;
+  bool wide;
+  /// Whether the depth is cut into parts, which a second kernel adds up in order.
+  bool split;
+  /// For each side, whether its memory follows the depth rather than the lines.
+  std::array<bool, 2> along_depth;
+  /// Whether the sums are to be corrected for the factors' offsets.
+  bool corrects;
+
+  [[nodiscard]] const index_order& lines_of(int side) const { return lines[static_cast<std::size_t>(side)]; }
+  [[nodiscard]] bool follows_depth(int side) const { return along_depth[static_cast<std::size_t>(side)]; }
+  [[nodiscard]] int run_index() const { return depth[depth.size() - 1]; }
+  [[nodiscard]] int run_words() const { return run / static_cast<int>(packing); }
+};
+
+inline constexpr int chunk_bytes = 16;
+
+inline const factor& factor_of(const product& term, int side, bool swapped) {
+  return (side == 0) != swapped ? term.left : term.right;
+}
+
+/// How a load moves along a run: to the next element after every `divisor` values.
+struct run_motion {
+  /// 0 if it moves in any other way.
+  std::int64_t divisor = 0;
+  /// The computed subscript that moves it; none if the binding's stride does.
+  int axis = none;
+  /// Whether it jumps after each word, as in a blocked layout.
+  bool in_words = false;
+
+  [[nodiscard]] int elements(int run) const { return divisor >= run ? 1 : run / static_cast<int>(divisor); }
+};
+
+/// The positive constant by which the node divides an index, or takes its remainder; otherwise 0.
+inline std::int64_t index_divisor(const program& code, const node& subscript) {
+  const op how = subscript.code;
+  if (how != op::divide && how != op::shift_right && how != op::remainder) return 0;
+  const node& by = code.nodes[subscript.operands[1]];
+  if (code.nodes[subscript.operands[0]].code != op::index || by.code != op::constant) return 0;
+  if (how == op::shift_right) return std::int64_t{1} << (by.constant.integer & 31);
+  return by.constant.integer > 0 ? by.constant.integer : 0;
+}
+
+inline run_motion motion_along(const program& code, const access& place, int index, int run) {
+  if (place.padded()) return {};
+  const bool strided = has(strided_indices(code, place), index);
+  run_motion quotient;
+  run_motion remainder;
+  for (int axis = 0; axis < place.rank; ++axis) {
+    const node& subscript = code.nodes[place.axes[axis].value];
+    if (!place.evaluates(axis) || !has(subscript.indices, index)) continue;
+    run_motion& found = subscript.code == op::remainder ? remainder : quotient;
+    if (strided || found.axis != none) return {};
+    found = {index_divisor(code, subscript), axis};
+    if (found.divisor == 0) return {};
+  }
+  if (remainder.axis != none) {
+    const std::int64_t length = remainder.divisor;
+    const bool is_word =
+        length > 1 && length * size_of(code.tensors[place.tensor].element) == 4 && run % length == 0;
+    return is_word && quotient.divisor == length ? run_motion{1, remainder.axis, true} : run_motion{};
+  }
+  if (quotient.axis == none) return {strided ? 1 : 0};
+  return quotient.divisor % run == 0 || run % quotient.divisor == 0 ? quotient : run_motion{};
+}
+
+}  // namespace lamina::opencl::detail
