@@ -76,7 +76,8 @@ TEST(contraction, one_large_weight_among_small_ones) {
 }
 
 TEST(contraction, blocked_weights) {
-  for (const shape sizes : {shape{1, 70, 33}, shape{17, 37, 50}, shape{30, 2100, 5}}) {
+  for (const shape sizes : {shape{1, 70, 33}, shape{17, 37, 50}, shape{30, 2100, 5}, shape{9, 2200, 70},
+                            shape{3, 3, 1}, shape{2, 1, 20}, shape{40, 4, 16}}) {
     SCOPED_TRACE(sizes);
     const tensor<std::int8_t, 2> x({sizes.rows, sizes.inputs}, -128, 127);
     const tensor<std::int8_t, 4> weights({(sizes.outputs + 15) / 16, (sizes.inputs + 3) / 4, 16, 4}, -128,
@@ -87,7 +88,7 @@ TEST(contraction, blocked_weights) {
   }
 }
 
-// A grouped convolution along one axis, padded with the zero point.
+// A grouped convolution along one axis, padded with the zero point. Its fold takes the sums as they are.
 constexpr auto grouped = [] {
   lm::index<"g"> g;
   lm::index<"c"> c;
@@ -98,8 +99,9 @@ constexpr auto grouped = [] {
   lm::tensor<"x", std::uint8_t, 3> x;
   lm::tensor<"weights", std::int8_t, 4> weights;
   lm::tensor<"y", std::int32_t, 3> y;
-  return lm::layer("grouped",
-                   y(g, o, t) = sum(c, k, (padded(x, zero)(g, c, t + k - 2) - zero) * weights(g, o, c, k)));
+  lm::index<"w", 2> w;
+  auto total = sum(c, k, (padded(x, zero)(g, c, t + w + k - 2) - zero) * weights(g, o, c, k));
+  return lm::layer("grouped", y(g, o, t) = minimum(w, total));
 }();
 
 TEST(contraction, convolutions_of_bytes) {

@@ -34,7 +34,17 @@ struct lane_arithmetic {
   LAMINA_INLINE static vector plane(vector operand, int) { return operand; }
   LAMINA_INLINE static vector multiply_add(vector left, vector right, vector sums) {
     if constexpr (std::is_floating_point_v<T>) {
+#if defined(LAMINA_SIMD_AVX2) || defined(LAMINA_SIMD_AVX512)
+      // Left to choose, GCC moves the sums between registers and reloads the operands for every use.
+      if constexpr (sizeof(T) == 4) {
+        asm("vfmadd231ps %2, %1, %0" : "+v"(sums) : "v"(left), "v"(right));
+      } else {
+        asm("vfmadd231pd %2, %1, %0" : "+v"(sums) : "v"(left), "v"(right));
+      }
+      return sums;
+#else
       return simd::native_multiply_add(left, right, sums);
+#endif
     } else {
       return left * right + sums;
     }

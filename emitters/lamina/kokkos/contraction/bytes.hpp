@@ -52,18 +52,21 @@ LAMINA_INLINE simd::u32 add_bytes(simd::u32 groups) {
   return kernels_of<byte_arithmetic>::add_lanes(totals) - excess * static_cast<std::uint32_t>(count);
 }
 
-// Writes a left row as the kernels read it, filled up with zeros to a whole vector. With two planes, the
-// even and the odd bytes are widened to 16 bits. `target` may be `line`.
-inline void convert_left_row(const char* line, int64_t count, std::uint32_t flip, char* target, int planes,
-                             int64_t plane_bytes) {
-  for (int64_t at = 0; at < count; at += simd::register_bytes) {
-    const simd::u32 groups = count - at >= simd::register_bytes ? simd::read<simd::u32>(line + at) ^ flip
-                                                                : read_flipped(line + at, count - at, flip);
-    if (planes == 1) {
-      simd::write(target + at, groups);
-    } else {
-      simd::write(target + at, groups & 0x00FF00FFU);
-      simd::write(target + plane_bytes + at, (groups >> 8) & 0x00FF00FFU);
+// Writes left rows as the kernels read them, filled up with zeros to a whole vector. With a second plane,
+// `plane_bytes` on, the even and the odd bytes are widened to 16 bits. The rows may be the target's own.
+inline void convert_left_rows(left_rows rows, int64_t count, std::uint32_t flip, char* target,
+                              int64_t row_bytes, int64_t plane_bytes) {
+  for (int64_t row = 0; row < rows.count; ++row, target += row_bytes) {
+    const char* line = rows.base + rows.offsets[row];
+    for (int64_t at = 0; at < count; at += simd::register_bytes) {
+      const simd::u32 groups = count - at >= simd::register_bytes ? simd::read<simd::u32>(line + at) ^ flip
+                                                                  : read_flipped(line + at, count - at, flip);
+      if (plane_bytes == 0) {
+        simd::write(target + at, groups);
+      } else {
+        simd::write(target + at, groups & 0x00FF00FFU);
+        simd::write(target + plane_bytes + at, (groups >> 8) & 0x00FF00FFU);
+      }
     }
   }
 }

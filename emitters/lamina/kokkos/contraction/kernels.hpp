@@ -8,10 +8,12 @@
 #include <cstdint>
 
 #include <lamina/kokkos/contraction/arithmetic.hpp>
+#include <lamina/kokkos/contraction/prefetch.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu::contraction {
 
-inline constexpr int most_tile_rows = 6;
+// A tile of one vector needs more rows than the others to hide the latency of the multiply-add.
+inline constexpr int most_tile_rows = 8;
 inline constexpr int most_dot_columns = 8;
 inline constexpr int dot_rows = 3;
 
@@ -38,6 +40,7 @@ struct tile_job {
   int64_t panel_count;
   int64_t panel_bytes;
   sum_block sums;
+  lookahead* ahead;
 };
 
 // Both factors are contiguous along the depth.
@@ -73,7 +76,7 @@ struct kernels_of {
 #pragma GCC unroll 4
       for (int v = 0; v < Vectors; ++v)
         columns[v] = Arithmetic::plane(simd::read<vector>(right + v * width), plane);
-#pragma GCC unroll 6
+#pragma GCC unroll 8
       for (int row = 0; row < Rows; ++row) {
         const vector left = repeated(rows[row] + offset);
 #pragma GCC unroll 4
@@ -85,24 +88,43 @@ struct kernels_of {
     }
   }
 
-  template <int Rows, int Vectors>
+  // Bytes are always made contiguous first.
+  LAMINA_INLINE static int64_t step_offset(const tile_job& job, int64_t step) {
+    return Arithmetic::group > 1 ? step * 4 : job.step_offsets[step];
+  }
+
+  // `Contiguous` is the main case, and worth unrolling: the steps of a left row follow each other in memory.
+  template <int Rows, int Vectors, bool Contiguous = false>
   static void tiles(const tile_job& job) {
+    const int64_t steps = job.steps, plane_bytes = job.left.plane_bytes;
     for (int64_t first = 0; first < job.left.count; first += Rows) {
       const char* rows[Rows];
-#pragma GCC unroll 6
+#pragma GCC unroll 8
       for (int row = 0; row < Rows; ++row) rows[row] = job.left.base + job.left.offsets[first + row];
       for (int64_t panel = 0; panel < job.panel_count; ++panel) {
+        job.ahead->take_turn();
         vector totals[Rows][Vectors] = {};
         const char* right = job.panels + panel * job.panel_bytes;
-        const std::int32_t* offset = job.step_offsets;
-        const std::int32_t* const end = offset + job.steps;
-        do {
-          take_step(rows, *offset, job.left.plane_bytes, right, totals);
-          right += Vectors * width;
-        } while (++offset != end);
+        if constexpr (Contiguous) {
+          constexpr int64_t size = sizeof(sum), together = 4 / Arithmetic::planes;
+          int64_t offset = 0;
+          for (; offset + together * size <= steps * size; offset += together * size) {
+#pragma GCC unroll 4
+            for (int step = 0; step < together; ++step, right += Vectors * width) {
+              take_step(rows, offset + step * size, plane_bytes, right, totals);
+            }
+          }
+          for (; offset < steps * size; offset += size, right += Vectors * width) {
+            take_step(rows, offset, plane_bytes, right, totals);
+          }
+        } else {
+          for (int64_t step = 0; step < steps; ++step, right += Vectors * width) {
+            take_step(rows, step_offset(job, step), plane_bytes, right, totals);
+          }
+        }
         const sum_block sums = job.sums;
         char* target = sums.base + first * sums.row_bytes + panel * Vectors * width;
-#pragma GCC unroll 6
+#pragma GCC unroll 8
         for (int row = 0; row < Rows; ++row, target += sums.row_bytes) {
 #pragma GCC unroll 4
           for (int v = 0; v < Vectors; ++v) deliver(target + v * width, totals[row][v], sums.accumulate);
@@ -111,31 +133,66 @@ struct kernels_of {
     }
   }
 
-  // One row has too few sums to hide the latency of a multiply-add, so successive steps take turns.
-  template <int Vectors>
-  static void single_row(const tile_job& job) {
-    constexpr int turns = Vectors <= 2 ? 4 : 2;
+  // One row goes through four whole panels at once, far apart. That hides the latency of the multiply-add,
+  // and draws over half as much again from memory as one stream does.
+  static void single_row_of_panels(const tile_job& job) {
+    constexpr int streams = 4;
+    constexpr int64_t row_bytes = tile_vectors * width;
+    const int64_t steps = job.steps, plane_bytes = job.left.plane_bytes;
+    const int64_t apart = (job.panel_count + streams - 1) / streams;
     const char* const row[1] = {job.left.base + job.left.offsets[0]};
-    for (int64_t panel = 0; panel < job.panel_count; ++panel) {
-      vector totals[turns][1][Vectors] = {};
-      const char* right = job.panels + panel * job.panel_bytes;
-      int64_t step = 0;
-      for (; step + turns <= job.steps; step += turns) {
+    for (int64_t first = 0; first < apart; ++first) {
+      const char* panels[streams];
 #pragma GCC unroll 4
-        for (int turn = 0; turn < turns; ++turn, right += Vectors * width) {
-          take_step(row, job.step_offsets[step + turn], job.left.plane_bytes, right, totals[turn]);
+      for (int stream = 0; stream < streams; ++stream) {
+        const int64_t panel = first + stream * apart;
+        panels[stream] = job.panels + (panel < job.panel_count ? panel : first) * job.panel_bytes;
+      }
+      vector totals[streams][1][tile_vectors] = {};
+      for (int64_t step = 0; step < steps; ++step) {
+#pragma GCC unroll 4
+        for (int stream = 0; stream < streams; ++stream) {
+          take_step(row, step_offset(job, step), plane_bytes, panels[stream] + step * row_bytes,
+                    totals[stream]);
         }
       }
-      for (; step < job.steps; ++step, right += Vectors * width) {
-        take_step(row, job.step_offsets[step], job.left.plane_bytes, right, totals[0]);
-      }
 #pragma GCC unroll 4
-      for (int v = 0; v < Vectors; ++v) {
-        vector total = totals[0][0][v];
+      for (int stream = 0; stream < streams; ++stream) {
+        const int64_t panel = first + stream * apart;
 #pragma GCC unroll 4
-        for (int turn = 1; turn < turns; ++turn) total += totals[turn][0][v];
-        deliver(job.sums.base + (panel * Vectors + v) * width, total, job.sums.accumulate);
+        for (int v = 0; v < tile_vectors; ++v) {
+          if (panel >= job.panel_count) break;
+          deliver(job.sums.base + panel * row_bytes + v * width, totals[stream][0][v], job.sums.accumulate);
+        }
       }
+    }
+  }
+
+  // The last panel, where it is narrower, is taken in four parts at once instead.
+  template <int Vectors>
+  static void single_row(const tile_job& job) {
+    constexpr int parts = 4;
+    constexpr int64_t row_bytes = Vectors * width;
+    const int64_t part_steps = job.steps / parts;
+    const char* const row[1] = {job.left.base + job.left.offsets[0]};
+    vector totals[parts][1][Vectors] = {};
+    const char* right = job.panels;
+    for (int64_t first = 0; first < part_steps; ++first) {
+#pragma GCC unroll 4
+      for (int part = 0; part < parts; ++part) {
+        const int64_t step = first + part * part_steps;
+        take_step(row, step_offset(job, step), job.left.plane_bytes, right + step * row_bytes, totals[part]);
+      }
+    }
+    for (int64_t step = parts * part_steps; step < job.steps; ++step) {
+      take_step(row, step_offset(job, step), job.left.plane_bytes, right + step * row_bytes, totals[0]);
+    }
+#pragma GCC unroll 4
+    for (int v = 0; v < Vectors; ++v) {
+      vector total = totals[0][0][v];
+#pragma GCC unroll 4
+      for (int part = 1; part < parts; ++part) total += totals[part][0][v];
+      deliver(job.sums.base + v * width, total, job.sums.accumulate);
     }
   }
 
@@ -233,6 +290,7 @@ struct kernel_set {
   int tile_rows;
   tile_kernel tiles[tile_vectors];       // by the panel's vectors, less one
   tile_kernel single_row[tile_vectors];  // likewise
+  tile_kernel contiguous_tiles;          // on whole panels
   tile_kernel short_tiles;               // two rows fewer, on whole panels
   dot_kernel single_row_dots;
   dot_kernel dots;
@@ -254,9 +312,12 @@ constexpr kernel_set make_kernel_set(const kernel_set* for_small_bytes = nullptr
   set.planes = Arithmetic::planes;
   set.tile_rows = rows;
   [&]<int... Less>(std::integer_sequence<int, Less...>) {
-    ((set.tiles[Less] = all::template tiles<rows, Less + 1>), ...);
+    ((set.tiles[Less] = all::template tiles<(Less == 0 ? most_tile_rows : rows), Less + 1>), ...);
     ((set.single_row[Less] = all::template single_row<Less + 1>), ...);
-  }(std::make_integer_sequence<int, tile_vectors>{});
+  }(std::make_integer_sequence<int, tile_vectors - 1>{});
+  set.tiles[tile_vectors - 1] = all::template tiles<rows, tile_vectors, (Arithmetic::group > 1)>;
+  set.single_row[tile_vectors - 1] = all::single_row_of_panels;
+  set.contiguous_tiles = all::template tiles<rows, tile_vectors, true>;
   set.short_tiles = all::template tiles<rows - 2, tile_vectors>;
   if constexpr (WithDots) {
     set.single_row_dots = all::template dots<1, most_dot_columns>;

@@ -135,9 +135,12 @@ class packer {
     bool small_bytes = true;
     for (int64_t slice = 0; slice < slice_count_ && lines_ > 0; ++slice) {
       seek(slices_, slice, origin);
-      const source from{evaluator,      factor_,
-                        origin,         kernels_.factor_bytes,
-                        factor_.data,   offset_of(slices_, origin, factor_.strides),
+      const int64_t offset = offset_of(slices_, origin, factor_.strides);
+      const source from{evaluator,
+                        factor_,
+                        origin,
+                        kernels_.factor_bytes,
+                        factor_.data == nullptr ? nullptr : factor_.data + offset * kernels_.factor_bytes,
                         factor_.strides};
       for (int64_t begin = 0; begin < depth_; begin += pass_depth_) {
         const interval depth{begin, lesser(pass_depth_, depth_ - begin)};

@@ -60,14 +60,15 @@ inline int64_t panel_scratch_bytes(const kernel_set& kernels, int64_t depth) {
   }
 }
 
-// Copies a whole vector of lines that lie side by side, `start` bytes into the source.
-[[gnu::noinline]] inline void copy_adjacent_lines(const source& from, int64_t start, interval depth,
+// Copies a whole vector of lines whose steps lie side by side, `start` bytes into the source. `steps` is the
+// depth, counted in steps.
+[[gnu::noinline]] inline void copy_adjacent_lines(const source& from, int64_t start, stretch steps,
                                                   char* target, int64_t row_bytes) {
   point position;
-  for (run_walker walker(from.factor.depth, depth, position); walker.more(); walker.next()) {
+  for (run_walker walker(steps.nest, steps.range, position); walker.more(); walker.next()) {
     const int64_t step = stride_along(from.strides, walker.run()) * from.element_bytes;
     const char* first =
-        from.data + (start + offset_of(from.factor.depth, position, from.strides) * from.element_bytes);
+        from.data + (start + offset_of(steps.nest, position, from.strides) * from.element_bytes);
     for (int64_t each = 0, count = walker.run().extent; each < count; ++each, target += row_bytes) {
       simd::write(target, simd::read<simd::bytes>(first + each * step));
     }
@@ -80,7 +81,7 @@ inline void write_panel_vector(const kernel_set& kernels, const source& from, in
   const int64_t depth_bytes = depth.count * from.element_bytes;
   int64_t offsets[simd::lanes];
   if (from.data != nullptr) {
-    from.list_lines(lines, 0, offsets);
+    from.list_lines(lines, offsets);
     const int64_t spacing = lines.count > 1 ? offsets[1] - offsets[0] : 0;
     bool evenly_spaced = true;
     for (int64_t line = 2; line < lines.count; ++line)
@@ -89,9 +90,17 @@ inline void write_panel_vector(const kernel_set& kernels, const source& from, in
       const char* first = from.data + (offsets[0] + depth.begin * from.element_bytes);
       return transpose_lines(kernels, first, spacing, lines.count, depth_bytes, target, row_bytes);
     }
-    if (evenly_spaced && lines.count * spacing == simd::register_bytes && spacing == kernels.step_bytes &&
-        !kernels.multiplies_bytes()) {
-      return copy_adjacent_lines(from, offsets[0], depth, target, row_bytes);
+    if (evenly_spaced && lines.count == kernels.lanes && spacing == kernels.step_bytes) {
+      if (!kernels.multiplies_bytes()) {
+        return copy_adjacent_lines(from, offsets[0], {from.factor.depth, depth}, target, row_bytes);
+      }
+      const loop inner = innermost(from.factor.depth);
+      if (inner.extent == 4 && stride_along(from.strides, inner) == 1 && depth.count % 4 == 0) {
+        loop_nest groups = from.factor.depth;
+        groups.pop_back();
+        return copy_adjacent_lines(from, offsets[0], {groups, {depth.begin / 4, depth.count / 4}}, target,
+                                   row_bytes);
+      }
     }
   }
   const int64_t line_bytes = rounded_up(depth_bytes, 64);

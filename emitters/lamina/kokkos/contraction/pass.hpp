@@ -34,6 +34,13 @@ struct contiguous_steps {
 template <int StepBytes>
 inline constexpr contiguous_steps<StepBytes> steps_in_a_row;
 
+// The hardware finds longer rows by itself.
+inline constexpr int64_t longest_prefetched_row_bytes = 2048;
+
+inline int64_t tiles_in(const kernel_set& kernels, int64_t rows, int64_t columns) {
+  return parts_of(rows, kernels.tile_rows) * parts_of(columns, kernels.panel_columns());
+}
+
 // A factor's slices are numbered with its last batch or fold index innermost.
 inline int64_t slice_at(const factor_access& factor, const point& origin, const int64_t* extents) {
   int64_t slice = 0;
@@ -63,8 +70,10 @@ class depth_pass {
     if (kernels_->multiplies_bytes()) find_column_terms();
   }
 
-  [[gnu::noinline]] void multiply(interval rows, const sum_block& sums) const {
-    const left_rows left = read_rows(rows);
+  // `offsets` lists the rows, unless they are evaluated.
+  [[gnu::noinline]] void multiply(interval rows, const int64_t* offsets, const sum_block& sums,
+                                  lookahead& ahead) const {
+    const left_rows left = read_rows(rows, offsets);
     if (order_.uses_dots) {
       const dot_job job{left,
                         right_data_,
@@ -75,7 +84,11 @@ class depth_pass {
                         sums};
       (is_single_row_ ? kernels_->single_row_dots : kernels_->dots)(job);
     } else {
-      multiply_panels(left, sums);
+      if (order_.prefetches_left && left_.has_contiguous_depth() &&
+          line_bytes_ <= longest_prefetched_row_bytes) {
+        aim_at_next_rows(rows, offsets[0], ahead.left);
+      }
+      multiply_panels(left, sums, ahead);
     }
     if (!kernels_->multiplies_bytes()) return;
     if (right_conversion().has_offsets) {
@@ -102,9 +115,10 @@ class depth_pass {
 
   void find_columns() {
     int64_t* offsets = column_offsets();
+    if (right_.data != nullptr) right_.list_lines(columns_, offsets, most_dot_columns);
     if (right_.factor.data != nullptr) {
-      right_data_ = right_.data;
-      return right_.list_lines(columns_, depth_.begin, offsets, most_dot_columns);
+      right_data_ = right_.data + depth_.begin * right_.element_bytes;
+      return;
     }
     char* copy = room(order_.scratch.right);
     right_data_ = copy;
@@ -160,6 +174,7 @@ class depth_pass {
     auto* offsets = room<std::int32_t>(order_.scratch.step_offsets);
     list_offsets(left_.factor.depth, depth_, left_.strides, left_.element_bytes, offsets);
     step_offsets_ = offsets;
+    has_contiguous_steps_ = false;
     reads_in_place_ = true;
   }
 
@@ -186,55 +201,80 @@ class depth_pass {
     }
   }
 
-  left_rows read_rows(interval rows) const {
-    auto* offsets = room<int64_t>(order_.scratch.row_offsets);
-    char* copy = room(order_.scratch.left);
-    const int64_t row_bytes = kernels_->planes * line_bytes_ + 64;
-    const bool is_bytes = kernels_->multiplies_bytes();
-    const bool starts_in_memory = reads_in_place_ || (is_bytes && left_.has_contiguous_depth());
-    if (starts_in_memory) {
-      left_.list_lines(rows, left_.has_contiguous_depth() ? depth_.begin : 0, offsets, most_tile_rows);
-    } else {
-      // Zeros first, because reading back what was just written in small pieces would stall.
-      for (int64_t row = 0; row < rows.count; ++row) {
-        __builtin_memset(copy + row * row_bytes + line_bytes_ - 64, 0, 64);
-      }
-      left_.copy_lines(rows, depth_, copy, row_bytes, offsets);
-    }
-    if (is_bytes) {
-      const byte_conversion conversion = left_conversion();
-      const bool needs_sums = right_conversion().has_offsets;
-      const bool converts =
-          !reads_in_place_ && (starts_in_memory || conversion.flip != 0 || kernels_->planes > 1);
-      for (int64_t row = 0; (needs_sums || converts) && row < rows.count; ++row) {
-        const char* line = starts_in_memory ? left_.data + offsets[row] : copy + row * row_bytes;
-        if (needs_sums) row_sums()[row] = line_sum(line, depth_.count, left_.factor, conversion);
-        if (converts) {
-          convert_left_row(line, depth_.count, conversion.flip, copy + row * row_bytes, kernels_->planes,
-                           line_bytes_);
-        }
-      }
-    }
-    if (reads_in_place_) return {left_.data, offsets, rows.count, 0};
-    for (int64_t row = 0; row < rows.count + most_tile_rows; ++row) {
-      offsets[row] = lesser(row, rows.count - 1) * row_bytes;
-    }
-    return {copy, offsets, rows.count, line_bytes_};
+  // What the rows' offsets count from. A table of steps has the pass's start in it already.
+  const char* left_start() const {
+    return left_.data + (left_.has_contiguous_depth() ? depth_.begin * left_.element_bytes : 0);
   }
 
-  void multiply_panels(const left_rows& left, const sum_block& sums) const {
+  left_rows read_rows(interval rows, const int64_t* offsets) const {
+    const bool is_bytes = kernels_->multiplies_bytes();
+    left_rows found{left_.data, offsets, rows.count, 0};
+    if (reads_in_place_ || (is_bytes && left_.has_contiguous_depth())) {
+      found.base = left_start();
+    } else {
+      found = copied_rows(rows.count);
+      // The filling comes first, because reading back what was just written in small pieces would stall.
+      const simd::u32 filling = simd::splat(is_bytes ? left_conversion().flip : 0);
+      char* copy = room(order_.scratch.left);
+      const int64_t last = (depth_.count * left_.element_bytes - 1) & -simd::register_bytes;
+      for (int64_t row = 0; row < rows.count; ++row)
+        simd::write(copy + row * copy_row_bytes() + last, filling);
+      left_.copy_lines(rows, depth_, copy, copy_row_bytes(), offsets);
+    }
+    return is_bytes ? convert_rows(found) : found;
+  }
+
+  // The extra cache line keeps the rows from sharing a cache set.
+  int64_t copy_row_bytes() const {
+    return kernels_->planes * line_bytes_ + (line_bytes_ % 256 == 0 ? 64 : 0);
+  }
+
+  left_rows copied_rows(int64_t count) const {
+    auto* offsets = room<int64_t>(order_.scratch.copy_offsets);
+    for (int64_t row = 0; row < count + most_tile_rows; ++row)
+      offsets[row] = lesser(row, count - 1) * copy_row_bytes();
+    return {room(order_.scratch.left), offsets, count, line_bytes_};
+  }
+
+  left_rows convert_rows(const left_rows& rows) const {
+    const byte_conversion conversion = left_conversion();
+    for (int64_t row = 0, count = right_conversion().has_offsets ? rows.count : 0; row < count; ++row) {
+      row_sums()[row] = line_sum(rows.base + rows.offsets[row], depth_.count, left_.factor, conversion);
+    }
+    const bool is_copy = !left_.has_contiguous_depth();
+    if (reads_in_place_ || (is_copy && conversion.flip == 0 && kernels_->planes == 1)) return rows;
+    convert_left_rows(rows, is_copy ? rounded_up(depth_.count, simd::register_bytes) : depth_.count,
+                      conversion.flip, room(order_.scratch.left), copy_row_bytes(),
+                      kernels_->planes == 1 ? 0 : line_bytes_);
+    return is_copy ? rows : copied_rows(rows.count);
+  }
+
+  // Rows that are read in place are fetched a tile ahead, and those that are copied a strip ahead.
+  void aim_at_next_rows(interval rows, int64_t offset, prefetcher& ahead) const {
+    const int64_t spacing = stride_along(left_.strides, innermost(left_.factor.lines)) * left_.element_bytes;
+    const int64_t distance = reads_in_place_ ? kernels_->tile_rows : rows.count;
+    ahead.aim(address_of(left_start()) + offset + distance * spacing, depth_.count * left_.element_bytes,
+              spacing, rows.count, tiles_in(*kernels_, rows.count, columns_.count));
+  }
+
+  void multiply_panels(const left_rows& left, const sum_block& sums, lookahead& ahead) const {
     const kernel_set& kernels = *kernels_;
     const int64_t width = kernels.panel_columns(), filled = vector_columns(kernels, columns_.count);
     const int64_t rest = filled & (width - 1), whole_columns = filled - rest;
     const int64_t column_bytes = panel_column_bytes(kernels, depth_.count);
     const kernel_set::tile_kernel* by_width = is_single_row_ ? kernels.single_row : kernels.tiles;
-    tile_job job{left,        step_offsets_,         steps_of(kernels, depth_.count),
-                 right_data_, whole_columns / width, width * column_bytes,
-                 sums};
+    tile_job job{left,
+                 step_offsets_,
+                 steps_of(kernels, depth_.count),
+                 right_data_,
+                 whole_columns / width,
+                 width * column_bytes,
+                 sums,
+                 &ahead};
     if (job.panel_count > 0) {
       const int64_t short_rows = is_single_row_ ? 0 : rows_for_short_tiles(left.count);
       job.left.count -= short_rows;
-      by_width[tile_vectors - 1](job);
+      (has_contiguous_steps_ && !is_single_row_ ? kernels.contiguous_tiles : by_width[tile_vectors - 1])(job);
       if (short_rows > 0) {
         job.left.offsets += job.left.count;
         job.sums.base += job.left.count * sums.row_bytes;
@@ -267,6 +307,7 @@ class depth_pass {
   int64_t line_bytes_;
   bool is_single_row_;
   bool reads_in_place_ = false;
+  bool has_contiguous_steps_ = true;
   const char* right_data_ = nullptr;
   const std::int32_t* step_offsets_ = nullptr;
 };

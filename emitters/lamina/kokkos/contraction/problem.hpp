@@ -19,7 +19,7 @@ struct window {
     int64_t constant;
     int64_t coefficients[max_indices];
   };
-  const char* tensor;
+  address tensor;
   index_set indices;
   int rank;
   axis axes[max_rank];
@@ -39,8 +39,9 @@ struct factor_access {
   loop_nest depth;
   index_set slices;  // the batch and fold indices that it depends on
 
-  const char* data;        // where it is a plain load: the element at position 0; otherwise null
-  const int64_t* strides;  // by index; of an expression, those of its main load, as a hint
+  const char* data;                    // where it is a plain load: the element at position 0; otherwise null
+  const int64_t* strides;              // by index; of an expression, those of its main load, as a hint
+  int64_t block_strides[max_indices];  // what `strides` points to for a blocked layout
   const packed_panels* packed;
   const window* padded;
   const routine* values;  // null for a plain load
@@ -57,8 +58,8 @@ struct factor_pair {
 
 // A reduction around the sums. Its buffers are aligned, and their sizes whole vectors.
 struct folding {
-  const routine* term;  // is given the sums, and gives the term; null where nothing is folded
-  int element_bytes;
+  const routine* term;  // is given the sums, and gives the term; null where that is the sum itself
+  int element_bytes;    // 0 where nothing is folded
   void (*start)(void* folded, int64_t count);
   void (*include)(void* folded, const void* terms, int64_t count);
 };
@@ -72,7 +73,10 @@ struct problem {
   int64_t fold_size;
   int64_t depth_size;
   int64_t line_count[2];
-  int output_side;  // the one along which the output is closest to contiguous
+  address output;  // at position 0
+  const int64_t* output_strides;
+  int output_bytes;  // of an element
+  int output_side;   // the one along which the output is closest to contiguous
 
   int product_count;
   factor_pair products[max_products];

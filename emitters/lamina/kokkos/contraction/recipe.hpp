@@ -2,6 +2,7 @@
 // loops.
 #pragma once
 
+#include <lamina/kokkos/contraction/blocked.hpp>
 #include <lamina/kokkos/contraction/window.hpp>
 #include <lamina/kokkos/evaluator/reducer.hpp>
 
@@ -92,14 +93,15 @@ constexpr index_order line_order(const plan& whole, const stage& step, int side)
   return order_by_axes(whole.code, lines_of(step, side), step.stores[0].target);
 }
 
-enum class reading : std::uint8_t { in_place, through_window, evaluated };
+enum class reading : std::uint8_t { in_place, in_blocks, through_window, evaluated };
 
-constexpr reading reading_of(const program& code, const factor& read) {
+constexpr reading reading_of(const program& code, const stage& step, const factor& read) {
   const node& core = code.nodes[read.core];
   if (core.code != op::load) return reading::evaluated;
   const access& place = code.accesses[core.symbol];
-  if (code.tensors[place.tensor].element != read.storage || !has_only(place, subscript_kind::affine)) {
-    return reading::evaluated;
+  if (code.tensors[place.tensor].element != read.storage) return reading::evaluated;
+  if (!has_only(place, subscript_kind::affine)) {
+    return read.offset == none && is_blocked(code, step, place) ? reading::in_blocks : reading::evaluated;
   }
   if (!place.padded()) return reading::in_place;
   return code.nodes[place.fill].uniform && place.rank > 0 ? reading::through_window : reading::evaluated;
@@ -114,6 +116,7 @@ struct factor_recipe {
   const routine* values;
   const routine* offsets;
   void (*describe_window)(const call&, int access, window&);
+  void (*split_blocks)(const call&, int access, factor_access&);
 };
 
 struct product_recipe {
@@ -194,7 +197,8 @@ struct fold_steps {
   static void include(void* folded, const void* terms, int64_t count) {
     auto* states = static_cast<state*>(folded);
     for (int64_t each = 0; each < count / simd::lanes; ++each) {
-      states[each] = states[each].with(simd::read<state>(static_cast<const state*>(terms) + each));
+      states[each].value =
+          state{states[each].value}.with({static_cast<const state*>(terms)[each].value}).value;
     }
   }
 };
@@ -203,16 +207,17 @@ template <const plan& Plan, int Stage, int Product, int Side>
 constexpr factor_recipe make_factor_recipe() {
   constexpr const stage& step = Plan.stages[Stage];
   constexpr factor read = kernel_factor(Plan.code, step.products[Product], Side);
-  constexpr reading method = reading_of(Plan.code, read);
+  constexpr reading method = reading_of(Plan.code, step, read);
   factor_recipe made{};
   made.footprint = footprint_of(Plan, step, just(read.value));
   made.access = main_access(Plan, step, read.core);
   made.method = method;
   made.slices = Plan.code.nodes[read.core].indices & (step.batch | fold_indices(Plan.code, step));
   made.is_signed = read.storage == type::i8;
-  if constexpr (method != reading::in_place)
+  if constexpr (method >= reading::through_window)
     made.values = &routine_of<Plan, value_phase<Plan, read.core, read.storage>>;
   if constexpr (method == reading::through_window) made.describe_window = describe_window;
+  if constexpr (method == reading::in_blocks) made.split_blocks = split_blocks;
   if constexpr (read.offset != none)
     made.offsets = &routine_of<Plan, value_phase<Plan, read.offset, type::i32>>;
   return made;
@@ -236,8 +241,9 @@ inline constexpr recipe recipe_of = []<int... Product>(std::integer_sequence<int
   if constexpr (step.fold != none) {
     constexpr node fold = Plan.code.nodes[step.fold];
     using steps = fold_steps<fold.code, fold.result>;
-    made.folded = {&routine_of<Plan, term_phase<Plan, Stage>>, size_of(fold.result), steps::start,
-                   steps::include};
+    made.folded = {nullptr, size_of(fold.result), steps::start, steps::include};
+    if constexpr (fold.operands[0] != step.products[0].sum)
+      made.folded.term = &routine_of<Plan, term_phase<Plan, Stage>>;
   }
   return made;
 }(std::make_integer_sequence<int, Plan.stages[Stage].products.size()>{});

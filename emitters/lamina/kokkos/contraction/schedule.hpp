@@ -16,6 +16,10 @@ inline constexpr int64_t panel_block_bytes = (simd::register_bytes == 64 ? 512 :
 inline constexpr int64_t strip_bytes = 12 * 1024;
 inline constexpr int64_t longest_dot_bytes = 16 * 1024;
 inline constexpr int64_t largest_window_bytes = 4 * 1024 * 1024;
+// A shorter task spends too much on getting started.
+inline constexpr int64_t task_cycles = 25000;
+// A smaller tensor is likely to be in a second-level cache.
+inline constexpr int64_t least_prefetched_bytes = 1024 * 1024;
 // After this many passes the sums are moved to a second total, so that very long sums stay accurate.
 inline constexpr int64_t passes_per_total = 64;
 
@@ -42,7 +46,7 @@ struct blocking {
 
 // Offsets into a worker's scratch memory.
 struct scratch_layout {
-  int64_t row_offsets, column_offsets, step_offsets;
+  int64_t row_offsets[max_products], copy_offsets, column_offsets, step_offsets;
   int64_t left, right, panel_scratch;
   int64_t row_terms, column_terms;  // two arrays of each, for bytes
   int64_t sums[max_products], totals, terms, folded;
@@ -54,6 +58,8 @@ class schedule {
  public:
   int right_side;
   bool uses_dots;
+  bool prefetches_left;
+  bool prefetches_output;
   bool holds_whole_block;  // of sums; otherwise one strip at a time
   int workers;
   int64_t tasks;
@@ -67,15 +73,19 @@ class schedule {
   // Precondition: the output is not empty.
   [[gnu::noinline]] schedule(const problem& whole, int most_workers) : whole_(whole) {
     choose_form();
-    workers = most_workers == 1 ? 1 : launcher{most_workers}.for_cycles(work()).workers;
-    cut_into_tasks();
+    const double cycles = most_workers == 1 ? 0 : work();
+    const int64_t all_rows = uses_dots || row_count() <= most_tile_rows ? 0 : whole.batch_size * row_count();
+    prefetches_left =
+        all_rows * whole.depth_size > least_prefetched_bytes / whole.products[0].kernels->factor_bytes;
+    prefetches_output = !transposes() && whole.folded.element_bytes == 0 &&
+                        all_rows * column_count() > least_prefetched_bytes / 4;
+    workers = launcher{most_workers}.for_cycles(cycles).workers;
+    cut_into_tasks(cycles < 1e15 ? static_cast<int64_t>(cycles) : INT64_MAX);
     lay_out_scratch();
   }
 
   int left_side() const { return 1 - right_side; }
   bool transposes() const { return whole_.output_side != right_side; }
-  // The size of a strip's buffer of terms, in elements.
-  int64_t strip_elements() const { return strip_rows * pitch; }
 
  private:
   int64_t row_count() const { return whole_.line_count[left_side()]; }
@@ -102,9 +112,11 @@ class schedule {
     const double m = real(whole_.line_count[1 - side]), n = real(whole_.line_count[side]);
     const double k = real(whole_.depth_size), steps = real(steps_of(kernels, whole_.depth_size));
     const double vectors = real(vector_columns(kernels, whole_.line_count[side])) / kernels.lanes;
-    const bool right_is_dense = is_contiguous(right.depth, right.strides) ||
-                                (!kernels.multiplies_bytes() && runs_along_lines(right, right.strides) &&
-                                 innermost(right.lines).extent >= 4 * kernels.lanes);
+    const loop line = innermost(right.lines);
+    const bool right_is_dense =
+        is_contiguous(right.depth, right.strides) ||
+        (stride_along(right.strides, line) * kernels.factor_bytes == kernels.step_bytes &&
+         (line.extent % kernels.lanes == 0 || line.extent >= 4 * kernels.lanes));
     const bool left_is_in_place = (left.data != nullptr || left.padded != nullptr) &&
                                   (!kernels.multiplies_bytes() || is_contiguous(left.depth, left.strides));
     return m * steps * (vectors == 1 ? 0.7 : 0.5 * vectors) + n * (right_is_dense ? 0.4 * steps : 1.5 * k) +
@@ -134,7 +146,7 @@ class schedule {
            static_cast<double>(whole_.batch_size) * static_cast<double>(whole_.fold_size);
   }
 
-  void cut_into_tasks() {
+  void cut_into_tasks(int64_t cycles) {
     int64_t unit = most_dot_columns, column_bytes = 1;
     bool reuses_panels = true;
     holds_whole_block = whole_.product_count > 1;
@@ -153,46 +165,52 @@ class schedule {
     reuses_panels &= !holds_whole_block;
 
     // The more rows a task has, the less it matters that it first has to make or fetch its panels.
-    int64_t most_rows = reuses_panels ? (whole_.folded.term != nullptr ? 240 : 480) : 480;
+    int64_t most_rows = reuses_panels ? (whole_.folded.element_bytes != 0 ? 240 : 480) : 480;
     int64_t most_columns = lesser(greater(panel_block_bytes / column_bytes / unit, 1) * unit, 512);
-    if (uses_dots && reads_right_in_place()) most_columns = 256;
+    if (streams_right()) most_columns = 512;
+    if (!uses_dots && row_count() == 1) unit *= 4;
     cut(most_rows, most_columns, unit);
 
-    // Workers take tasks as they come free, so a few each even out their speeds.
-    while (workers > 1 && tasks < (tasks % workers == 0 ? 2 : 6) * int64_t{workers}) {
-      const bool rows_first = reuses_panels && !uses_dots ? rows.size >= 96 : rows.size >= 4 * columns.size;
-      if (columns.size > unit && !rows_first) {
+    // Workers help each other out, a task at a time. Smaller blocks of rows cost almost nothing where the
+    // panels stay; anything else is cut only until each worker has a few tasks.
+    const int64_t plenty = greater(workers, lesser(cycles / task_cycles, 64 * int64_t{workers}));
+    while (workers > 1) {
+      const bool too_few =
+          tasks < (tasks % workers == 0 ? lesser(plenty, 4 * int64_t{workers}) : 6 * int64_t{workers});
+      const bool rows_are_cheap = reuses_panels && !uses_dots && rows.size > (transposes() ? 96 : 24);
+      if (!too_few && !(rows_are_cheap && tasks < plenty)) break;
+      if (columns.size > unit && !rows_are_cheap && rows.size < 4 * columns.size) {
         most_columns = rounded_up(columns.size / 2, unit);
-      } else if (rows.size > 24) {
-        most_rows = lesser(most_rows, rows.size) / 2;
-        if (most_rows < 12) break;
-      } else {
+      } else if ((most_rows = lesser(most_rows, rows.size) / 2) < 12) {
         break;
       }
       cut(most_rows, most_columns, unit);
     }
     workers = static_cast<int>(lesser(workers, tasks));
 
-    // A row tile has 4 or 6 rows, and a transposed strip should be whole vectors long too.
-    pitch = rounded_up(columns.size, greater(unit, simd::lanes));
-    const int64_t strip_unit = transposes() ? 48 : 12;
+    // A tile has 4, 6 or 8 rows, and a transposed strip should be whole vectors long too.
+    pitch = rounded_up(columns.size, greater(most_dot_columns, simd::lanes));
+    const int64_t strip_unit = transposes() ? 48 : 24;
     strip_rows = lesser(greater(strip_bytes / 4 / pitch / strip_unit, 1) * strip_unit,
                         rounded_up(rows.size, strip_unit));
   }
 
-  bool reads_right_in_place() const {
+  // Whether each right factor is read once, where it lies, so that a block of it need not fit a cache.
+  bool streams_right() const {
     for (int product = 0; product < whole_.product_count; ++product) {
       const factor_access& right = factor(product, right_side);
       const bool sums_columns = whole_.products[product].kernels->multiplies_bytes() &&
                                 byte_conversion(factor(product, left_side()), left_is_signed).has_offsets;
-      if (right.data == nullptr || sums_columns) return false;
+      if (uses_dots ? right.data == nullptr || sums_columns : right.packed == nullptr || row_count() > 1)
+        return false;
     }
     return true;
   }
 
   void cut(int64_t most_rows, int64_t most_columns, int64_t column_unit) {
     // A block of a padded factor's lines should be a box, so that the window which it reads is small.
-    int64_t period = row_count(), row_unit = transposes() && most_rows >= 48 ? 48 : 12;
+    int64_t period = row_count(),
+            row_unit = transposes() && most_rows >= 48 ? 48 : (most_rows >= 24 ? 24 : 12);
     if (const factor_access& left = factor(0, left_side()); left.padded != nullptr) {
       period = 1;
       for (int level = left.lines.size() - 1; level >= 0 && period <= most_rows; --level) {
@@ -242,13 +260,14 @@ class schedule {
         right = greater(right, vector_columns(kernels, columns.size) * panel_column_bytes(kernels, depth));
         panel_scratch = greater(panel_scratch, panel_scratch_bytes(kernels, depth));
       }
+      scratch.row_offsets[product] = reserve((rows.size + most_tile_rows) * 8);
       scratch.sums[product] = reserve(sum_rows * pitch * kernels.step_bytes);
       for (int side = 0; side < 2; ++side) {
         scratch.window_sizes[product][side] = window_size(product, side);
         scratch.windows[product][side] = reserve(scratch.window_sizes[product][side] * kernels.factor_bytes);
       }
     }
-    scratch.row_offsets = reserve((left_rows + most_tile_rows) * 8);
+    scratch.copy_offsets = reserve((left_rows + most_tile_rows) * 8);
     scratch.column_offsets = reserve(uses_dots ? (pitch + most_dot_columns) * 8 : 0);
     scratch.step_offsets = reserve(steps * 4);
     scratch.left = reserve(left);
@@ -258,8 +277,8 @@ class schedule {
     scratch.column_terms = reserve(terms * pitch);
     const bool is_very_long = whole_.depth_size > passes_per_total * longest_panel_row_bytes / 8;
     scratch.totals = reserve(is_very_long ? sum_rows * pitch * 8 : 0);
-    const int64_t fold_bytes = whole_.folded.term != nullptr ? whole_.folded.element_bytes : 0;
-    scratch.terms = reserve(strip_elements() * fold_bytes);
+    const int64_t fold_bytes = whole_.folded.element_bytes;
+    scratch.terms = reserve(whole_.folded.term != nullptr ? strip_rows * pitch * fold_bytes : 0);
     scratch.folded = reserve(block_rows * pitch * fold_bytes);
   }
 

@@ -18,18 +18,14 @@ struct source {
   const factor_access& factor;
   const point& origin;
   int element_bytes;
-  const char* data;  // null where the factor has to be evaluated
-  int64_t offset;    // from `data` to line 0 at depth 0, in elements
+  const char* data;  // line 0 at depth 0; null where the factor has to be evaluated
   const int64_t* strides;
 
   bool has_contiguous_depth() const { return data != nullptr && is_contiguous(factor.depth, strides); }
 
   // Offsets from `data`, in bytes. The last is repeated `spare` times.
-  [[gnu::noinline]] void list_lines(interval lines, int64_t depth_begin, int64_t* offsets,
-                                    int spare = 0) const {
+  void list_lines(interval lines, int64_t* offsets, int spare = 0) const {
     list_offsets(factor.lines, lines, strides, element_bytes, offsets);
-    const int64_t start = (offset + depth_begin) * element_bytes;
-    for (int64_t line = 0; line < lines.count; ++line) offsets[line] += start;
     for (int64_t line = lines.count; line < lines.count + spare; ++line) offsets[line] = offsets[line - 1];
   }
 
@@ -44,11 +40,10 @@ struct source {
                    &values, &element_bytes, 1);
   }
 
-  // Writes each line contiguously. `offsets` is room for one number a line.
+  // Writes each line contiguously. `offsets` is their list, unless they are evaluated.
   [[gnu::noinline]] void copy_lines(interval lines, interval depth, char* target, int64_t line_bytes,
-                                    int64_t* offsets) const {
+                                    const int64_t* offsets) const {
     if (data == nullptr) return evaluate(lines, depth, target, line_bytes / element_bytes, 1);
-    list_lines(lines, 0, offsets);
     point position;
     for (run_walker walker(factor.depth, depth, position); walker.more(); walker.next()) {
       const int64_t start = offset_of(factor.depth, position, strides) * element_bytes;

@@ -55,7 +55,9 @@ namespace contraction {
     }
   }
   list_loops(made.lines[side], context.sizes, &read.footprint, bound.lines);
-  return list_loops(made.depth, context.sizes, &read.footprint, bound.depth);
+  const int64_t depth = list_loops(made.depth, context.sizes, &read.footprint, bound.depth);
+  if (read.method == reading::in_blocks) read.split_blocks(context, read.access, bound);
+  return depth;
 }
 
 // A recipe with the sizes and memory of one call.
@@ -66,10 +68,13 @@ class bound_problem : public problem {
     extents = sizes.extents;
     batch_size = list_loops(made.batch, sizes, nullptr, batch);
     fold_size = list_loops(made.fold, sizes, nullptr, fold);
+    output = context.origin_of(made.output);
+    output_strides = sizes.accesses[made.output].strides;
+    output_bytes = size_of(context.code.tensors[context.code.accesses[made.output].tensor].element);
     int64_t distances[2];
     for (int side = 0; side < 2; ++side) {
       line_count[side] = list_loops(made.lines[side], sizes, &made.epilogue_reads, lines[side]);
-      const int64_t stride = stride_along(sizes.accesses[made.output].strides, innermost(lines[side]));
+      const int64_t stride = stride_along(output_strides, innermost(lines[side]));
       distances[side] = lines[side].empty() ? INT64_MAX : magnitude(stride);
     }
     output_side = distances[0] < distances[1] ? 0 : 1;

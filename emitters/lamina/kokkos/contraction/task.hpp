@@ -35,19 +35,22 @@ class task {
 
   void run() {
     const folding& folded = whole_.folded;
-    if (folded.term != nullptr) {
+    if (folded.element_bytes != 0) {
       folded.start(scratch_ + order_.scratch.folded,
                    rounded_up(rows_.count, order_.strip_rows) * order_.pitch);
     }
     for (int product = 0; product < whole_.product_count; ++product) {
       for (int side = 0; side < 2; ++side) locate(product, side);
+      const source left = source_of(product, order_.left_side());
+      if (left.data != nullptr) left.list_lines(rows_, row_offsets(product), most_tile_rows);
     }
     for (int64_t step = 0; step < whole_.fold_size; ++step) {
       seek(whole_.fold, step, origin_);
       for (int product = 0; product < whole_.product_count; ++product) sum(product);
     }
-    for (int64_t first = 0; folded.term != nullptr && first < rows_.count; first += order_.strip_rows) {
-      const buffer result = term_buffer(folded_strip(first));
+    for (int64_t first = 0; folded.element_bytes != 0 && first < rows_.count; first += order_.strip_rows) {
+      const buffer result =
+          (folded.term != nullptr ? term_buffer(folded_strip(first)) : sum_buffer(folded_strip(first)));
       evaluate_strip(whole_.epilogue, first, &result, &folded.element_bytes, 1);
     }
   }
@@ -75,8 +78,14 @@ class task {
     int64_t offset = found.offset;
     for (const int index : members{pair.sides[side].slices})
       offset += origin_.at[index] * found.strides[index];
-    return {self_.evaluator, pair.sides[side], origin_,      pair.kernels->factor_bytes,
-            found.data,      offset,           found.strides};
+    const int bytes = pair.kernels->factor_bytes;
+    // Position 0 may lie far outside the copy of a window.
+    const char* data = found.data == nullptr ? nullptr : pointer_to(address_of(found.data) + offset * bytes);
+    return {self_.evaluator, pair.sides[side], origin_, bytes, data, found.strides};
+  }
+
+  int64_t* row_offsets(int product) const {
+    return reinterpret_cast<int64_t*>(scratch_ + order_.scratch.row_offsets[product]);
   }
 
   interval strip(int64_t first) const {
@@ -111,7 +120,12 @@ class task {
       const depth_pass pass(whole_, order_, self_, product, left, right, columns_, depth);
       for (int64_t first = 0; first < rows_.count; first += order_.strip_rows) {
         char* sums = sums_of(product, first);
-        pass.multiply(strip(first), {sums, row_bytes, number % passes_per_total != 0});
+        lookahead ahead;
+        if (order_.prefetches_output && is_last_pass && is_last_product) {
+          aim_at_output(strip(first), *whole_.products[product].kernels, ahead.output);
+        }
+        pass.multiply(strip(first), row_offsets(product) + first,
+                      {sums, row_bytes, number % passes_per_total != 0}, ahead);
         const bool has_totals = number >= passes_per_total;
         const bool keeps_totals = !is_last_pass && (number + 1) % passes_per_total == 0;
         if (keeps_totals || (is_last_pass && has_totals)) {
@@ -124,8 +138,26 @@ class task {
     }
   }
 
+  [[gnu::noinline]] void aim_at_output(interval rows, const kernel_set& kernels, prefetcher& ahead) const {
+    const int64_t* strides = whole_.output_strides;
+    if (stride_along(strides, innermost(whole_.lines[order_.right_side])) != 1) return;
+    point position;
+    int64_t offset = offset_of(whole_.batch, origin_, strides);
+    for (int side = 0; side < 2; ++side) {
+      seek(whole_.lines[side], (side == order_.right_side ? columns_ : rows).begin, position);
+      offset += offset_of(whole_.lines[side], position, strides);
+    }
+    const int64_t spacing = stride_along(strides, innermost(whole_.lines[order_.left_side()]));
+    ahead.aim(whole_.output + offset * whole_.output_bytes, columns_.count * whole_.output_bytes,
+              spacing * whole_.output_bytes, rows.count, tiles_in(kernels, rows.count, columns_.count));
+  }
+
   char* folded_strip(int64_t first) const {
     return scratch_ + order_.scratch.folded + first * order_.pitch * whole_.folded.element_bytes;
+  }
+
+  buffer sum_buffer(char* data) const {
+    return order_.transposes() ? buffer{data, order_.pitch, 1, false} : buffer{data, 1, order_.pitch, true};
   }
 
   // Terms are contiguous in the direction of the output.
@@ -134,15 +166,17 @@ class task {
   }
 
   [[gnu::noinline]] void finish_strip(int64_t first) const {
+    const folding& folded = whole_.folded;
+    if (folded.element_bytes != 0 && folded.term == nullptr) {
+      return folded.include(folded_strip(first), sums_of(0, first), strip(first).count * order_.pitch);
+    }
     buffer buffers[max_products + 1];
     int bytes[max_products + 1];
     int count = 0;
     for (; count < whole_.product_count; ++count) {
-      buffers[count] = order_.transposes() ? buffer{sums_of(count, first), order_.pitch, 1, false}
-                                           : buffer{sums_of(count, first), 1, order_.pitch, true};
+      buffers[count] = sum_buffer(sums_of(count, first));
       bytes[count] = whole_.products[count].kernels->step_bytes;
     }
-    const folding& folded = whole_.folded;
     if (folded.term == nullptr) return evaluate_strip(whole_.epilogue, first, buffers, bytes, count);
     char* terms = scratch_ + order_.scratch.terms;
     buffers[count] = term_buffer(terms);

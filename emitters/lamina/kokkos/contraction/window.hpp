@@ -28,7 +28,7 @@ inline number value_at_unit(const call& context, int id, int unit) {
 inline void describe_window(const call& context, int access_id, window& described) {
   const access& read = context.code.accesses[access_id];
   const tensor_argument& tensor = context.values.tensors[read.tensor];
-  described.tensor = static_cast<const char*>(tensor.data);
+  described.tensor = address_of(tensor.data);
   described.indices = read.indices;
   described.rank = read.rank;
   for (int axis = 0; axis < read.rank; ++axis) {
@@ -119,7 +119,7 @@ class window_region {
   }
 
  private:
-  [[gnu::noinline]] void copy_inside(int axis, const char* from, char* to, int element_bytes) const {
+  [[gnu::noinline]] void copy_inside(int axis, address from, char* to, int element_bytes) const {
     const int64_t begin = greater(spans_[axis].begin, 0);
     const int64_t count = lesser(spans_[axis].begin + spans_[axis].count, source_.axes[axis].extent) - begin;
     if (count <= 0) return;
@@ -129,12 +129,12 @@ class window_region {
     to += (begin - spans_[axis].begin) * to_step;
     const bool is_last = axis == source_.rank - 1;
     if (is_last && from_step == element_bytes) {
-      __builtin_memcpy(to, from, count * element_bytes);
+      __builtin_memcpy(to, pointer_to(from), count * element_bytes);
       return;
     }
     for (int64_t step = 0; step < count; ++step) {
       if (is_last) {
-        simd::copy_in_two_pieces<8>(to + step * to_step, from + step * from_step, element_bytes);
+        simd::copy_in_two_pieces<8>(to + step * to_step, pointer_to(from + step * from_step), element_bytes);
       } else {
         copy_inside(axis + 1, from + step * from_step, to + step * to_step, element_bytes);
       }
