@@ -43,6 +43,9 @@ constexpr node_set nodes_within(const program& code, const phase& work, int redu
   return found;
 }
 
+template <const plan& Plan, int Id>
+using reducer_for = reducer<Plan.code.nodes[Id].code, Plan.code.nodes[Plan.code.nodes[Id].operands[0]].result>;
+
 template <node_set Nodes>
 inline constexpr auto listed = [] {
   fixed_vector<int, Nodes.size() + 1> ids{};
@@ -65,7 +68,7 @@ class kernel {
   template <int Id>
   using value_of = vector_of<code.nodes[Id].result>;
   template <int Id>
-  using reducer_of = reducer<code.nodes[Id].code, code.nodes[code.nodes[Id].operands[0]].result>;
+  using reducer_of = reducer_for<Plan, Id>;
 
   // Two states take turns, so that a step need not wait for the one before it.
   template <int Operand, bool = Phase.operands[Operand].kind == operand_kind::partial>
@@ -171,7 +174,7 @@ class kernel {
   LAMINA_INLINE value_of<Id> evaluate() {
     constexpr const node& self = code.nodes[Id];
     constexpr int first = self.operands[0];
-    using lane = lane_type<self.result>;
+    using lane = simd::element<value_of<Id>>;
     if constexpr (Phase.leaves.contains(Id)) {
       constexpr int source = Phase.source_of(Id);
       return simd::convert<lane>(

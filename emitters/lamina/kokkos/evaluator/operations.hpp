@@ -9,8 +9,10 @@
 
 namespace lamina::detail::inline LAMINA_ISA::cpu {
 
+constexpr type type_in_lanes(type any) { return any == type::boolean ? type::i32 : compute_type(any); }
+
 template <type Type>
-using lane_type = cpp_type<Type == type::boolean ? type::i32 : compute_type(Type)>;
+using lane_type = cpp_type<type_in_lanes(Type)>;
 
 template <type Type>
 using vector_of = simd::vec<lane_type<Type>>;

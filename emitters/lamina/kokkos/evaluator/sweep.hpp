@@ -27,7 +27,7 @@ struct buffer {
   const void* data;
   std::int64_t lane_stride;
   std::int64_t depth_stride;
-  bool padded = false;  // whole vectors may be read and written at the end of the lanes
+  bool padded;  // whole vectors may be read and written at the end of the lanes
 };
 
 constexpr bool packs_runs(const routine& task) {

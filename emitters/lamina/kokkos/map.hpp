@@ -1,0 +1,71 @@
+// The map pattern: element-wise, with broadcasting.
+#pragma once
+
+#include <cstdint>
+
+#include <lamina/kokkos/launcher.hpp>
+#include <lamina/kokkos/tiling.hpp>
+
+namespace lamina::detail::inline LAMINA_ISA::cpu {
+
+// Any stage can run this way, with its reductions as serial loops at each point.
+template <const plan& Plan, int Stage>
+inline constexpr phase map_phase = [] {
+  phase made{.indices = Plan.stages[Stage].outer};
+  for (const store& output : Plan.stages[Stage].stores) made.write(Plan.code, output);
+  made.finish(Plan.code);
+  return made;
+}();
+
+inline loop_nest loops_of_map(const stage& step, const call& context) {
+  return order_loops(step, context.sizes, step.outer, step.stores[0].target);
+}
+
+// Moves the loop along which an input is contiguous next to the innermost, so that tiles can be transposed.
+inline void pair_for_transposing(loop_nest& nest, const stage& step, const binding& sizes) {
+  for (const int each : step.accesses) {
+    const std::int64_t* const strides = sizes.accesses[each].strides;
+    for (int place = 0; place < nest.size() - 2; ++place) {
+      if (strides[nest[place].index] != 1 || strides[from_inside(nest, 0).index] == 0) continue;
+      const loop contiguous = nest[place];
+      nest[place] = nest[nest.size() - 2];
+      nest[nest.size() - 2] = contiguous;
+      return;
+    }
+  }
+}
+
+[[gnu::noinline]] inline void run_map(const routine& task, const stage& step, const call& context, const launcher& threads) {
+  constexpr std::int64_t longest_line = 4096;
+  loop_nest nest = loops_of_map(step, context);
+  pair_for_transposing(nest, step, context.sizes);
+  const loop inner = from_inside(nest, 0);
+  const loop next = from_inside(nest, 1);
+  const double cycles = cycles_for(task, context.sizes, step.outer);
+  const launcher team = threads.for_cycles(cycles);
+
+  // Tiles are large enough to hide the cost of starting one, and many enough to be shared evenly.
+  const std::int64_t points = context.sizes.points(step.outer);
+  const std::int64_t share = team.workers == 1 ? points : points / (8 * std::int64_t{team.workers});
+  const std::int64_t tile_points = greater(simd::lanes, lesser(share, 32 << 10));
+
+  const bool is_short = inner.extent < 3 * std::int64_t{simd::lanes} && inner.extent % simd::lanes != 0 && next.extent > 1;
+  const bool packs = is_short && packs_runs(task) && inner.extent <= task.work->capacity;
+  const bool turns = is_short && !packs && 2 * inner.extent <= simd::lanes && next.extent > inner.extent;
+  const std::int64_t length = even_part(inner.extent, next.extent == 1 ? tile_points : lesser(tile_points, longest_line), 64);
+  const std::int64_t lines = (packs ? lesser(tile_points, task.work->capacity) : tile_points) / length;
+  const tiling tiles(nest, length, greater(lines, 1));
+
+  team.share(tiles.count(), [&](task_queue::reader& tasks, int) {
+    sweeper evaluator(context);
+    std::int64_t origin[max_indices]{};
+    for (std::int64_t number = 0; tasks.next(number);) {
+      const tile part = tiles.locate(number, origin);
+      box points_in_tile{origin, turns ? part.next : part.inner};
+      (packs ? points_in_tile.runs : points_in_tile.depth) = turns ? part.inner : part.next;
+      evaluator.sweep(task, points_in_tile);
+    }
+  });
+}
+
+}  // namespace lamina::detail::inline LAMINA_ISA::cpu

@@ -1,0 +1,130 @@
+// How a row stage is cut up for one call. Nothing here depends on the number of threads, so the order of
+// every sum is the same however the work is shared.
+#pragma once
+
+#include <cstdint>
+
+#include <lamina/kokkos/row/schedule.hpp>
+#include <lamina/kokkos/tiling.hpp>
+
+namespace lamina::detail::inline LAMINA_ISA::cpu {
+
+// The room on a worker's stack for row values and states, and that for kept values.
+inline constexpr int row_room_bytes = 40 << 10;
+
+// A tile is some rows, which go through every pass together. Rows are cut into blocks, each summed on its
+// own; consecutive blocks make a piece, and pieces are summed in order.
+struct row_geometry {
+  bool along;  // whether lanes follow a row, rather than hold one row each
+  tiling tiles;
+  tiling blocks;
+  std::int64_t blocks_in_piece;
+  std::int64_t pieces;
+  std::int64_t pitch;  // of kept values, between a block's lines, in elements
+  // Each slot's offset among the row values, the states, or one block's kept values; and their totals.
+  int offsets[max_operands];
+  int value_bytes;
+  int state_bytes;
+  int kept_bytes;
+
+  row_geometry(const row_routines& parts, const stage& step, const call& context) {
+    const int leader = widest_access(context.code, step);
+    const loop_nest outer = order_loops(step, context.sizes, step.outer, leader);
+    const loop_nest row = order_loops(step, context.sizes, step.row, leader);
+    const loop across = from_inside(outer, 0);
+    const loop inner = from_inside(row, 0);
+    const auto distance = [&](loop over) {
+      const std::int64_t stride = over.index == none ? 0 : context.sizes.accesses[leader].strides[over.index];
+      return stride == 0 ? INT64_MAX : greater(stride, -stride);
+    };
+    const std::int64_t rows = context.sizes.points(step.outer);
+    const std::int64_t row_points = greater(1, context.sizes.points(step.row));
+    const bool row_is_nearer = distance(inner) <= distance(across);
+    along = rows < simd::lanes ? inner.extent > rows : row_is_nearer && inner.extent >= 4 * std::int64_t{simd::lanes};
+
+    int kept_size = 0;
+    for (int slot = 0; slot < parts.slot_count; ++slot) {
+      if (parts.slots[slot].kind == slot_kind::kept) kept_size += parts.slots[slot].size;
+    }
+    const std::int64_t block_points = kept_size <= 4 ? 8192 : (32 << 10) / kept_size;
+    std::int64_t length = 0;  // of a block
+    std::int64_t width = 0;   // the rows of a tile
+    if (along) {
+      length = even_part(inner.extent, lesser(block_points, 4096), 64);
+      width = greater(1, lesser(lesser(across.extent, 256), block_points / whole_vectors(row_points)));
+    } else {
+      width = rows_across(parts, rows, row_points, kept_size, row_is_nearer);
+    }
+    while (!lay_out_rows(parts, width)) width = along ? width / 2 : whole_vectors(width / 2);
+
+    std::int64_t runs = 1;
+    if (!along && across.extent < 64 && 2 * across.extent <= width && can_pack_runs(parts)) {
+      runs = lesser(width / across.extent, from_inside(outer, 1).extent);
+      width = across.extent;
+    } else {
+      width = even_part(across.extent, width, along ? 1 : lesser(width, 16));
+    }
+    pitch = whole_vectors(along ? length : width * runs);
+    // Across rows, a block is as many streams through memory as it is long: few, if they are long ones.
+    if (!along) length = even_part(inner.extent, lesser(256, greater(1, lesser(block_points, 4096) / pitch)), 1);
+    tiles = tiling(outer, width, runs);
+    blocks = tiling(row, length, 1);
+    lay_out_kept(parts, pitch * (along ? width : length));
+
+    blocks_in_piece = along ? 4 : 32;
+    while (blocks_in_piece * blocks_in_piece < blocks.count()) blocks_in_piece *= 2;
+    pieces = blocks.count() <= blocks_in_piece ? 1 : parts_of(blocks.count(), blocks_in_piece);
+  }
+
+  std::int64_t states_for(std::int64_t rows) const { return along ? rows : whole_vectors(rows) / simd::lanes; }
+
+ private:
+  static bool can_pack_runs(const row_routines& parts) {
+    for (int position = 0; position < 2 * parts.passes + 2; ++position) {
+      if (parts.phases[position] != nullptr && !packs_runs(*parts.phases[position])) return false;
+    }
+    return true;
+  }
+
+  // Whole vectors, and no more than any phase can stage.
+  static std::int64_t rows_across(const row_routines& parts, std::int64_t rows, std::int64_t row_points, int kept_size, bool transposes) {
+    std::int64_t capacity = 2048;
+    for (int position = 0; position < 2 * parts.passes + 2; ++position) {
+      if (parts.phases[position] != nullptr) capacity = lesser(capacity, parts.phases[position]->work->capacity);
+    }
+    std::int64_t width = capacity / row_points;
+    if (!transposes) {
+      // Wide for the prefetchers' sake, unless that leaves too few tiles or too much to keep.
+      width = greater(rows / 32, 8192 / row_points);
+      if (kept_size != 0) width = lesser(width, row_room_bytes / kept_size / row_points);
+      width = greater(width, 64);
+    }
+    return greater(simd::lanes, lesser(lesser(width, capacity), 512) & -simd::lanes);
+  }
+
+  // Returns whether there is room for the values and two sets of states.
+  bool lay_out_rows(const row_routines& parts, std::int64_t rows) {
+    value_bytes = state_bytes = 0;
+    for (int slot = 0; slot < parts.slot_count; ++slot) {
+      if (parts.slots[slot].kind == slot_kind::row_value) {
+        offsets[slot] = value_bytes;
+        value_bytes += static_cast<int>(whole_vectors(rows)) * parts.slots[slot].size;
+      } else if (parts.slots[slot].kind == slot_kind::state) {
+        offsets[slot] = state_bytes;
+        state_bytes += static_cast<int>(states_for(rows)) * parts.states[slot]->state_bytes;
+      }
+    }
+    return value_bytes + 2 * state_bytes <= row_room_bytes;
+  }
+
+  void lay_out_kept(const row_routines& parts, std::int64_t points) {
+    kept_bytes = 0;
+    for (int slot = 0; slot < parts.slot_count; ++slot) {
+      if (parts.slots[slot].kind != slot_kind::kept) continue;
+      offsets[slot] = kept_bytes;
+      kept_bytes += static_cast<int>(points) * parts.slots[slot].size;
+    }
+  }
+};
+
+}  // namespace lamina::detail::inline LAMINA_ISA::cpu

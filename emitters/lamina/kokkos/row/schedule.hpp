@@ -1,0 +1,176 @@
+// Splits a row stage into phases, at compile time.
+//
+// Phases alternate. An even one works out, once a row and with rows in the lanes, what the next needs to
+// know about each row. An odd one is a pass along the rows. The last two also make the stores.
+#pragma once
+
+#include <cstdint>
+#include <utility>
+
+#include <lamina/kokkos/evaluator/routine.hpp>
+
+namespace lamina::detail::inline LAMINA_ISA::cpu {
+
+enum class slot_kind : std::uint8_t {
+  row_value,  // one value for each row
+  kept,       // one for each element
+  state,      // of a reduction; the slot after it holds the result
+};
+
+// A buffer through which phases hand values on.
+struct row_slot {
+  slot_kind kind;
+  std::int16_t node;
+  std::int16_t pass;  // that fills a kept or state slot
+  std::int16_t size;  // of a value
+};
+
+template <int Passes>
+struct row_schedule {
+  fixed_vector<row_slot, max_operands> slots{};
+  phase phases[2 * Passes + 2]{};
+
+  constexpr row_schedule(const program& code, const stage& step) {
+    for (int pass = 0; pass <= Passes; ++pass) {
+      phase& per_row = phases[2 * pass];
+      phase& per_element = phases[2 * pass + 1];
+      per_row.indices = step.outer;
+      per_element.indices = step.outer | step.row;
+      const int earlier_slots = slots.size();
+      if (pass < Passes) {
+        add_results(code, step, pass, per_element);
+      } else {
+        for (const store& output : step.stores) {
+          (code.accesses[output.target].indices == step.outer ? per_row : per_element).write(code, output);
+        }
+      }
+      connect(code, step, earlier_slots, per_element, per_row);
+      per_element.finish(code);
+      per_row.finish(code);
+    }
+  }
+
+ private:
+  constexpr int add_slot(const program& code, slot_kind kind, int id, int pass) {
+    return slots.push_back({kind, static_cast<std::int16_t>(id), static_cast<std::int16_t>(pass),
+                            static_cast<std::int16_t>(size_of(buffer_type(code.nodes[id])))});
+  }
+
+  constexpr int slot_holding(int id, int among_first) const {
+    for (int slot = 0; slot < among_first; ++slot) {
+      if (slots[slot].node == id && slots[slot].kind != slot_kind::state) return slot;
+    }
+    return none;
+  }
+
+  constexpr void add_results(const program& code, const stage& step, int pass, phase& per_element) {
+    for (const pass_node& reduction : step.reductions) {
+      if (reduction.pass != pass) continue;
+      per_element.accumulate(code, reduction.id, add_slot(code, slot_kind::state, reduction.id, pass));
+      add_slot(code, slot_kind::row_value, reduction.id, pass);
+    }
+    for (const pass_node& value : step.kept) {
+      if (value.pass != pass) continue;
+      per_element.want(value.id, buffer_type(code.nodes[value.id]), add_slot(code, slot_kind::kept, value.id, pass));
+    }
+  }
+
+  // Gives the pass what earlier phases left, and has `per_row` work out whatever else is constant in a row.
+  constexpr void connect(const program& code, const stage& step, int earlier_slots, phase& per_element, phase& per_row) {
+    const auto is_earlier = [&](int id) { return slot_holding(id, earlier_slots) != none; };
+    const auto is_row_value = [&](int id) { return !code.nodes[id].uniform && includes(step.outer, code.nodes[id].indices); };
+    const auto is_given = [&](int id) { return is_row_value(id) || is_earlier(id); };
+    for (const int id : reachable(code, per_element.roots, is_given)) {
+      if (!is_given(id)) continue;
+      const type storage = buffer_type(code.nodes[id]);
+      int slot = slot_holding(id, earlier_slots);
+      if (slot == none) {
+        slot = add_slot(code, slot_kind::row_value, id, 0);
+        per_row.want(id, storage, slot);
+      }
+      per_element.give(id, storage, slot, is_row_value(id));
+    }
+    for (const int id : reachable(code, per_row.roots, is_earlier)) {
+      if (is_earlier(id)) per_row.give(id, buffer_type(code.nodes[id]), slot_holding(id, earlier_slots));
+    }
+  }
+};
+
+template <const plan& Plan, int Stage>
+inline constexpr row_schedule<Plan.stages[Stage].passes> schedule_of(Plan.code, Plan.stages[Stage]);
+
+template <const plan& Plan, int Stage, int Position>
+inline constexpr phase row_phase = schedule_of<Plan, Stage>.phases[Position];
+
+// Arrays of a reduction's states. Along rows there is one for each row, across them one for each vector.
+struct state_arrays {
+  int state_bytes;
+  void (*clear)(void* states, std::int64_t count);
+  void (*merge)(void* states, const void* later, std::int64_t count);
+  void (*finish)(const void* states, std::int64_t count, bool along, void* results);
+};
+
+template <class Reducer>
+inline constexpr state_arrays state_arrays_of{
+    sizeof(Reducer),
+    [](void* states, std::int64_t count) {
+      for (std::int64_t i = 0; i < count; ++i) static_cast<Reducer*>(states)[i] = Reducer::empty();
+    },
+    [](void* states, const void* later, std::int64_t count) {
+      auto* const totals = static_cast<Reducer*>(states);
+      for (std::int64_t i = 0; i < count; ++i) totals[i] = totals[i].with(static_cast<const Reducer*>(later)[i]);
+    },
+    [](const void* states, std::int64_t count, bool along, void* results) {
+      auto* const values = static_cast<simd::element<decltype(Reducer::empty().result())>*>(results);
+      if (along) simd::store(values + whole_vectors(count) - simd::lanes, Reducer::empty().result());
+      for (std::int64_t i = 0; i < count; ++i) {
+        const Reducer& state = static_cast<const Reducer*>(states)[i];
+        if (along) {
+          values[i] = simd::lane(across_lanes(state).result(), 0);
+        } else {
+          simd::store(values + i * simd::lanes, state.result());
+        }
+      }
+    }};
+
+// A row stage's compiled parts.
+struct row_routines {
+  int passes;
+  int slot_count;
+  const row_slot* slots;
+  const state_arrays* const* states;  // by slot; null but for states
+  const routine* const* phases;       // null where there is nothing to do
+};
+
+template <const plan& Plan, int Stage, int Slot>
+constexpr const state_arrays* states_in_slot() {
+  constexpr row_slot slot = schedule_of<Plan, Stage>.slots[Slot];
+  if constexpr (slot.kind == slot_kind::state) {
+    return &state_arrays_of<reducer_for<Plan, slot.node>>;
+  } else {
+    return nullptr;
+  }
+}
+
+template <const plan& Plan, int Stage, int Position>
+constexpr const routine* routine_at() {
+  if constexpr (schedule_of<Plan, Stage>.phases[Position].operands.empty()) {
+    return nullptr;
+  } else {
+    return &routine_of<Plan, row_phase<Plan, Stage, Position>>;
+  }
+}
+
+template <const plan& Plan, int Stage, class = std::make_integer_sequence<int, schedule_of<Plan, Stage>.slots.size()>,
+          class = std::make_integer_sequence<int, 2 * Plan.stages[Stage].passes + 2>>
+struct compiled_row;
+
+template <const plan& Plan, int Stage, int... Slot, int... Position>
+struct compiled_row<Plan, Stage, std::integer_sequence<int, Slot...>, std::integer_sequence<int, Position...>> {
+  static constexpr row_slot slots[] = {schedule_of<Plan, Stage>.slots[Slot]..., {}};
+  static constexpr const state_arrays* states[] = {states_in_slot<Plan, Stage, Slot>()..., nullptr};
+  static constexpr const routine* phases[] = {routine_at<Plan, Stage, Position>()...};
+  static constexpr row_routines value{Plan.stages[Stage].passes, sizeof...(Slot), slots, states, phases};
+};
+
+}  // namespace lamina::detail::inline LAMINA_ISA::cpu

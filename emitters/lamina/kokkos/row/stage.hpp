@@ -1,0 +1,156 @@
+// The row pattern: reductions over shared indices, whose results feed later passes and the outputs.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include <lamina/kokkos/heap_block.hpp>
+#include <lamina/kokkos/launcher.hpp>
+#include <lamina/kokkos/row/geometry.hpp>
+
+namespace lamina::detail::inline LAMINA_ISA::cpu {
+
+// What a thread needs in order to run blocks.
+struct row_worker {
+  explicit row_worker(const call& context) : evaluator(context) {}
+
+  sweeper evaluator;
+  alignas(64) std::byte kept[row_room_bytes];
+};
+
+// Takes tiles through their passes, one tile at a time.
+class row_runner {
+ public:
+  // With a team of several workers, they share the pieces of each pass.
+  row_runner(const row_routines& parts, const row_geometry& cuts, const call& context, const launcher& team)
+      : parts_(parts),
+        cuts_(cuts),
+        context_(context),
+        team_(team),
+        worker_(context),
+        piece_states_(team.workers > 1 ? cuts.pieces * cuts.state_bytes : 0),
+        spilled_(team.may_allocate && is_worth_spilling() ? all_kept_bytes() : 0),
+        kept_(all_kept_bytes() <= row_room_bytes ? worker_.kept : spilled_.data()) {}
+
+  [[gnu::noinline]] void run(std::int64_t number) {
+    rows_ = cuts_.tiles.locate(number, origin_);
+    for (int pass = 0; pass <= parts_.passes; ++pass) {
+      run_per_row(pass);
+      if (parts_.phases[2 * pass + 1] != nullptr) run_pass(pass);
+    }
+  }
+
+ private:
+  std::int64_t all_kept_bytes() const {
+    std::int64_t bytes = 0;
+    return __builtin_mul_overflow(cuts_.blocks.count(), cuts_.kept_bytes, &bytes) ? INT64_MAX : bytes;
+  }
+
+  // Past the caches, computing a value again is faster than reading it back.
+  bool is_worth_spilling() const {
+    return all_kept_bytes() > row_room_bytes && all_kept_bytes() <= std::int64_t{team_.workers} << 21;
+  }
+
+  std::int64_t state_count() const { return cuts_.states_for(rows_.inner.extent * rows_.next.extent); }
+
+  void run_per_row(int pass) {
+    const routine* const task = parts_.phases[2 * pass];
+    if (task == nullptr) return;
+    buffer buffers[max_operands];
+    for (int slot = 0; slot < parts_.slot_count; ++slot) {
+      if (parts_.slots[slot].kind == slot_kind::row_value) buffers[slot] = {room_ + cuts_.offsets[slot], 1, 0, true};
+    }
+    worker_.evaluator.sweep(*task, {origin_, rows_.inner, single_step, rows_.next}, buffers);
+  }
+
+  void run_pass(int pass) {
+    std::byte* const totals = room_ + cuts_.value_bytes;
+    std::byte* const shared = piece_states_.data();
+    if (shared != nullptr) {
+      team_.share(cuts_.pieces, [&](task_queue::reader& tasks, int) {
+        row_worker worker(context_);
+        for (std::int64_t piece = 0; tasks.next(piece);) {
+          run_piece(worker, pass, piece, piece == 0 ? totals : shared + piece * cuts_.state_bytes);
+        }
+      });
+    }
+    for (std::int64_t piece = 0; piece < cuts_.pieces; ++piece) {
+      std::byte* const states = piece == 0 ? totals : shared != nullptr ? shared + piece * cuts_.state_bytes : totals + cuts_.state_bytes;
+      if (shared == nullptr) run_piece(worker_, pass, piece, states);
+      for (int slot = 0; slot < parts_.slot_count; ++slot) {
+        const state_arrays* const arrays = parts_.states[slot];
+        if (arrays == nullptr || parts_.slots[slot].pass != pass) continue;
+        std::byte* const total = totals + cuts_.offsets[slot];
+        if (piece != 0) arrays->merge(total, states + cuts_.offsets[slot], state_count());
+        if (piece == cuts_.pieces - 1) arrays->finish(total, state_count(), cuts_.along, room_ + cuts_.offsets[slot + 1]);
+      }
+    }
+  }
+
+  // Without room to keep whole rows, the passes that make the kept values run again on each block.
+  bool runs_again(int earlier) const {
+    for (int slot = 0; slot < parts_.slot_count && kept_ == nullptr; ++slot) {
+      if (parts_.slots[slot].kind == slot_kind::kept && parts_.slots[slot].pass == earlier) return true;
+    }
+    return false;
+  }
+
+  [[gnu::noinline]] void run_piece(row_worker& worker, int pass, std::int64_t piece, std::byte* states) const {
+    const bool along = cuts_.along;
+    buffer buffers[max_operands];
+    for (int slot = 0; slot < parts_.slot_count; ++slot) {
+      const row_slot& each = parts_.slots[slot];
+      if (each.kind == slot_kind::row_value) {
+        buffers[slot] = {room_ + cuts_.offsets[slot], along ? 0 : 1, along ? 1 : 0, true};
+      } else if (each.kind == slot_kind::state) {
+        const int bytes = parts_.states[slot]->state_bytes;
+        buffers[slot] = {states + cuts_.offsets[slot], along ? 0 : bytes / simd::lanes, along ? bytes : 0, true};
+        if (each.pass == pass || runs_again(each.pass)) parts_.states[slot]->clear(states + cuts_.offsets[slot], state_count());
+      }
+    }
+    std::int64_t origin[max_indices];
+    for (int index = 0; index < context_.code.indices.size(); ++index) origin[index] = origin_[index];
+    const std::int64_t end = lesser((piece + 1) * cuts_.blocks_in_piece, cuts_.blocks.count());
+    for (std::int64_t block = piece * cuts_.blocks_in_piece; block < end; ++block) {
+      const std::byte* const kept = kept_ == nullptr ? worker.kept : kept_ + block * cuts_.kept_bytes;
+      for (int slot = 0; slot < parts_.slot_count; ++slot) {
+        if (parts_.slots[slot].kind == slot_kind::kept) buffers[slot] = {kept + cuts_.offsets[slot], 1, cuts_.pitch, true};
+      }
+      const loop part = cuts_.blocks.locate(block, origin).inner;
+      const box points{origin, along ? part : rows_.inner, along ? rows_.inner : part, rows_.next, along};
+      for (int earlier = 0; earlier <= pass; ++earlier) {
+        if (earlier == pass || runs_again(earlier)) worker.evaluator.sweep(*parts_.phases[2 * earlier + 1], points, buffers);
+      }
+    }
+  }
+
+  const row_routines& parts_;
+  const row_geometry& cuts_;
+  const call& context_;
+  const launcher& team_;
+  row_worker worker_;
+  heap_block piece_states_;
+  heap_block spilled_;
+  std::byte* kept_;  // every block's kept values, or null
+  tile rows_{};
+  std::int64_t origin_[max_indices]{};
+  alignas(64) std::byte room_[row_room_bytes];
+};
+
+[[gnu::noinline]] inline void run_row(const row_routines& parts, const stage& step, const call& context, const launcher& threads) {
+  const row_geometry cuts(parts, step, context);
+  double cycles = 0;
+  for (int position = 0; position < 2 * parts.passes + 2 && threads.workers > 1; ++position) {
+    const routine* const task = parts.phases[position];
+    if (task != nullptr) cycles += cycles_for(*task, context.sizes, task->work->indices);
+  }
+  const launcher team = threads.for_cycles(cycles);
+  const launcher alone{.may_allocate = threads.may_allocate};
+  const bool shares_pieces = cuts.tiles.count() < team.workers && cuts.tiles.count() < cuts.pieces && cuts.state_bytes != 0;
+  (shares_pieces ? alone : team).share(cuts.tiles.count(), [&](task_queue::reader& tasks, int) {
+    row_runner runner(parts, cuts, context, shares_pieces ? team : alone);
+    for (std::int64_t number = 0; tasks.next(number);) runner.run(number);
+  });
+}
+
+}  // namespace lamina::detail::inline LAMINA_ISA::cpu

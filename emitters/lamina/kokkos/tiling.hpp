@@ -1,0 +1,75 @@
+// Cuts a loop nest into numbered tiles.
+#pragma once
+
+#include <cstdint>
+
+#include <lamina/kokkos/evaluator/sweep.hpp>
+#include <lamina/program/loops.hpp>
+
+namespace lamina::detail::inline LAMINA_ISA::cpu {
+
+// The loop that is `depth` levels out from the innermost, if there is one.
+inline loop from_inside(const loop_nest& nest, int depth) {
+  return depth < nest.size() ? nest[nest.size() - 1 - depth] : single_step;
+}
+
+// The length of the fewest equal parts, each a multiple of `unit`, that are no longer than `most`.
+inline std::int64_t even_part(std::int64_t extent, std::int64_t most, std::int64_t unit) {
+  if (extent <= most) return greater(extent, 1);
+  return parts_of(extent, parts_of(extent, greater(most / unit, 1) * unit) * unit) * unit;
+}
+
+// The part of the two innermost loops that a tile covers.
+struct tile {
+  loop inner;
+  loop next;
+};
+
+class tiling {
+ public:
+  tiling() = default;
+  tiling(const loop_nest& nest, std::int64_t inner_length, std::int64_t next_length) : levels_(nest.size()) {
+    for (int depth = 0; depth < levels_; ++depth) {
+      const loop whole = from_inside(nest, depth);
+      const std::int64_t length = depth == 0 ? inner_length : depth == 1 ? next_length : 1;
+      cuts_[depth] = {whole, length, whole.extent == length ? 1 : parts_of(whole.extent, length)};
+      count_ *= cuts_[depth].parts;
+    }
+  }
+
+  std::int64_t count() const { return count_; }
+
+  // Sets the positions in `origin` of the nest's indices.
+  tile locate(std::int64_t number, std::int64_t* origin) const {
+    tile found{single_step, single_step};
+    for (int depth = 0; depth < levels_; ++depth) {
+      const cut& level = cuts_[depth];
+      const std::int64_t rest = number < level.parts ? 0 : number / level.parts;
+      const std::int64_t first = (number - rest * level.parts) * level.length;
+      number = rest;
+      origin[level.whole.index] = first;
+      if (depth < 2) (depth == 0 ? found.inner : found.next) = {level.whole.index, lesser(level.length, level.whole.extent - first)};
+    }
+    return found;
+  }
+
+ private:
+  struct cut {
+    loop whole;
+    std::int64_t length;
+    std::int64_t parts;
+  };
+
+  int levels_ = 0;
+  std::int64_t count_ = 1;
+  cut cuts_[max_indices];
+};
+
+// Roughly how long a routine takes over the points of `indices`.
+inline double cycles_for(const routine& task, const binding& sizes, index_set indices) {
+  double points = 1;
+  for (const int index : members{indices | task.work->nested}) points *= static_cast<double>(sizes.extents[index]);
+  return points * task.work->cost / (2 * simd::lanes);
+}
+
+}  // namespace lamina::detail::inline LAMINA_ISA::cpu
