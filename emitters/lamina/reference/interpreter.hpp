@@ -32,6 +32,10 @@ auto with_cpp_type(type storage, Use&& use) {
   }
 }
 
+inline double as_real(number value) {
+  return value.integer != 0 ? static_cast<double>(value.integer) : value.real;
+}
+
 inline number read_element(const void* data, type storage, std::int64_t position) {
   return with_cpp_type(storage, [&]<class T>(T value) -> number {
     std::memcpy(&value, static_cast<const T*>(data) + position, sizeof value);
@@ -62,7 +66,12 @@ class interpreter {
       : code_(code),
         call_(call),
         sizes_(lamina::detail::bind(code, call)),
-        memos_(static_cast<std::size_t>(code.nodes.size())) {}
+        memos_(static_cast<std::size_t>(code.nodes.size())) {
+    for (int tensor = 0; tensor < code.tensors.size(); ++tensor) {
+      if (call.tensors[tensor].packed != nullptr)
+        fail(code.name, {"the interpreter needs ", code.tensors[tensor].name, " unpacked"});
+    }
+  }
 
   // Calls `visit()` at each point of `indices`, in row-major order, and then restores their positions.
   template <class Visit>
@@ -97,9 +106,7 @@ class interpreter {
   number value(int id) {
     const node& each = code_.nodes[id];
     if (each.code == op::index) return {positions_[each.symbol], 0};
-    // Stamps only grow inwards, so the newest of a node's indices tells whether any of them has moved.
-    std::uint64_t stamp = 1;
-    for (const int index : members{each.indices}) stamp = stamps_[index] > stamp ? stamps_[index] : stamp;
+    const std::uint64_t stamp = stamp_of(each.indices);
     memo& known = memos_[static_cast<std::size_t>(id)];
     if (known.stamp != stamp) {
       const number fresh = is_reduction(each.code) ? remembered_reduction(each, known) : compute(each);
@@ -109,20 +116,43 @@ class interpreter {
     return known.value;
   }
 
+  // Calls `visit(store)` at each point of each output.
+  template <class Visit>
+  void for_each_output(Visit&& visit) {
+    for (const store& each : code_.stores)
+      for_each_point(code_.accesses[each.target].indices, [&] { visit(each); });
+  }
+
+  // In the order of for_each_output.
+  std::vector<number> results() {
+    std::vector<number> values;
+    for_each_output([&](const store& each) { values.push_back(value(each.value)); });
+    return values;
+  }
+
   // Every value is computed before any is stored, so reads see memory as it was before the call.
   void run() {
-    std::vector<number> results;
-    for (const store& each : code_.stores) {
-      for_each_point(code_.accesses[each.target].indices, [&] { results.push_back(value(each.value)); });
-    }
-    const number* next = results.data();
-    for (const store& each : code_.stores) {
+    const std::vector<number> values = results();
+    const number* next = values.data();
+    for_each_output([&](const store& each) {
       const access& target = code_.accesses[each.target];
-      for_each_point(target.indices, [&] {
-        write_element(call_.tensors[target.tensor].data, code_.tensors[target.tensor].element,
-                      position_of(target), *next++);
-      });
-    }
+      write_element(call_.tensors[target.tensor].data, code_.tensors[target.tensor].element,
+                    position_of(target), *next++);
+    });
+  }
+
+  // Changes whenever one of the indices moves. Stamps grow inwards, so the newest one tells.
+  std::uint64_t stamp_of(index_set indices) const {
+    std::uint64_t stamp = 1;
+    for (const int index : members{indices}) stamp = stamps_[index] > stamp ? stamps_[index] : stamp;
+    return stamp;
+  }
+
+  // The current point of the indices, counted row-major.
+  std::size_t point_of(index_set indices) const {
+    std::int64_t point = 0;
+    for (const int index : members{indices}) point = point * sizes_.extents[index] + positions_[index];
+    return static_cast<std::size_t>(point);
   }
 
  private:
@@ -176,8 +206,7 @@ class interpreter {
     if (points > most_points_remembered) return reduce(each);
     known.by_point.resize(static_cast<std::size_t>(points));
     known.computed.resize(static_cast<std::size_t>(points));
-    std::size_t point = 0;
-    for (const int index : members{each.indices}) point = point * sizes_.extents[index] + positions_[index];
+    const std::size_t point = point_of(each.indices);
     if (!known.computed[point]) known.by_point[point] = reduce(each);
     known.computed[point] = true;
     return known.by_point[point];

@@ -89,7 +89,6 @@ constexpr naming_mistake check_names(const program& code) {
 
 template <const auto& Layer, class... Named>
 constexpr bool names_are_right() {
-  static_assert((named<Named> && ...), "arguments are passed by name, like \"x\"_a = view");
   if constexpr ((named<Named> && ...) && is_valid<Layer>) {
     constexpr naming_mistake found = check_names<Named...>(Layer.code);
     [[maybe_unused]] constexpr auto culprit = name_from<length_of(found.culprit)>(found.culprit);
@@ -107,6 +106,7 @@ constexpr bool names_are_right() {
 // Checks named arguments against a layer at compile time, and puts them in the program's order.
 template <const auto& Layer, class Memory, class... Named>
 arguments gather(const Named&... given) {
+  static_assert((named<Named> && ...), "arguments are passed by name, like \"x\"_a = view");
   arguments call;  // NOLINT(cppcoreguidelines-pro-type-member-init)
   if constexpr (names_are_right<Layer, Named...>()) {
     const auto& scalars = plan_of<Layer>.code.scalars;

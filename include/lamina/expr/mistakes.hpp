@@ -48,8 +48,14 @@ LAMINA_MISTAKE(wrong_scalar_type, "a scalar takes a number, and an integer scala
 #undef LAMINA_MISTAKE
 
 template <class Mistake>
+void complain() {
+  static_cast<void>(sizeof(Mistake));
+}
+
+// Naming `complain` instantiates it only after constant evaluation, which so adds no errors of its own.
+template <class Mistake>
 constexpr void report() {
-  static_assert(sizeof(Mistake) > 0);
+  static_cast<void>(&complain<Mistake>);
 }
 
 template <class T>

@@ -24,7 +24,8 @@ constexpr std::size_t length_of(const char* text) {
 template <std::size_t Length>
 constexpr name<Length + 1> name_from(const char* text) {
   name<Length + 1> result;
-  for (std::size_t position = 0; position < Length; ++position) result.text[position] = text[position];
+  // The terminator is copied too: without it, clang prints some names as numbers.
+  for (std::size_t position = 0; position <= Length; ++position) result.text[position] = text[position];
   return result;
 }
 

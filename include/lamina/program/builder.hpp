@@ -158,9 +158,10 @@ class program_builder {
   }
 
   static constexpr std::uint64_t bucket_of(const node& any) {
-    const int mixed =
-        static_cast<int>(any.code) + 61 * (any.symbol + 97 * (any.operands[0] + 769 * any.operands[1]));
-    return hash_mix(real_bits(any) + any.constant.integer, static_cast<std::uint32_t>(mixed)) % bucket_count;
+    const std::uint64_t inputs =
+        hash_mix(0, any.symbol + max_nodes * (any.operands[0] + max_nodes * any.operands[1]));
+    return hash_mix(inputs + static_cast<int>(any.code), real_bits(any) + any.constant.integer) %
+           bucket_count;
   }
 
   static constexpr bool same_node(const node& a, const node& b) {

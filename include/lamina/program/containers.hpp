@@ -92,6 +92,7 @@ struct members {
   [[gnu::always_inline]] static constexpr members end() { return {0}; }
 };
 
+// `hash` must be 0 or an earlier result: two small numbers would collide with their swapped bits.
 constexpr std::uint64_t hash_mix(std::uint64_t hash, std::uint64_t value) {
   hash = (hash ^ value ^ (value >> 32)) * 0x9E3779B97F4A7C15U + 0x632BE59BD9B4E019U;
   return hash ^ (hash >> 29);

@@ -35,8 +35,9 @@ class pattern_matcher {
     return found;
   }
 
-  // `tops` are the reductions under values that are stored over `indices`.
-  constexpr match fit(const node_set& tops, index_set indices) {
+  // `all_tops` are the reductions under values that are stored over `indices`.
+  constexpr match fit(const node_set& all_tops, index_set indices) {
+    const node_set tops = without_shared_products(all_tops);
     for (const int id : tops) {
       if (at(id).indices == indices && is_fold(id)) return fit_fold(tops, id);
     }
@@ -80,6 +81,21 @@ class pattern_matcher {
   constexpr void set_aside_misfit(int id) {
     set_aside(id, split_product(code_, id).found() ? staging_cause::nested_contraction
                                                    : staging_cause::other_indices);
+  }
+
+  // A matrix product that another reduction needs is staged for that one, which leaves room for a row.
+  constexpr node_set without_shared_products(const node_set& tops) {
+    node_set inside{};
+    for (const int id : tops) inside.insert(reductions_in(id));
+    node_set rest{};
+    for (const int id : tops) {
+      if (inside.contains(id) && !can_lead_row(id)) {
+        set_aside_misfit(id);
+      } else {
+        rest.insert(id);
+      }
+    }
+    return rest;
   }
 
   // Those of `candidates` that are contractions of the leader's shape, as many as a stage takes.

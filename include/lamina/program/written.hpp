@@ -46,8 +46,7 @@ struct written_table {
 
   // Precondition: the operands are positions in this table, and the node itself is not in it.
   constexpr int add(written_node fresh) {
-    std::uint64_t hash =
-        hash_mix(static_cast<std::uint64_t>(fresh.code) + 1, static_cast<int>(fresh.element));
+    std::uint64_t hash = hash_mix(hash_mix(0, static_cast<int>(fresh.code)), static_cast<int>(fresh.element));
     hash = hash_mix(hash_mix(hash, fresh.rank), fresh.constant.integer);
     hash = hash_mix(hash, __builtin_bit_cast(std::uint64_t, fresh.constant.real));
     for (const char* letter = fresh.name; letter && *letter; ++letter) hash = hash_mix(hash, *letter);
