@@ -17,7 +17,9 @@ class heap_block {
  public:
   // It aligns by hand, because glibc's aligned allocations fragment the heap when repeated.
   explicit heap_block(std::int64_t bytes)
-      : start_(bytes == 0 ? nullptr : static_cast<std::byte*>(::operator new(static_cast<std::size_t>(bytes) + scratch_alignment, std::nothrow))) {}
+      : start_(bytes == 0 ? nullptr
+                          : static_cast<std::byte*>(::operator new(
+                                static_cast<std::size_t>(bytes) + scratch_alignment, std::nothrow))) {}
   heap_block(const heap_block&) = delete;
   heap_block& operator=(const heap_block&) = delete;
   ~heap_block() {

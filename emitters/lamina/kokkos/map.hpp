@@ -35,7 +35,8 @@ inline void pair_for_transposing(loop_nest& nest, const stage& step, const bindi
   }
 }
 
-[[gnu::noinline]] inline void run_map(const routine& task, const stage& step, const call& context, const launcher& threads) {
+[[gnu::noinline]] inline void run_map(const routine& task, const stage& step, const call& context,
+                                      const launcher& threads) {
   constexpr std::int64_t longest_line = 4096;
   loop_nest nest = loops_of_map(step, context);
   pair_for_transposing(nest, step, context.sizes);
@@ -49,10 +50,12 @@ inline void pair_for_transposing(loop_nest& nest, const stage& step, const bindi
   const std::int64_t share = team.workers == 1 ? points : points / (8 * std::int64_t{team.workers});
   const std::int64_t tile_points = greater(simd::lanes, lesser(share, 32 << 10));
 
-  const bool is_short = inner.extent < 3 * std::int64_t{simd::lanes} && inner.extent % simd::lanes != 0 && next.extent > 1;
+  const bool is_short =
+      inner.extent < 3 * std::int64_t{simd::lanes} && inner.extent % simd::lanes != 0 && next.extent > 1;
   const bool packs = is_short && packs_runs(task) && inner.extent <= task.work->capacity;
   const bool turns = is_short && !packs && 2 * inner.extent <= simd::lanes && next.extent > inner.extent;
-  const std::int64_t length = even_part(inner.extent, next.extent == 1 ? tile_points : lesser(tile_points, longest_line), 64);
+  const std::int64_t length =
+      even_part(inner.extent, next.extent == 1 ? tile_points : lesser(tile_points, longest_line), 64);
   const std::int64_t lines = (packs ? lesser(tile_points, task.work->capacity) : tile_points) / length;
   const tiling tiles(nest, length, greater(lines, 1));
 

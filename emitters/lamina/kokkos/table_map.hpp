@@ -9,17 +9,19 @@ namespace lamina::detail::inline LAMINA_ISA::cpu {
 
 // Such a phase has the store as its first operand, and the load as its second.
 constexpr bool maps_bytes(const stage& step, const phase& work) {
-  return step.table_input != none && work.operands.size() == 2 && work.operands[1].kind == operand_kind::load &&
-         size_of(work.operands[0].storage) == 1;
+  return step.table_input != none && work.operands.size() == 2 &&
+         work.operands[1].kind == operand_kind::load && size_of(work.operands[0].storage) == 1;
 }
 
-inline void look_up_bytes(const simd::byte_table& table, const char* source, char* target, std::int64_t count) {
+inline void look_up_bytes(const simd::byte_table& table, const char* source, char* target,
+                          std::int64_t count) {
   std::int64_t done = 0;
   for (; done + simd::register_bytes <= count; done += simd::register_bytes) {
     simd::write(target + done, table(simd::read<simd::bytes>(source + done)));
   }
   const auto rest = static_cast<int>(count - done);
-  if (rest != 0) simd::store_first_bytes(target + done, table(simd::load_first_bytes(source + done, rest)), rest);
+  if (rest != 0)
+    simd::store_first_bytes(target + done, table(simd::load_first_bytes(source + done, rest)), rest);
 }
 
 // The map's own loop body fills the table, so both ways give the same bytes.
@@ -37,7 +39,8 @@ inline simd::byte_table tabulate(const routine& task, const call& context) {
 }
 
 // For a phase that maps_bytes(). Small or strided calls are computed directly.
-inline void run_table_map(const routine& task, const stage& step, const call& context, const launcher& threads) {
+inline void run_table_map(const routine& task, const stage& step, const call& context,
+                          const launcher& threads) {
   const int output = task.work->operands[0].symbol;
   const int input = task.work->operands[1].symbol;
   const std::int64_t* const output_strides = context.sizes.accesses[output].strides;
@@ -45,7 +48,8 @@ inline void run_table_map(const routine& task, const stage& step, const call& co
   const loop_nest nest = loops_of_map(step, context);
   const loop inner = from_inside(nest, 0);
   const std::int64_t points = context.sizes.points(step.outer);
-  if (points < 1024 || inner.extent < 16 || input_strides[inner.index] != 1 || output_strides[inner.index] != 1) {
+  if (points < 1024 || inner.extent < 16 || input_strides[inner.index] != 1 ||
+      output_strides[inner.index] != 1) {
     return run_map(task, step, context, threads);
   }
 

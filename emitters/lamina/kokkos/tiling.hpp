@@ -48,7 +48,9 @@ class tiling {
       const std::int64_t first = (number - rest * level.parts) * level.length;
       number = rest;
       origin[level.whole.index] = first;
-      if (depth < 2) (depth == 0 ? found.inner : found.next) = {level.whole.index, lesser(level.length, level.whole.extent - first)};
+      if (depth < 2)
+        (depth == 0 ? found.inner : found.next) = {level.whole.index,
+                                                   lesser(level.length, level.whole.extent - first)};
     }
     return found;
   }
@@ -68,7 +70,8 @@ class tiling {
 // Roughly how long a routine takes over the points of `indices`.
 inline double cycles_for(const routine& task, const binding& sizes, index_set indices) {
   double points = 1;
-  for (const int index : members{indices | task.work->nested}) points *= static_cast<double>(sizes.extents[index]);
+  for (const int index : members{indices | task.work->nested})
+    points *= static_cast<double>(sizes.extents[index]);
   return points * task.work->cost / (2 * simd::lanes);
 }
 

@@ -44,7 +44,8 @@ constexpr node_set nodes_within(const program& code, const phase& work, int redu
 }
 
 template <const plan& Plan, int Id>
-using reducer_for = reducer<Plan.code.nodes[Id].code, Plan.code.nodes[Plan.code.nodes[Id].operands[0]].result>;
+using reducer_for =
+    reducer<Plan.code.nodes[Id].code, Plan.code.nodes[Plan.code.nodes[Id].operands[0]].result>;
 
 template <node_set Nodes>
 inline constexpr auto listed = [] {

@@ -40,7 +40,8 @@ struct row_geometry {
     const std::int64_t rows = context.sizes.points(step.outer);
     const std::int64_t row_points = greater(1, context.sizes.points(step.row));
     const bool row_is_nearer = distance(inner) <= distance(across);
-    along = rows < simd::lanes ? inner.extent > rows : row_is_nearer && inner.extent >= 4 * std::int64_t{simd::lanes};
+    along = rows < simd::lanes ? inner.extent > rows
+                               : row_is_nearer && inner.extent >= 4 * std::int64_t{simd::lanes};
 
     int kept_size = 0;
     for (int slot = 0; slot < parts.slot_count; ++slot) {
@@ -66,7 +67,8 @@ struct row_geometry {
     }
     pitch = whole_vectors(along ? length : width * runs);
     // Across rows, a block is as many streams through memory as it is long: few, if they are long ones.
-    if (!along) length = even_part(inner.extent, lesser(256, greater(1, lesser(block_points, 4096) / pitch)), 1);
+    if (!along)
+      length = even_part(inner.extent, lesser(256, greater(1, lesser(block_points, 4096) / pitch)), 1);
     tiles = tiling(outer, width, runs);
     blocks = tiling(row, length, 1);
     lay_out_kept(parts, pitch * (along ? width : length));
@@ -76,7 +78,9 @@ struct row_geometry {
     pieces = blocks.count() <= blocks_in_piece ? 1 : parts_of(blocks.count(), blocks_in_piece);
   }
 
-  std::int64_t states_for(std::int64_t rows) const { return along ? rows : whole_vectors(rows) / simd::lanes; }
+  std::int64_t states_for(std::int64_t rows) const {
+    return along ? rows : whole_vectors(rows) / simd::lanes;
+  }
 
  private:
   static bool can_pack_runs(const row_routines& parts) {
@@ -87,10 +91,12 @@ struct row_geometry {
   }
 
   // Whole vectors, and no more than any phase can stage.
-  static std::int64_t rows_across(const row_routines& parts, std::int64_t rows, std::int64_t row_points, int kept_size, bool transposes) {
+  static std::int64_t rows_across(const row_routines& parts, std::int64_t rows, std::int64_t row_points,
+                                  int kept_size, bool transposes) {
     std::int64_t capacity = 2048;
     for (int position = 0; position < 2 * parts.passes + 2; ++position) {
-      if (parts.phases[position] != nullptr) capacity = lesser(capacity, parts.phases[position]->work->capacity);
+      if (parts.phases[position] != nullptr)
+        capacity = lesser(capacity, parts.phases[position]->work->capacity);
     }
     std::int64_t width = capacity / row_points;
     if (!transposes) {

@@ -71,14 +71,18 @@ struct row_schedule {
     }
     for (const pass_node& value : step.kept) {
       if (value.pass != pass) continue;
-      per_element.want(value.id, buffer_type(code.nodes[value.id]), add_slot(code, slot_kind::kept, value.id, pass));
+      per_element.want(value.id, buffer_type(code.nodes[value.id]),
+                       add_slot(code, slot_kind::kept, value.id, pass));
     }
   }
 
   // Gives the pass what earlier phases left, and has `per_row` work out whatever else is constant in a row.
-  constexpr void connect(const program& code, const stage& step, int earlier_slots, phase& per_element, phase& per_row) {
+  constexpr void connect(const program& code, const stage& step, int earlier_slots, phase& per_element,
+                         phase& per_row) {
     const auto is_earlier = [&](int id) { return slot_holding(id, earlier_slots) != none; };
-    const auto is_row_value = [&](int id) { return !code.nodes[id].uniform && includes(step.outer, code.nodes[id].indices); };
+    const auto is_row_value = [&](int id) {
+      return !code.nodes[id].uniform && includes(step.outer, code.nodes[id].indices);
+    };
     const auto is_given = [&](int id) { return is_row_value(id) || is_earlier(id); };
     for (const int id : reachable(code, per_element.roots, is_given)) {
       if (!is_given(id)) continue;
@@ -118,7 +122,8 @@ inline constexpr state_arrays state_arrays_of{
     },
     [](void* states, const void* later, std::int64_t count) {
       auto* const totals = static_cast<Reducer*>(states);
-      for (std::int64_t i = 0; i < count; ++i) totals[i] = totals[i].with(static_cast<const Reducer*>(later)[i]);
+      for (std::int64_t i = 0; i < count; ++i)
+        totals[i] = totals[i].with(static_cast<const Reducer*>(later)[i]);
     },
     [](const void* states, std::int64_t count, bool along, void* results) {
       auto* const values = static_cast<simd::element<decltype(Reducer::empty().result())>*>(results);
@@ -161,12 +166,14 @@ constexpr const routine* routine_at() {
   }
 }
 
-template <const plan& Plan, int Stage, class = std::make_integer_sequence<int, schedule_of<Plan, Stage>.slots.size()>,
+template <const plan& Plan, int Stage,
+          class = std::make_integer_sequence<int, schedule_of<Plan, Stage>.slots.size()>,
           class = std::make_integer_sequence<int, 2 * Plan.stages[Stage].passes + 2>>
 struct compiled_row;
 
 template <const plan& Plan, int Stage, int... Slot, int... Position>
-struct compiled_row<Plan, Stage, std::integer_sequence<int, Slot...>, std::integer_sequence<int, Position...>> {
+struct compiled_row<Plan, Stage, std::integer_sequence<int, Slot...>,
+                    std::integer_sequence<int, Position...>> {
   static constexpr row_slot slots[] = {schedule_of<Plan, Stage>.slots[Slot]..., {}};
   static constexpr const state_arrays* states[] = {states_in_slot<Plan, Stage, Slot>()..., nullptr};
   static constexpr const routine* phases[] = {routine_at<Plan, Stage, Position>()...};

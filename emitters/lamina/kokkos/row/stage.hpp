@@ -58,7 +58,8 @@ class row_runner {
     if (task == nullptr) return;
     buffer buffers[max_operands];
     for (int slot = 0; slot < parts_.slot_count; ++slot) {
-      if (parts_.slots[slot].kind == slot_kind::row_value) buffers[slot] = {room_ + cuts_.offsets[slot], 1, 0, true};
+      if (parts_.slots[slot].kind == slot_kind::row_value)
+        buffers[slot] = {room_ + cuts_.offsets[slot], 1, 0, true};
     }
     worker_.evaluator.sweep(*task, {origin_, rows_.inner, single_step, rows_.next}, buffers);
   }
@@ -75,14 +76,17 @@ class row_runner {
       });
     }
     for (std::int64_t piece = 0; piece < cuts_.pieces; ++piece) {
-      std::byte* const states = piece == 0 ? totals : shared != nullptr ? shared + piece * cuts_.state_bytes : totals + cuts_.state_bytes;
+      std::byte* const states = piece == 0          ? totals
+                                : shared != nullptr ? shared + piece * cuts_.state_bytes
+                                                    : totals + cuts_.state_bytes;
       if (shared == nullptr) run_piece(worker_, pass, piece, states);
       for (int slot = 0; slot < parts_.slot_count; ++slot) {
         const state_arrays* const arrays = parts_.states[slot];
         if (arrays == nullptr || parts_.slots[slot].pass != pass) continue;
         std::byte* const total = totals + cuts_.offsets[slot];
         if (piece != 0) arrays->merge(total, states + cuts_.offsets[slot], state_count());
-        if (piece == cuts_.pieces - 1) arrays->finish(total, state_count(), cuts_.along, room_ + cuts_.offsets[slot + 1]);
+        if (piece == cuts_.pieces - 1)
+          arrays->finish(total, state_count(), cuts_.along, room_ + cuts_.offsets[slot + 1]);
       }
     }
   }
@@ -95,7 +99,8 @@ class row_runner {
     return false;
   }
 
-  [[gnu::noinline]] void run_piece(row_worker& worker, int pass, std::int64_t piece, std::byte* states) const {
+  [[gnu::noinline]] void run_piece(row_worker& worker, int pass, std::int64_t piece,
+                                   std::byte* states) const {
     const bool along = cuts_.along;
     buffer buffers[max_operands];
     for (int slot = 0; slot < parts_.slot_count; ++slot) {
@@ -104,8 +109,10 @@ class row_runner {
         buffers[slot] = {room_ + cuts_.offsets[slot], along ? 0 : 1, along ? 1 : 0, true};
       } else if (each.kind == slot_kind::state) {
         const int bytes = parts_.states[slot]->state_bytes;
-        buffers[slot] = {states + cuts_.offsets[slot], along ? 0 : bytes / simd::lanes, along ? bytes : 0, true};
-        if (each.pass == pass || runs_again(each.pass)) parts_.states[slot]->clear(states + cuts_.offsets[slot], state_count());
+        buffers[slot] = {states + cuts_.offsets[slot], along ? 0 : bytes / simd::lanes, along ? bytes : 0,
+                         true};
+        if (each.pass == pass || runs_again(each.pass))
+          parts_.states[slot]->clear(states + cuts_.offsets[slot], state_count());
       }
     }
     std::int64_t origin[max_indices];
@@ -114,12 +121,14 @@ class row_runner {
     for (std::int64_t block = piece * cuts_.blocks_in_piece; block < end; ++block) {
       const std::byte* const kept = kept_ == nullptr ? worker.kept : kept_ + block * cuts_.kept_bytes;
       for (int slot = 0; slot < parts_.slot_count; ++slot) {
-        if (parts_.slots[slot].kind == slot_kind::kept) buffers[slot] = {kept + cuts_.offsets[slot], 1, cuts_.pitch, true};
+        if (parts_.slots[slot].kind == slot_kind::kept)
+          buffers[slot] = {kept + cuts_.offsets[slot], 1, cuts_.pitch, true};
       }
       const loop part = cuts_.blocks.locate(block, origin).inner;
       const box points{origin, along ? part : rows_.inner, along ? rows_.inner : part, rows_.next, along};
       for (int earlier = 0; earlier <= pass; ++earlier) {
-        if (earlier == pass || runs_again(earlier)) worker.evaluator.sweep(*parts_.phases[2 * earlier + 1], points, buffers);
+        if (earlier == pass || runs_again(earlier))
+          worker.evaluator.sweep(*parts_.phases[2 * earlier + 1], points, buffers);
       }
     }
   }
@@ -137,7 +146,8 @@ class row_runner {
   alignas(64) std::byte room_[row_room_bytes];
 };
 
-[[gnu::noinline]] inline void run_row(const row_routines& parts, const stage& step, const call& context, const launcher& threads) {
+[[gnu::noinline]] inline void run_row(const row_routines& parts, const stage& step, const call& context,
+                                      const launcher& threads) {
   const row_geometry cuts(parts, step, context);
   double cycles = 0;
   for (int position = 0; position < 2 * parts.passes + 2 && threads.workers > 1; ++position) {
@@ -146,7 +156,8 @@ class row_runner {
   }
   const launcher team = threads.for_cycles(cycles);
   const launcher alone{.may_allocate = threads.may_allocate};
-  const bool shares_pieces = cuts.tiles.count() < team.workers && cuts.tiles.count() < cuts.pieces && cuts.state_bytes != 0;
+  const bool shares_pieces =
+      cuts.tiles.count() < team.workers && cuts.tiles.count() < cuts.pieces && cuts.state_bytes != 0;
   (shares_pieces ? alone : team).share(cuts.tiles.count(), [&](task_queue::reader& tasks, int) {
     row_runner runner(parts, cuts, context, shares_pieces ? team : alone);
     for (std::int64_t number = 0; tasks.next(number);) runner.run(number);

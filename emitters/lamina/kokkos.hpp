@@ -1,0 +1,82 @@
+#pragma once
+
+// The CPU emitter. docs/kokkos.md is its manual.
+
+#include <cstddef>
+#include <span>
+
+#include <lamina/kokkos/execute.hpp>
+#include <lamina/kokkos/memory.hpp>
+#include <lamina/kokkos/space.hpp>
+#include <lamina/lamina.hpp>
+
+namespace lamina::kokkos {
+inline namespace LAMINA_ISA {
+
+// Runs a layer on a host execution space, and returns when its outputs are written.
+template <const auto& Layer, detail::cpu::execution_space Space, class... Named>
+void run(const Space& space, const Named&... named) {
+  const auto values = detail::gather<Layer, detail::cpu::kokkos_memory>(named...);
+  if constexpr (detail::names_are_right<Layer, Named...>()) {
+    const auto threads = detail::cpu::launcher_on(space, Layer.code.name);
+    detail::cpu::prepare<detail::plan_of<Layer>>(values, threads).run();
+  }
+}
+
+// The same on the default host execution space.
+template <const auto& Layer, class... Named>
+  requires(!(detail::cpu::execution_space<Named> || ...))
+void run(const Named&... named) {
+  detail::cpu::require_kokkos(Layer.code.name);  // Before a space is made, which Kokkos 5 would abort on.
+  kokkos::run<Layer>(Kokkos::DefaultHostExecutionSpace(), named...);
+}
+
+// The scratch memory that `evaluate` needs for these arguments; often 0.
+template <const auto& Layer, class... Named>
+std::size_t scratch_bytes(const Named&... named) {
+  const auto values = detail::gather<Layer, detail::cpu::kokkos_memory>(named...);
+  if constexpr (detail::names_are_right<Layer, Named...>()) {
+    const detail::cpu::launcher this_thread;
+    return static_cast<std::size_t>(
+        detail::cpu::prepare<detail::plan_of<Layer>>(values, this_thread).scratch_bytes());
+  }
+  return 0;
+}
+
+// Runs a layer on the calling thread. It allocates nothing and calls nothing of Kokkos's runtime.
+template <const auto& Layer, detail::named... Named>
+void evaluate(std::span<std::byte> scratch, const Named&... named) {
+  const auto values = detail::gather<Layer, detail::cpu::kokkos_memory>(named...);
+  if constexpr (detail::names_are_right<Layer, Named...>()) {
+    const detail::cpu::launcher this_thread;
+    detail::cpu::prepare<detail::plan_of<Layer>>(values, this_thread).run(scratch.data(), scratch.size());
+  }
+}
+
+// The same, for a call whose scratch_bytes is 0.
+template <const auto& Layer, detail::named... Named>
+void evaluate(const Named&... named) {
+  kokkos::evaluate<Layer>(std::span<std::byte>(), named...);
+}
+
+// What this file's layers are compiled for: "AVX-512", "AVX2", "NEON" or "baseline".
+constexpr const char* instruction_set() { return detail::simd::instruction_set_name; }
+
+// The emitter, as lamina::check takes it.
+template <detail::cpu::execution_space Space = Kokkos::DefaultHostExecutionSpace>
+class runner {
+ public:
+  explicit runner(const Space& space = Space()) : space_(space) {}
+
+  template <const auto& Layer>
+  void run(const detail::arguments& values) const {
+    const auto threads = detail::cpu::launcher_on(space_, Layer.code.name);
+    detail::cpu::prepare<detail::plan_of<Layer>>(values, threads).run();
+  }
+
+ private:
+  Space space_;
+};
+
+}  // namespace LAMINA_ISA
+}  // namespace lamina::kokkos

@@ -1,0 +1,45 @@
+// Which views the Kokkos emitter takes as arguments.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include <Kokkos_Core.hpp>
+
+#include <lamina/program/arguments.hpp>
+#include <lamina/views/view.hpp>
+
+namespace lamina::detail::inline LAMINA_ISA::cpu {
+
+struct kokkos_memory {
+  template <class View>
+  struct traits : host_memory::traits<View> {};
+
+  template <class... Properties>
+  struct traits<Kokkos::View<Properties...>> {
+    using view_type = Kokkos::View<Properties...>;
+    using element = typename view_type::value_type;
+    static constexpr int rank = view_type::rank;
+
+    static_assert(Kokkos::SpaceAccessibility<Kokkos::HostSpace, typename view_type::memory_space>::accessible,
+                  "this View is in memory that the host cannot reach: pass a host mirror of it");
+
+    static tensor_argument describe(const view_type& source) {
+      tensor_argument argument;
+      argument.data = const_cast<std::remove_const_t<element>*>(source.data());
+      argument.offset = 0;
+      argument.allocation = nullptr;
+      argument.address = reinterpret_cast<std::intptr_t>(argument.data);
+      argument.packed = nullptr;
+      if constexpr (rank > 0) {
+        for (int axis = 0; axis < rank; ++axis) {
+          argument.extents[axis] = static_cast<std::int64_t>(source.extent(axis));
+          argument.strides[axis] = static_cast<std::int64_t>(source.stride(axis));
+        }
+      }
+      return argument;
+    }
+  };
+};
+
+}  // namespace lamina::detail::inline LAMINA_ISA::cpu
