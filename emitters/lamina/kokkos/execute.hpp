@@ -22,15 +22,35 @@ struct compiled_stage {
   std::int64_t (*scratch_bytes)(const call&, int workers);  // null if it needs none
 };
 
-template <const plan& Plan, int Stage>
-void run_element_wise(const call& context, const launcher& threads, std::byte* /*scratch*/) {
+constexpr access_set padded_affine_accesses(const program& code, const stage& step) {
+  access_set found{};
+  for (const int each : step.accesses) {
+    if (is_padded_affine(code.accesses[each])) found.insert(each);
+  }
+  return found;
+}
+
+inline bool stay_inside(const access_set& reads, const call& context) {
+  for (const int each : reads) {
+    if (count_of(context.sizes.accesses[each].inside) != context.code.accesses[each].rank) return false;
+  }
+  return true;
+}
+
+template <const plan& Plan, int Stage, bool Unpadded = false>
+void run_element_wise(const call& context, const launcher& threads, std::byte* scratch) {
   constexpr const stage& step = Plan.stages[Stage];
+  // A window with no padding, which is the usual pooling, gets loop bodies with no tests.
+  constexpr access_set padded = padded_affine_accesses(Plan.code, step);
+  if constexpr (!Unpadded && !padded.empty()) {
+    if (stay_inside(padded, context)) return run_element_wise<Plan, Stage, true>(context, threads, scratch);
+  }
   if constexpr (step.kind == pattern::row) {
-    run_row(compiled_row<Plan, Stage>::value, step, context, threads);
-  } else if constexpr (maps_bytes(step, map_phase<Plan, Stage>)) {
-    run_table_map(routine_of<Plan, map_phase<Plan, Stage>>, step, context, threads);
+    run_row(compiled_row<Plan, Stage, Unpadded>::value, step, context, threads);
+  } else if constexpr (maps_bytes(step, map_phase<Plan, Stage, Unpadded>)) {
+    run_table_map(routine_of<Plan, map_phase<Plan, Stage, Unpadded>>, step, context, threads);
   } else {
-    run_map(routine_of<Plan, map_phase<Plan, Stage>>, step, context, threads);
+    run_map(routine_of<Plan, map_phase<Plan, Stage, Unpadded>>, step, context, threads);
   }
 }
 

@@ -9,9 +9,9 @@
 namespace lamina::detail::inline LAMINA_ISA::cpu {
 
 // Any stage can run this way, with its reductions as serial loops at each point.
-template <const plan& Plan, int Stage>
+template <const plan& Plan, int Stage, bool Unpadded = false>
 inline constexpr phase map_phase = [] {
-  phase made{.indices = Plan.stages[Stage].outer};
+  phase made{.indices = Plan.stages[Stage].outer, .unpadded = Unpadded};
   for (const store& output : Plan.stages[Stage].stores) made.write(Plan.code, output);
   made.finish(Plan.code);
   return made;

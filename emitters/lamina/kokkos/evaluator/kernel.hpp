@@ -288,7 +288,8 @@ class kernel {
       int count = 0;
       simd::mask wanted = simd::lane_numbers < valid_lanes_;
       (add_subscript<access_id, Axis>(computed, count, wanted), ...);
-      const auto found = gather_lanes<storage>(first, lane_step, wanted, computed, count);
+      const auto found =
+          gather_lanes<storage>(first, lane_step, wanted, count == 0 ? nullptr : computed, count);
       if constexpr (read.padded()) {
         return simd::select(wanted, found, get<read.fill>());
       } else {

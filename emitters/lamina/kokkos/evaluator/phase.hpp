@@ -43,6 +43,14 @@ constexpr type buffer_type(const node& value) {
   return value.result == type::boolean ? type::i32 : value.result;
 }
 
+// Whether the binding alone can tell that a padded access never yields its fill.
+constexpr bool is_padded_affine(const access& read) {
+  for (int axis = 0; axis < read.rank; ++axis) {
+    if (read.axes[axis].kind == subscript_kind::computed) return false;
+  }
+  return read.padded();
+}
+
 // Roughly the cycles that a vector of the node takes.
 constexpr int cost_of(const program& code, const node& value) {
   if (value.uniform) return 0;
@@ -66,6 +74,7 @@ constexpr int cost_of(const program& code, const node& value) {
 // To make one: `phase made{.indices = ...}`, then give, want, accumulate and write in any order, then finish.
 struct phase {
   index_set indices;  // those that the caller loops over
+  bool unpadded{};    // for calls in which every access that is_padded_affine stays inside its tensor
   fixed_vector<operand, max_operands> operands{};
   node_set leaves{};  // the nodes that arrive through an input operand
   node_set roots{};
@@ -100,6 +109,11 @@ struct phase {
   constexpr void finish(const program& code, bool may_derive = true) {
     const node_set worth_deriving = may_derive ? derivable(code) : node_set{};
     const node_set used = reachable(code, roots, [&](int id) {
+      const node& value = code.nodes[id];
+      if (unpadded && !leaves.contains(id) && value.code == op::load && includes(indices, value.indices) &&
+          is_padded_affine(code.accesses[value.symbol])) {
+        add(operand_kind::load, code.tensors[code.accesses[value.symbol].tensor].element, id, value.symbol);
+      }
       if (!leaves.contains(id) && worth_deriving.contains(id) && derived_count < max_derived) {
         add(operand_kind::derived, buffer_type(code.nodes[id]), id, derived_count++);
       }

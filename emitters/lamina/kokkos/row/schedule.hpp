@@ -30,12 +30,13 @@ struct row_schedule {
   fixed_vector<row_slot, max_operands> slots{};
   phase phases[2 * Passes + 2]{};
 
-  constexpr row_schedule(const program& code, const stage& step) {
+  constexpr row_schedule(const program& code, const stage& step, bool unpadded) {
     for (int pass = 0; pass <= Passes; ++pass) {
       phase& per_row = phases[2 * pass];
       phase& per_element = phases[2 * pass + 1];
       per_row.indices = step.outer;
       per_element.indices = step.outer | step.row;
+      per_row.unpadded = per_element.unpadded = unpadded;
       const int earlier_slots = slots.size();
       if (pass < Passes) {
         add_results(code, step, pass, per_element);
@@ -100,11 +101,11 @@ struct row_schedule {
   }
 };
 
-template <const plan& Plan, int Stage>
-inline constexpr row_schedule<Plan.stages[Stage].passes> schedule_of(Plan.code, Plan.stages[Stage]);
+template <const plan& Plan, int Stage, bool Unpadded>
+inline constexpr row_schedule<Plan.stages[Stage].passes> schedule_of(Plan.code, Plan.stages[Stage], Unpadded);
 
-template <const plan& Plan, int Stage, int Position>
-inline constexpr phase row_phase = schedule_of<Plan, Stage>.phases[Position];
+template <const plan& Plan, int Stage, bool Unpadded, int Position>
+inline constexpr phase row_phase = schedule_of<Plan, Stage, Unpadded>.phases[Position];
 
 // Arrays of a reduction's states. Along rows there is one for each row, across them one for each vector.
 struct state_arrays {
@@ -147,9 +148,9 @@ struct row_routines {
   const routine* const* phases;       // null where there is nothing to do
 };
 
-template <const plan& Plan, int Stage, int Slot>
+template <const plan& Plan, int Stage, bool Unpadded, int Slot>
 constexpr const state_arrays* states_in_slot() {
-  constexpr row_slot slot = schedule_of<Plan, Stage>.slots[Slot];
+  constexpr row_slot slot = schedule_of<Plan, Stage, Unpadded>.slots[Slot];
   if constexpr (slot.kind == slot_kind::state) {
     return &state_arrays_of<reducer_for<Plan, slot.node>>;
   } else {
@@ -157,26 +158,26 @@ constexpr const state_arrays* states_in_slot() {
   }
 }
 
-template <const plan& Plan, int Stage, int Position>
+template <const plan& Plan, int Stage, bool Unpadded, int Position>
 constexpr const routine* routine_at() {
-  if constexpr (schedule_of<Plan, Stage>.phases[Position].operands.empty()) {
+  if constexpr (schedule_of<Plan, Stage, Unpadded>.phases[Position].operands.empty()) {
     return nullptr;
   } else {
-    return &routine_of<Plan, row_phase<Plan, Stage, Position>>;
+    return &routine_of<Plan, row_phase<Plan, Stage, Unpadded, Position>>;
   }
 }
 
-template <const plan& Plan, int Stage,
-          class = std::make_integer_sequence<int, schedule_of<Plan, Stage>.slots.size()>,
+template <const plan& Plan, int Stage, bool Unpadded,
+          class = std::make_integer_sequence<int, schedule_of<Plan, Stage, Unpadded>.slots.size()>,
           class = std::make_integer_sequence<int, 2 * Plan.stages[Stage].passes + 2>>
 struct compiled_row;
 
-template <const plan& Plan, int Stage, int... Slot, int... Position>
-struct compiled_row<Plan, Stage, std::integer_sequence<int, Slot...>,
+template <const plan& Plan, int Stage, bool Unpadded, int... Slot, int... Position>
+struct compiled_row<Plan, Stage, Unpadded, std::integer_sequence<int, Slot...>,
                     std::integer_sequence<int, Position...>> {
-  static constexpr row_slot slots[] = {schedule_of<Plan, Stage>.slots[Slot]..., {}};
-  static constexpr const state_arrays* states[] = {states_in_slot<Plan, Stage, Slot>()..., nullptr};
-  static constexpr const routine* phases[] = {routine_at<Plan, Stage, Position>()...};
+  static constexpr row_slot slots[] = {schedule_of<Plan, Stage, Unpadded>.slots[Slot]..., {}};
+  static constexpr const state_arrays* states[] = {states_in_slot<Plan, Stage, Unpadded, Slot>()..., nullptr};
+  static constexpr const routine* phases[] = {routine_at<Plan, Stage, Unpadded, Position>()...};
   static constexpr row_routines value{Plan.stages[Stage].passes, sizeof...(Slot), slots, states, phases};
 };
 
