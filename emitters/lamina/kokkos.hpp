@@ -16,7 +16,7 @@ inline namespace LAMINA_ISA {
 // Runs a layer on a host execution space, and returns when its outputs are written.
 template <const auto& Layer, detail::cpu::execution_space Space, class... Named>
 void run(const Space& space, const Named&... named) {
-  const auto values = detail::gather<Layer, detail::cpu::kokkos_memory>(named...);
+  const auto values = detail::cpu::gather_arguments<Layer>(named...);
   if constexpr (detail::names_are_right<Layer, Named...>()) {
     const auto threads = detail::cpu::launcher_on(space, Layer.code.name);
     detail::cpu::prepare<detail::plan_of<Layer>>(values, threads).run();
@@ -34,7 +34,7 @@ void run(const Named&... named) {
 // The scratch memory that `evaluate` needs for these arguments; often 0.
 template <const auto& Layer, class... Named>
 std::size_t scratch_bytes(const Named&... named) {
-  const auto values = detail::gather<Layer, detail::cpu::kokkos_memory>(named...);
+  const auto values = detail::cpu::gather_arguments<Layer>(named...);
   if constexpr (detail::names_are_right<Layer, Named...>()) {
     const detail::cpu::launcher this_thread;
     return static_cast<std::size_t>(
@@ -46,7 +46,7 @@ std::size_t scratch_bytes(const Named&... named) {
 // Runs a layer on the calling thread. It allocates nothing and calls nothing of Kokkos's runtime.
 template <const auto& Layer, detail::named... Named>
 void evaluate(std::span<std::byte> scratch, const Named&... named) {
-  const auto values = detail::gather<Layer, detail::cpu::kokkos_memory>(named...);
+  const auto values = detail::cpu::gather_arguments<Layer>(named...);
   if constexpr (detail::names_are_right<Layer, Named...>()) {
     const detail::cpu::launcher this_thread;
     detail::cpu::prepare<detail::plan_of<Layer>>(values, this_thread).run(scratch.data(), scratch.size());
@@ -57,6 +57,22 @@ void evaluate(std::span<std::byte> scratch, const Named&... named) {
 template <const auto& Layer, detail::named... Named>
 void evaluate(const Named&... named) {
   kokkos::evaluate<Layer>(std::span<std::byte>(), named...);
+}
+
+// Copies one input, such as `"weights"_a = view`, into the layout that the layer reads fastest. Pass the
+// result in the view's place. It runs on the calling thread, and does not keep the view.
+template <const auto& Layer, detail::named Named>
+[[nodiscard]] auto pack(const Named& named) {
+  constexpr int tensor = detail::find_symbol(Layer.code.tensors, Named::label.text);
+  constexpr bool is_input = tensor != detail::none && Layer.code.tensors[tensor].use == detail::role::input;
+  static_assert(is_input, "pack takes one of the layer's input tensors, like \"weights\"_a = view");
+  if constexpr (is_input) {
+    constexpr detail::tensor_symbol symbol = Layer.code.tensors[tensor];
+    detail::arguments values;
+    detail::gather_tensor<Layer, detail::cpu::kokkos_memory, Named::label>(named.value, values);
+    using traits = detail::packed_traits<detail::cpp_type<symbol.element>, symbol.rank>;
+    return traits::template make<detail::plan_of<Layer>, tensor>(values.tensors[tensor]);
+  }
 }
 
 // What this file's layers are compiled for: "AVX-512", "AVX2", "NEON" or "baseline".

@@ -1,1 +1,4 @@
-lamina_add_test(contraction_test SOURCES float_test.cpp integer_test.cpp)
+if(NOT LAMINA_KOKKOS)
+  return()
+endif()
+lamina_add_test(contraction_test SOURCES float_test.cpp integer_test.cpp pack_test.cpp LIBRARIES lamina::kokkos)

@@ -56,6 +56,7 @@ void run(const core::arguments& values, int workers) {
   constexpr const core::plan& plan = core::plan_of<Layer>;
   static_assert(plan.kind == core::pattern::contraction);
   const core::binding sizes = core::bind(plan.code, values);
+  if (sizes.points(plan.stages[0].outer) == 0) return;
   const core::cpu::call context{plan.code, values, sizes, nullptr};
   const auto bytes =
       static_cast<std::size_t>(core::cpu::contraction_scratch_bytes<plan, 0>(context, workers));

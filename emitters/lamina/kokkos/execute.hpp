@@ -81,7 +81,7 @@ class execution {
         values_(values),
         threads_(threads),
         sizes_(detail::bind(steps.code, values)) {
-    const call context{steps.code, values, sizes_, nullptr};
+    const call context{steps.code, values, sizes_, nullptr, schedule_room()};
     for (int position = 0; position < steps.stages.size(); ++position) {
       if (stages[position].scratch_bytes == nullptr || !has_points(position)) continue;
       stage_bytes_ = greater(stage_bytes_, stages[position].scratch_bytes(context, threads.workers));
@@ -109,13 +109,14 @@ class execution {
     std::byte* const memory = aligned_for_scratch(needed == 0 ? on_stack
                                                   : lacks     ? allocated.data()
                                                               : scratch);
-    const call context{steps_.code, values_, sizes_, memory};
+    const call context{steps_.code, values_, sizes_, memory, schedule_room()};
     for (int position = 0; position < steps_.stages.size(); ++position) {
       if (has_points(position)) stages_[position].run(context, threads_, memory + temporary_bytes());
     }
   }
 
  private:
+  void* schedule_room() const { return steps_.stages.size() == 1 ? scheduled_ : nullptr; }
   bool has_points(int position) const { return sizes_.points(steps_.stages[position].outer) != 0; }
   std::int64_t temporary_bytes() const {
     return parts_of(sizes_.scratch_bytes, scratch_alignment) * scratch_alignment;
@@ -127,6 +128,8 @@ class execution {
   const launcher& threads_;
   const binding sizes_;
   std::int64_t stage_bytes_ = 0;
+  alignas(contraction::scheduled_problem) mutable std::byte
+      scheduled_[sizeof(contraction::scheduled_problem)];
 };
 
 // `values` and `threads` have to outlive the result.

@@ -6,6 +6,7 @@
 
 #include <Kokkos_Core.hpp>
 
+#include <lamina/kokkos/contraction/packed.hpp>
 #include <lamina/program/arguments.hpp>
 #include <lamina/views/view.hpp>
 
@@ -14,6 +15,9 @@ namespace lamina::detail::inline LAMINA_ISA::cpu {
 struct kokkos_memory {
   template <class View>
   struct traits : host_memory::traits<View> {};
+
+  template <class T, int Rank>
+  struct traits<kokkos::packed<T, Rank>> : packed_traits<T, Rank> {};
 
   template <class... Properties>
   struct traits<Kokkos::View<Properties...>> {
@@ -41,5 +45,17 @@ struct kokkos_memory {
     }
   };
 };
+
+template <const auto& Layer, class... Named>
+arguments gather_arguments(const Named&... named) {
+  arguments values = gather<Layer, kokkos_memory>(named...);
+  if constexpr (names_are_right<Layer, Named...>()) {
+    if constexpr ((is_packed<std::remove_cvref_t<decltype(named.value)>> || ...)) {
+      const auto& sites = contraction::packing_sites<plan_of<Layer>>;
+      contraction::check_packed(plan_of<Layer>.code, values, sites.items, sites.size());
+    }
+  }
+  return values;
+}
 
 }  // namespace lamina::detail::inline LAMINA_ISA::cpu

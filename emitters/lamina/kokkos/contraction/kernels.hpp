@@ -136,28 +136,35 @@ struct kernels_of {
   // One row goes through four whole panels at once, far apart. That hides the latency of the multiply-add,
   // and draws over half as much again from memory as one stream does.
   static void single_row_of_panels(const tile_job& job) {
-    constexpr int streams = 4;
+    if constexpr (tile_vectors == 4) {
+      if (job.panel_count <= 2) return stream_panels<2>(job);
+    }
+    stream_panels<4>(job);
+  }
+
+  template <int Streams>
+  static void stream_panels(const tile_job& job) {
     constexpr int64_t row_bytes = tile_vectors * width;
     const int64_t steps = job.steps, plane_bytes = job.left.plane_bytes;
-    const int64_t apart = (job.panel_count + streams - 1) / streams;
+    const int64_t apart = (job.panel_count + Streams - 1) / Streams;
     const char* const row[1] = {job.left.base + job.left.offsets[0]};
     for (int64_t first = 0; first < apart; ++first) {
-      const char* panels[streams];
+      const char* panels[Streams];
 #pragma GCC unroll 4
-      for (int stream = 0; stream < streams; ++stream) {
+      for (int stream = 0; stream < Streams; ++stream) {
         const int64_t panel = first + stream * apart;
         panels[stream] = job.panels + (panel < job.panel_count ? panel : first) * job.panel_bytes;
       }
-      vector totals[streams][1][tile_vectors] = {};
+      vector totals[Streams][1][tile_vectors] = {};
       for (int64_t step = 0; step < steps; ++step) {
 #pragma GCC unroll 4
-        for (int stream = 0; stream < streams; ++stream) {
+        for (int stream = 0; stream < Streams; ++stream) {
           take_step(row, step_offset(job, step), plane_bytes, panels[stream] + step * row_bytes,
                     totals[stream]);
         }
       }
 #pragma GCC unroll 4
-      for (int stream = 0; stream < streams; ++stream) {
+      for (int stream = 0; stream < Streams; ++stream) {
         const int64_t panel = first + stream * apart;
 #pragma GCC unroll 4
         for (int v = 0; v < tile_vectors; ++v) {

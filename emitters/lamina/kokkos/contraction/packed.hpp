@@ -134,6 +134,11 @@ inline constexpr auto packing_sites = [] {
 }  // namespace cpu::contraction
 }  // namespace LAMINA_ISA
 
+template <class View>
+inline constexpr bool is_packed = false;
+template <class T, int Rank>
+inline constexpr bool is_packed<kokkos::packed<T, Rank>> = true;
+
 // How an emitter's Memory reads a packed tensor, and how one is made.
 template <class T, int Rank>
 struct packed_traits {

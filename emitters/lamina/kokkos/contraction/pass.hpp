@@ -136,7 +136,8 @@ class depth_pass {
       const int64_t full_depth = order_.pass_depths[product];
       const int64_t pass_bytes = vector_columns(*kernels_, whole.line_count[order_.right_side]) *
                                  panel_column_bytes(*kernels_, full_depth);
-      right_data_ = packed->data + slice * packed->slice_bytes + depth_.begin / full_depth * pass_bytes +
+      right_data_ = packed->data + slice * packed->slice_bytes +
+                    (depth_.begin == 0 ? 0 : depth_.begin / full_depth * pass_bytes) +
                     columns_.begin * panel_column_bytes(*kernels_, depth_.count);
       small_bytes = packed->small_bytes;
     } else {
@@ -267,7 +268,7 @@ class depth_pass {
                  step_offsets_,
                  steps_of(kernels, depth_.count),
                  right_data_,
-                 whole_columns / width,
+                 whole_columns >> __builtin_ctzll(width),
                  width * column_bytes,
                  sums,
                  &ahead};

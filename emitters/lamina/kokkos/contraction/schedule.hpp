@@ -37,8 +37,13 @@ struct blocking {
     count = period == total ? per_period : total / period * per_period;
   }
 
-  interval operator[](int64_t block) const {
-    if (count == 1) return {0, lesser(size, period)};
+  interval first() const { return {0, lesser(size, period)}; }
+
+  // Takes the last digit, in base `count`, off a task's number, and returns the block that it names.
+  interval take(int64_t& number) const {
+    if (count == 1) return first();
+    const int64_t block = number % count;
+    number /= count;
     const int64_t within = block % per_period * size;
     return {block / per_period * period + within, lesser(size, period - within)};
   }
@@ -166,8 +171,10 @@ class schedule {
 
     // The more rows a task has, the less it matters that it first has to make or fetch its panels.
     int64_t most_rows = reuses_panels ? (whole_.folded.element_bytes != 0 ? 240 : 480) : 480;
-    int64_t most_columns = lesser(greater(panel_block_bytes / column_bytes / unit, 1) * unit, 512);
-    if (streams_right()) most_columns = 512;
+    int64_t most_columns = 512;
+    if (lesser(column_count(), most_columns) * column_bytes > panel_block_bytes && !streams_right()) {
+      most_columns = greater(panel_block_bytes / column_bytes / unit, 1) * unit;
+    }
     if (!uses_dots && row_count() == 1) unit *= 4;
     cut(most_rows, most_columns, unit);
 
@@ -191,8 +198,11 @@ class schedule {
     // A tile has 4, 6 or 8 rows, and a transposed strip should be whole vectors long too.
     pitch = rounded_up(columns.size, greater(most_dot_columns, simd::lanes));
     const int64_t strip_unit = transposes() ? 48 : 24;
-    strip_rows = lesser(greater(strip_bytes / 4 / pitch / strip_unit, 1) * strip_unit,
-                        rounded_up(rows.size, strip_unit));
+    strip_rows = strip_unit;
+    if (rows.size > strip_unit) {
+      strip_rows = lesser(greater(strip_bytes / 4 / pitch / strip_unit, 1) * strip_unit,
+                          rounded_up(rows.size, strip_unit));
+    }
   }
 
   // Whether each right factor is read once, where it lies, so that a block of it need not fit a cache.
@@ -225,15 +235,15 @@ class schedule {
 
   int64_t reserve(int64_t bytes) {
     const int64_t offset = scratch.bytes;
-    scratch.bytes += rounded_up(bytes, 64);
+    scratch.bytes += (bytes + 63) & -64;
     return offset;
   }
 
   // A task whose window is larger than the first task's evaluates the factor instead.
-  int64_t window_size(int product, int side) const {
+  [[gnu::noinline]] int64_t window_size(int product, int side) const {
     const factor_access& padded = factor(product, side);
-    if (padded.padded == nullptr || whole_.depth_size == 0 || whole_.fold_size == 0) return 0;
-    const interval lines = (side == right_side ? columns : rows)[0];
+    if (whole_.depth_size == 0 || whole_.fold_size == 0) return 0;
+    const interval lines = (side == right_side ? columns : rows).first();
     const int64_t size = window_region(*padded.padded, whole_, padded, point{}, lines).size();
     // Blocks of columns are not boxes, and most touch one more row of the tensor than the first.
     const int64_t room = side == right_side && columns.count > 1 ? 2 * size : size;
@@ -242,7 +252,7 @@ class schedule {
 
   void lay_out_scratch() {
     int64_t left = 0, right = 0, panel_scratch = 0, steps = 0, terms = 0;
-    const int64_t block_rows = rounded_up(rows.size, strip_rows), left_rows = lesser(strip_rows, rows.size);
+    const int64_t left_rows = lesser(strip_rows, rows.size);
     const int64_t sum_rows = (holds_whole_block ? rows.size : left_rows) + most_tile_rows - 1;
     scratch.bytes = 0;
     for (int product = 0; product < whole_.product_count; ++product) {
@@ -263,7 +273,8 @@ class schedule {
       scratch.row_offsets[product] = reserve((rows.size + most_tile_rows) * 8);
       scratch.sums[product] = reserve(sum_rows * pitch * kernels.step_bytes);
       for (int side = 0; side < 2; ++side) {
-        scratch.window_sizes[product][side] = window_size(product, side);
+        scratch.window_sizes[product][side] =
+            factor(product, side).padded == nullptr ? 0 : window_size(product, side);
         scratch.windows[product][side] = reserve(scratch.window_sizes[product][side] * kernels.factor_bytes);
       }
     }
@@ -279,7 +290,7 @@ class schedule {
     scratch.totals = reserve(is_very_long ? sum_rows * pitch * 8 : 0);
     const int64_t fold_bytes = whole_.folded.element_bytes;
     scratch.terms = reserve(whole_.folded.term != nullptr ? strip_rows * pitch * fold_bytes : 0);
-    scratch.folded = reserve(block_rows * pitch * fold_bytes);
+    scratch.folded = reserve(fold_bytes == 0 ? 0 : rounded_up(rows.size, strip_rows) * pitch * fold_bytes);
   }
 
   const problem& whole_;

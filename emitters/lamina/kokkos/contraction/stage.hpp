@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <new>
 
 #include <lamina/kokkos/contraction/recipe.hpp>
 #include <lamina/kokkos/contraction/task.hpp>
@@ -90,28 +91,36 @@ class bound_problem : public problem {
     epilogue = made.epilogue;
   }
 
-  bool is_empty() const { return batch_size == 0 || line_count[0] == 0 || line_count[1] == 0; }
-
  private:
   window windows_[max_products][2];
 };
 
+// Precondition: the stage has points.
+struct scheduled_problem {
+  scheduled_problem(const recipe& made, const call& context, int workers)
+      : whole(made, context), order(whole, workers) {}
+
+  bound_problem whole;
+  schedule order;
+};
+
 [[gnu::noinline]] inline int64_t scratch_bytes(const recipe& made, const call& context, int workers) {
-  const bound_problem whole(made, context);
-  if (whole.is_empty()) return 0;
-  const schedule order(whole, workers);
+  alignas(scheduled_problem) std::byte own[sizeof(scheduled_problem)];
+  void* room = context.scheduled != nullptr ? context.scheduled : own;
+  const schedule& order = (new (room) scheduled_problem(made, context, workers))->order;
   return order.workers * order.scratch.bytes;
 }
 
 [[gnu::noinline]] inline void run(const recipe& made, const call& context, launcher threads,
                                   std::byte* scratch) {
-  const bound_problem whole(made, context);
-  if (whole.is_empty()) return;
-  const schedule order(whole, threads.workers);
-  threads.workers = order.workers;
-  threads.share(order.tasks, [&](task_queue::reader& tasks, int number) {
-    worker self(context, reinterpret_cast<char*>(scratch) + number * order.scratch.bytes);
-    for (int64_t next = 0; tasks.next(next);) task::run(whole, order, next, self);
+  alignas(scheduled_problem) std::byte own[sizeof(scheduled_problem)];
+  const scheduled_problem& job = context.scheduled != nullptr
+                                     ? *std::launder(static_cast<const scheduled_problem*>(context.scheduled))
+                                     : *new (own) scheduled_problem(made, context, threads.workers);
+  threads.workers = job.order.workers;
+  threads.share(job.order.tasks, [&](task_queue::reader& tasks, int number) {
+    worker self(context, reinterpret_cast<char*>(scratch) + number * job.order.scratch.bytes);
+    for (int64_t next = 0; tasks.next(next);) task::run(job.whole, job.order, next, self);
   });
 }
 

@@ -28,9 +28,9 @@ class task {
         order_(order),
         self_(self),
         scratch_(self.scratch),
-        rows_(order.rows[number % order.rows.count]),
-        columns_(order.columns[number / order.rows.count % order.columns.count]) {
-    seek(whole.batch, number / order.rows.count / order.columns.count, origin_);
+        rows_(order.rows.take(number)),
+        columns_(order.columns.take(number)) {
+    seek(whole.batch, number, origin_);
   }
 
   void run() {

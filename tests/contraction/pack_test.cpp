@@ -1,0 +1,85 @@
+// lamina::kokkos::pack as a user meets it. The results of packed layers are tested beside the others.
+#include <gmock/gmock.h>
+
+#include <lamina/kokkos.hpp>
+#include <lamina/layers.hpp>
+#include <utility>
+#include <vector>
+
+namespace {
+
+namespace lm = lamina;
+using namespace lamina::literals;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+constexpr auto dense = lm::layers::dense<float>;
+
+// Takes its weights as (input, output), so its panels are not those of dense.
+constexpr auto matmul = [] {
+  lm::index<"b"> b;
+  lm::index<"i"> i;
+  lm::index<"o"> o;
+  lm::tensor<"x", float, 2> x;
+  lm::tensor<"weights", float, 2> weights;
+  lm::tensor<"bias", float, 1> bias;
+  lm::tensor<"y", float, 2> y;
+  return lm::layer("matmul", y(b, o) = dot(i, x(b, i), weights(i, o)) - bias(o));
+}();
+
+struct packing : testing::Test {
+  std::vector<float> x{1, 2}, weights{1, 10, 100, 1000}, bias{0.5, 0.25}, y{-1, -1};
+
+  template <const auto& Layer>
+  auto packed_weights() const {
+    return lm::kokkos::pack<Layer>("weights"_a = lm::view(weights, {2, 2}));
+  }
+
+  template <const auto& Layer>
+  void run(const auto& given_x, const auto& given_weights, const auto& given_bias) {
+    lm::kokkos::evaluate<Layer>("x"_a = given_x, "weights"_a = given_weights, "bias"_a = given_bias,
+                                "y"_a = lm::view(y, {1, 2}));
+  }
+
+  void expect_refusal(const char* words, const auto& action) {
+    EXPECT_THAT(action, testing::ThrowsMessage<lm::error>(HasSubstr(words)));
+    EXPECT_THAT(y, ElementsAre(-1, -1));
+  }
+
+  auto row() const { return lm::view(x, {1, 2}); }
+};
+
+TEST_F(packing, owns_its_data_and_moves) {
+  lm::kokkos::packed<float, 2> kept;
+  kept = packed_weights<dense>();
+  weights.assign(4, 0);
+  const auto moved = std::move(kept);
+  run<dense>(row(), moved, bias);
+  EXPECT_THAT(y, ElementsAre(21.5, 2100.25));
+  EXPECT_GE(moved.bytes(), 4 * sizeof(float));
+}
+
+TEST_F(packing, takes_any_input) {
+  const auto backwards = lm::kokkos::pack<matmul>("bias"_a = lm::view(&bias[1], {2}, {-1}));
+  run<matmul>(lm::kokkos::pack<matmul>("x"_a = row()), lm::view(weights, {2, 2}), backwards);
+  EXPECT_THAT(y, ElementsAre(200.75, 2009.5));
+}
+
+TEST_F(packing, refuses_what_does_not_fit) {
+  const auto for_dense = packed_weights<dense>();
+  expect_refusal("matmul: weights was packed for another layer",
+                 [&] { run<matmul>(row(), for_dense, bias); });
+  expect_refusal("x and weights are both packed",
+                 [&] { run<dense>(lm::kokkos::pack<dense>("x"_a = row()), for_dense, bias); });
+  expect_refusal("is 1 in x (axis 1) but 2 in weights",
+                 [&] { run<dense>(lm::view(x, {1, 1}), for_dense, bias); });
+  expect_refusal("empty, or was moved from",
+                 [&] { run<dense>(row(), lm::kokkos::packed<float, 2>(), bias); });
+  expect_refusal("weights is packed already",
+                 [&] { return lm::kokkos::pack<dense>("weights"_a = for_dense); });
+  expect_refusal("weights is not empty, but has no memory", [] {
+    return lm::kokkos::pack<dense>("weights"_a = lm::view(static_cast<const float*>(nullptr), {2, 2}));
+  });
+}
+
+}  // namespace
