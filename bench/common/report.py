@@ -44,7 +44,8 @@ def table(lines: list[list[str]], markdown: bool) -> str:
         return "\n".join(f"| {' | '.join(line)} |" for line in [lines[0], rule, *lines[1:]])
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     return "\n".join(
-        "  ".join([line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])]).rstrip() for line in lines
+        "  ".join([line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])]).rstrip()
+        for line in lines
     )
 
 
@@ -55,7 +56,9 @@ def print_report(results: Results, markdown: bool = False) -> int:
         heading = ["Workload", "Lamina, µs", "Best peer, µs", "Ratio", "Share", "Target", ""]
         print("\n" + table([heading, *map(row_cells, results.rows)], markdown))
     if results.checks:
-        print("\n" + table([["Figure", "Measured", "Target", ""], *map(check_cells, results.checks)], markdown))
+        print(
+            "\n" + table([["Figure", "Measured", "Target", ""], *map(check_cells, results.checks)], markdown)
+        )
     verdicts = [row.met for row in results.rows] + [check.met for check in results.checks]
     missed = verdicts.count(False)
     print(f"\n{missed} of {missed + verdicts.count(True)} rows are under their target")

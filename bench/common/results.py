@@ -68,5 +68,7 @@ class Results:
     def load(path: Path) -> "Results":
         data = json.loads(path.read_text(encoding="utf-8"))
         return Results(
-            data["machine"], [Row(**row) for row in data["rows"]], [Check(**check) for check in data["checks"]]
+            data["machine"],
+            [Row(**row) for row in data["rows"]],
+            [Check(**check) for check in data["checks"]],
         )

@@ -1,0 +1,155 @@
+// Times each row on Google Benchmark. An iteration is one round, in which Lamina, each peer and the
+// machine's limit take a turn; the counters hold the medians over the rounds.
+#include <benchmark/benchmark.h>
+#include <omp.h>
+
+#include <Kokkos_Core.hpp>
+#include <chrono>
+#include <cstdlib>
+#include <iostream>
+#include <lamina/kokkos.hpp>
+#include <map>
+
+#include "workload.hpp"
+
+namespace bench {
+namespace {
+
+constexpr double least_turn_seconds = 2e-3;
+// A call this long has no cold start worth hiding.
+constexpr double long_call_seconds = 0.05;
+
+int64_t round_count() {
+  const char* text = std::getenv("BENCH_ROUNDS");
+  return text == nullptr ? 31 : std::max(1, std::atoi(text));
+}
+
+double median(std::vector<double> values) {
+  std::ranges::sort(values);
+  return (values[values.size() / 2] + values[(values.size() - 1) / 2]) / 2;
+}
+
+double seconds_per_call(const route& timed, int64_t calls) {
+  const auto start = std::chrono::steady_clock::now();
+  for (int64_t call = 0; call < calls; ++call) timed.run();
+  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+  return elapsed.count() / static_cast<double>(calls);
+}
+
+class contender {
+ public:
+  explicit contender(route chosen) : route_(std::move(chosen)), estimate_(seconds_per_call(route_, 1)) {
+    for (int trial = 0; trial < 5 && estimate_ < long_call_seconds; ++trial) {
+      estimate_ = std::min(estimate_, time_turn());
+    }
+  }
+
+  void take_turn() { seconds_.push_back(time_turn()); }
+  const route& taken() const { return route_; }
+  double estimate() const { return estimate_; }
+  const std::vector<double>& seconds() const { return seconds_; }
+
+ private:
+  double time_turn() const {
+    // The turn before this one filled the caches with its own weights.
+    if (estimate_ < long_call_seconds) route_.run();
+    return seconds_per_call(route_, 1 + static_cast<int64_t>(least_turn_seconds / estimate_));
+  }
+
+  route route_;
+  double estimate_;
+  std::vector<double> seconds_;
+};
+
+std::vector<contender> fastest_of_each_library(const routes& candidates) {
+  std::map<std::string, contender> fastest;
+  for (const route& candidate : candidates) {
+    const contender tried(candidate);
+    const auto [entry, first] = fastest.try_emplace(candidate.library, tried);
+    if (!first && tried.estimate() < entry->second.estimate()) entry->second = tried;
+  }
+  std::vector<contender> chosen;
+  for (const auto& [library, winner] : fastest) chosen.push_back(winner);
+  return chosen;
+}
+
+void record(benchmark::State& state, const contender& lamina, const contender& other) {
+  std::vector<double> ratios = other.seconds();
+  for (std::size_t round = 0; round < ratios.size(); ++round) ratios[round] /= lamina.seconds()[round];
+  state.counters["us:" + other.taken().library] = 1e6 * median(other.seconds());
+  state.counters["ratio:" + other.taken().library] = median(ratios);
+}
+
+void measure(benchmark::State& state, const goal& target, const workload& work) {
+  if (!work.gives_right_answer(work.lamina)) return state.SkipWithError("Lamina's result is wrong");
+  routes candidates = limit_routes(work.needs);
+  for (const route& peer : work.peers) {
+    if (work.gives_right_answer(peer)) {
+      candidates.push_back(peer);
+    } else if (target.accept_inexact_peers) {
+      candidates.push_back(peer);
+      state.counters["inexact:" + peer.library] = 1;
+    } else {
+      std::cerr << peer.library << "'s " << peer.method << " gave a wrong result, and is left out\n";
+    }
+  }
+  std::vector<contender> contenders = fastest_of_each_library(candidates);
+  const contender& lamina = contenders.emplace_back(work.lamina);
+
+  std::size_t round = 0;
+  for ([[maybe_unused]] auto iteration : state) {
+    for (std::size_t turn = 0; turn < contenders.size(); ++turn) {
+      contenders[round % 2 == 0 ? turn : contenders.size() - 1 - turn].take_turn();
+    }
+    state.SetIterationTime(lamina.seconds()[round++]);
+  }
+
+  std::string methods;
+  for (const contender& other : contenders) {
+    record(state, lamina, other);
+    if (!other.taken().method.empty()) methods += other.taken().library + ": " + other.taken().method + "; ";
+  }
+  state.SetLabel(methods);
+  const allocation_totals before = allocations();
+  work.lamina.run();
+  const allocation_totals after = allocations();
+  state.counters["allocations"] = static_cast<double>(after.calls - before.calls);
+  state.counters["allocated_bytes"] = static_cast<double>(after.bytes - before.bytes);
+  state.counters["work"] = static_cast<double>(work.needs.amount);
+  state.counters["target"] = target.ratio;
+}
+
+void describe_machine() {
+  benchmark::AddCustomContext("instruction_set", std::string(lamina::kokkos::instruction_set()));
+  benchmark::AddCustomContext("threads", std::to_string(omp_get_max_threads()));
+  benchmark::AddCustomContext("compiler", BENCH_COMPILER);
+  std::string peers = "Eigen " + eigen::version();
+#ifdef BENCH_ONEDNN
+  peers += ", oneDNN " + onednn::version();
+#endif
+  benchmark::AddCustomContext("peers", peers);
+}
+
+}  // namespace
+
+void add_row(const std::string& name, const goal& target, std::function<workload()> prepare) {
+  benchmark::RegisterBenchmark(
+      (target.group + "/" + name).c_str(),
+      [target, prepare = std::move(prepare)](benchmark::State& state) { measure(state, target, prepare()); })
+      ->Iterations(round_count())
+      ->UseManualTime()
+      ->Unit(benchmark::kMicrosecond);
+}
+
+}  // namespace bench
+
+int main(int argc, char** argv) {
+  benchmark::Initialize(&argc, argv);
+  if (benchmark::ReportUnrecognizedArguments(argc, argv)) return 2;
+  const Kokkos::ScopeGuard runtime(argc, argv);
+  bench::describe_machine();
+  bench::add_contraction_rows();
+  bench::add_map_and_reduction_rows();
+  benchmark::RunSpecifiedBenchmarks();
+  benchmark::Shutdown();
+}
