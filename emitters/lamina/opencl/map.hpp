@@ -1,6 +1,7 @@
 #pragma once
 
-// Element-wise stages. Any other stage can run this way too, with its reductions as loops at each point.
+// Element-wise stages. A stage of another kind that has no row can run this way too, with its reductions as
+// loops at each point.
 
 #include <cstdint>
 #include <string>
@@ -18,7 +19,7 @@ struct map_variant {
   /// Each group first computes the result for all 256 inputs.
   bool table = false;
   bool wide = false;
-  bool nested = false;
+  bool padding = false;
 };
 
 inline void choose_map(const stage_call& call, stage_launch& launch) {
@@ -29,11 +30,11 @@ inline void choose_map(const stage_call& call, stage_launch& launch) {
   map_variant variant;
   variant.nest = shape_of(call, loops, launch);
   variant.wide = call.needs_wide_addresses();
-  variant.nested = step.kind != pattern::map;
+
   variant.group_size = group_size_for(call.target, call.target.is_cpu ? 64 : 256);
   std::int64_t chunk_count = call.bound.points(step.outer);
   // A CPU's compiler vectorises across work-items by itself.
-  if (!call.target.is_cpu && !variant.nested && !loops.empty()) {
+  if (!call.target.is_cpu && step.kind == pattern::map && !loops.empty()) {
     const loop inner = loops[loops.size() - 1];
     variant.share = choose_vectors(call, inner, leader, false);
     variant.ragged = inner.extent % variant.share.lanes != 0;
@@ -72,7 +73,7 @@ LAMINA_COLD inline void print_map(program_printer& file, const stage& step, cons
   out.line("const {} first = get_group_id(0) * {} + get_local_id(0);", out.address_type(),
            variant.group_size * share.chunks);
   out.line("const {} end = {};", out.address_type(), nest_chunks(out, variant.nest, share.lanes));
-  sweep points(out, variant.nest, step.outer, share, {"first", variant.group_size, "end"});
+  sweep points(out, step, variant.nest, share, {"first", variant.group_size, "end"});
 
   const std::string inner = variant.ragged ? out.index_name(variant.nest.innermost()) : "";
   const std::string inner_end = variant.ragged ? loop_extent(out, variant.nest, variant.nest.count - 1) : "";

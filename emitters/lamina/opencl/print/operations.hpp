@@ -133,15 +133,19 @@ LAMINA_COLD inline term arithmetic(program_printer& file, op code, type result, 
   return {format("{}({}, {})", typed_helper(file, stem, result, definition), left.text, right.text)};
 }
 
-LAMINA_COLD inline std::string floor_division_function(program_printer& file, op code, type result) {
-  if (result == type::u32) {
-    return code == op::divide
-               ? typed_helper(
-                     file, "divide", result,
-                     "static uint {0}(uint left, uint right) { return right == 0 ? 0 : left / right; }")
-               : typed_helper(
-                     file, "remainder", result,
-                     "static uint {0}(uint left, uint right) { return right == 0 ? 0 : left % right; }");
+/// `natural` says that neither operand can be negative.
+LAMINA_COLD inline std::string floor_division_function(program_printer& file, op code, type result,
+                                                       bool natural) {
+  if ((natural || result == type::u32) && code == op::divide) {
+    return typed_helper(file, "natural_divide", result, R"(
+static {1} {0}({2} left, {2} right) { return right == 0 ? 0 : left / right; })");
+  }
+  if (natural || result == type::u32) {
+    return typed_helper(file, "natural_remainder", result, R"(
+static {1} {0}({2} left, {2} right) {
+  if (left < right) return left;
+  return right <= 1 ? 0 : left % right;
+})");
   }
   if (code == op::divide) {
     return typed_helper(file, "divide", result, R"(
@@ -230,10 +234,11 @@ LAMINA_COLD inline term operation(program_printer& file, const node& step,
       return call("rsqrt");
     case op::divide:
     case op::remainder: {
-      const bool plain = real || (file.code().nodes[step.operands[0]].values.low >= 0 &&
-                                  file.code().nodes[step.operands[1]].values.low > 0);
-      if (plain) return infix(first, name_of(step.code), second, tightness::multiplicative);
-      return call(floor_division_function(file, step.code, step.result));
+      const bool counts_up = file.code().nodes[step.operands[0]].values.low >= 0;
+      const std::int64_t least_divisor = file.code().nodes[step.operands[1]].values.low;
+      if (real || (counts_up && least_divisor > 0))
+        return infix(first, name_of(step.code), second, tightness::multiplicative);
+      return call(floor_division_function(file, step.code, step.result, counts_up && least_divisor == 0));
     }
     case op::add:
     case op::subtract:

@@ -21,7 +21,7 @@ class row_printer {
         code_(file.code()),
         step_(step),
         variant_(variant),
-        row_(out_, variant.row, step.row, variant.share,
+        row_(out_, step, variant.row, variant.share,
              {variant.held ? first_chunk() : "start", variant.team_size, "end"}) {
     for (const store& each : step.stores)
       (is_per_row(code_, step, each) ? per_row_ : per_element_).push_back(each);

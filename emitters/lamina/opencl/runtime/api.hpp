@@ -115,6 +115,11 @@ using owned_kernel = owned<cl_kernel, clReleaseKernel>;
 using owned_program = owned<cl_program, clReleaseProgram>;
 using owned_queue = owned<cl_command_queue, clReleaseCommandQueue>;
 
+inline owned_queue retained(const char* subject, cl_command_queue queue) {
+  check_status(subject, "clRetainCommandQueue", clRetainCommandQueue(queue));
+  return owned_queue(queue);
+}
+
 /// A queue, given as either kind of handle.
 class queue_handle {
  public:

@@ -77,6 +77,14 @@ struct item_share {
   int chunks = 1;
 };
 
+/// Whether the access's stride along `index` is all that moves it.
+inline bool steps_evenly(const program& code, const access& place, int index) {
+  for (int axis = 0; axis < place.rank; ++axis) {
+    if (place.evaluates(axis) && has(code.nodes[place.axes[axis].value].indices, index)) return false;
+  }
+  return !place.padded();
+}
+
 /// The widest vectors along `inner` that `leader` allows, and the accesses that can follow it.
 /// With `whole`, they must also divide the loop.
 inline item_share choose_vectors(const stage_call& call, loop inner, int leader, bool whole) {
@@ -86,7 +94,8 @@ inline item_share choose_vectors(const stage_call& call, loop inner, int leader,
   int widest = 1;
   for (const int each : call.step.accesses) {
     const access& place = code.accesses[each];
-    if (call.bound.accesses[each].strides[inner.index] != 1 || !is_plain(place)) continue;
+    if (call.bound.accesses[each].strides[inner.index] != 1 || !steps_evenly(code, place, inner.index))
+      continue;
     if (!includes(call.step.outer | call.step.row, place.indices)) continue;
     contiguous.insert(each);
     widest = std::max(widest, size_of(element_of(code, each)));

@@ -68,8 +68,14 @@ class sweep {
     std::string end;
   };
 
-  sweep(kernel_printer& out, const nest_shape& nest, index_set indices, const item_share& share, span chunks)
-      : out_(out), nest_(nest), indices_(indices), share_(share), span_(std::move(chunks)) {
+  /// Sweeps the stage's row if it has one, and otherwise its outer indices.
+  sweep(kernel_printer& out, const stage& step, const nest_shape& nest, const item_share& share, span chunks)
+      : out_(out),
+        nest_(nest),
+        indices_(step.row != 0 ? step.row : step.outer),
+        all_indices_(step.outer | step.row),
+        share_(share),
+        span_(std::move(chunks)) {
     for (const int each : share_.vector_accesses) out_.assume_stride(each, nest_.innermost(), 1);
   }
 
@@ -84,8 +90,9 @@ class sweep {
              code, roots, [&](int each) { return is_held(each) || is_reduction(code.nodes[each].code); })) {
       const node& step = code.nodes[id];
       if (step.code != op::load || is_held(id) || (step.indices & varying) == 0) continue;
-      if (share_.vector_accesses.contains(step.symbol) || !needs_reduction(id))
-        declare(id, out_.access_name(step.symbol));
+      // What many points share is in the cache, and would only take up registers.
+      const bool streams = includes(step.indices, all_indices_) && !needs_reduction(id);
+      if (streams || is_vector_load(id)) declare(id, out_.access_name(step.symbol));
     }
     if (held_.size() == first_new) return;
     open_chunks(condition);
@@ -290,6 +297,7 @@ class sweep {
   kernel_printer& out_;
   nest_shape nest_;
   index_set indices_;
+  index_set all_indices_;
   item_share share_;
   span span_;
   std::vector<held_value> held_;

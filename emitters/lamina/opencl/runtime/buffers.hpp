@@ -1,0 +1,69 @@
+#pragma once
+
+// Checks the caller's buffers against their views. A kernel that strays is not caught by the driver.
+
+#include <cstddef>
+#include <cstdint>
+
+#include <lamina/opencl/runtime/api.hpp>
+#include <lamina/opencl/stage_call.hpp>
+#include <lamina/program/check_views.hpp>
+
+namespace lamina::opencl::detail {
+
+/// The least and greatest offset of an element from the one at subscripts 0.
+/// Precondition: the view is not empty, and has passed `check_view`.
+inline range reach_of(const tensor_argument& view, int rank) {
+  range reach{0, 0};
+  for (int axis = 0; axis < rank; ++axis) {
+    const std::int64_t distance = (view.extents[axis] - 1) * view.strides[axis];
+    (distance < 0 ? reach.low : reach.high) += distance;
+  }
+  return reach;
+}
+
+/// Sub-buffers, and buffers on host memory, can overlap others, and the latter need not be aligned.
+inline void find_allocation(tensor_argument& view, cl_mem memory, cl_mem_flags flags) {
+  view.allocation = memory;
+  if ((flags & CL_MEM_USE_HOST_PTR) != 0) {
+    view.allocation = nullptr;
+    view.address = reinterpret_cast<std::intptr_t>(query<void*>(clGetMemObjectInfo, memory, CL_MEM_HOST_PTR));
+  } else if (auto* parent = query<cl_mem>(clGetMemObjectInfo, memory, CL_MEM_ASSOCIATED_MEMOBJECT)) {
+    view.allocation = parent;
+    view.address = static_cast<std::int64_t>(query<std::size_t>(clGetMemObjectInfo, memory, CL_MEM_OFFSET));
+  }
+}
+
+/// Also fills in the view's `allocation` and `address`.
+inline void locate_buffer(const char* layer, const tensor_symbol& tensor, tensor_argument& view,
+                          cl_context context) {
+  view.address = 0;
+  check_view(layer, tensor, view);
+  auto* const memory = static_cast<cl_mem>(view.data);
+  if (is_empty(view, tensor.rank)) {
+    view.data = nullptr;
+    return;
+  }
+  if (query<cl_context>(clGetMemObjectInfo, memory, CL_MEM_CONTEXT) != context) {
+    fail(layer, {"the buffer of ", tensor.name, " belongs to another OpenCL context than the queue"});
+  }
+  if (view.packed != nullptr) return;
+  const auto flags = query<cl_mem_flags>(clGetMemObjectInfo, memory, CL_MEM_FLAGS);
+  if ((flags & (tensor.use == role::output ? CL_MEM_READ_ONLY : CL_MEM_WRITE_ONLY)) != 0) {
+    fail(layer,
+         {"the buffer of ", tensor.name,
+          tensor.use == role::output ? " is read-only, but is written" : " is write-only, but is read"});
+  }
+  const int element_bytes = size_of(tensor.element);
+  const auto capacity =
+      static_cast<std::int64_t>(query<std::size_t>(clGetMemObjectInfo, memory, CL_MEM_SIZE)) / element_bytes;
+  const range reach = reach_of(view, tensor.rank);
+  if (view.offset < -reach.low || view.offset >= capacity - reach.high) {
+    fail(layer, {"the view of ", tensor.name, " reaches elements ", reach.low, " to ", reach.high,
+                 " from the offset ", view.offset, ", but its buffer holds ", capacity});
+  }
+  find_allocation(view, memory, flags);
+  view.address += view.offset * element_bytes;
+}
+
+}  // namespace lamina::opencl::detail

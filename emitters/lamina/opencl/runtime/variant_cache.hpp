@@ -1,0 +1,107 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <lamina/opencl/runtime/builder.hpp>
+#include <lamina/opencl/schedule.hpp>
+
+namespace lamina::opencl::detail {
+
+/// The kernels for one choice of variants.
+struct built_program {
+  struct stage_key {
+    pattern kind;
+    variant_key variant;
+  };
+
+  std::vector<stage_key> keys;
+  program_source source;
+  owned_program program;
+  std::vector<owned_kernel> kernels;
+  bool needs_scratch = false;
+
+  [[nodiscard]] bool matches(const schedule& stages) const {
+    return std::ranges::equal(keys, stages, [](const stage_key& key, const scheduled_stage& chosen) {
+      return key.kind == chosen.kind && key.variant == chosen.launch.variant;
+    });
+  }
+};
+
+/// Finds or builds the program for a call. Where the driver turns down what the description of the device
+/// promised, it lowers that description and chooses again.
+class variant_cache {
+ public:
+  variant_cache(layer_programs layer, queue_handle queue, device target, std::string cache_folder)
+      : layer_(layer),
+        device_id_(queue.device_id()),
+        target_(std::move(target)),
+        builder_(queue.context(), device_id_, std::move(cache_folder)) {}
+
+  [[nodiscard]] const device& target() const { return target_; }
+  [[nodiscard]] const builder& programs() const { return builder_; }
+  [[nodiscard]] const std::vector<built_program>& built() const { return built_; }
+
+  /// Fills `stages`. The result lasts until the next call.
+  const built_program& find(const arguments& given, const binding& bound, const tuning& tuned,
+                            schedule& stages, statistics& counts) {
+    choose_variants(layer_.planned, given, bound, target_, tuned, stages);
+    for (const built_program& each : built_) {
+      if (each.matches(stages)) return each;
+    }
+    while (!try_build(stages, counts)) choose_variants(layer_.planned, given, bound, target_, tuned, stages);
+    return built_.back();
+  }
+
+ private:
+  LAMINA_COLD bool try_build(const schedule& stages, statistics& counts) {
+    const program& code = layer_.planned.code;
+    built_program fresh;
+    for (const scheduled_stage& each : stages) fresh.keys.push_back({each.kind, each.launch.variant});
+    fresh.source = print_program(layer_, target_, stages);
+    if (!fresh.source.kernels.empty()) {
+      fresh.program = builder_.build(code.name, fresh.source, counts);
+      if (!fresh.program) {
+        target_.ptx_retargeting = false;
+        return false;
+      }
+    }
+    for (const kernel_signature& each : fresh.source.kernels) {
+      cl_int status = CL_SUCCESS;
+      fresh.kernels.emplace_back(clCreateKernel(fresh.program.get(), each.name.c_str(), &status));
+      check_status(code.name, "clCreateKernel", status);
+      if (!can_launch(fresh.kernels.back().get(), each.group_size)) return false;
+      for (const parameter& wanted : each.parameters) fresh.needs_scratch |= is_scratch(wanted, code);
+    }
+    built_.push_back(std::move(fresh));
+    return true;
+  }
+
+  /// A kernel's own limit can be below the device's.
+  LAMINA_COLD bool can_launch(cl_kernel kernel, int group_size) {
+    // NVIDIA's driver answers 256 whatever the kernel, and fits the registers to the size in the source.
+    if (device_text(device_id_, CL_DEVICE_VENDOR).starts_with("NVIDIA")) return true;
+    std::size_t limit = 0;
+    check_status(layer_.written.name, "clGetKernelWorkGroupInfo",
+                 clGetKernelWorkGroupInfo(kernel, device_id_, CL_KERNEL_WORK_GROUP_SIZE, sizeof(limit),
+                                          &limit, nullptr));
+    if (static_cast<std::size_t>(group_size) <= std::max<std::size_t>(limit, 1)) return true;
+    if (group_size > target_.max_group_size) {
+      throw error(
+          format("{}: the device cannot run groups of {} work-items", layer_.written.name, group_size));
+    }
+    target_.max_group_size = std::max(static_cast<int>(limit), 1);
+    return false;
+  }
+
+  layer_programs layer_;
+  cl_device_id device_id_;
+  device target_;
+  builder builder_;
+  std::vector<built_program> built_;
+};
+
+}  // namespace lamina::opencl::detail

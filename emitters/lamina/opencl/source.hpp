@@ -1,0 +1,61 @@
+#pragma once
+
+// OpenCL C to read or to ship. This header needs no OpenCL headers, driver or device.
+
+#include <string>
+#include <vector>
+
+#include <lamina/expr/layer.hpp>
+#include <lamina/opencl/example_call.hpp>
+#include <lamina/opencl/manifest.hpp>
+#include <lamina/opencl/schedule.hpp>
+
+namespace lamina::opencl {
+
+/// All that a program needs in order to run a layer without Lamina.
+struct exported_layer {
+  std::string source;
+  /// The buffers, and each kernel's arguments and launch sizes. docs/opencl.md has the format.
+  std::string json;
+};
+
+namespace detail {
+
+template <const auto& Layer>
+constexpr layer_programs programs_of() {
+  return {Layer.code, plan_of<Layer>};
+}
+
+LAMINA_COLD inline exported_layer print_example(layer_programs layer, const device& target,
+                                                const std::vector<setting>& settings) {
+  const program& code = layer.planned.code;
+  const example_call call(code, settings);
+  const binding bound = lamina::detail::bind(code, call.given());
+  schedule stages;
+  choose_variants(layer.planned, call.given(), bound, target, tuning{}, stages);
+  const program_source printed = print_program(layer, target, stages);
+  return {printed.text, manifest_writer(code, call.given(), bound, stages).write(printed, target)};
+}
+
+LAMINA_COLD inline exported_layer export_example(layer_programs layer, device target,
+                                                 const std::vector<setting>& settings) {
+  // Such source runs only after its PTX has been edited.
+  target.ptx_retargeting = false;
+  return print_example(layer, target, settings);
+}
+
+}  // namespace detail
+
+/// The source that `kernel<Layer>` would build on `target` for dense row-major tensors of these sizes.
+template <const auto& Layer>
+std::string source(const device& target = devices::portable(), const std::vector<setting>& settings = {}) {
+  return detail::print_example(detail::programs_of<Layer>(), target, settings).source;
+}
+
+/// Self-contained source and its launch description, for dense row-major tensors of these sizes.
+template <const auto& Layer>
+exported_layer export_layer(const device& target, const std::vector<setting>& settings) {
+  return detail::export_example(detail::programs_of<Layer>(), target, settings);
+}
+
+}  // namespace lamina::opencl
