@@ -8,6 +8,8 @@
 #include <vector>
 
 #include <lamina/expr/gather.hpp>
+#include <lamina/opencl/contraction/pack.hpp>
+#include <lamina/opencl/contraction/tune.hpp>
 #include <lamina/opencl/runtime/launcher.hpp>
 #include <lamina/opencl/source.hpp>
 #include <lamina/opencl/view.hpp>
@@ -80,6 +82,21 @@ class kernel {
   void prepare(const Named&... given) const {
     auto call = lamina::detail::gather<Layer, detail::device_memory>(given...);
     launcher_->prepare(call);
+  }
+
+  /// Queues a copy of one operand of a contraction, in the layout that is read fastest. The result, a
+  /// `packed`, can be passed in that operand's place.
+  template <lamina::detail::named Named>
+  [[nodiscard]] auto pack(const Named& operand) const {
+    return detail::pack_argument<Layer>(*launcher_, operand);
+  }
+
+  /// Times a few kernels for each contraction in this call, and waits for them. The outputs are not written.
+  /// The winners take effect through `options::tuned`.
+  template <class... Named>
+  [[nodiscard]] tuning tune(const Named&... given) const {
+    return detail::tune_layer(*launcher_, lamina::detail::plan_of<Layer>,
+                              lamina::detail::gather<Layer, detail::device_memory>(given...));
   }
 
   [[nodiscard]] statistics counts() const { return launcher_->counts(); }

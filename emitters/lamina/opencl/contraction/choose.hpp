@@ -89,6 +89,11 @@ inline contraction_variant describe_variant(const stage_call& call, const contra
   }
   variant.run = static_cast<std::int16_t>(run_length(call, problem, variant));
   classify_loads(call, variant);
+  for (const int access_id : step.accesses) {
+    const access& place = call.layer_plan.code.accesses[access_id];
+    if (place.padded() && includes(call.bound.accesses[access_id].inside, (1U << place.rank) - 1))
+      variant.inside.insert(access_id);
+  }
   return variant;
 }
 
@@ -105,7 +110,7 @@ inline void choose_contraction(const stage_call& call, stage_launch& launch) {
   const shape_rules rules(problem, call.target);
   const auto [shape, wanted_parts] = tuned_or_ruled(call, problem, rules);
   const std::int64_t step = rules.step(shape);
-  const std::int64_t part_depth = divide_up(divide_up(problem.depth, wanted_parts), step) * step;
+  const std::int64_t part_depth = divide_up(problem.depth, wanted_parts * step) * step;
   const std::int64_t parts = wanted_parts == 1 ? 1 : divide_up(problem.depth, part_depth);
   if (parts > 1 && problem.outputs() > call.target.max_buffer_bytes / size_of(problem.sum_type) / parts)
     return;

@@ -103,14 +103,17 @@ LAMINA_COLD inline void store_group_tile(product_printer& out, const register_ti
   for (const store& each : out.step().stores) {
     if (!out.variant().split) out.hoist(each.value);
   }
+  out.define("top", format("first_row + slice * {}", slice_rows));
+  out.line("const int height = min(rows - top, ({}){});", out.address_type(), slice_rows);
   out.unroll("8");
-  out.open("for (int down = item / {}; down < {}; down += {})", width, slice_rows, shape.group_size / width);
-  open_line(out, 0, format("first_row + slice * {} + down", slice_rows));
+  out.open("for (int down = item / {}; down < height; down += {})", width, shape.group_size / width);
+  out.define("row", "top + down");
+  if (!out.variant().split) out.place(out.variant().lines_of(0), "row");
   std::vector<std::string> values;
   values.reserve(results.arrays.size());
   for (int array = 0; array < arrays; ++array) values.push_back(staged(array, "down", "across"));
   store_results(out, values, !out.variant().split);
-  out.close_blocks(5);
+  out.close_blocks(4);
 }
 
 }  // namespace lamina::opencl::detail

@@ -231,6 +231,11 @@ class run_reader {
   }
 
   LAMINA_COLD void assign(const operand& target, std::string_view condition) {
+    for (const int id : needed_) {
+      const node& load = out_.code().nodes[id];
+      if (load.code != op::load || !out_.variant().inside.contains(load.symbol)) continue;
+      out_.set_value(id, out_.from_storage(element_of(out_.code(), load.symbol), out_.element(load.symbol)));
+    }
     std::string bits;
     if (is_copy(out_.code(), target) && !condition.empty()) {
       bits = out_.element(out_.code().nodes[target.id].symbol);

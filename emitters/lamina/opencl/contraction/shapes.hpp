@@ -6,9 +6,11 @@
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <vector>
 
 #include <lamina/opencl/contraction/problem.hpp>
 #include <lamina/opencl/launch.hpp>
+#include <lamina/opencl/print/text.hpp>
 
 namespace lamina::opencl::detail {
 
@@ -16,12 +18,14 @@ struct contraction_choice {
   tile_shape shape;
   /// How many pieces the depth is cut into.
   std::int64_t parts;
+
+  bool operator==(const contraction_choice&) const = default;
 };
 
 /// Longer float sums are cut into parts, so that small terms are not lost beside a large total.
 inline constexpr std::int64_t longest_float_sum = 16384;
 /// Keeps transposed stores to a tile in different banks.
-inline constexpr int tile_padding = 4;
+inline constexpr int tile_padding = 8;
 
 struct rated_shape {
   tile_shape shape;
@@ -42,8 +46,8 @@ constexpr tile_shape staged_shape(contraction_form form, std::int16_t rows, std:
 inline constexpr auto staged_shapes = [] {
   using enum contraction_form;
   return std::to_array<rated_shape>({
-      {staged_shape(group_matrix, 128, 256, 64, 256, 32, 4), 1200, 1},
-      {staged_shape(group_matrix, 256, 128, 64, 128, 32, 4), 1150, 1},
+      {staged_shape(group_matrix, 256, 128, 64, 128, 32, 4), 1200, 1},
+      {staged_shape(group_matrix, 128, 256, 64, 256, 32, 4), 1150, 1},
       {staged_shape(group_matrix, 128, 128, 64, 128, 32, 3), 1000, 2},
       {staged_shape(warp_matrix, 128, 128, 64, 64, 16, 3), 740, 2},
       {staged_shape(warp_matrix, 64, 64, 32, 32, 16, 3), 450, 3},
@@ -53,11 +57,20 @@ inline constexpr auto staged_shapes = [] {
       {staged_shape(tiled, 64, 64, 8, 4, 16, 2), 145, 3},
       {staged_shape(tiled, 128, 32, 8, 4, 16, 2), 125, 3},
       {staged_shape(tiled, 32, 128, 4, 8, 16, 2), 125, 3},
-      {staged_shape(tiled, 64, 64, 4, 4, 8, 2), 105, 2},
+      {staged_shape(tiled, 64, 64, 4, 4, 16, 2), 114, 2},
       {staged_shape(tiled, 32, 32, 4, 4, 16, 2), 90, 5},
       {staged_shape(tiled, 16, 16, 4, 4, 4, 2), 20, 8},
   });
 }();
+
+static_assert(std::ranges::all_of(staged_shapes,
+                                  [](const rated_shape& each) {
+                                    const int lines_at_once =
+                                        each.shape.group_size / (each.shape.step_words / 4);
+                                    return each.shape.rows % lines_at_once == 0 &&
+                                           each.shape.columns % lines_at_once == 0;
+                                  }),
+              "a step's runs must divide evenly among the work-items");
 
 /// The bytes of local memory that a staged shape needs for so many factors on each side.
 constexpr int tile_bytes(const tile_shape& shape, int row_factors, int column_factors, int word_bytes) {
@@ -85,13 +98,13 @@ class shape_rules {
 
   [[nodiscard]] std::int64_t tiles(const tile_shape& shape) const {
     const bool swapped = problem_.swaps(shape.form);
-    return problem_.batches * divide_up(problem_.side(0, swapped).lines, shape.rows) *
-           divide_up(problem_.side(1, swapped).lines, shape.columns);
+    return problem_.batches * pieces(problem_.side(0, swapped).lines, shape.rows) *
+           pieces(problem_.side(1, swapped).lines, shape.columns);
   }
 
   /// The nearest number of parts that is allowed.
   [[nodiscard]] std::int64_t allowed_parts(const tile_shape& shape, std::int64_t wanted) const {
-    if (problem_.folded) return 1;
+    if (problem_.folded || (wanted <= 1 && problem_.depth <= longest_float_sum)) return 1;
     const std::int64_t least =
         is_float(problem_.sum_type) ? divide_up(problem_.depth, longest_float_sum * shape.lanes) : 1;
     return std::max({std::min(wanted, problem_.depth / step(shape)), least, std::int64_t{1}});
@@ -113,24 +126,50 @@ class shape_rules {
   }
 
   [[nodiscard]] contraction_choice choose() const {
-    const rated_shape* best = nullptr;
-    double least_time = 0;
-    for (const rated_shape& each : staged_shapes) {
-      if (prefers_direct() || !fits(each.shape)) continue;
-      // A CPU gains little from the choice, and each new shape is a slow build.
-      if (target_.is_cpu && each.shape.group_size > 64) continue;
-      const double time = target_.is_cpu ? -each.speed : estimate(each);
-      if (best == nullptr || time < least_time) {
-        best = &each;
-        least_time = time;
-      }
-    }
+    const rated_shape* best = prefers_direct() ? nullptr : best_staged_shape();
     if (best != nullptr) return {best->shape, staged_parts(*best)};
     const tile_shape shape = best_direct_shape();
     return {shape, direct_parts(shape)};
   }
 
+  /// What the rules choose, then the few others that may well beat it.
+  [[nodiscard]] LAMINA_COLD std::vector<contraction_choice> shortlist() const {
+    const contraction_choice ruled = choose();
+    std::vector<contraction_choice> list{ruled};
+    const auto add = [&](const tile_shape& shape, std::int64_t parts) {
+      if (std::ranges::find(list, contraction_choice{shape, parts}) == list.end())
+        list.push_back({shape, parts});
+    };
+    if (ruled.parts > 1) {
+      for (const std::int64_t parts : {ruled.parts / 2, ruled.parts * 2})
+        add(ruled.shape, allowed_parts(ruled.shape, parts));
+    }
+    std::vector<rated_shape> staged;
+    for (const rated_shape& each : staged_shapes) {
+      if (fits(each.shape)) staged.push_back(each);
+    }
+    const bool direct = ruled.shape.form == contraction_form::direct;
+    for (int remaining = direct ? 1 : 5; remaining > 0 && !staged.empty(); --remaining) {
+      const auto best =
+          std::ranges::min_element(staged, {}, [&](const rated_shape& each) { return estimate(each); });
+      add(best->shape, staged_parts(*best));
+      staged.erase(best);
+    }
+    for (const contraction_choice& each : candidates()) {
+      const bool is_neighbour =
+          each.shape.columns == ruled.shape.columns || each.shape.lanes == ruled.shape.lanes;
+      if (direct && each.shape.form == contraction_form::direct && is_neighbour) add(each.shape, each.parts);
+    }
+    return list;
+  }
+
  private:
+  /// `divide_up` by a power of two. The rules run on every launch, where divisions would be most of their
+  /// time.
+  static std::int64_t pieces(std::int64_t count, std::int64_t size) {
+    return (count + size - 1) >> std::countr_zero(static_cast<std::uint64_t>(size));
+  }
+
   [[nodiscard]] const problem_side& few() const {
     return problem_.side(0, problem_.swaps(contraction_form::direct));
   }
@@ -158,8 +197,8 @@ class shape_rules {
   [[nodiscard]] bool fits(const tile_shape& shape) const {
     if (shape.group_size > target_.max_group_size || (shape.on_matrix_units() && !has_matrix_units()))
       return false;
-    const int registers = shape.rows * shape.columns / shape.group_size * output_registers();
-    if (registers > std::min(register_budget(), 32768 / shape.group_size)) return false;
+    const int registers = shape.rows * shape.columns * output_registers();
+    if (registers > std::min(register_budget() * shape.group_size, 32768)) return false;
     int local_bytes = target_.local_memory_bytes;
     if (shape.form == contraction_form::group_matrix) {
       if (target_.nvidia_architecture != 90 || !target_.ptx_retargeting) return false;
@@ -172,11 +211,28 @@ class shape_rules {
                       size_of(problem_.sum_type)) <= local_bytes;
   }
 
+  [[nodiscard]] const rated_shape* best_staged_shape() const {
+    const rated_shape* best = nullptr;
+    double least_time = 0;
+    for (const rated_shape& each : staged_shapes) {
+      if (best != nullptr && best->shape.on_matrix_units() && !each.shape.on_matrix_units()) break;
+      if (!fits(each.shape)) continue;
+      // A CPU gains little from the choice, and each new shape is a slow build.
+      if (target_.is_cpu && each.shape.group_size <= 64) return &each;
+      if (const double time = estimate(each); !target_.is_cpu && (best == nullptr || time < least_time)) {
+        best = &each;
+        least_time = time;
+      }
+    }
+    return best;
+  }
+
   [[nodiscard]] std::int64_t staged_parts(const rated_shape& rated) const {
     constexpr int fewest_steps = 16;
-    const std::int64_t to_fill = std::int64_t{target_.compute_units} * rated.resident / tiles(rated.shape);
-    const std::int64_t wanted = std::min(to_fill, problem_.depth / (fewest_steps * step(rated.shape)));
-    return allowed_parts(rated.shape, target_.is_cpu ? 1 : wanted);
+    const std::int64_t places = std::int64_t{target_.compute_units} * rated.resident;
+    const std::int64_t most = pieces(problem_.depth + 1, fewest_steps * step(rated.shape)) - 1;
+    const bool fills = most < 2 || target_.is_cpu || tiles(rated.shape) > places / 2;
+    return allowed_parts(rated.shape, fills ? 1 : std::min(places / tiles(rated.shape), most));
   }
 
   /// In nanoseconds.
@@ -186,11 +242,13 @@ class shape_rules {
     constexpr double partial_sums_per_nanosecond = 300;
     const tile_shape& shape = rated.shape;
     const std::int64_t parts = staged_parts(rated);
-    const std::int64_t turns =
-        std::max<std::int64_t>(divide_up(tiles(shape) * parts, target_.compute_units), rated.resident);
-    const std::int64_t steps = divide_up(problem_.depth, parts * step(shape)) + steps_to_start_and_store;
-    const double time = static_cast<double>(turns) * static_cast<double>(steps) * shape.step_words *
-                        shape.rows * shape.columns / rated.speed;
+    const std::int64_t groups = tiles(shape) * parts;
+    const bool at_once = groups <= std::int64_t{target_.compute_units} * rated.resident;
+    const std::int64_t turns = at_once ? rated.resident : divide_up(groups, target_.compute_units);
+    const double steps =
+        static_cast<double>(pieces(problem_.depth, step(shape))) / static_cast<double>(parts);
+    const double time = static_cast<double>(turns) * (steps + steps_to_start_and_store) *
+                        (shape.step_words * shape.rows * shape.columns) / rated.speed;
     if (parts == 1) return time;
     return time + launch_time +
            static_cast<double>(parts) * static_cast<double>(problem_.outputs()) / partial_sums_per_nanosecond;
@@ -226,8 +284,7 @@ class shape_rules {
 
   [[nodiscard]] tile_shape best_direct_shape() const {
     // Values that are decoded are small, so the other side's loads have to serve more of them.
-    int columns = many().computed && many().along_depth ? 8 : 4;
-    if (few().lines == 1 && many().along_depth && !many().computed) columns = 2;
+    int columns = many().along_depth && !many().computed && few().lines <= 4 ? 2 : 4;
     if (target_.is_cpu) columns = 4;
     const bool idle = tiles(direct_shape(columns, 1)) < items_to_fill();
     int lanes = 1;

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstddef>
+#include <initializer_list>
 #include <string>
 
 #include <lamina/opencl/contraction/group_tile.hpp>
@@ -58,47 +59,61 @@ class tiled_form {
     }
   }
 
+  [[nodiscard]] int step_values() const {
+    return shape_.step_words * static_cast<int>(out_.variant().packing);
+  }
+
   LAMINA_COLD void sum_along_depth(const std::array<run_share, 2>& shares) {
-    const contraction_variant& variant = out_.variant();
-    const int step = shape_.step_words * static_cast<int>(variant.packing);
+    out_.define("steps", format("(depth_end - depth_begin + {}) / {}", step_values() - 1, step_values()));
+    out_.open();
+    out_.line("const int next = 0;");
+    read(shares);
+    put(shares);
+    out_.close();
+    out_.open("for ({} next = 1; next <= steps; ++next)", out_.address_type());
+    read(shares);
+    multiply();
+    out_.blank();
+    put(shares);
+    out_.close();
+  }
+
+  LAMINA_COLD void read(const std::array<run_share, 2>& shares) {
     run_reader left(out_, 0, out_.operands(0), shares[0].lines, shares[0].line());
     run_reader right(out_, 1, out_.operands(1), shares[1].lines, shares[1].line());
-
-    out_.define("steps", format("(depth_end - depth_begin + {}) / {}", step - 1, step));
-    out_.open("for ({} next = 0; next <= steps; ++next)", out_.address_type());
     left.declare();
     right.declare();
-    const auto read = [&](const run_share& share, std::initializer_list<run_reader*> readers) {
-      out_.define("first", format("depth_begin + next * {} + {} * {}", step, share.run, variant.run));
+    const auto read_share = [&](const run_share& share, std::initializer_list<run_reader*> readers) {
+      out_.define("first",
+                  format("depth_begin + next * {} + {} * {}", step_values(), share.run, out_.variant().run));
       read_runs(out_, readers);
     };
-    if (variant.follows_depth(0) == variant.follows_depth(1)) {
-      read(shares[0], {&left, &right});
+    if (out_.variant().follows_depth(0) == out_.variant().follows_depth(1)) {
+      read_share(shares[0], {&left, &right});
     } else {
       for (const std::size_t side : {0U, 1U}) {
         out_.open();
-        read(shares[side], {side == 0 ? &left : &right});
+        read_share(shares[side], {side == 0 ? &left : &right});
         out_.close();
       }
     }
     out_.blank();
-    out_.open("if (next > 0)");
-    multiply();
-    out_.close();
-    out_.blank();
-    for (const int side : {0, 1}) put(side, shares[static_cast<std::size_t>(side)]);
-    out_.barrier();
-    out_.close();
   }
 
-  LAMINA_COLD void put(int side, const run_share& share) {
-    out_.repeat("word", 4);
-    out_.repeat("line", share.lines);
-    for (const operand& each : out_.operands(side)) {
-      out_.line("((local {}*)tiles.{}[next & 1][{} * 4 + word])[{}] = {};", word_, each.name, share.run,
-                share.line_in_tile(), word_of(out_, each, "line", "word"));
+  /// The words of the runs are interleaved, so that neighbouring work-items write to different banks.
+  LAMINA_COLD void put(const std::array<run_share, 2>& shares) {
+    for (const int side : {0, 1}) {
+      const run_share& share = shares[static_cast<std::size_t>(side)];
+      out_.repeat("word", 4);
+      out_.repeat("line", share.lines);
+      for (const operand& each : out_.operands(side)) {
+        out_.line("((local {}*)tiles.{}[next & 1][word * {} + {}])[{}] = {};", word_, each.name,
+                  shape_.step_words / 4, share.run, share.line_in_tile(),
+                  word_of(out_, each, "line", "word"));
+      }
+      out_.close_blocks(2);
     }
-    out_.close_blocks(2);
+    out_.barrier();
   }
 
   LAMINA_COLD void multiply() {
@@ -118,7 +133,13 @@ class tiled_form {
       }
     }
     out_.repeat("u", shape_.item_rows);
-    out_.repeat("v", shape_.item_columns);
+    if (out_.file().target().nvidia_architecture > 0) {
+      out_.repeat("turn", shape_.item_columns);
+      out_.line("// Back and forth, so that each product shares a register with the one before.");
+      out_.line("const int v = u % 2 == 0 ? turn : {} - turn;", shape_.item_columns - 1);
+    } else {
+      out_.repeat("v", shape_.item_columns);
+    }
     for (int term = 0; term < out_.step().products.size(); ++term) {
       multiply_add(out_, term, format("own_{}[u]", out_.operand_of(term, 0).name),
                    format("own_{}[v]", out_.operand_of(term, 1).name), out_.sums(term) + "[u][v]");

@@ -58,6 +58,8 @@ struct contraction_variant {
   /// Loads that are contiguous along a run, by whether they are aligned to it.
   access_set aligned;
   access_set unaligned;
+  /// Padded loads that never leave their tensor.
+  access_set inside;
   index_order batch;
   std::array<index_order, 2> lines;
   index_order depth;

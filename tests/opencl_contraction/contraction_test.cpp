@@ -1,0 +1,245 @@
+// Every form of the contraction pattern against the interpreter. On a GPU, every candidate shape is run, at
+// sizes above the largest tile and a multiple of none.
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include <lamina/opencl.hpp>
+#include <lamina/reference.hpp>
+
+#include "cases.hpp"
+#include "support/opencl_device.hpp"
+
+namespace lamina::testing {
+namespace {
+
+using namespace opencl::detail;
+using ::testing::HasSubstr;
+using ::testing::Not;
+
+bool on_gpu() { return environment("LAMINA_TEST_DEVICE") == "gpu"; }
+
+/// A case with its expected memory.
+class trial {
+ public:
+  explicit trial(contraction_case given) : case_(std::move(given)), expected_(*case_.written, case_.shapes) {
+    reference::detail::interpret(*case_.written, expected_.arguments());
+  }
+
+  [[nodiscard]] contraction_problem problem() const {
+    const plan& planned = *case_.planned;
+    EXPECT_EQ(planned.kind, pattern::contraction);
+    const binding bound = detail::bind(planned.code, expected_.arguments());
+    return contraction_problem({planned, planned.stages[0], bound, {}, {}, expected_.arguments()});
+  }
+
+  /// Returns the source that ran.
+  std::string check(const opencl::device& target, const contraction_choice* forced = nullptr) const {
+    opencl::options options{.target = target};
+    if (forced != nullptr)
+      tuning_access::keep(options.tuned, tuned_choice::of(tuning_key(*case_.written, problem()), *forced));
+    const host_call call(*case_.written, case_.shapes);
+    launcher layer({*case_.written, *case_.planned}, opencl_queue(), options);
+    run_on_host_memory(layer, call.arguments());
+    EXPECT_EQ(layer.target().ptx_retargeting, target.ptx_retargeting)
+        << "the driver refused the retargeted PTX";
+    std::string source = layer.sources().at(0);
+    EXPECT_TRUE(call.memory() == expected_.memory()) << case_.name << " is wrong with\n"
+                                                     << source.substr(source.find("// Each"), 200);
+    return source;
+  }
+
+ private:
+  contraction_case case_;
+  host_call expected_;
+};
+
+class shapes : public ::testing::TestWithParam<std::size_t> {};
+
+/// A build for a CPU is slow, so there each case takes one tiled and one direct shape, in rotation.
+bool is_sampled(const tile_shape& shape, std::size_t number) {
+  if (shape.form == contraction_form::direct) {
+    if (on_gpu()) return shape.lanes == 1 ? shape.columns == 4 : shape.columns * shape.lanes == 64;
+    return shape.columns == 2 && shape.lanes == (number % 2 == 0 ? 8 : 1);
+  }
+  return on_gpu() || (shape.rows == shape.columns && shape.rows == (number % 3 == 0 ? 16 : 32));
+}
+
+TEST_P(shapes, match_the_interpreter) {
+  const trial each(contraction_cases(on_gpu())[GetParam()]);
+  const contraction_problem problem = each.problem();
+  const opencl::device target = opencl_target();
+  std::size_t count = 0;
+  for (contraction_choice choice : shape_rules(problem, target).candidates()) {
+    if (!is_sampled(choice.shape, GetParam())) continue;
+    choice.parts = (++count + GetParam()) % 5 == 0 ? 2 : 1;
+    EXPECT_THAT(each.check(target, &choice),
+                HasSubstr(format("sums {} x {} outputs", choice.shape.rows, choice.shape.columns)));
+  }
+  EXPECT_GE(count, 2U);
+}
+
+INSTANTIATE_TEST_SUITE_P(contraction, shapes,
+                         ::testing::Range<std::size_t>(0, contraction_cases(false).size()),
+                         [](const auto& test) { return contraction_cases(false)[test.param].name; });
+
+contraction_case float_dense(std::int64_t rows, std::int64_t inputs, std::int64_t outputs) {
+  return case_of<dense<float>>(
+      "float",
+      {{"x", {rows, inputs}}, {"w", {outputs, inputs}}, {"bias", {outputs}}, {"y", {rows, outputs}}});
+}
+
+TEST(contraction, runs_within_small_limits) {
+  const trial each(float_dense(33, 70, 34));
+  opencl::device target = opencl_target();
+  target.max_group_size = 1;
+  EXPECT_THAT(each.check(target), HasSubstr("reqd_work_group_size(1, 1, 1)"));
+  target = opencl_target();
+  target.local_memory_bytes = 1024;
+  EXPECT_THAT(each.check(target), Not(HasSubstr("local struct")));
+}
+
+TEST(contraction, runs_the_largest_portable_tile) {
+  const trial each(float_dense(65, 20, 129));
+  opencl::device target = opencl_target().without_vendor_paths();
+  target.is_cpu = false;
+  target.compute_units = 1;
+  const contraction_choice largest = shape_rules(each.problem(), target).candidates()[0];
+  EXPECT_THAT(each.check(target, &largest), HasSubstr("sums 64 x 128 outputs"));
+}
+
+TEST(contraction, gives_the_bias_for_an_empty_depth) { trial(float_dense(2, 0, 3)).check(opencl_target()); }
+
+TEST(contraction, cuts_a_long_sum_into_parts) {
+  opencl::device target = opencl_target();
+  target.max_group_size = 1;
+  target.compute_units = 1;
+  EXPECT_THAT(trial(float_dense(1, longest_float_sum + 1, 1)).check(target), HasSubstr("partial_sums"));
+}
+
+TEST(contraction, takes_the_matrix_units_where_a_device_has_them) {
+  const auto form_on = [](const opencl::device& target, const contraction_case& each) {
+    contraction_problem problem = trial(each).problem();
+    problem.depth = problem.sides[0].lines = problem.sides[1].lines = 4096;
+    return shape_rules(problem, target).choose().shape.form;
+  };
+  const auto halves = case_of<dense<half>>("half", float_dense(2, 16, 2).shapes);
+  opencl::device target = opencl::devices::h100();
+  EXPECT_EQ(form_on(target, halves), contraction_form::group_matrix);
+  EXPECT_EQ(form_on(target, float_dense(2, 16, 2)), contraction_form::tiled);
+  target.ptx_retargeting = false;
+  EXPECT_EQ(form_on(target, halves), contraction_form::warp_matrix);
+  EXPECT_EQ(form_on(target.without_vendor_paths(), halves), contraction_form::tiled);
+}
+
+TEST(contraction, retargets_only_the_ptx_that_it_expects) {
+  const std::string marked = format("\t{}wgmma.fence;\n", hopper_only);
+  EXPECT_EQ(retarget_to_hopper(".target sm_90, texmode\n" + marked + marked),
+            ".target sm_90a, texmode\n\twgmma.fence;\n\twgmma.fence;\n");
+  EXPECT_EQ(retarget_to_hopper(".target sm_80\n" + marked), "");
+  EXPECT_EQ(retarget_to_hopper(".target sm_90\n"), "");
+}
+
+/// A dense layer whose weights are transposed, and whose rows are no multiple of 16 bytes.
+class on_device : public ::testing::Test {
+ protected:
+  static constexpr int inputs = 19;
+  static constexpr int outputs = 5;
+
+  static cl::Buffer counting(std::size_t count) {
+    std::vector<float> values(count);
+    for (std::size_t each = 0; each < count; ++each) values[each] = static_cast<float>(each % 11);
+    return {opencl_context(), CL_MEM_COPY_HOST_PTR, count * sizeof(float), values.data()};
+  }
+
+  static std::vector<float> download(const cl::Buffer& buffer) {
+    std::vector<float> values(outputs);
+    opencl_queue().enqueueReadBuffer(buffer, CL_TRUE, 0, outputs * sizeof(float), values.data());
+    return values;
+  }
+
+  static std::vector<float> expected(int depth) {
+    std::vector<float> values;
+    for (int output = 0; output < outputs; ++output) {
+      int total = output;
+      for (int input = 0; input < depth; ++input) total += input % 11 * ((1 + output + input * outputs) % 11);
+      values.push_back(static_cast<float>(total));
+    }
+    return values;
+  }
+
+  template <class Call>
+  auto with_weights(const auto& weights, int depth, Call call) const {
+    return call(arg<"x"> = opencl::view<float>(numbers, {1, depth}), arg<"w"> = weights,
+                arg<"bias"> = opencl::view<float>(numbers, {outputs}),
+                arg<"y"> = opencl::view<float>(y, {1, outputs}));
+  }
+
+  [[nodiscard]] auto transposed(int depth) const {
+    return opencl::view<float>(numbers, {outputs, depth}, {1, outputs}, 1);
+  }
+
+  cl::Buffer numbers = counting(inputs * outputs + 1);
+  cl::Buffer y = counting(outputs);
+  opencl::kernel<dense<float>> layer{opencl_queue(), {.target = opencl_target()}};
+};
+
+TEST_F(on_device, packed_weights_give_the_same_results) {
+  for (const int depth : {inputs, 0}) {
+    const auto weights = layer.pack(arg<"w"> = transposed(depth));
+    EXPECT_EQ(weights.view().stride(1), 1);
+    EXPECT_EQ(weights.view().stride(0) % 4, 0);
+    with_weights(weights, depth, layer);
+    EXPECT_EQ(download(y), expected(depth));
+  }
+}
+
+TEST_F(on_device, weights_that_are_laid_out_well_are_copied_without_a_build) {
+  const auto weights = layer.pack(arg<"w"> = opencl::view<float>(numbers, {2, 4}, {4, 1}, 3));
+  EXPECT_EQ(layer.counts().builds, 0);
+  EXPECT_THAT(download(cl::Buffer(weights.view().buffer(), true)), ::testing::ElementsAre(3, 4, 5, 6, 7));
+  EXPECT_THROW(static_cast<void>(layer.pack(arg<"w"> = transposed(inputs + 1))), error);
+}
+
+TEST_F(on_device, tuning_writes_nothing_and_can_be_stored) {
+  opencl::device target = opencl_target();
+  target.max_group_size = 1;
+  const opencl::kernel<dense<float>> untuned(opencl_queue(), {.target = target});
+  const opencl::tuning found =
+      with_weights(transposed(inputs), inputs, [&](const auto&... named) { return untuned.tune(named...); });
+  EXPECT_GT(untuned.counts().builds, 1);
+  EXPECT_THAT(download(y), ::testing::ElementsAre(0, 1, 2, 3, 4));
+  ASSERT_FALSE(found.empty());
+
+  const opencl::tuning restored(found.text());
+  EXPECT_EQ(restored, found);
+  with_weights(transposed(inputs), inputs,
+               opencl::kernel<dense<float>>(opencl_queue(), {.target = target, .tuned = restored}));
+  EXPECT_EQ(download(y), expected(inputs));
+}
+
+TEST(tuning, refuses_text_that_it_did_not_write) {
+  const std::string good = "lamina-tuning 1\r\n1\r\n5 1 64 64 1 128 2\r\nend\r\n";
+  opencl::tuning merged(good);
+  merged.merge(opencl::tuning("lamina-tuning 1 2 5 0 1 1 1 1 1 6 0 1 1 1 1 1 end"));
+  EXPECT_EQ(merged.text(), "lamina-tuning 1\n2\n5 0 1 1 1 1 1\n6 0 1 1 1 1 1\nend\n");
+  for (std::size_t length = 0; length + 2 < good.size(); ++length) {
+    EXPECT_THROW(opencl::tuning(good.substr(0, length)), error) << length;
+  }
+  for (const char* bad : {"lamina-tuning 2 0 end", "lamina-tuning 1 -1 end", "lamina-tuning 1 0 end 0",
+                          "lamina-tuning 1 0x end"}) {
+    EXPECT_THROW(opencl::tuning{bad}, error) << bad;
+  }
+}
+
+TEST(tuning, that_names_no_candidate_is_passed_over) {
+  const contraction_choice impossible{staged_shape(contraction_form::tiled, 24, 24, 4, 4, 4, 2), 1};
+  EXPECT_THAT(trial(float_dense(2, 0, 3)).check(opencl_target(), &impossible), Not(HasSubstr("24 x 24")));
+}
+
+}  // namespace
+}  // namespace lamina::testing
