@@ -23,30 +23,48 @@ inline constexpr int64_t least_prefetched_bytes = 1024 * 1024;
 // After this many passes the sums are moved to a second total, so that very long sums stay accurate.
 inline constexpr int64_t passes_per_total = 64;
 
-// Equal blocks that start afresh at each multiple of `period`.
-struct blocking {
-  int64_t size;
-  int64_t period;
-  int64_t per_period;
+// Cuts a range into blocks that differ by at most one unit, and start afresh at each multiple of a period.
+class blocking {
+ public:
+  int64_t size;  // of the first block, than which none is larger
   int64_t count;
 
-  void cut(int64_t total, int64_t restart, int64_t largest, int64_t unit) {
-    period = restart;
-    size = period <= largest ? period : rounded_up(parts_of(period, parts_of(period, largest)), unit);
-    per_period = period <= largest ? 1 : parts_of(period, size);
-    count = period == total ? per_period : total / period * per_period;
+  // A block may exceed `largest` by less than a unit.
+  void cut(int64_t total, int64_t period, int64_t unit, int64_t largest) {
+    periods_ = period == total ? 1 : total / period;
+    period_ = period;
+    unit_ = unit;
+    per_period_ = count = 1;
+    size = period;
+    if (period > largest || periods_ > 1) cut_each_period_into(parts_of(period, largest));
   }
 
-  interval first() const { return {0, lesser(size, period)}; }
+  bool can_shrink() const { return size > unit_; }
+  void halve() { cut_each_period_into(2 * per_period_); }
+  void add_block() { cut_each_period_into(per_period_ + 1); }
 
   // Takes the last digit, in base `count`, off a task's number, and returns the block that it names.
   interval take(int64_t& number) const {
-    if (count == 1) return first();
-    const int64_t block = number % count;
+    if (count == 1) return {0, size};
+    const int64_t block = number % count, within = block % per_period_;
     number /= count;
-    const int64_t within = block % per_period * size;
-    return {block / per_period * period + within, lesser(size, period - within)};
+    const int64_t begin = (within * units_ + lesser(within, longer_)) * unit_;
+    return {block / per_period_ * period_ + begin, lesser((units_ + (within < longer_ ? 1 : 0)) * unit_, period_ - begin)};
   }
+
+ private:
+  [[gnu::noinline]] void cut_each_period_into(int64_t blocks) {
+    const int64_t all_units = parts_of(period_, unit_);
+    per_period_ = lesser(blocks, all_units);
+    units_ = all_units / per_period_;
+    longer_ = all_units % per_period_;
+    size = lesser(parts_of(all_units, per_period_) * unit_, period_);
+    count = periods_ * per_period_;
+  }
+
+  int64_t periods_, period_, unit_, per_period_;
+  int64_t units_;   // in each block
+  int64_t longer_;  // how many blocks have one more
 };
 
 // Offsets into a worker's scratch memory.
@@ -67,7 +85,6 @@ class schedule {
   bool prefetches_output;
   bool holds_whole_block;  // of sums; otherwise one strip at a time
   int workers;
-  int64_t tasks;
   blocking rows;
   blocking columns;
   int64_t strip_rows;
@@ -89,6 +106,7 @@ class schedule {
     lay_out_scratch();
   }
 
+  int64_t tasks() const { return whole_.batch_size * rows.count * columns.count; }
   int left_side() const { return 1 - right_side; }
   bool transposes() const { return whole_.output_side != right_side; }
 
@@ -170,30 +188,16 @@ class schedule {
     reuses_panels &= !holds_whole_block;
 
     // The more rows a task has, the less it matters that it first has to make or fetch its panels.
-    int64_t most_rows = reuses_panels ? (whole_.folded.element_bytes != 0 ? 240 : 480) : 480;
+    const int64_t most_rows = reuses_panels && whole_.folded.element_bytes != 0 ? 240 : 480;
     int64_t most_columns = 512;
     if (lesser(column_count(), most_columns) * column_bytes > panel_block_bytes && !streams_right()) {
       most_columns = greater(panel_block_bytes / column_bytes / unit, 1) * unit;
     }
     if (!uses_dots && row_count() == 1) unit *= 4;
-    cut(most_rows, most_columns, unit);
-
-    // Workers help each other out, a task at a time. Smaller blocks of rows cost almost nothing where the
-    // panels stay; anything else is cut only until each worker has a few tasks.
-    const int64_t plenty = greater(workers, lesser(cycles / task_cycles, 64 * int64_t{workers}));
-    while (workers > 1) {
-      const bool too_few =
-          tasks < (tasks % workers == 0 ? lesser(plenty, 4 * int64_t{workers}) : 6 * int64_t{workers});
-      const bool rows_are_cheap = reuses_panels && !uses_dots && rows.size > (transposes() ? 96 : 24);
-      if (!too_few && !(rows_are_cheap && tasks < plenty)) break;
-      if (columns.size > unit && !rows_are_cheap && rows.size < 4 * columns.size) {
-        most_columns = rounded_up(columns.size / 2, unit);
-      } else if ((most_rows = lesser(most_rows, rows.size) / 2) < 12) {
-        break;
-      }
-      cut(most_rows, most_columns, unit);
-    }
-    workers = static_cast<int>(lesser(workers, tasks));
+    columns.cut(column_count(), column_count(), unit, most_columns);
+    cut_rows(most_rows);
+    if (workers > 1) share_out(cycles, reuses_panels && !uses_dots);
+    workers = static_cast<int>(lesser(workers, tasks()));
 
     // A tile has 4, 6 or 8 rows, and a transposed strip should be whole vectors long too.
     pitch = rounded_up(columns.size, greater(most_dot_columns, simd::lanes));
@@ -217,20 +221,33 @@ class schedule {
     return true;
   }
 
-  void cut(int64_t most_rows, int64_t most_columns, int64_t column_unit) {
+  void cut_rows(int64_t most_rows) {
+    int64_t period = row_count(), unit = (transposes() ? 16 : 8) * (period >= 2048 ? 3 : 1);
     // A block of a padded factor's lines should be a box, so that the window which it reads is small.
-    int64_t period = row_count(),
-            row_unit = transposes() && most_rows >= 48 ? 48 : (most_rows >= 24 ? 24 : 12);
     if (const factor_access& left = factor(0, left_side()); left.padded != nullptr) {
       period = 1;
       for (int level = left.lines.size() - 1; level >= 0 && period <= most_rows; --level) {
-        row_unit = period;
+        unit = period;
         period *= left.lines[level].extent;
       }
     }
-    rows.cut(row_count(), period, most_rows, row_unit);
-    columns.cut(column_count(), column_count(), most_columns, column_unit);
-    tasks = whole_.batch_size * rows.count * columns.count;
+    rows.cut(row_count(), period, unit, most_rows);
+  }
+
+  // Workers help each other out, a task at a time. Smaller blocks of rows cost almost nothing where the panels
+  // stay; anything else is cut only until each worker has a few tasks, and then until all have as many.
+  [[gnu::noinline]] void share_out(int64_t cycles, bool reuses_panels) {
+    const int64_t plenty = greater(workers, lesser(cycles / task_cycles, 64 * int64_t{workers}));
+    const auto rows_are_cheap = [&] { return reuses_panels && rows.can_shrink() && rows.size >= (transposes() ? 96 : 48); };
+    const auto next_to_cut = [&]() -> blocking* {
+      const bool rows_can_shrink = rows.can_shrink() && rows.size >= 16;
+      if (rows_are_cheap() || (rows_can_shrink && (!columns.can_shrink() || rows.size >= 4 * columns.size))) return &rows;
+      return columns.can_shrink() ? &columns : nullptr;
+    };
+    while (next_to_cut() != nullptr && tasks() < (rows_are_cheap() ? plenty : lesser(plenty, 4 * int64_t{workers}))) {
+      next_to_cut()->halve();
+    }
+    while (next_to_cut() != nullptr && tasks() < 8 * int64_t{workers} && tasks() % workers != 0) next_to_cut()->add_block();
   }
 
   int64_t reserve(int64_t bytes) {
@@ -243,7 +260,7 @@ class schedule {
   [[gnu::noinline]] int64_t window_size(int product, int side) const {
     const factor_access& padded = factor(product, side);
     if (whole_.depth_size == 0 || whole_.fold_size == 0) return 0;
-    const interval lines = (side == right_side ? columns : rows).first();
+    const interval lines{0, (side == right_side ? columns : rows).size};
     const int64_t size = window_region(*padded.padded, whole_, padded, point{}, lines).size();
     // Blocks of columns are not boxes, and most touch one more row of the tensor than the first.
     const int64_t room = side == right_side && columns.count > 1 ? 2 * size : size;

@@ -118,7 +118,7 @@ struct scheduled_problem {
                                      ? *std::launder(static_cast<const scheduled_problem*>(context.scheduled))
                                      : *new (own) scheduled_problem(made, context, threads.workers);
   threads.workers = job.order.workers;
-  threads.share(job.order.tasks, [&](task_queue::reader& tasks, int number) {
+  threads.share(job.order.tasks(), [&](task_queue::reader& tasks, int number) {
     worker self(context, reinterpret_cast<char*>(scratch) + number * job.order.scratch.bytes);
     for (int64_t next = 0; tasks.next(next);) task::run(job.whole, job.order, next, self);
   });

@@ -34,7 +34,7 @@ struct call {
   const arguments& values;
   const binding& sizes;
   std::byte* temporaries;  // binding::scratch_bytes of them
-  // Where a contraction that is the only stage keeps its schedule, from the scratch query to the run; or null.
+  // Where a contraction that is the only stage keeps its schedule, from scratch query to run; or null.
   void* scheduled = nullptr;
 
   // Of the element that an access touches when every index is 0.
