@@ -106,7 +106,7 @@ struct kernels_of {
         vector totals[Rows][Vectors] = {};
         const char* right = job.panels + panel * job.panel_bytes;
         if constexpr (Contiguous) {
-          constexpr int64_t size = sizeof(sum), together = 4 / Arithmetic::planes;
+          constexpr int64_t size = sizeof(sum), together = 4;
           int64_t offset = 0;
           for (; offset + together * size <= steps * size; offset += together * size) {
 #pragma GCC unroll 4
@@ -322,9 +322,11 @@ constexpr kernel_set make_kernel_set(const kernel_set* for_small_bytes = nullptr
     ((set.tiles[Less] = all::template tiles<(Less == 0 ? most_tile_rows : rows), Less + 1>), ...);
     ((set.single_row[Less] = all::template single_row<Less + 1>), ...);
   }(std::make_integer_sequence<int, tile_vectors - 1>{});
-  set.tiles[tile_vectors - 1] = all::template tiles<rows, tile_vectors, (Arithmetic::group > 1)>;
+  set.tiles[tile_vectors - 1] =
+      all::template tiles<rows, tile_vectors, (Arithmetic::group > 1 && Arithmetic::planes == 1)>;
   set.single_row[tile_vectors - 1] = all::single_row_of_panels;
-  set.contiguous_tiles = all::template tiles<rows, tile_vectors, true>;
+  // With two planes, a step is long enough as it is.
+  set.contiguous_tiles = all::template tiles < rows, tile_vectors, Arithmetic::planes == 1 > ;
   set.short_tiles = all::template tiles<rows - 2, tile_vectors>;
   if constexpr (WithDots) {
     set.single_row_dots = all::template dots<1, most_dot_columns>;

@@ -34,6 +34,7 @@ struct contiguous_steps {
 template <int StepBytes>
 inline constexpr contiguous_steps<StepBytes> steps_in_a_row;
 
+inline constexpr int64_t most_scattered_steps = 256;
 // The hardware finds longer rows by itself.
 inline constexpr int64_t longest_prefetched_row_bytes = 2048;
 
@@ -258,22 +259,36 @@ class depth_pass {
               spacing, rows.count, tiles_in(*kernels_, rows.count, columns_.count));
   }
 
-  void multiply_panels(const left_rows& left, const sum_block& sums, lookahead& ahead) const {
+  void multiply_panels(const left_rows& left, sum_block sums, lookahead& ahead) const {
+    // Scattered steps take a cache line each, so fewer at a time stay in the first level from panel to panel.
+    // Where the rows were copied they are cut the same, as the order of the sum must not depend on that.
+    const int64_t steps = steps_of(*kernels_, depth_.count);
+    const bool is_scattered = !kernels_->multiplies_bytes() && left_.factor.depth.size() > 1;
+    const int64_t most_steps = is_scattered ? pass_depth(steps, most_scattered_steps) : steps;
+    for (int64_t first = 0; first < steps; first += most_steps, sums.accumulate = true) {
+      multiply_steps(left, {first, lesser(most_steps, steps - first)}, sums, ahead);
+    }
+  }
+
+  void multiply_steps(left_rows left, interval steps, const sum_block& sums, lookahead& ahead) const {
     const kernel_set& kernels = *kernels_;
     const int64_t width = kernels.panel_columns(), filled = vector_columns(kernels, columns_.count);
     const int64_t rest = filled & (width - 1), whole_columns = filled - rest;
     const int64_t column_bytes = panel_column_bytes(kernels, depth_.count);
+    const int64_t skipped_bytes = steps.begin * kernels.step_bytes;
     const kernel_set::tile_kernel* by_width = is_single_row_ ? kernels.single_row : kernels.tiles;
+    if (has_contiguous_steps_) left.base += skipped_bytes;
     tile_job job{left,
-                 step_offsets_,
-                 steps_of(kernels, depth_.count),
-                 right_data_,
+                 step_offsets_ + (has_contiguous_steps_ ? 0 : steps.begin),
+                 steps.count,
+                 nullptr,
                  whole_columns >> __builtin_ctzll(width),
                  width * column_bytes,
                  sums,
                  &ahead};
     if (job.panel_count > 0) {
       const int64_t short_rows = is_single_row_ ? 0 : rows_for_short_tiles(left.count);
+      job.panels = right_data_ + skipped_bytes * width;
       job.left.count -= short_rows;
       (has_contiguous_steps_ && !is_single_row_ ? kernels.contiguous_tiles : by_width[tile_vectors - 1])(job);
       if (short_rows > 0) {
@@ -285,7 +300,7 @@ class depth_pass {
     }
     if (rest == 0) return;
     job.left = left;
-    job.panels += whole_columns * column_bytes;
+    job.panels = right_data_ + whole_columns * column_bytes + skipped_bytes * rest;
     job.panel_count = 1;
     job.sums.base = sums.base + whole_columns * kernels.step_bytes;
     by_width[rest / kernels.lanes - 1](job);

@@ -49,7 +49,8 @@ class blocking {
     const int64_t block = number % count, within = block % per_period_;
     number /= count;
     const int64_t begin = (within * units_ + lesser(within, longer_)) * unit_;
-    return {block / per_period_ * period_ + begin, lesser((units_ + (within < longer_ ? 1 : 0)) * unit_, period_ - begin)};
+    return {block / per_period_ * period_ + begin,
+            lesser((units_ + (within < longer_ ? 1 : 0)) * unit_, period_ - begin)};
   }
 
  private:
@@ -222,7 +223,11 @@ class schedule {
   }
 
   void cut_rows(int64_t most_rows) {
-    int64_t period = row_count(), unit = (transposes() ? 16 : 8) * (period >= 2048 ? 3 : 1);
+    // Blocks are whole tiles, unless they are so few that equal shares matter more.
+    const kernel_set& kernels = *whole_.products[0].kernels;
+    int64_t period = row_count(), unit = column_count() <= kernels.lanes ? most_tile_rows : kernels.tile_rows;
+    if (whole_.batch_size * columns.count * period < 256 * int64_t{workers}) unit = 4;
+    if (transposes()) unit = period >= 1024 ? 48 : 16;
     // A block of a padded factor's lines should be a box, so that the window which it reads is small.
     if (const factor_access& left = factor(0, left_side()); left.padded != nullptr) {
       period = 1;
@@ -234,20 +239,24 @@ class schedule {
     rows.cut(row_count(), period, unit, most_rows);
   }
 
-  // Workers help each other out, a task at a time. Smaller blocks of rows cost almost nothing where the panels
-  // stay; anything else is cut only until each worker has a few tasks, and then until all have as many.
+  // Workers help each other out, a task at a time. Smaller blocks of rows cost almost nothing where the
+  // panels stay; anything else is cut only until each worker has a few tasks, and then until all have as
+  // many.
   [[gnu::noinline]] void share_out(int64_t cycles, bool reuses_panels) {
     const int64_t plenty = greater(workers, lesser(cycles / task_cycles, 64 * int64_t{workers}));
-    const auto rows_are_cheap = [&] { return reuses_panels && rows.can_shrink() && rows.size >= (transposes() ? 96 : 48); };
+    const auto rows_are_cheap = [&] { return reuses_panels && rows.can_shrink() && rows.size >= 96; };
     const auto next_to_cut = [&]() -> blocking* {
       const bool rows_can_shrink = rows.can_shrink() && rows.size >= 16;
-      if (rows_are_cheap() || (rows_can_shrink && (!columns.can_shrink() || rows.size >= 4 * columns.size))) return &rows;
+      const bool prefers_rows = rows.size >= (reuses_panels ? 48 : 4 * columns.size);
+      if (rows_can_shrink && (prefers_rows || !columns.can_shrink())) return &rows;
       return columns.can_shrink() ? &columns : nullptr;
     };
-    while (next_to_cut() != nullptr && tasks() < (rows_are_cheap() ? plenty : lesser(plenty, 4 * int64_t{workers}))) {
+    while (next_to_cut() != nullptr &&
+           tasks() < (rows_are_cheap() ? plenty : lesser(plenty, 4 * int64_t{workers}))) {
       next_to_cut()->halve();
     }
-    while (next_to_cut() != nullptr && tasks() < 8 * int64_t{workers} && tasks() % workers != 0) next_to_cut()->add_block();
+    while (next_to_cut() != nullptr && tasks() < 8 * int64_t{workers} && tasks() % workers != 0)
+      next_to_cut()->add_block();
   }
 
   int64_t reserve(int64_t bytes) {
