@@ -3,6 +3,7 @@
 // The forms for NVIDIA's matrix units. A ring of buffers in local memory holds several steps of the depth.
 // Aligned loads are copied there in the background; any other factor is evaluated on its way in.
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <string>
@@ -126,8 +127,13 @@ static uint run_offset{0}(uint line, uint run) { return line * {0} + (run ^ line
     if (by_groups_) out_.line("{}", ptx_statement("fence.proxy.async.shared::cta"));
     out_.barrier();
     if (by_groups_) {
+      // Copies are quick to start, and should start early. Evaluation is slow, and hides behind the products.
+      const auto is_quick = [&](const operand& each) { return is_copied(each); };
+      const bool copies =
+          std::ranges::all_of(out_.operands(0), is_quick) && std::ranges::all_of(out_.operands(1), is_quick);
+      if (copies) load_step();
       start_group_products();
-      load_step();
+      if (!copies) load_step();
       out_.line("{}", ptx_statement(format("wgmma.wait_group.sync.aligned {}", overlapping_), true));
     } else {
       load_step();
@@ -137,16 +143,18 @@ static uint run_offset{0}(uint line, uint run) { return line * {0} + (run ^ line
     if (by_groups_) await_group_products(tile);
   }
 
+  [[nodiscard]] bool is_copied(const operand& source) const {
+    const int access_id = out_.code().nodes[source.id].symbol;
+    return is_copy(out_.code(), source) && out_.variant().aligned.contains(access_id) &&
+           has(strided_indices(out_.code(), out_.code().accesses[access_id]), out_.variant().run_index());
+  }
+
   LAMINA_COLD void load(int side, const run_share& share) {
     const contraction_variant& variant = out_.variant();
     std::vector<operand> copied;
     std::vector<operand> evaluated;
     for (const operand& each : out_.operands(side)) {
-      const int access_id = out_.code().nodes[each.id].symbol;
-      const bool as_it_is =
-          is_copy(out_.code(), each) && variant.aligned.contains(access_id) &&
-          has(strided_indices(out_.code(), out_.code().accesses[access_id]), variant.run_index());
-      (as_it_is ? copied : evaluated).push_back(each);
+      (is_copied(each) ? copied : evaluated).push_back(each);
     }
     out_.open();
     out_.define("first", format("depth_begin + next * {} + {} * {}", step_values(), share.run, variant.run));
