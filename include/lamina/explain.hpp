@@ -21,7 +21,7 @@ struct explanation {
   std::string reason;  // why the pattern is the general one; otherwise empty
   std::string text;    // all of the above, for reading
 
-  operator std::string() const { return text; }  // NOLINT(google-explicit-constructor)
+  operator std::string() const { return text; }
 
   template <class Traits>
   friend std::basic_ostream<char, Traits>& operator<<(std::basic_ostream<char, Traits>& stream,

@@ -34,7 +34,7 @@ constexpr written_node literal_node(T value) {
 class expr {
  public:
   template <literal T>
-  constexpr expr(T value) : expr(literal_node(value)) {}  // NOLINT(google-explicit-constructor)
+  constexpr expr(T value) : expr(literal_node(value)) {}
 
   constexpr explicit expr(const written_node& leaf) : table_{} { table_.add(leaf); }
 
@@ -54,7 +54,6 @@ class expr {
 
   // `e = e + e` on a variable gives it a new value; `y(i) = e` is an assignment for lamina::layer.
   constexpr expr& operator=(const expr&) & = default;
-  // NOLINTNEXTLINE(misc-unconventional-assign-operator, cppcoreguidelines-c-copy-assignment-signature)
   [[nodiscard]] constexpr assignment operator=(const expr& value) const&&;
 
   friend constexpr const written_table& table_of(const expr& value) { return value.table_; }
@@ -77,7 +76,6 @@ struct assignment {
   expr value;
 };
 
-// NOLINTNEXTLINE(misc-unconventional-assign-operator, cppcoreguidelines-c-copy-assignment-signature)
 constexpr assignment expr::operator=(const expr& value) const&& { return {*this, value}; }
 
 constexpr written_node operation_node(op code, type element = type::none) {

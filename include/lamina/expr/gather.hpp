@@ -12,49 +12,81 @@
 #include <lamina/expr/operands.hpp>
 #include <lamina/program/arguments.hpp>
 #include <lamina/program/error.hpp>
+#include <lamina/views/view.hpp>
 
 namespace lamina::detail {
 inline namespace LAMINA_ISA {
 
-// `Memory::traits<View>` tells what an emitter makes of a view:
-//   element    its element type, const if it is read-only, or void if the emitter does not take it
-//   rank
-//   describe   a function from the view to its tensor_argument
-template <const auto& Layer, class Memory, name Name, class View>
-void gather_tensor(const View& view, arguments& call) {
-  using traits = typename Memory::template traits<View>;
-  using element = typename traits::element;
-  constexpr int tensor = find_symbol(Layer.code.tensors, Name.text);
-  constexpr tensor_symbol symbol = Layer.code.tensors[tensor];
-  if constexpr (std::is_void_v<element>) {
-    mistakes::report<mistakes::argument_is_not_a_view_for_this_emitter<Name, mistakes::given<View>>>();
-  } else if constexpr (type_of<element> != symbol.element) {
-    mistakes::report<mistakes::wrong_element_type<Name, mistakes::expected<cpp_type<symbol.element>>,
-                                                  mistakes::given<element>>>();
-  } else if constexpr (traits::rank != symbol.rank) {
-    mistakes::report<mistakes::wrong_rank<Name, mistakes::expected_rank<symbol.rank>,
-                                          mistakes::given_rank<traits::rank>>>();
-  } else if constexpr (symbol.use == role::output && std::is_const_v<element>) {
-    mistakes::report<mistakes::output_is_const<Name>>();
+// A container stands for a view of its elements, which are writable if it is.
+template <class Value>
+[[gnu::always_inline]] inline decltype(auto) as_view(Value& value) {
+  if constexpr (contiguous<Value> || mdspan_like<Value>) {
+    return lamina::view(value);
   } else {
-    call.tensors[tensor] = traits::describe(view);
+    return (value);
   }
 }
 
-template <const auto& Layer, name Name, class Value>
-void gather_scalar(const Value& value, arguments& call) {
-  constexpr int scalar = find_symbol(Layer.code.scalars, Name.text);
-  constexpr type declared = Layer.code.scalars[scalar].declared;
-  if constexpr (!language::literal<Value> || (is_integer(declared) && !std::is_integral_v<Value>)) {
-    mistakes::report<
-        mistakes::wrong_scalar_type<Name, mistakes::expected<cpp_type<declared>>, mistakes::given<Value>>>();
+template <const auto& Layer, class Memory, name Name, class View>
+constexpr bool tensor_is_right() {
+  using traits = typename Memory::template traits<View>;
+  using element = typename traits::element;
+  using namespace mistakes;
+  constexpr tensor_symbol symbol = Layer.code.tensors[find_symbol(Layer.code.tensors, Name.text)];
+  if constexpr (std::is_void_v<element>) {
+    report<argument_is_not_a_view_for_this_emitter<Name, given<View>>>();
+  } else if constexpr (type_of<element> != symbol.element) {
+    report<wrong_element_type<Name, expected<cpp_type<symbol.element>>, given<element>>>();
+  } else if constexpr (traits::rank != symbol.rank) {
+    report<wrong_rank<Name, expected_rank<symbol.rank>, given_rank<traits::rank>>>();
+  } else if constexpr (symbol.use == role::output && std::is_const_v<element>) {
+    report<output_is_const<Name>>();
   } else {
+    return true;
+  }
+  return false;
+}
+
+// Precondition: the layer has an argument of this name.
+template <const auto& Layer, class Memory, class Named>
+constexpr bool argument_is_right() {
+  using value = std::remove_cvref_t<decltype(as_view(std::declval<decltype(Named::value)&>()))>;
+  constexpr int scalar = find_symbol(Layer.code.scalars, Named::label.text);
+  if constexpr (scalar == none) {
+    return tensor_is_right<Layer, Memory, Named::label, value>();
+  } else {
+    constexpr type declared = Layer.code.scalars[scalar].declared;
+    constexpr bool right = is_integer(declared) ? std::is_integral_v<value> : language::literal<value>;
+    if constexpr (!right) {
+      mistakes::report<mistakes::wrong_scalar_type<Named::label, mistakes::expected<cpp_type<declared>>,
+                                                   mistakes::given<value>>>();
+    }
+    return right;
+  }
+}
+
+template <const auto& Layer, class Memory, name Name, class Value>
+void gather_tensor(Value& value, arguments& call) {
+  using view = std::remove_cvref_t<decltype(as_view(value))>;
+  constexpr int tensor = find_symbol(Layer.code.tensors, Name.text);
+  if constexpr (tensor_is_right<Layer, Memory, Name, view>())
+    call.tensors[tensor] = Memory::template traits<view>::describe(as_view(value));
+}
+
+template <const auto& Layer, class Memory, class Named>
+void gather_one(const Named& given, arguments& call) {
+  if constexpr (find_symbol(Layer.code.tensors, Named::label.text) != none) {
+    gather_tensor<Layer, Memory, Named::label>(given.value, call);
+  } else {
+    constexpr int scalar = find_symbol(Layer.code.scalars, Named::label.text);
+    constexpr type declared = Layer.code.scalars[scalar].declared;
     if constexpr (is_integer(declared)) {
-      if (!std::in_range<cpp_type<declared>>(+value)) {
-        fail(Layer.code.name, {"the value of ", Name.text, " does not fit its type, ", name_of(declared)});
+      if (!std::in_range<cpp_type<declared>>(+given.value)) {
+        fail(Layer.code.name,
+             {"the value of ", Named::label.text, " does not fit its type, ", name_of(declared)});
       }
     }
-    call.scalars[scalar] = language::scalar_value(value, declared);
+    call.scalars[scalar] = language::scalar_value(given.value, declared);
   }
 }
 
@@ -104,21 +136,22 @@ constexpr bool names_are_right() {
 }
 
 // Checks named arguments against a layer at compile time, and puts them in the program's order.
+// `Memory::traits<View>` tells what an emitter makes of a view:
+//   element    its element type, const if it is read-only, or void if the emitter does not take it
+//   rank
+//   describe   a function from the view to its tensor_argument
 template <const auto& Layer, class Memory, class... Named>
 arguments gather(const Named&... given) {
   static_assert((named<Named> && ...), "arguments are passed by name, like \"x\"_a = view");
-  arguments call;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  arguments call;
   if constexpr (names_are_right<Layer, Named...>()) {
-    const auto& scalars = plan_of<Layer>.code.scalars;
-    for (int scalar = 0; scalar < scalars.size(); ++scalar)
-      call.scalars[scalar] = scalars[scalar].default_value;
-    boost::hana::for_each(boost::hana::make_basic_tuple(&given...), [&]<class Each>(const Each* each) {
-      if constexpr (find_symbol(Layer.code.tensors, Each::label.text) != none) {
-        gather_tensor<Layer, Memory, Each::label>(each->value, call);
-      } else {
-        gather_scalar<Layer, Each::label>(each->value, call);
-      }
-    });
+    if constexpr ((argument_is_right<Layer, Memory, Named>() && ...)) {
+      const auto& scalars = plan_of<Layer>.code.scalars;
+      for (int scalar = 0; scalar < scalars.size(); ++scalar)
+        call.scalars[scalar] = scalars[scalar].default_value;
+      boost::hana::for_each(boost::hana::make_basic_tuple(&given...),
+                            [&](const auto* each) { gather_one<Layer, Memory>(*each, call); });
+    }
   }
   return call;
 }

@@ -10,7 +10,7 @@ struct name {
   char text[Size] = {};
 
   constexpr name() = default;
-  constexpr name(const char (&literal)[Size]) {  // NOLINT(google-explicit-constructor)
+  constexpr name(const char (&literal)[Size]) {
     for (std::size_t position = 0; position < Size; ++position) text[position] = literal[position];
   }
 };

@@ -17,7 +17,6 @@ struct named_argument {
 template <name Name>
 struct argument_name {
   template <class Value>
-  // NOLINTNEXTLINE(misc-unconventional-assign-operator, cppcoreguidelines-c-copy-assignment-signature)
   [[nodiscard]] constexpr named_argument<Name, Value> operator=(Value&& value) const {
     return {static_cast<Value&&>(value)};
   }

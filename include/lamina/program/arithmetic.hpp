@@ -46,7 +46,7 @@ inline std::int64_t integer_operation(op code, type result, std::int64_t a, std:
 }
 
 // Rounded to float, this is the correctly rounded float result of + - * / and sqrt too.
-inline double real_operation(op code, double a, double b) {
+[[gnu::noinline]] inline double real_operation(op code, double a, double b) {
   switch (code) {
     case op::negate: return -a;
     case op::abs: return std::fabs(a);

@@ -3,33 +3,30 @@
 #include <cstdint>
 
 #include <lamina/program/arguments.hpp>
-#include <lamina/program/arithmetic.hpp>
 #include <lamina/program/binding.hpp>
 #include <lamina/program/check_views.hpp>
 #include <lamina/program/error.hpp>
+#include <lamina/program/host_values.hpp>
 
 namespace lamina::detail {
 inline namespace LAMINA_ISA {
 
-// Works out a binding. Its tables are left uninitialised, since a call touches only a few entries.
+// Works out a binding.
 class binder {
  public:
-  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init)
   binder(const program& code, const arguments& call, binding& result)
-      : code_(code), call_(call), result_(result) {}
+      : code_(code), call_(call), result_(result), host_(code, call, result) {}
 
   void run() {
     check_views(code_, call_);
     infer_extents();
-    for (const int id : code_.host_nodes) {
-      if (code_.nodes[id].uniform) values_[id] = value_of(code_.nodes[id]);
-    }
+    host_.evaluate_uniform_nodes();
     check_extent_values();
     for (const requirement& each : code_.requirements) {
-      if (values_[each.condition].integer == 0) fail(code_.name, {each.message});
+      if (host_.integer(each.condition) == 0) fail(code_.name, {each.message});
     }
     apply_given_extents();
-    for (const int id : code_.host_nodes) bound_node(id);
+    host_.bound_nodes();
     result_.scratch_bytes = 0;
     for (int id = 0; id < code_.accesses.size(); ++id) bind_access(code_.accesses[id], result_.accesses[id]);
   }
@@ -39,9 +36,6 @@ class binder {
     int tensor;
     int axis;
   };
-
-  // How much is known of a subscript beyond its bounds.
-  enum class certainty : std::uint8_t { bounded, reaches_bounds, takes_every_value };
 
   const char* tensor_name(int tensor) const { return code_.tensors[tensor].name; }
 
@@ -64,27 +58,13 @@ class binder {
     }
   }
 
-  number value_of(const node& each) const {
-    switch (each.code) {
-      case op::constant: return each.constant;
-      case op::scalar: return call_.scalars[each.symbol];
-      case op::extent: return {result_.extents[each.symbol], 0};
-      case op::axis_extent: return {call_.tensors[each.symbol].extents[each.constant.integer], 0};
-      default: break;
-    }
-    const auto operand = [&](int position) {
-      return position < arity(each.code) ? values_[each.operands[position]] : number{};
-    };
-    return evaluate(code_, each, operand(0), operand(1), operand(2));
-  }
-
   void check_extent_values() const {
     for (const int id : code_.extent_values) {
       const node& each = code_.nodes[id];
-      if (value_of(each).integer <= INT32_MAX) continue;
+      if (host_.value_of(each).integer <= INT32_MAX) continue;
       fail(code_.name, {"the extent of ",
                         each.code == op::extent ? code_.indices[each.symbol].name : tensor_name(each.symbol),
-                        " is used as an int32 value, but is ", value_of(each).integer});
+                        " is used as an int32 value, but is ", host_.value_of(each).integer});
     }
   }
 
@@ -93,7 +73,7 @@ class binder {
       const index_symbol& symbol = code_.indices[index];
       std::int64_t& extent = result_.extents[index];
       if (symbol.extent != none) {
-        const std::int64_t given = values_[symbol.extent].integer;
+        const std::int64_t given = host_.integer(symbol.extent);
         if (given < 0) fail(code_.name, {"index \"", symbol.name, "\" is given the negative extent ", given});
         if (has(inferred_, index) && given != extent) {
           fail(code_.name, {"index \"", symbol.name, "\" is given as ", given, " but is ", extent, " in ",
@@ -122,66 +102,11 @@ class binder {
     return true;
   }
 
-  void bound_node(int id) {
-    const node& each = code_.nodes[id];
-    certainties_[id] = certainty::takes_every_value;
-    if (each.uniform && !is_float(each.result)) {
-      ranges_[id] = {values_[id].integer, values_[id].integer};
-    } else if (each.code == op::index) {
-      ranges_[id] = {0, greatest(result_.extents[each.symbol] - 1, 0)};
-    } else if (each.code == op::load || is_reduction(each.code) || !is_integer(each.result)) {
-      ranges_[id] = each.values;
-      certainties_[id] = certainty::bounded;
-    } else {
-      ranges_[id] = range_after(each, [&](int position) { return ranges_[each.operands[position]]; });
-      certainties_[id] =
-          includes(ranges_[id], range_of(each.result)) ? certainty::bounded : certainty_of(each);
-    }
-  }
-
-  certainty certainty_of(const node& each) const {
-    const certainty left = certainties_[each.operands[0]];
-    if (each.code == op::negate) return left;
-    if (each.code < op::divide || each.code > op::multiply) return certainty::bounded;
-    const node& a = code_.nodes[each.operands[0]];
-    const node& b = code_.nodes[each.operands[1]];
-    const certainty right = certainties_[each.operands[1]];
-    const certainty weaker = left < right ? left : right;
-    const certainty extremes = weaker == certainty::bounded ? weaker : certainty::reaches_bounds;
-    if (each.code == op::divide || each.code == op::remainder) {
-      if (!b.uniform || ranges_[each.operands[1]].low <= 0) return certainty::bounded;
-      if (each.code == op::divide) return left;
-      return left == certainty::takes_every_value ? extremes : certainty::bounded;
-    }
-    if ((a.indices & b.indices) != 0) return certainty::bounded;
-    return each.code != op::multiply && (a.uniform || b.uniform) ? weaker : extremes;
-  }
-
-  // Adds `multiplier` times an affine node to the form; false on overflow.
-  bool add_affine(int id, std::int64_t multiplier, bound_access& form) const {
-    const node& each = code_.nodes[id];
-    const int a = each.operands[0];
-    const int b = each.operands[1];
-    if (each.uniform || each.code == op::index) {
-      std::int64_t& total = each.uniform ? form.offset : form.strides[each.symbol];
-      return (!each.uniform || multiply_within_limit(multiplier, values_[id].integer)) &&
-             multiply_within_limit(total += multiplier, 1);
-    }
-    switch (each.code) {
-      case op::add: return add_affine(a, multiplier, form) && add_affine(b, multiplier, form);
-      case op::subtract: return add_affine(a, multiplier, form) && add_affine(b, -multiplier, form);
-      case op::multiply:
-        return multiply_within_limit(multiplier, values_[code_.nodes[a].uniform ? a : b].integer) &&
-               add_affine(code_.nodes[a].uniform ? b : a, multiplier, form);
-      default: return add_affine(a, each.code == op::negate ? -multiplier : multiplier, form);
-    }
-  }
-
   // Folds the subscript into `bound`, and returns the least and greatest value that it takes.
   range bind_affine(const access& place, int axis, std::int64_t stride, bound_access& bound) const {
     const int id = place.axes[axis].value;
     bound_access form{};
-    bool fine = add_affine(id, 1, form);
+    bool fine = host_.add_affine(id, 1, form);
     range taken{form.offset, form.offset};
     std::int64_t offset = form.offset;
     fine = fine && multiply_within_limit(offset, stride);
@@ -201,37 +126,38 @@ class binder {
     return taken;
   }
 
-  void bind_access(const access& place, bound_access& bound) {
+  [[gnu::always_inline]] void bind_access(const access& place, bound_access& bound) {
     bound.offset = 0;
-    bound.inside = 0;
+    bound.inside = only(place.rank) - 1;
+#pragma GCC unroll 16
     for (std::int64_t& stride : bound.strides) stride = 0;
     if (code_.tensors[place.tensor].use == role::temporary) return bind_temporary(place, bound);
     const tensor_argument& view = call_.tensors[place.tensor];
-    const bool evaluated = (place.indices & empty_) == 0;
     for (int axis = 0; axis < place.rank; ++axis) {
       const subscript& each = place.axes[axis];
       const std::int64_t stride = view.extents[axis] > 1 ? view.strides[axis] : 0;
-      range taken{0, -1};
-      if (each.kind == subscript_kind::bare) {
-        const int index = code_.nodes[each.value].symbol;
-        bound.strides[index] += stride;
-        taken.high = result_.extents[index] - 1;
-      } else if (evaluated) {
-        taken = each.kind == subscript_kind::affine ? bind_affine(place, axis, stride, bound)
-                                                    : ranges_[each.value];
-      }
-      if (includes(range{0, view.extents[axis] - 1}, taken)) {
-        bound.inside |= only(axis);
-      } else if (evaluated && !place.padded()) {
-        refuse_unless_clamped(place, axis, taken);
+      if (each.kind == subscript_kind::bare && !place.padded()) {
+        bound.strides[code_.nodes[each.value].symbol] += stride;
+      } else if ((place.indices & empty_) == 0) {
+        bind_unproved_axis(place, axis, stride, bound);
       }
     }
   }
 
-  void refuse_unless_clamped(const access& place, int axis, range taken) const {
+  [[gnu::noinline]] void bind_unproved_axis(const access& place, int axis, std::int64_t stride,
+                                            bound_access& bound) const {
+    const subscript& each = place.axes[axis];
+    const range taken = each.kind == subscript_kind::computed ? host_.bounds(each.value)
+                                                              : bind_affine(place, axis, stride, bound);
+    if (includes(range{0, call_.tensors[place.tensor].extents[axis] - 1}, taken)) return;
+    bound.inside &= ~only(axis);
+    if (!place.padded()) refuse_unless_clamped(place, axis, taken);
+  }
+
+  [[gnu::cold]] void refuse_unless_clamped(const access& place, int axis, range taken) const {
     const std::int64_t extent = call_.tensors[place.tensor].extents[axis];
     const subscript& each = place.axes[axis];
-    if (each.kind == subscript_kind::computed && certainties_[each.value] == certainty::bounded) {
+    if (each.kind == subscript_kind::computed && !host_.reaches_bounds(each.value)) {
       if (extent > 0) return;
       fail(code_.name, {tensor_name(place.tensor), " is read, but is empty on axis ", axis});
     }
@@ -239,7 +165,7 @@ class binder {
                       taken.low, " to ", taken.high, ", but that axis has ", extent, " elements"});
   }
 
-  void bind_temporary(const access& place, bound_access& bound) {
+  [[gnu::cold]] void bind_temporary(const access& place, bound_access& bound) {
     std::int64_t count = 1;
     for (int index = code_.indices.size() - 1; index >= 0; --index) {
       if (!has(place.indices, index)) continue;
@@ -258,14 +184,12 @@ class binder {
   index_set inferred_ = 0;
   index_set empty_ = 0;
   axis_name sources_[max_indices];
-  number values_[max_typed_nodes];
-  range ranges_[max_typed_nodes];
-  certainty certainties_[max_typed_nodes];
+  host_values host_;
 };
 
 // Checks a call and finds its sizes. Throws lamina::error; allocates nothing otherwise.
 [[gnu::noinline]] inline binding bind(const program& code, const arguments& call) {
-  binding result;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  binding result;
   binder(code, call, result).run();
   return result;
 }

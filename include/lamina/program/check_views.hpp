@@ -17,34 +17,40 @@ inline constexpr std::int64_t max_count = std::int64_t{1} << 56;
   return !__builtin_mul_overflow(total, factor, &total) && total <= max_count && total >= -max_count;
 }
 
-inline void check_view(const char* layer, const tensor_symbol& tensor, const tensor_argument& view) {
+// The addresses of the first and last byte that the view spans; low > high if it has none.
+inline range check_view(const char* layer, const tensor_symbol& tensor, const tensor_argument& view) {
   std::int64_t count = 1;
-  std::int64_t span = 0;
+  range span{0, 0};
+  bool has_bytes = view.packed == nullptr;
   for (int axis = 0; axis < tensor.rank; ++axis) {
     const std::int64_t extent = view.extents[axis];
     if (extent < 0) fail(layer, {tensor.name, " has the negative extent ", extent, " on axis ", axis});
-    std::int64_t reach = greatest(extent - 1, 0);
-    if (!multiply_within_limit(count, greatest(extent, 1)) ||
-        !multiply_within_limit(reach, view.strides[axis]) ||
-        (span += reach < 0 ? -reach : reach) > max_count) {
+    has_bytes = has_bytes && extent > 0;
+    if (extent <= 1) continue;
+    std::int64_t reach = extent - 1;
+    const bool fits =
+        multiply_within_limit(count, extent) && multiply_within_limit(reach, view.strides[axis]);
+    if (fits) span = {span.low + least(reach, 0), span.high + greatest(reach, 0)};
+    if (!fits || span.high - span.low > max_count) {
       fail(layer, {tensor.name, " is too large: its extents or strides overflow on axis ", axis});
     }
   }
-  if (view.packed != nullptr || is_empty(view, tensor.rank)) return;
+  if (!has_bytes) return {1, 0};
+  const int size = size_of(tensor.element);
   if (view.data == nullptr) fail(layer, {tensor.name, " is not empty, but has no memory"});
-  if ((view.address & (size_of(tensor.element) - 1)) != 0) {
-    fail(layer, {tensor.name, " is not aligned to its ", size_of(tensor.element), "-byte elements"});
-  }
+  if ((view.address & (size - 1)) != 0)
+    fail(layer, {tensor.name, " is not aligned to its ", size, "-byte elements"});
+  return {view.address + span.low * size, view.address + span.high * size + size - 1};
 }
 
 // Checks the views by themselves and against each other, whatever the layer computes.
 inline void check_views(const program& code, const arguments& call) {
+  range bytes[max_arguments];
   std::uint32_t occupied = 0;
   for (int tensor = 0; tensor < code.tensors.size() && code.tensors[tensor].use != role::temporary;
        ++tensor) {
-    const tensor_argument& view = call.tensors[tensor];
-    check_view(code.name, code.tensors[tensor], view);
-    if (view.packed == nullptr && !is_empty(view, code.tensors[tensor].rank)) occupied |= only(tensor);
+    bytes[tensor] = check_view(code.name, code.tensors[tensor], call.tensors[tensor]);
+    if (bytes[tensor].low <= bytes[tensor].high) occupied |= only(tensor);
   }
   for (const int written : members{occupied}) {
     const tensor_symbol& output = code.tensors[written];
@@ -53,6 +59,8 @@ inline void check_views(const program& code, const arguments& call) {
     if (overlaps_itself(view, output.rank))
       fail(code.name, {"output ", output.name, " has elements that share memory"});
     for (const int read : members{occupied & ~only(written)}) {
+      const bool apart = bytes[read].high < bytes[written].low || bytes[written].high < bytes[read].low;
+      if (apart || view.allocation != call.tensors[read].allocation) continue;
       const tensor_symbol& other = code.tensors[read];
       const bool reusable = has(output.may_reuse, read) && size_of(other.element) == size_of(output.element);
       if (reusable && same_view(view, call.tensors[read], output.rank)) continue;

@@ -54,9 +54,11 @@ struct bit_set {
 
   // The least member that is at least `from`, or Capacity.
   [[gnu::always_inline]] constexpr int first_from(int from) const {
-    for (; from < Capacity; from = (from / 64 + 1) * 64) {
-      const std::uint64_t rest = words[from / 64] >> (from % 64);
-      if (rest != 0) return from + __builtin_ctzll(rest);
+    if (from >= Capacity) return Capacity;
+    const std::uint64_t rest = words[from / 64] >> (from % 64);
+    if (rest != 0) return from + __builtin_ctzll(rest);
+    for (int word = from / 64 + 1; word < word_count; ++word) {
+      if (words[word] != 0) return word * 64 + __builtin_ctzll(words[word]);
     }
     return Capacity;
   }

@@ -24,9 +24,9 @@ struct message_part {
   const char* text = nullptr;
   std::int64_t value = 0;
 
-  message_part(const char* words) : text(words) {}    // NOLINT(google-explicit-constructor)
-  message_part(std::int64_t count) : value(count) {}  // NOLINT(google-explicit-constructor)
-  message_part(int count) : value(count) {}           // NOLINT(google-explicit-constructor)
+  message_part(const char* words) : text(words) {}
+  message_part(std::int64_t count) : value(count) {}
+  message_part(int count) : value(count) {}
 };
 
 // Throws "subject: parts...".

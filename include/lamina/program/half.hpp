@@ -26,7 +26,7 @@ struct half {
     bits = static_cast<std::uint16_t>(result | ((word >> 16) & 0x8000U));
   }
 
-  [[gnu::always_inline]] constexpr operator float() const {  // NOLINT(google-explicit-constructor)
+  [[gnu::always_inline]] constexpr operator float() const {
     const std::uint32_t magnitude = bits & 0x7FFFU;
     std::uint32_t word = (magnitude << 13) + (magnitude >= 0x7C00U ? 0x70000000U : 0x38000000U);
     if (magnitude < 0x400U)
@@ -47,7 +47,7 @@ struct bfloat16 {
         static_cast<std::uint16_t>((is_nan ? word | 0x400000U : word + 0x7FFFU + ((word >> 16) & 1U)) >> 16);
   }
 
-  [[gnu::always_inline]] constexpr operator float() const {  // NOLINT(google-explicit-constructor)
+  [[gnu::always_inline]] constexpr operator float() const {
     return __builtin_bit_cast(float, static_cast<std::uint32_t>(bits) << 16);
   }
 };

@@ -16,7 +16,7 @@ class bounded_equation {
   explicit bounded_equation(std::int64_t target) : target_(target) {}
 
   // A term whose x runs from `low` to `high`.
-  void add(std::int64_t coefficient, std::int64_t low, std::int64_t high) {
+  [[gnu::cold]] void add(std::int64_t coefficient, std::int64_t low, std::int64_t high) {
     target_ -= coefficient * (coefficient < 0 ? high : low);
     if (coefficient == 0 || low == high) return;
     const term fresh{coefficient < 0 ? -coefficient : coefficient, high - low, 0, 0};
@@ -32,7 +32,7 @@ class bounded_equation {
     terms_[place] = fresh;
   }
 
-  bool provably_solvable() {
+  [[gnu::cold]] bool provably_solvable() {
     std::int64_t reach = 0;
     std::int64_t divisor = 0;
     for (term& each : terms_) {
@@ -54,7 +54,7 @@ class bounded_equation {
     return b == 0 ? a : common_divisor(b, a % b);
   }
 
-  bool solve(int count, std::int64_t target) {
+  [[gnu::cold]] bool solve(int count, std::int64_t target) {
     if (count == 0) return target == 0;
     const term& largest = terms_[count - 1];
     if (target < 0 || target > largest.reach || target % largest.divisor != 0) return false;
@@ -117,18 +117,12 @@ inline bool same_view(const tensor_argument& a, const tensor_argument& b, int ra
   return same;
 }
 
-inline bool share_memory(const tensor_argument& a, const tensor_symbol& a_symbol, const tensor_argument& b,
-                         const tensor_symbol& b_symbol) {
-  if (a.allocation != b.allocation) return false;
+// Precondition: they are in one allocation.
+[[gnu::cold]] inline bool share_memory(const tensor_argument& a, const tensor_symbol& a_symbol,
+                                       const tensor_argument& b, const tensor_symbol& b_symbol) {
   const int a_size = size_of(a_symbol.element);
   const int b_size = size_of(b_symbol.element);
-  const range a_span = span_of(a, a_symbol.rank);
-  const range b_span = span_of(b, b_symbol.rank);
-  const std::int64_t distance = b.address - a.address;
-  if ((a_span.high + 1) * a_size <= distance + b_span.low * b_size) return false;
-  if (distance + (b_span.high + 1) * b_size <= a_span.low * a_size) return false;
-
-  bounded_equation same_byte(distance);
+  bounded_equation same_byte(b.address - a.address);
   same_byte.add(1, 1 - b_size, a_size - 1);
   for (int axis = 0; axis < a_symbol.rank; ++axis) {
     if (a.extents[axis] > 1) same_byte.add(a.strides[axis] * a_size, 0, a.extents[axis] - 1);

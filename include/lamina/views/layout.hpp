@@ -15,8 +15,7 @@ struct any_integer {
 
   template <class T>
     requires std::is_integral_v<T>
-  [[gnu::always_inline]] constexpr any_integer(T integer)  // NOLINT(google-explicit-constructor)
-      : value(static_cast<std::int64_t>(integer)) {}
+  [[gnu::always_inline]] constexpr any_integer(T integer) : value(static_cast<std::int64_t>(integer)) {}
 };
 
 template <std::size_t Rank>

@@ -25,7 +25,7 @@ class host_view : public detail::view_operations<host_view<T, Rank>, Rank> {
 
   template <class Writable>
     requires(std::is_same_v<const Writable, T> && !std::is_const_v<Writable>)
-  constexpr host_view(const host_view<Writable, Rank>& other)  // NOLINT(google-explicit-constructor)
+  constexpr host_view(const host_view<Writable, Rank>& other)
       : host_view(other.data() - layout_of(other).offset, layout_of(other)) {}
 
   // The element at subscripts 0.
@@ -145,7 +145,7 @@ constexpr auto view(const Span& span) {
 
 namespace detail {
 
-// How gather reads host views, and all that lamina::view takes without extents.
+// How gather reads host views.
 struct host_memory {
   template <class View>
   struct traits {
@@ -158,7 +158,7 @@ struct host_memory {
     static constexpr int rank = Rank;
 
     [[gnu::always_inline]] static tensor_argument describe(const host_view<T, Rank>& source) {
-      tensor_argument argument;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+      tensor_argument argument;
       argument.data = const_cast<std::remove_const_t<T>*>(source.data());
       argument.offset = 0;
       argument.allocation = nullptr;
@@ -167,16 +167,6 @@ struct host_memory {
       layout_of(source).describe(argument);
       return argument;
     }
-  };
-
-  template <class View>
-    requires(mdspan_like<View> || contiguous<const View>)
-  struct traits<View> {
-    using viewed = traits<decltype(lamina::view(std::declval<const View&>()))>;
-    using element = typename viewed::element;
-    static constexpr int rank = viewed::rank;
-
-    static tensor_argument describe(const View& source) { return viewed::describe(lamina::view(source)); }
   };
 };
 
