@@ -1,0 +1,24 @@
+if(NOT LAMINA_KOKKOS OR NOT LAMINA_OPENCL)
+  return()
+endif()
+
+# Each file pays for Kokkos and the emitter's loops, so they are compiled in two groups.
+set(products dense_test.cpp integer_dense_test.cpp window_test.cpp reduction_test.cpp)
+set(maps_and_rows fixture.cpp activation_catalogue.cpp activation_test.cpp elementwise_test.cpp normalize_test.cpp
+                  quantized_activation_test.cpp softmax_test.cpp)
+
+find_library(ONNX_PROTO_LIBRARY onnx_proto)
+find_package(Protobuf QUIET)
+if(ONNX_PROTO_LIBRARY AND Protobuf_FOUND)
+  list(APPEND products onnx_test.cpp)
+  set(onnx_libraries ${ONNX_PROTO_LIBRARY} protobuf::libprotobuf)
+else()
+  lamina_skip("ONNX's node tests" "libonnx or Protobuf")
+endif()
+
+lamina_add_test(conformance_test OWN_MAIN SOURCES ${products} ${maps_and_rows}
+                LIBRARIES test_support lamina::kokkos ${onnx_libraries})
+target_compile_definitions(conformance_test PRIVATE ONNX_ML=1 ONNX_NAMESPACE=onnx)
+set_source_files_properties(${products} PROPERTIES UNITY_GROUP products)
+set_source_files_properties(${maps_and_rows} PROPERTIES UNITY_GROUP maps_and_rows)
+set_target_properties(conformance_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)

@@ -1,0 +1,124 @@
+// Compiled twice: as it stands, when it must compile, and with WRONG defined, when each case must give
+// exactly one error, which matches the "expect" line before it.
+
+#include <cstdint>
+
+#include <lamina/layers.hpp>
+#include <lamina/reference.hpp>
+
+#ifdef WRONG
+#define EITHER(right, wrong) wrong
+#else
+#define EITHER(right, wrong) right
+#endif
+
+namespace lm = lamina;
+using namespace lamina::literals;
+
+namespace {
+
+constexpr lm::index<"i"> i;
+constexpr lm::index<"k"> k;
+constexpr lm::tensor<"x", float, 1> x;
+constexpr lm::tensor<"y", float, 1> y;
+constexpr lm::tensor<"codes", std::int8_t, 1> codes;
+constexpr lm::tensor<"bytes", std::int8_t, 1> bytes;
+constexpr lm::tensor<"words", std::int16_t, 1> words;
+
+constexpr lm::tensor<"square", float, 2> square;
+constexpr lm::scalar<"count", int> count{3};
+constexpr lm::scalar<"step", float> step;
+
+// Each step adds two operations.
+constexpr lm::expr chain(int steps) {
+  lm::expr value = x(i);
+  for (int done = 0; done < steps; ++done) value = value * value + value;
+  return value;
+}
+
+#define DEFINE(variable, ...)                                  \
+  constexpr auto variable = lm::layer(#variable, __VA_ARGS__); \
+  [[maybe_unused]] constexpr auto variable##_kind = lm::detail::plan_of<variable>.kind
+
+// expect: layer_exceeds_the_limit_of<.*"384 operations"
+DEFINE(large, y(i) = chain(EITHER(190, 191)));
+// expect: name_declared_twice<.*"count"
+DEFINE(twice, y(i) = x(i) * count * (lm::scalar<EITHER("other", "count"), float>{}));
+// expect: layer_assigns_nothing<.*"idle"
+DEFINE(idle, EITHER(y(i) = 1, lm::require(count > 0, "count must be positive")));
+// expect: left_side_is_not_a_tensor<.*"backwards"
+DEFINE(backwards, EITHER(y(i) = x(i) + 1, x(i) + 1 = y(i)));
+// expect: output_needs_distinct_bare_indices<.*"y"
+DEFINE(shifted, y(EITHER(i, i + 1)) = x(i));
+// expect: output_needs_distinct_bare_indices<.*"square"
+DEFINE(diagonal, square(i, EITHER(k, i)) = x(i));
+// expect: output_assigned_twice<.*"y"
+DEFINE(reassigned, y(i) = 1, EITHER(x, y)(i) = 2);
+// expect: output_is_read<.*"y"
+DEFINE(accumulating, y(i) = EITHER(x, y)(i) + 1);
+// expect: store_needs_saturate_quantize_or_cast<.*"bytes"
+DEFINE(overflowing, bytes(i) = EITHER(lm::saturate<std::int8_t>, lm::identity)(codes(i) + 1));
+// expect: store_needs_saturate_quantize_or_cast<.*"words"
+DEFINE(truncating, words(i) = EITHER(lm::cast<std::int16_t>, lm::identity)(x(i)));
+// expect: index_neither_reduced_nor_on_the_left<.*"k"
+DEFINE(unreduced, y(i) = EITHER(sum(k, square(i, k)), square(i, k)));
+// expect: index_has_no_extent<.*"k"
+DEFINE(endless, y(i) = sum(k, x(EITHER(k, i + k))));
+// expect: index_extent_must_be_an_integer_of_scalars<.*"tap"
+DEFINE(ragged, y(i) = sum(lm::index<"tap">{EITHER(count, codes(i))}, x(i)));
+// expect: expected_distinct_indices_in<.*"sum"
+DEFINE(swapped, y(i) = EITHER(sum(k, x(k)), sum(x(k), k)));
+// expect: subscript_is_not_an_integer<.*"x"
+DEFINE(fractional, y(i) = x(i * EITHER(count, step)));
+// expect: integer_tensor_padded_with_a_float<.*"codes"
+DEFINE(filled, y(i) = padded(codes, EITHER(1, 0.5))(i));
+// expect: operator_needs_integers<.*"&"
+DEFINE(masked, y(i) = EITHER(codes, x)(i) & 15);
+// expect: tensor_has_no_such_axis<.*"square"
+DEFINE(measured, y(i) = extent(square, EITHER(1, 2)));
+// expect: require_takes_only_scalars_and_extents<.*"positive"
+DEFINE(picky, y(i) = x(i), lm::require(EITHER(step, x(i)) > 0, "positive"));
+
+constexpr auto scaled = lm::layer("scaled", y(i) = x(i) * step * count);
+
+[[maybe_unused]] void calls(float* floats, const float* constants, [[maybe_unused]] double* doubles) {
+  const auto in = "x"_a = lm::view(constants, {4});
+  const auto out = "y"_a = lm::view(floats, {4});
+  const auto one = "step"_a = 1;
+  using lm::reference::run;
+
+  // expect: wrong_number_of_subscripts<.*"square".*expected_rank<2>.*given_rank<1>
+  static_cast<void>(EITHER(x, square)(i));
+  // expect: missing_argument<.*"step"
+  run<scaled>(in, out, EITHER(one, "count"_a = 1));
+  // expect: missing_argument<.*"x"
+  run<scaled>(EITHER(in, "count"_a = 1), out, one);
+  // expect: unknown_argument<.*"stpe"
+  run<scaled>(in, out, lm::arg<EITHER("step", "stpe")> = 1.0);
+  // expect: argument_given_twice<.*"step"
+  run<scaled>(in, out, one, EITHER("count"_a = 1, one));
+  // expect: argument_is_not_a_view_for_this_emitter<.*"x"
+  run<scaled>(EITHER(in, "x"_a = constants), out, one);
+  // expect: wrong_element_type<.*"x".*expected<float>.*given<double>
+  run<scaled>("x"_a = lm::view(EITHER(floats, doubles), {4}), out, one);
+  // expect: wrong_rank<.*"y".*expected_rank<1>.*given_rank<2>
+  run<scaled>(in, EITHER(out, ("y"_a = lm::view(floats, {2, 2}))), one);
+  // expect: output_is_const<.*"y"
+  run<scaled>(in, "y"_a = lm::view(EITHER(floats, constants), {4}), one);
+  // expect: wrong_scalar_type<.*"count"
+  run<scaled>(in, out, one, "count"_a = EITHER(2, 2.5));
+  // expect: arguments are passed by name
+  run<scaled>(in, out, EITHER(one, 1.0F));
+  // expect: a layer is made of assignments
+  static_cast<void>(lm::layer("comparing", EITHER(y(i) = x(i), y(i) == x(i))));
+  // expect: a tensor has a rank from 0 to 6
+  static_cast<void>(lm::tensor<"deep", float, EITHER(6, 7)>{});
+  // expect: a tensor holds double, float
+  static_cast<void>(lm::tensor<"flags", EITHER(std::uint8_t, bool), 1>{});
+  // expect: saturate<T> and quantize<T> take an integer type
+  static_cast<void>(lm::saturate<EITHER(int, float)>(x(i)));
+  // expect: the axis must be from -Rank to Rank - 1
+  static_cast<void>(lm::layers::detail::axis_of<2, EITHER(1, 2)>);
+}
+
+}  // namespace
