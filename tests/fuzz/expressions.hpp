@@ -1,0 +1,54 @@
+#pragma once
+
+#include "fuzz/dice.hpp"
+#include "fuzz/recipe.hpp"
+
+namespace lamina::fuzz {
+
+// Adds random terms to a recipe, and returns their positions. No statement draws twice from the dice
+// outside braces, as compilers differ in the order in which they evaluate arguments.
+class expression_maker {
+ public:
+  expression_maker(recipe& layer, dice& roll) : layer_(layer), roll_(roll) {}
+
+  index_set new_indices(int count, int given_extent = -1);
+  int literal(double value, bool is_float);
+  int scalar(type declared, double low, double high);
+  int operation(op code, const std::vector<int>& operands, type element = type::none);
+  int reduction(op code, index_set bound, int body);
+  int mean(index_set bound, int body);
+
+  // Loads from new tensors. The first subscripts every index alone, which gives them their extents.
+  int plain_load(type element, index_set indices);
+  int load(type element, index_set indices);
+  // Reads at stride * out + tap, as a convolution does.
+  int window_load(type element, index_set plain, int out, index_set taps);
+
+  type storage(bool is_float);
+
+  // An element-wise expression over some of the indices, which may use earlier terms again.
+  int value(bool is_float, index_set indices, int depth);
+  // One that certainly uses `core`.
+  int around(int core, bool is_float, index_set indices, int depth);
+  int converted(int id, bool to_float);
+  int stored_as(type element, int id);
+
+  const term& operator[](int id) const { return layer_.terms[id]; }
+
+ private:
+  int add(term fresh);
+  int index(int symbol);
+  std::vector<int> shuffled(index_set indices);
+  int finish_load(type element, std::vector<int> subscripts, std::vector<axis_rule> axes, bool is_padded);
+  int subscript(int symbol, axis_rule& rule, bool is_padded);
+  int leaf(bool is_float, index_set indices);
+  int float_step(int core, index_set indices, int depth);
+  int integer_step(int core, index_set indices, int depth);
+  int choice(int core, index_set indices, int depth);
+
+  recipe& layer_;
+  dice& roll_;
+  std::vector<int> reusable_;
+};
+
+}  // namespace lamina::fuzz

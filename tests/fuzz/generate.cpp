@@ -1,0 +1,189 @@
+#include "fuzz/generate.hpp"
+
+#include <sstream>
+
+#include "fuzz/expressions.hpp"
+
+namespace lamina::fuzz {
+namespace {
+
+class layer_maker {
+ public:
+  explicit layer_maker(dice& roll) : roll_(roll), make_(layer_, roll) {}
+
+  recipe aimed_at(pattern kind) {
+    if (kind == pattern::map) map();
+    if (kind == pattern::row) row();
+    if (kind == pattern::contraction) contraction(false);
+    if (kind == pattern::general) general();
+    return layer_;
+  }
+
+ private:
+  bool mostly_float() { return roll_.percent(65); }
+
+  void output(int core, index_set indices, int depth) {
+    const type element = make_.storage(roll_.percent(75) == make_[core].is_float);
+    const int value = make_.stored_as(element, make_.around(core, make_[core].is_float, indices, depth));
+    layer_.outputs.push_back({make_.plain_load(element, indices), value});
+  }
+
+  int over_all(index_set indices, int depth) {
+    const bool is_float = mostly_float();
+    return make_.around(make_.plain_load(make_.storage(is_float), indices), is_float, indices, depth);
+  }
+
+  int any_reduction(index_set bound, int body) {
+    const op code = roll_.one_of({op::sum, op::sum, op::sum, op::maximum, op::maximum, op::minimum,
+                                  op::argmax, op::prod, op::constant});
+    if (code == op::constant) return make_.mean(bound, body);
+    if (code == op::prod && make_[body].is_float) {
+      // Near 1, so that a long product stays in range.
+      const int small =
+          make_.operation(op::multiply, {make_.operation(op::tanh, {body}), make_.literal(0.01, true)});
+      body = make_.operation(op::add, {small, make_.literal(1, true)});
+    }
+    return make_.reduction(code, bound, body);
+  }
+
+  int joined(int a, int b) {
+    const bool is_float = make_[a].is_float || make_[b].is_float;
+    const op code = roll_.one_of({op::add, op::subtract, op::multiply});
+    return make_.operation(code, {make_.converted(a, is_float), make_.converted(b, is_float)});
+  }
+
+  void map() {
+    const index_set indices = make_.new_indices(roll_.one_of({0, 1, 1, 2, 2, 2, 3, 3, 4, 6}));
+    if (roll_.percent(15))
+      return output(make_.plain_load(roll_.one_of({type::u8, type::i8}), indices), indices, 1);
+    for (int count = roll_.one_of({1, 1, 2, 3}); count > 0; --count) output(over_all(indices, 2), indices, 4);
+  }
+
+  void row() {
+    const index_set outer = make_.new_indices(roll_.one_of({0, 1, 1, 1, 2, 2}));
+    if (outer != 0 && roll_.percent(15)) {
+      const index_set taps = make_.new_indices(1, roll_.from_to(2, 3));
+      const int out = *detail::members{outer};
+      const int pixel =
+          make_.window_load(make_.storage(mostly_float()), outer & ~detail::only(out), out, taps);
+      return output(any_reduction(taps, pixel), outer, 2);
+    }
+    const index_set along = make_.new_indices(roll_.one_of({1, 1, 1, 2}));
+    int element = over_all(outer | along, 2);
+    int reduced = 0;
+    for (int passes = roll_.from_to(1, 3); passes > 0; --passes) {
+      reduced = any_reduction(along, element);
+      const int mixed = joined(element, reduced);
+      element = make_.around(mixed, make_[mixed].is_float, outer | along, 1);
+    }
+    const int stores = roll_.from_to(0, 3);
+    if (stores != 0) output(element, outer | along, 2);
+    if (stores < 2) output(reduced, outer, 2);
+  }
+
+  int factor(int load, index_set indices, index_set depth) {
+    const int kind = roll_.from_to(0, 9);
+    if (kind < 6) return load;
+    const type element = layer_.tensors[make_[load].symbol].element;
+    if (kind < 8 && detail::size_of(element) == 1) {
+      return make_.operation(op::subtract,
+                             {load, roll_.percent(50) ? make_.scalar(element, 0, 100)
+                                                      : make_.plain_load(element, indices & ~depth)});
+    }
+    return make_.around(load, make_[load].is_float || roll_.percent(30), indices, 2);
+  }
+
+  void contraction(bool then_reduce) {
+    const index_set batch = make_.new_indices(roll_.percent(25) ? 1 : 0);
+    const index_set rows = make_.new_indices(roll_.one_of({0, 1, 1, 1, 1, 2}));
+    const index_set columns = make_.new_indices(1);
+    const index_set depth = make_.new_indices(roll_.one_of({1, 1, 1, 2}));
+    const bool windowed = rows != 0 && roll_.percent(25);
+    const index_set taps = windowed ? make_.new_indices(1, roll_.one_of({-1, 3})) : 0;
+    const bool folded = (windowed || batch == 0) && roll_.percent(25);
+    const index_set fold = folded ? make_.new_indices(1, windowed ? 2 : -1) : 0;
+    const index_set shared = batch | depth | (windowed ? 0 : fold);
+
+    const type left_type = roll_.one_of({type::f32, type::f32, type::f32, type::f16, type::bf16, type::f64,
+                                         type::i8, type::u8, type::u8, type::i16});
+    type right_type =
+        detail::size_of(left_type) == 1 ? roll_.one_of({type::i8, type::i8, type::u8}) : left_type;
+    if (roll_.percent(15)) right_type = make_.storage(mostly_float());
+    const int out = windowed ? *detail::members{rows} : 0;
+    const int pixel =
+        windowed ? make_.window_load(left_type, shared | (rows & ~detail::only(out)), out, taps | fold)
+                 : make_.plain_load(left_type, shared | rows);
+    const int left = factor(pixel, shared | rows, depth);
+    const auto product = [&] {
+      const index_set indices = shared | columns | taps;
+      const int right =
+          factor(windowed ? make_.plain_load(right_type, indices) : make_.load(right_type, indices), indices,
+                 depth | taps);
+      return make_.reduction(op::sum, depth | taps, make_.operation(op::multiply, {left, right}));
+    };
+    int total = product();
+    if (roll_.percent(15)) total = joined(total, product());
+    const index_set indices = batch | rows | columns;
+    if (folded) {
+      const int body = make_.around(total, make_[total].is_float, indices | fold, 1);
+      total = make_.reduction(roll_.one_of({op::sum, op::maximum, op::minimum}), fold, body);
+    }
+    if (then_reduce) total = joined(total, any_reduction(columns, total));
+    for (int count = roll_.one_of({1, 1, 1, 2}); count > 0; --count) output(total, indices, 2);
+  }
+
+  int nested(index_set free, int levels) {
+    if (levels == 0) return over_all(free, 1);
+    const index_set kept = roll_.percent(60) ? free : free & static_cast<index_set>(roll_.from_to(0, 0xFFFF));
+    const index_set bound = kept != free && roll_.percent(50) ? free & ~kept : make_.new_indices(1);
+    const int inner = nested(kept | bound, levels - 1);
+    const int reduced = any_reduction(bound, inner);
+    return roll_.percent(60) ? joined(reduced, over_all(free, 0)) : reduced;
+  }
+
+  void general() {
+    const int kind = roll_.from_to(0, 9);
+    if (kind < 2) return contraction(true);
+    const index_set indices = make_.new_indices(roll_.from_to(1, 2));
+    if (kind < 4) {
+      // No tensor has all three sets of indices, as in the distances between two sets of points.
+      const index_set others = make_.new_indices(1);
+      const index_set depth = make_.new_indices(1);
+      const int near = over_all(indices | depth, 0);
+      const int distance =
+          any_reduction(depth, make_.operation(op::max, {near, over_all(others | depth, 0)}));
+      return output(any_reduction(others, distance), indices, 1);
+    }
+    output(nested(indices, roll_.from_to(2, 3)), indices, 2);
+    if (kind < 7)
+      output(nested(detail::only(*detail::members{indices}), 1), detail::only(*detail::members{indices}), 1);
+  }
+
+  recipe layer_;
+  dice& roll_;
+  expression_maker make_;
+};
+
+}  // namespace
+
+recipe generate(int seed) {
+  dice roll(static_cast<std::uint64_t>(seed));
+  const auto aim = static_cast<pattern>(seed % 4);
+  // A draw can be invalid, for instance by leaving an index without an extent, or have another pattern.
+  for (;;) {
+    recipe layer = layer_maker(roll).aimed_at(aim);
+    if (is_valid(layer) && std::make_unique<detail::plan>(detail::make_plan(*build(layer)))->kind == aim)
+      return layer;
+  }
+}
+
+recipe recipe_for(const std::string& id) {
+  std::istringstream steps(id);
+  std::string step;
+  std::getline(steps, step, '.');
+  recipe layer = generate(std::stoi(step));
+  while (std::getline(steps, step, '.')) layer = simplifications(layer).at(std::stoul(step));
+  return layer;
+}
+
+}  // namespace lamina::fuzz

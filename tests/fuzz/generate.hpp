@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+
+#include "fuzz/recipe.hpp"
+
+namespace lamina::fuzz {
+
+// A valid layer. Consecutive seeds aim at the four patterns in turn.
+recipe generate(int seed);
+
+// "17" is seed 17; "17.2.0" is simplification 0 of simplification 2 of it.
+recipe recipe_for(const std::string& id);
+
+}  // namespace lamina::fuzz

@@ -1,0 +1,50 @@
+// usage: fuzz_opencl FIRST_SEED COUNT
+// OpenCL source is made at run time, so these layers are built, run and shrunk without compiling any C++.
+
+#include <cstdio>
+
+#include "fuzz/generate.hpp"
+#include "fuzz/trial.hpp"
+
+namespace lamina::fuzz {
+namespace {
+
+std::string try_on_opencl(const std::string& id, const recipe& source, tally& counts) {
+  static int built = 0;
+  const auto code = build(source);
+  const auto plan = std::make_unique<detail::plan>(detail::make_plan(*code));
+  const auto which = std::stoi(id) / 4 % 3 == 0 ? testing::emitter::opencl : testing::emitter::opencl_as_gpu;
+  return try_layer(id, source, {code.get(), plan.get(), nullptr, ++built}, {which}, counts);
+}
+
+void shrink_and_print(const std::string& id, const recipe& source, const std::string& mismatch) {
+  const std::vector<recipe> candidates = simplifications(source);
+  for (std::size_t k = 0; k < candidates.size(); ++k) {
+    tally unused;
+    const std::string simpler = id + "." + std::to_string(k);
+    const std::string still = try_on_opencl(simpler, candidates[k], unused);
+    if (!still.empty()) return shrink_and_print(simpler, candidates[k], still);
+  }
+  print_failure(id, mismatch);
+}
+
+}  // namespace
+}  // namespace lamina::fuzz
+
+int main(int argc, char** argv) {
+  using namespace lamina::fuzz;
+  if (argc != 3) return std::fputs("usage: fuzz_opencl FIRST_SEED COUNT\n", stderr), 2;
+  tally counts;
+  for (int seed = std::stoi(argv[1]), last = seed + std::stoi(argv[2]); seed < last; ++seed) {
+    const recipe source = generate(seed);
+    const std::string mismatch = try_on_opencl(std::to_string(seed), source, counts);
+    if (mismatch.empty()) continue;
+    // Shrinking is slow, and the first failure is the one to look at.
+    if (counts.failures++ == 0) {
+      shrink_and_print(std::to_string(seed), source, mismatch);
+    } else {
+      print_failure(std::to_string(seed), mismatch);
+    }
+  }
+  return counts.report();
+}

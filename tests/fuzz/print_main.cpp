@@ -1,0 +1,30 @@
+// usage: fuzz_print FILE LAYERS
+// Writes random layers as C++ for fuzz_kokkos. LAYERS is FIRST+COUNT for a run of seeds, or the id of a
+// failing layer for its simplifications.
+
+#include <cstdio>
+#include <fstream>
+
+#include "fuzz/generate.hpp"
+
+int main(int argc, char** argv) {
+  using namespace lamina::fuzz;
+  if (argc != 3) return std::fputs("usage: fuzz_print FILE FIRST+COUNT | fuzz_print FILE ID\n", stderr), 2;
+  const std::string wanted = argv[2];
+  const std::size_t plus = wanted.find('+');
+  const bool seeds = plus != std::string::npos;
+  const int count = seeds ? std::stoi(wanted.substr(plus + 1))
+                          : static_cast<int>(simplifications(recipe_for(wanted)).size());
+
+  std::ofstream file(argv[1]);
+  file << "#include \"fuzz/compiled.hpp\"\n#include \"support/erase.hpp\"\n\nnamespace lm = "
+          "lamina;\n\nnamespace {\n\n";
+  for (int k = 0; k < count; ++k) {
+    const std::string id = seeds ? std::to_string(std::stoi(wanted) + k) : wanted + "." + std::to_string(k);
+    file << as_cpp(recipe_for(id), "layer_" + std::to_string(k));
+    file << "const lm::fuzz::compiled_layer entry_" << k << "(\"" << id << "\", lm::testing::erased<layer_"
+         << k << ">);\n\n";
+  }
+  file << "}  // namespace\n";
+  return file.flush() ? 0 : 1;
+}

@@ -1,0 +1,215 @@
+#include "fuzz/trial.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cmath>
+#include <csignal>
+#include <cstdio>
+#include <numeric>
+
+#include <lamina/reference/compare.hpp>
+
+#include "fuzz/dice.hpp"
+#include "fuzz/error_bounds.hpp"
+#include "fuzz/generate.hpp"
+
+namespace lamina::fuzz {
+namespace {
+
+using detail::number;
+using testing::argument;
+using testing::array;
+using testing::layout;
+
+// Keeps the interpreter quick. One shape of each layer is large enough for threads and several work-groups.
+std::int64_t most_points(int shape_number) { return shape_number == shapes_per_layer - 1 ? 150000 : 12000; }
+
+std::vector<std::int64_t> random_extents(const recipe& source, dice& roll, std::int64_t limit) {
+  std::vector<std::int64_t> extents;
+  for (const int given : source.given_extents) {
+    const int drawn =
+        roll.one_of({1,  1,  2,  3,  4,   5,   7,   8,   9,   13,  15,   16,   17,   31,   32,   33,
+                     63, 64, 65, 96, 127, 128, 129, 255, 256, 257, 1023, 1024, 1025, 4099, 70001});
+    extents.push_back(given >= 0 ? given : (roll.percent(2) ? 0 : drawn));
+  }
+  const auto points = [&] {
+    return std::accumulate(extents.begin(), extents.end(), 1.0, [](double total, std::int64_t each) {
+      return total * static_cast<double>(std::max<std::int64_t>(each, 1));
+    });
+  };
+  while (points() > static_cast<double>(limit)) {
+    const int index = roll.from_to(0, static_cast<int>(extents.size()) - 1);
+    if (source.given_extents[index] < 0 && extents[index] > 1)
+      extents[index] = (extents[index] + roll.from_to(0, 1)) / 2;
+  }
+  return extents;
+}
+
+array random_tensor(const tensor_recipe& tensor, const std::vector<std::int64_t>& extents, layout usual,
+                    dice& roll) {
+  testing::shape sizes;
+  for (const axis_rule& axis : tensor.axes) {
+    std::int64_t last = axis.plus;
+    for (const auto& [index, coefficient] : axis.coefficients)
+      last += coefficient * std::max<std::int64_t>(extents[index] - 1, 0);
+    sizes.push_back(axis.bare ? extents[axis.coefficients[0].first]
+                              : std::max<std::int64_t>(last / axis.divisor + 1, 1));
+  }
+  const array result(tensor.element, sizes,
+                     roll.percent(75) ? usual : testing::all_layouts[roll.from_to(0, 5)]);
+  const detail::range whole = detail::range_of(tensor.element);
+  if (detail::is_float(tensor.element)) {
+    result.randomised(-2, 2);
+    if (result.size() > 0 && roll.percent(4))
+      result.set({}, roll.one_of<double>({NAN, HUGE_VAL, -HUGE_VAL, 0}));
+    return result;
+  }
+  const bool small = tensor.holds_ids || (detail::size_of(tensor.element) > 1 && roll.percent(70));
+  const double reach = small ? 12 : 0x1p45;
+  return result.randomised(std::max(-reach, static_cast<double>(whole.low)),
+                           std::min(reach, static_cast<double>(whole.high)));
+}
+
+void share_memory_where_allowed(const detail::program& code, std::vector<argument>& given, dice& roll) {
+  std::uint32_t taken = 0;
+  for (int output = 0; output < code.tensors.size(); ++output) {
+    for (const int input : detail::members{code.tensors[output].may_reuse & ~taken}) {
+      if (code.tensors[input].element != code.tensors[output].element ||
+          given[input].tensor->extents() != given[output].tensor->extents() || !roll.percent(30))
+        continue;
+      given[output].tensor = given[input].tensor;
+      taken |= detail::only(input);
+      break;
+    }
+  }
+}
+
+// The tensors come in the program's order. Each has its own seed, so that shrinking keeps the others' data.
+std::vector<argument> random_call(const recipe& source, const detail::program& code, std::uint64_t seed,
+                                  std::int64_t limit) {
+  dice roll(seed);
+  const std::vector<std::int64_t> extents = random_extents(source, roll, limit);
+  const layout usual = roll.percent(70) ? roll.one_of({layout::dense, layout::aligned})
+                                        : testing::all_layouts[roll.from_to(2, 5)];
+  const auto number_in = [](const char* name) { return std::stoi(name + 1); };
+  std::vector<argument> given;
+  for (const detail::tensor_symbol& tensor : code.tensors) {
+    dice own(detail::hash_mix(seed, number_in(tensor.name)));
+    testing::seed_arrays(detail::hash_mix(seed, number_in(tensor.name)));
+    given.emplace_back(tensor.name,
+                       random_tensor(source.tensors[number_in(tensor.name)], extents, usual, own));
+  }
+  for (const detail::scalar_symbol& scalar : code.scalars) {
+    const scalar_recipe& wanted = source.scalars[number_in(scalar.name)];
+    testing::seed_arrays(detail::hash_mix(~seed, number_in(scalar.name)));
+    given.emplace_back(scalar.name, array(wanted.declared, {}).randomised(wanted.low, wanted.high)());
+  }
+  share_memory_where_allowed(code, given, roll);
+  return given;
+}
+
+std::string call_text(const std::vector<argument>& given) {
+  std::string text;
+  for (const argument& each : given) {
+    text += "\n  " + each.name + " = ";
+    if (!each.tensor) {
+      text += std::to_string(each.scalar);
+      continue;
+    }
+    text += testing::text_of(each.tensor->extents()) + " strides " + testing::text_of(each.tensor->strides());
+    for (const argument* earlier = given.data(); earlier != &each; ++earlier) {
+      if (&earlier->tensor->memory() == &each.tensor->memory()) text += ", the same view as " + earlier->name;
+    }
+  }
+  return text;
+}
+
+bool is_within(number found, number wanted, double bound, type element) {
+  if (reference::detail::distance(found, detail::narrowed(wanted, element)) == 0) return true;
+  return bound > 0 && found.real >= detail::narrowed({0, wanted.real - bound}, element).real &&
+         found.real <= detail::narrowed({0, wanted.real + bound}, element).real;
+}
+
+std::string try_call(const testing::erased_layer& layer, testing::emitter which,
+                     const std::vector<argument>& given, tally& counts) {
+  const detail::program& code = *layer.code;
+  const detail::arguments call = testing::arguments_for(code, given);
+  reference::detail::interpreter points(code, call);
+  error_bounds bounds(code, points);
+  std::vector<std::pair<number, double>> expected;
+  points.for_each_output([&](const detail::store& each) {
+    expected.emplace_back(points.value(each.value), bounds.of(each.value));
+  });
+
+  testing::run_on(which, layer, given);
+
+  std::string mismatch;
+  auto next = expected.begin();
+  points.for_each_output([&](const detail::store& each) {
+    const detail::access& target = code.accesses[each.target];
+    const detail::tensor_symbol& output = code.tensors[target.tensor];
+    const auto [wanted, bound] = *next++;
+    ++(bound == 0 ? counts.exact : (bound < HUGE_VAL ? counts.bounded : counts.undecided));
+    const number found = reference::detail::read_element(call.tensors[target.tensor].data, output.element,
+                                                         points.position_of(target));
+    if (!mismatch.empty() || !(bound < HUGE_VAL) || is_within(found, wanted, bound, output.element)) return;
+    testing::shape place;
+    for (int axis = 0; axis < target.rank; ++axis) place.push_back(points.subscript_at(target, axis));
+    const type held = detail::compute_type(output.element);
+    mismatch = output.name + testing::text_of(place) + " is " + detail::number_text(found, held) + ", not " +
+               detail::number_text(wanted, held) + " within " + detail::number_text({0, bound}, type::f32);
+  });
+  return mismatch;
+}
+
+// What to say if the process dies, as it does on touching a guard page.
+std::string last_words;
+
+void say_last_words(int /*signal*/) {
+  static_cast<void>(write(STDOUT_FILENO, last_words.data(), last_words.size()) < 0);
+  _exit(1);
+}
+
+}  // namespace
+
+std::string try_layer(const std::string& id, const recipe& source, const testing::erased_layer& layer,
+                      const std::vector<testing::emitter>& emitters, tally& counts) {
+  ++counts.layers[static_cast<int>(layer.plan->kind)];
+  for (int shape_number = 0; shape_number < shapes_per_layer; ++shape_number) {
+    const testing::emitter which = emitters[shape_number % emitters.size()];
+    const auto given =
+        random_call(source, *layer.code, detail::hash_mix(0, std::stoi(id) * shapes_per_layer + shape_number),
+                    most_points(shape_number));
+    const std::string context = " on " + testing::name_of(which) + ", with" + call_text(given);
+    last_words = "FAILED " + id + ": a crash" + context + "\n" + as_cpp(source, "failing");
+    std::signal(SIGSEGV, say_last_words);
+    std::string mismatch;
+    try {
+      mismatch = try_call(layer, which, given, counts);
+    } catch (const std::exception& refused) {
+      mismatch = refused.what();
+    }
+    if (!mismatch.empty()) return mismatch + context;
+  }
+  return "";
+}
+
+void print_failure(const std::string& id, const std::string& mismatch) {
+  std::printf("FAILED %s: %s\n%s\n", id.c_str(), mismatch.c_str(), as_cpp(recipe_for(id), "failing").c_str());
+  std::fflush(stdout);
+}
+
+int tally::report() const {
+  const int total = std::accumulate(layers.begin(), layers.end(), 0);
+  const auto elements = static_cast<double>(std::max<std::int64_t>(exact + bounded + undecided, 1));
+  const auto share = [&](std::int64_t part) { return 100 * static_cast<double>(part) / elements; };
+  std::printf("%d layers at %d shapes each: %d map, %d row, %d contraction, %d general\n", total,
+              shapes_per_layer, layers[0], layers[1], layers[2], layers[3]);
+  std::printf("%.0f elements: %.1f%% exact, %.1f%% within a bound, %.1f%% undecided\n", elements,
+              share(exact), share(bounded), share(undecided));
+  std::printf("%d passed, %d failed\n", total - failures, failures);
+  return failures == 0 && total > 0 ? 0 : 1;
+}
+
+}  // namespace lamina::fuzz

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "fuzz/recipe.hpp"
+#include "support/emitters.hpp"
+
+namespace lamina::fuzz {
+
+inline constexpr int shapes_per_layer = 10;
+
+struct tally {
+  std::array<int, 4> layers{};  // by pattern
+  int failures = 0;
+  std::int64_t exact = 0;
+  std::int64_t bounded = 0;
+  std::int64_t undecided = 0;
+
+  // Prints the counts, and returns the program's exit status.
+  int report() const;
+};
+
+// Runs the layer on shapes_per_layer random calls, which take the emitters in turn. Returns the first
+// mismatch with the interpreter in words, or nothing.
+std::string try_layer(const std::string& id, const recipe& source, const testing::erased_layer& layer,
+                      const std::vector<testing::emitter>& emitters, tally& counts);
+
+void print_failure(const std::string& id, const std::string& mismatch);
+
+}  // namespace lamina::fuzz
