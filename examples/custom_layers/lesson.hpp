@@ -1,0 +1,78 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <iostream>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include <lamina/check.hpp>
+#include <lamina/kokkos.hpp>
+#include <lamina/layers.hpp>
+#include <lamina/opencl.hpp>
+
+namespace lm = lamina;
+using namespace lamina::literals;
+
+// An output, with what it should hold.
+struct answer {
+  std::vector<float>& found;
+  std::vector<float> expected;
+};
+
+// Runs a lesson's layer on every emitter, and throws if anything is amiss.
+class lesson {
+ public:
+  explicit lesson(std::optional<cl::CommandQueue> queue) : queue_(std::move(queue)) {}
+
+  template <const auto& Layer, class... Named>
+  void run(const std::vector<answer>& answers, const Named&... named) const {
+    const lm::explanation plan = lm::explain<Layer>();
+    std::cout << plan;
+    require(plan.pattern != lm::pattern::general && plan.kernels == 1 && plan.temporaries == 0,
+            "it is not one fused kernel");
+
+    verify("reference", answers, [&] { return lm::reference::run<Layer>(named...), lm::check_report{}; });
+    verify("kokkos serial", answers,
+           [&] { return lm::check<Layer>(lm::kokkos::runner(Kokkos::Serial{}), named...); });
+    verify("kokkos", answers, [&] {
+      return lm::check<Layer>(lm::kokkos::runner(Kokkos::DefaultHostExecutionSpace{}), named...);
+    });
+    if (!queue_) return;
+    lm::opencl::runner device(*queue_);
+    verify("opencl", answers, [&] { return lm::check<Layer>(device, named...); });
+    require(device.counts().launches == 1, "it is not one OpenCL launch");
+  }
+
+ private:
+  static void require(bool holds, const std::string& otherwise) {
+    if (!holds) throw std::runtime_error(otherwise);
+  }
+
+  template <class Run>
+  static void verify(const std::string& emitter, const std::vector<answer>& answers, Run&& run_layer) {
+    for (const answer& each : answers) each.found.assign(each.found.size(), NAN);
+    std::cout << "  " << emitter << ": " << run_layer() << '\n';
+    for (const answer& each : answers) {
+      require(each.found.size() == each.expected.size(), "an answer has the wrong size");
+      for (std::size_t k = 0; k < each.found.size(); ++k) {
+        require(std::fabs(each.found[k] - each.expected[k]) <= 3e-6F,
+                emitter + " gives " + std::to_string(each.found[k]) + ", not " +
+                    std::to_string(each.expected[k]));
+      }
+    }
+  }
+
+  std::optional<cl::CommandQueue> queue_;
+};
+
+void two_outputs(const lesson& each_emitter);
+void reductions_that_feed_reductions(const lesson& each_emitter);
+void epilogues(const lesson& each_emitter);
+void index_arithmetic(const lesson& each_emitter);
+void indices_as_values(const lesson& each_emitter);
+void loaded_subscripts(const lesson& each_emitter);
+void own_packing(const lesson& each_emitter);
+void own_activation(const lesson& each_emitter);
