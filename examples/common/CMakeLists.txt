@@ -7,6 +7,7 @@ if(NOT (nlohmann_json_FOUND AND PNG_FOUND AND ZLIB_FOUND))
 endif()
 
 add_library(example_files STATIC contact_sheet.cpp files.cpp idx.cpp safetensors.cpp)
+lamina_cold_sources(safetensors.cpp tests/readers_test.cpp)
 target_include_directories(example_files PUBLIC ${PROJECT_SOURCE_DIR}/examples)
 target_link_libraries(example_files PUBLIC nlohmann_json::nlohmann_json PNG::PNG ZLIB::ZLIB)
 
@@ -22,3 +23,10 @@ if(LAMINA_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
     lamina_add_test_command(fuzz_${format} fuzz_${format} -seed=1 -runs=20000 -malloc_limit_mb=64 corpus/${format})
   endforeach()
 endif()
+
+if(NOT (LAMINA_KOKKOS AND LAMINA_OPENCL))
+  message(STATUS "Skipping the model examples: they use both emitters")
+  return()
+endif()
+add_library(example_backends STATIC backends.cpp)
+target_link_libraries(example_backends PUBLIC example_files lamina::kokkos lamina::opencl)

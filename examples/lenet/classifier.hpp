@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "common/backend.hpp"
+#include "lenet/dataset.hpp"
+
+namespace examples::lenet {
+
+// Each has ten values an image.
+struct scores {
+  std::vector<float> logits;
+  std::vector<float> probabilities;
+  std::vector<std::int32_t> sums;  // The last layer's integer outputs; empty for the float network.
+};
+
+// LeNet-5 on a backend, with a set of images in that backend's memory.
+class classifier {
+ public:
+  virtual ~classifier() = default;
+
+  // Launches the network on a batch of the images, and does not wait.
+  virtual void classify(std::size_t first, std::size_t count) = 0;
+  // Of all the images, each of which must have been classified.
+  virtual scores read_scores() const = 0;
+};
+
+// The backend, the parameters and the images must outlive the classifier.
+std::unique_ptr<classifier> make_float_classifier(backend& chosen, const std::vector<float>& parameters,
+                                                  const image_set& images, std::size_t max_batch);
+std::unique_ptr<classifier> make_int8_classifier(backend& chosen, const std::vector<float>& parameters,
+                                                 const image_set& images, std::size_t max_batch,
+                                                 const image_set& calibration_images);
+
+}  // namespace examples::lenet
