@@ -1,0 +1,5 @@
+# The networks are those of examples/, which is read first.
+if(TARGET example_backends)
+  add_executable(bench_models main.cpp)
+  target_link_libraries(bench_models PRIVATE lenet_network sentence_encoder)
+endif()
