@@ -52,7 +52,9 @@ def group(sources: list[str]) -> list[list[str]]:
     groups = []
     for names in areas.values():
         count = -(-len(names) // FILES_IN_A_UNIT)
-        groups += [names[part * len(names) // count : (part + 1) * len(names) // count] for part in range(count)]
+        groups += [
+            names[part * len(names) // count : (part + 1) * len(names) // count] for part in range(count)
+        ]
     return sorted(groups, key=len, reverse=True)
 
 
@@ -67,7 +69,9 @@ def check(names: list[str], copy: Path, flags: dict[str, list[str]]) -> bool:
     # What was main() may now lack a return. The compilers still check that in the real files.
     arguments += ["-Wno-return-type", "-DOMPI_SKIP_MPICXX"]
     start = time.monotonic()
-    done = subprocess.run(["clang-tidy-19", "--quiet", unit, "--", *arguments], capture_output=True, text=True)
+    done = subprocess.run(
+        ["clang-tidy-19", "--quiet", unit, "--", *arguments], capture_output=True, text=True
+    )
     report = done.stdout.replace(f"{copy}/", "")
     clash = len(names) > 1 and re.search(r"clang-diagnostic-(error|shadow)", report)
     print(f"{time.monotonic() - start:4.0f} s  {len(names)} files from {names[0]}", flush=True)
