@@ -6,7 +6,7 @@ file(GLOB emitter_headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/emitt
 
 set(everything "")
 set(libraries "")
-foreach(header IN LISTS core_headers emitter_headers ITEMS lamina/opencl/source.hpp lamina/opencl/export.hpp)
+foreach(header IN LISTS core_headers emitter_headers ITEMS lamina/opencl/source.hpp)
   set(library lamina::core)
   if(header MATCHES "^lamina/(kokkos|opencl)\\.hpp$")
     set(library lamina::${CMAKE_MATCH_1})
