@@ -22,7 +22,8 @@ TEST(contraction, dense_in_every_shape_and_layout) {
     expect_dense<dense, float>(sizes, 0);
     expect_dense<dense, float>(sizes, layout++ % 7 + 1);
   }
-  expect_dense<dense, float>({128, 70, 10}, 1);  // Steps that would share a cache set.
+  expect_dense<dense, float>({2, 3200, 261}, 2);  // Shallow passes, and so a second total.
+  expect_dense<dense, float>({128, 70, 10}, 1);   // Steps that would share a cache set.
 }
 
 TEST(contraction, doubles) {

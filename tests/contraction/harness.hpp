@@ -103,9 +103,9 @@ struct shape {
 
 // Around the sizes of tiles, panels, strips, blocks and passes, for every instruction set.
 inline std::vector<shape> dense_shapes() {
-  std::vector<shape> shapes{{0, 5, 3},     {3, 0, 5},      {60, 0, 70},    {3, 5, 0},     {1, 4200, 11},
-                            {2, 16500, 9}, {9, 300, 21},   {13, 2100, 17}, {500, 9, 19},  {14, 6, 1100},
-                            {300, 40, 2},  {101, 33, 135}, {1, 70, 700},   {10, 1030, 70}};
+  std::vector<shape> shapes{{0, 5, 3},     {3, 0, 5},      {60, 0, 70},    {3, 5, 0},      {1, 4200, 11},
+                            {2, 16500, 9}, {9, 300, 21},   {13, 2100, 17}, {500, 9, 19},   {14, 6, 1100},
+                            {300, 40, 2},  {101, 33, 135}, {1, 70, 700},   {10, 1030, 70}, {9, 1100, 260}};
   for (int64_t size = 1; size <= 67; ++size) shapes.push_back({size % 15 + 1, size * 5 % 67 + 1, size});
   return shapes;
 }

@@ -16,6 +16,7 @@ namespace lamina::detail::inline LAMINA_ISA::cpu::contraction {
 inline constexpr int most_tile_rows = 8;
 inline constexpr int most_dot_columns = 8;
 inline constexpr int dot_rows = 3;
+inline constexpr int steps_per_round = 4;  // of the unrolled loop
 
 // Rows of left factors. Offsets are in bytes; the last row's is repeated to fill a whole tile.
 struct left_rows {
@@ -106,9 +107,14 @@ struct kernels_of {
         vector totals[Rows][Vectors] = {};
         const char* right = job.panels + panel * job.panel_bytes;
         if constexpr (Contiguous) {
-          constexpr int64_t size = sizeof(sum), together = 4;
+          constexpr int64_t size = sizeof(sum), together = steps_per_round;
+          const int64_t advance = job.ahead->panel_bytes_per_round;
+          std::uintptr_t wanted = advance == 0 ? reinterpret_cast<std::uintptr_t>(right) : job.ahead->panels;
+          job.ahead->panels += steps / together * advance;
           int64_t offset = 0;
           for (; offset + together * size <= steps * size; offset += together * size) {
+            __builtin_prefetch(reinterpret_cast<const void*>(wanted), 0, 2);
+            wanted += advance;
 #pragma GCC unroll 4
             for (int step = 0; step < together; ++step, right += Vectors * width) {
               take_step(rows, offset + step * size, plane_bytes, right, totals);

@@ -108,13 +108,37 @@ inline void write_panel_vector(const kernel_set& kernels, const source& from, in
   transpose_lines(kernels, scratch, line_bytes, lines.count, depth_bytes, target, row_bytes);
 }
 
+// Copies whole panels of contiguous lines, a step of all of them at a time, as they lie in memory.
+[[gnu::noinline]] inline void copy_across_panels(const source& from, int64_t first_line, int64_t panels,
+                                                 interval depth, char* target) {
+  constexpr int64_t row_bytes = int64_t{tile_vectors} * simd::register_bytes, steps_ahead = 8;
+  const int64_t step_bytes = stride_along(from.strides, innermost(from.factor.depth)) * from.element_bytes;
+  for (int64_t step = 0; step < depth.count; ++step) {
+    const char* row = from.data + (first_line * from.element_bytes + (depth.begin + step) * step_bytes);
+    for (int64_t panel = 0; panel < panels; ++panel, row += row_bytes) {
+      __builtin_prefetch(pointer_to(address_of(row) + steps_ahead * step_bytes));
+      char* to = target + (panel * depth.count + step) * row_bytes;
+#pragma GCC unroll 4
+      for (int64_t at = 0; at < row_bytes; at += simd::register_bytes)
+        simd::write(to + at, simd::read<simd::bytes>(row + at));
+    }
+  }
+}
+
 // Returns whether the factor is bytes, all of them small.
 [[gnu::noinline]] inline bool write_panels(const kernel_set& kernels, const source& from, interval lines,
                                            interval depth, char* target, char* scratch) {
   const bool evaluates_in_place =
       from.data == nullptr && !kernels.multiplies_bytes() && runs_along_lines(from.factor, from.strides);
   bool small_bytes = kernels.multiplies_bytes();
-  for (int64_t first = 0; first < lines.count; first += kernels.panel_columns()) {
+  int64_t first = 0;
+  if (from.data != nullptr && !kernels.multiplies_bytes() && from.factor.depth.size() <= 1 &&
+      is_contiguous(from.factor.lines, from.strides)) {
+    const int64_t panels = lines.count / kernels.panel_columns();
+    copy_across_panels(from, lines.begin, panels, depth, target);
+    first = panels * kernels.panel_columns();
+  }
+  for (; first < lines.count; first += kernels.panel_columns()) {
     const int64_t count = lesser(kernels.panel_columns(), lines.count - first);
     const int64_t width = vector_columns(kernels, count), row_bytes = width * kernels.step_bytes;
     char* panel = target + first * panel_column_bytes(kernels, depth.count);

@@ -101,6 +101,19 @@ class depth_pass {
     }
   }
 
+  // Spreads the fetching of the next pass's panels, or else the next columns', over `rows` rows of this one.
+  [[gnu::noinline]] void aim_at_next_panels(const problem& whole, int product, int64_t rows,
+                                            lookahead& ahead) const {
+    const int64_t slice = slice_at(right_.factor, right_.origin, whole.extents),
+                  next_depth = depth_.begin + depth_.count;
+    ahead.panels = next_depth < whole.depth_size
+                       ? packed_block(whole, product, slice, columns_.begin, next_depth)
+                       : packed_block(whole, product, slice, columns_.begin + columns_.count, 0);
+    const int64_t round_bytes = steps_per_round * tile_vectors * simd::register_bytes;
+    ahead.panel_bytes_per_round =
+        lesser(parts_of(round_bytes, greater(rows / kernels_->tile_rows, 1)), prefetcher::line_bytes);
+  }
+
  private:
   template <class T = char>
   T* room(int64_t offset) const {
@@ -130,16 +143,22 @@ class depth_pass {
     }
   }
 
+  address packed_block(const problem& whole, int product, int64_t slice, int64_t column,
+                       int64_t depth) const {
+    const int64_t full_depth = order_.pass_depths[product];
+    const int64_t pass_bytes = vector_columns(*kernels_, whole.line_count[order_.right_side]) *
+                               panel_column_bytes(*kernels_, full_depth);
+    const packed_panels& packed = *right_.factor.packed;
+    return address_of(packed.data) + slice * packed.slice_bytes +
+           (depth == 0 ? 0 : depth / full_depth * pass_bytes) +
+           column * panel_column_bytes(*kernels_, lesser(full_depth, whole.depth_size - depth));
+  }
+
   void find_panels(const problem& whole, int product, panel_cache& held) {
     const int64_t slice = slice_at(right_.factor, right_.origin, whole.extents);
     bool small_bytes = false;
     if (const packed_panels* packed = right_.factor.packed) {
-      const int64_t full_depth = order_.pass_depths[product];
-      const int64_t pass_bytes = vector_columns(*kernels_, whole.line_count[order_.right_side]) *
-                                 panel_column_bytes(*kernels_, full_depth);
-      right_data_ = packed->data + slice * packed->slice_bytes +
-                    (depth_.begin == 0 ? 0 : depth_.begin / full_depth * pass_bytes) +
-                    columns_.begin * panel_column_bytes(*kernels_, depth_.count);
+      right_data_ = pointer_to(packed_block(whole, product, slice, columns_.begin, depth_.begin));
       small_bytes = packed->small_bytes;
     } else {
       char* panels = room(order_.scratch.right);

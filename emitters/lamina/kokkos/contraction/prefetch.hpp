@@ -51,6 +51,9 @@ class prefetcher {
 struct lookahead {
   prefetcher left;    // the rows of the next tile
   prefetcher output;  // where the epilogue will write this strip
+  // The next block of packed panels is too large for turns: the main kernel fetches it as it goes.
+  std::uintptr_t panels = 0;
+  std::int64_t panel_bytes_per_round = 0;
 
   [[gnu::always_inline]] void take_turn() {
     if (!left.is_done()) left.take_turn();

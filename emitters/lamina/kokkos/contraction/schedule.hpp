@@ -84,6 +84,7 @@ class schedule {
   bool uses_dots;
   bool prefetches_left;
   bool prefetches_output;
+  bool prefetches_panels;
   bool holds_whole_block;  // of sums; otherwise one strip at a time
   int workers;
   blocking rows;
@@ -102,6 +103,10 @@ class schedule {
         all_rows * whole.depth_size > least_prefetched_bytes / whole.products[0].kernels->factor_bytes;
     prefetches_output = !transposes() && whole.folded.element_bytes == 0 &&
                         all_rows * column_count() > least_prefetched_bytes / 4;
+    // With many rows, the wait for a block of panels hardly counts.
+    prefetches_panels =
+        all_rows > 0 && row_count() <= 256 && factor(0, right_side).packed != nullptr &&
+        column_count() * whole.depth_size > least_prefetched_bytes / whole.products[0].kernels->factor_bytes;
     workers = launcher{most_workers}.for_cycles(cycles).workers;
     cut_into_tasks(cycles < 1e15 ? static_cast<int64_t>(cycles) : INT64_MAX);
     lay_out_scratch();
@@ -170,15 +175,22 @@ class schedule {
            static_cast<double>(whole_.batch_size) * static_cast<double>(whole_.fold_size);
   }
 
+  int64_t choose_pass_depth(const kernel_set& kernels, const factor_access& right) const {
+    if (uses_dots) return pass_depth(whole_.depth_size, longest_dot_bytes / kernels.factor_bytes);
+    // With few rows, reading the right factor is most of the work. Where it is contiguous along the columns,
+    // shallow blocks are wide, and so are read in long runs.
+    const bool is_read_across = right.packed == nullptr && row_count() <= 64 && column_count() >= 256 &&
+                                runs_along_lines(right, right.strides);
+    return is_read_across ? pass_depth(whole_.depth_size, 48) : panel_pass_depth(kernels, whole_.depth_size);
+  }
+
   void cut_into_tasks(int64_t cycles) {
     int64_t unit = most_dot_columns, column_bytes = 1;
     bool reuses_panels = true;
     holds_whole_block = whole_.product_count > 1;
     for (int product = 0; product < whole_.product_count; ++product) {
       const kernel_set& kernels = *whole_.products[product].kernels;
-      const int64_t depth = uses_dots
-                                ? pass_depth(whole_.depth_size, longest_dot_bytes / kernels.factor_bytes)
-                                : panel_pass_depth(kernels, whole_.depth_size);
+      const int64_t depth = choose_pass_depth(kernels, factor(product, right_side));
       pass_depths[product] = depth;
       holds_whole_block |= depth < whole_.depth_size;
       unit = greater(unit, uses_dots ? kernels.lanes : kernels.panel_columns());
@@ -191,8 +203,9 @@ class schedule {
     // The more rows a task has, the less it matters that it first has to make or fetch its panels.
     const int64_t most_rows = reuses_panels && whole_.folded.element_bytes != 0 ? 240 : 480;
     int64_t most_columns = 512;
-    if (lesser(column_count(), most_columns) * column_bytes > panel_block_bytes && !streams_right()) {
-      most_columns = greater(panel_block_bytes / column_bytes / unit, 1) * unit;
+    const int64_t block_bytes = prefetches_panels ? panel_block_bytes / 2 : panel_block_bytes;
+    if (lesser(column_count(), most_columns) * column_bytes > block_bytes && !streams_right()) {
+      most_columns = greater(block_bytes / column_bytes / unit, 1) * unit;
     }
     if (!uses_dots && row_count() == 1) unit *= 4;
     columns.cut(column_count(), column_count(), unit, most_columns);
@@ -280,6 +293,7 @@ class schedule {
     int64_t left = 0, right = 0, panel_scratch = 0, steps = 0, terms = 0;
     const int64_t left_rows = lesser(strip_rows, rows.size);
     const int64_t sum_rows = (holds_whole_block ? rows.size : left_rows) + most_tile_rows - 1;
+    bool is_very_long = false;
     scratch.bytes = 0;
     for (int product = 0; product < whole_.product_count; ++product) {
       const kernel_set& kernels = *whole_.products[product].kernels;
@@ -289,6 +303,7 @@ class schedule {
           factor(product, left_side()).padded != nullptr) {
         steps = greater(steps, depth);
       }
+      is_very_long |= whole_.depth_size > passes_per_total * depth;
       if (kernels.multiplies_bytes()) terms = 2 * sizeof(std::uint32_t);
       if (const factor_access& columns_of = factor(product, right_side); uses_dots) {
         if (columns_of.data == nullptr) right = greater(right, columns.size * (line_bytes + 64));
@@ -312,7 +327,6 @@ class schedule {
     scratch.panel_scratch = reserve(panel_scratch);
     scratch.row_terms = reserve(terms * strip_rows);
     scratch.column_terms = reserve(terms * pitch);
-    const bool is_very_long = whole_.depth_size > passes_per_total * longest_panel_row_bytes / 8;
     scratch.totals = reserve(is_very_long ? sum_rows * pitch * 8 : 0);
     const int64_t fold_bytes = whole_.folded.element_bytes;
     scratch.terms = reserve(whole_.folded.term != nullptr ? strip_rows * pitch * fold_bytes : 0);

@@ -118,9 +118,14 @@ class task {
       depth.count = lesser(order_.pass_depths[product], whole_.depth_size - depth.begin);
       const bool is_last_pass = depth.begin + depth.count == whole_.depth_size;
       const depth_pass pass(whole_, order_, self_, product, left, right, columns_, depth);
+      lookahead ahead;
+      const bool leaves_panels =
+          order_.holds_whole_block || rows_.begin + rows_.count == whole_.line_count[order_.left_side()];
+      if (order_.prefetches_panels && leaves_panels && right.factor.packed != nullptr) {
+        pass.aim_at_next_panels(whole_, product, rows_.count, ahead);
+      }
       for (int64_t first = 0; first < rows_.count; first += order_.strip_rows) {
         char* sums = sums_of(product, first);
-        lookahead ahead;
         if (order_.prefetches_output && is_last_pass && is_last_product) {
           aim_at_output(strip(first), *whole_.products[product].kernels, ahead.output);
         }
