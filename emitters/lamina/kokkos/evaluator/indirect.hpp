@@ -12,10 +12,8 @@ template <class Storage>
 [[gnu::noinline]] simd::computed<Storage> load_scattered_lanes(address first, std::int64_t lane_step,
                                                                int count) {
   if (lane_step == sizeof(Storage)) return simd::load(pointer_to<Storage>(first), count);
-  Storage gathered[simd::lanes]{};
-  for (int lane = 0; lane < count; ++lane)
-    gathered[lane] = simd::read<Storage>(pointer_to(first + lane * lane_step));
-  return simd::load(gathered);
+  if (count == simd::lanes) return simd::load_each<Storage>([=](int lane) { return pointer_to(first + lane * lane_step); });
+  return simd::load_each<Storage>([=](int lane) { return pointer_to(first + lesser(lane, count - 1) * lane_step); });
 }
 
 // Reads `count` elements that lie `lane_step` bytes apart.
@@ -57,7 +55,7 @@ template <class Storage>
       varying = axis;
       ++varying_count;
     }
-    first += axis->positions[0] * axis->stride * size;
+    if (axis->extent > 1) first += axis->positions[0] * axis->stride * size;
   }
   if (varying_count == 0 && !simd::any(~wanted)) return load_lanes<Storage>(first, lane_step, simd::lanes);
   if constexpr (size < 8) {
@@ -73,16 +71,14 @@ template <class Storage>
       }
     }
   }
-  Storage gathered[simd::lanes]{};
-  for (int lane = 0; lane < simd::lanes; ++lane) {
-    if (wanted[lane] == 0) continue;
-    address place = first + lane * lane_step;
-    for (const lane_subscripts* axis = axes; axis != axes + axis_count; ++axis) {
-      place += (std::int64_t{axis->positions[lane]} - axis->positions[0]) * axis->stride * size;
-    }
-    gathered[lane] = simd::read<Storage>(pointer_to(place));
+  simd::i64 places = simd::splat<std::int64_t>(first) + simd::convert<std::int64_t>(simd::lane_numbers) * simd::splat(lane_step);
+  for (const lane_subscripts* axis = axes; axis != axes + axis_count; ++axis) {
+    if (axis->extent == 1) continue;  // Its stride may be anything.
+    places = places + simd::convert<std::int64_t>(axis->positions - axis->positions[0]) * simd::splat(axis->stride * size);
   }
-  return simd::load(gathered);
+  static constexpr std::int64_t harmless = 0;
+  places = simd::select(wanted, places, simd::splat<std::int64_t>(address_of(&harmless)));
+  return simd::load_each<Storage>([&](int lane) { return pointer_to(simd::lane(places, lane)); });
 }
 
 }  // namespace lamina::detail::inline LAMINA_ISA::cpu

@@ -110,6 +110,8 @@ class kernel {
       const auto advanced = accumulate<target.node>(state.next);
       state.next = state.later;
       state.later = advanced;
+    } else if constexpr (target.kind == operand_kind::prefetch) {
+      __builtin_prefetch(pointer_to(places_[Operand]), 0, 2);
     } else if constexpr (target.is_output()) {
       const auto value = simd::convert<lane_type<target.storage>>(get<target.node>());
       simd::store(pointer_to<cpp_type<target.storage>>(places_[Operand]), value);
@@ -288,8 +290,8 @@ class kernel {
       int count = 0;
       simd::mask wanted = simd::lane_numbers < valid_lanes_;
       (add_subscript<access_id, Axis>(computed, count, wanted), ...);
-      const auto found =
-          gather_lanes<storage>(first, lane_step, wanted, count == 0 ? nullptr : computed, count);
+      const bool is_linear = count == 0 && !simd::any(~wanted);
+      const auto found = is_linear ? load_lanes<storage>(first, lane_step, simd::lanes) : gather_lanes<storage>(first, lane_step, wanted, count == 0 ? nullptr : computed, count);
       if constexpr (read.padded()) {
         return simd::select(wanted, found, get<read.fill>());
       } else {

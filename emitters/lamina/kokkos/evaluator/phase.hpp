@@ -23,11 +23,13 @@ enum class operand_kind : std::uint8_t {
   wanted,    // a node that the caller gets in a buffer
   indirect,  // a load that the loop body addresses itself: padded, computed, or in a nested reduction
   partial,   // the running state of a reduction, one for each line, in a buffer
+  prefetch,  // an access that is only brought into the cache; an input's is box::ahead further on
 };
 
 struct operand {
   operand_kind kind;
   type storage;
+  std::uint8_t size;  // of `storage`
   bool per_line;  // the same all along the inner loop
   std::int16_t node;
   std::int16_t symbol;  // the access, the index, the caller's buffer, or the ordinal among derived nodes
@@ -83,6 +85,7 @@ struct phase {
   int cost{};          // roughly the cycles for a vector of points
   int capacity{};      // the elements that each operand can stage at once
   int derived_count{};
+  int derived_room{};  // the bytes that each derived node can hold
 
   constexpr void give(int id, type storage, int buffer, bool per_line = false) {
     add(operand_kind::given, storage, id, buffer, per_line);
@@ -106,13 +109,17 @@ struct phase {
     roots.insert(output.value);
   }
 
+  // May also follow finish.
+  constexpr void prefetch(const program& code, int access_id) {
+    add(operand_kind::prefetch, code.tensors[code.accesses[access_id].tensor].element, none, access_id);
+  }
+
   constexpr void finish(const program& code, bool may_derive = true) {
     const node_set worth_deriving = may_derive ? derivable(code) : node_set{};
     const node_set used = reachable(code, roots, [&](int id) {
-      const node& value = code.nodes[id];
-      if (unpadded && !leaves.contains(id) && value.code == op::load && includes(indices, value.indices) &&
-          is_padded_affine(code.accesses[value.symbol])) {
-        add(operand_kind::load, code.tensors[code.accesses[value.symbol].tensor].element, id, value.symbol);
+      if (!leaves.contains(id) && ignores_padding_of(code, id)) {
+        const int access_id = code.nodes[id].symbol;
+        add(operand_kind::load, code.tensors[code.accesses[access_id].tensor].element, id, access_id);
       }
       if (!leaves.contains(id) && worth_deriving.contains(id) && derived_count < max_derived) {
         add(operand_kind::derived, buffer_type(code.nodes[id]), id, derived_count++);
@@ -127,10 +134,17 @@ struct phase {
     }
     int bytes_per_point = 0;
     for (const operand& each : operands) {
-      if (each.is_input() || each.is_output()) bytes_per_point += size_of(each.storage);
+      if (each.is_input() || each.is_output()) bytes_per_point += each.size;
       ++cost;
     }
+    derived_room = derived_count == 0 ? 0 : derived_bytes / derived_count / 128 * 128;
     capacity = staging_bytes / (bytes_per_point > 0 ? bytes_per_point : 1) / simd::lanes * simd::lanes;
+  }
+
+  // Such a load needs none of its subscripts as values.
+  constexpr bool ignores_padding_of(const program& code, int id) const {
+    const node& value = code.nodes[id];
+    return unpadded && value.code == op::load && includes(indices, value.indices) && is_padded_affine(code.accesses[value.symbol]);
   }
 
   // The position of the operand through which a leaf or an indirect load is read.
@@ -144,7 +158,7 @@ struct phase {
 
  private:
   constexpr void add(operand_kind kind, type storage, int id, int symbol, bool per_line = false) {
-    const operand added{kind, storage, per_line, static_cast<std::int16_t>(id),
+    const operand added{kind, storage, static_cast<std::uint8_t>(size_of(storage)), per_line, static_cast<std::int16_t>(id),
                         static_cast<std::int16_t>(symbol)};
     operands.push_back(added);
     if (added.is_input()) leaves.insert(id);

@@ -72,6 +72,15 @@ inline void copy_transposed(address outside, std::int64_t lane_step, std::int64_
   }
 }
 
+// For at least a vector of 32-bit elements.
+inline void gather_words(address outside, std::int64_t step, std::int64_t length, char* buffer) {
+  for (std::int64_t next = 0; next < length; next += simd::lanes) {
+    const std::int64_t lane = lesser(next, length - simd::lanes);  // The last vector overlaps the one before it.
+    const address first = outside + lane * step;
+    simd::write(buffer + lane * 4, simd::load_each<float>([=](int i) { return pointer_to(first + i * step); }));
+  }
+}
+
 template <direction Way, int Size>
 void copy_block(const layout& place, const block_shape& block, char* buffer) {
   const auto [start, lane_step, run_step, depth_step] = place;
@@ -98,6 +107,12 @@ void copy_block(const layout& place, const block_shape& block, char* buffer) {
       if (lane_step == Size) {
         copy_bytes<Way>(far, near, length * Size);
         continue;
+      }
+      if constexpr (Way == direction::gather && Size == 4) {
+        if (transposed == 0 && length >= simd::lanes) {
+          gather_words(far, lane_step, length, near);
+          continue;
+        }
       }
       for (std::int64_t lane = transposed; lane < length; ++lane) {
         if constexpr (Way == direction::gather) {

@@ -20,6 +20,7 @@ struct box {
   // capacity of points at each depth.
   loop runs = single_step;
   bool along = true;  // whether the inner loop follows the lanes, rather than the depth
+  loop ahead = single_step;  // how far on the next box is likely to be
 };
 
 // A caller's array for one box, starting at its origin. Strides count elements; runs follow one another.
@@ -48,7 +49,8 @@ class sweeper {
     source sources[max_operands];
     std::int64_t most_lanes = points.lanes.extent;
     for (int position = 0; position < work.operands.size(); ++position) {
-      const source& added = sources[position] = describe(work.operands[position], work, points, buffers);
+      source& added = sources[position];
+      describe(work.operands[position], work, points, buffers, added);
       if (added.width != 0 && points.runs.extent == 1) most_lanes = lesser(most_lanes, added.capacity);
     }
     for (std::int64_t first = 0; first < points.lanes.extent;) {
@@ -89,11 +91,11 @@ class sweeper {
   static bool depends(index_set indices, loop over) { return over.index != none && has(indices, over.index); }
 
   static int derived_capacity(const phase& work, const operand& each) {
-    return derived_bytes / work.derived_count / size_of(each.storage) & -simd::lanes;
+    return each.size == 8 ? work.derived_room / 8 : work.derived_room / 4;
   }
 
-  source describe(const operand& each, const phase& work, const box& points, const buffer* buffers) const {
-    const int size = size_of(each.storage);
+  LAMINA_INLINE void describe(const operand& each, const phase& work, const box& points, const buffer* buffers, source& result) const {
+    const int size = each.size;
     source found{{}, form::scattered, size, 1, work.capacity};
     layout& place = found.place;
     bool padded = false;
@@ -104,7 +106,10 @@ class sweeper {
       // Only whether the steps are 0 counts until run_block has the values.
       const index_set indices = context_.code.nodes[each.node].indices;
       place = {0, depends(indices, points.lanes) ? size : 0, 0, depends(indices, points.depth) ? size : 0};
-      if (place.lane_step != 0) return {place, form::in_place, size, 1, derived_capacity(work, each)};
+      if (place.lane_step != 0) {
+ result = {place, form::in_place, size, 1, derived_capacity(work, each)};
+ return;
+ }
       found.capacity = static_cast<int>(lesser(work.capacity, derived_capacity(work, each)));
     } else if (each.kind == operand_kind::given || each.kind == operand_kind::wanted ||
                each.kind == operand_kind::partial) {
@@ -119,6 +124,9 @@ class sweeper {
       for (const int index : members{context_.code.accesses[each.symbol].indices & work.indices}) {
         place.start += points.origin[index] * strides[index] * size;
       }
+      if (each.kind == operand_kind::prefetch && context_.code.tensors[context_.code.accesses[each.symbol].tensor].use == role::input) {
+        place.start += step(points.ahead) * points.ahead.extent;
+      }
     }
     const bool is_one_run =
         points.runs.extent == 1 || place.run_step == place.lane_step * points.lanes.extent;
@@ -130,7 +138,7 @@ class sweeper {
       found.shape = form::repeated;
     }
     if (found.shape != form::scattered) found.width = 0;
-    return found;
+    result = found;
   }
 
   static bool is_staged(const source& each, std::int64_t lanes) {
@@ -148,7 +156,7 @@ class sweeper {
     return depth;
   }
 
-  void run_block(const routine& task, const box& points, const source* sources, std::int64_t first,
+  LAMINA_INLINE void run_block(const routine& task, const box& points, const source* sources, std::int64_t first,
                  std::int64_t level, const block_shape& block) {
     const phase& work = *task.work;
     const std::int64_t lanes = block.length * block.runs;
@@ -201,7 +209,7 @@ class sweeper {
   }
 
   // Evaluates a derived node over those loops of the block that it depends on, unless it just has been.
-  layout derive(const routine& task, const operand& each, const box& points, std::int64_t first,
+  [[gnu::noinline]] layout derive(const routine& task, const operand& each, const box& points, std::int64_t first,
                 std::int64_t level, const block_shape& block) {
     const index_set indices = context_.code.nodes[each.node].indices;
     const bool by_lane = depends(indices, points.lanes);
@@ -223,8 +231,8 @@ class sweeper {
     key.depth = depth;
     known_ |= only(each.symbol);
 
-    const int size = size_of(each.storage);
-    char* const room = derived_ + each.symbol * (derived_bytes / task.work->derived_count & -8);
+    const int size = each.size;
+    char* const room = derived_ + std::int64_t{each.symbol} * task.work->derived_room;
     const buffer values{room, 1, whole_vectors(lanes.extent), true};
     if (!is_known) {
       sweep(*task.derived[each.symbol], by_lane ? box{key.origin, lanes, depth} : box{key.origin, depth},

@@ -49,9 +49,33 @@ struct row_schedule {
       per_element.finish(code);
       per_row.finish(code);
     }
+    add_prefetches(code, step);
   }
 
  private:
+  // Left alone, memory would idle while the longest pass computes. So that pass fetches the next tile's
+  // inputs, and the lines that the last pass will write.
+  constexpr void add_prefetches(const program& code, const stage& step) {
+    if (Passes == 0) return;
+    const phase& first = phases[1];
+    const phase& last = phases[2 * Passes + 1];
+    int longest = 2 * Passes + 1;
+    for (int position = 3; position < 2 * Passes; position += 2) {
+      if (phases[position].cost > phases[longest].cost) longest = position;
+    }
+    if (phases[longest].operands.empty()) return;
+    for (const operand& each : first.operands) {
+      if (each.kind == operand_kind::load && code.accesses[each.symbol].indices == (step.outer | step.row)) {
+        phases[longest].prefetch(code, each.symbol);
+      }
+    }
+
+    for (const operand& each : last.operands) {
+      if (each.kind == operand_kind::store && longest != 2 * Passes + 1) phases[longest].prefetch(code, each.symbol);
+    }
+
+  }
+
   constexpr int add_slot(const program& code, slot_kind kind, int id, int pass) {
     return slots.push_back({kind, static_cast<std::int16_t>(id), static_cast<std::int16_t>(pass),
                             static_cast<std::int16_t>(size_of(buffer_type(code.nodes[id])))});
@@ -85,7 +109,8 @@ struct row_schedule {
       return !code.nodes[id].uniform && includes(step.outer, code.nodes[id].indices);
     };
     const auto is_given = [&](int id) { return is_row_value(id) || is_earlier(id); };
-    for (const int id : reachable(code, per_element.roots, is_given)) {
+    const auto is_leaf = [&](int id) { return is_given(id) || per_element.ignores_padding_of(code, id); };
+    for (const int id : reachable(code, per_element.roots, is_leaf)) {
       if (!is_given(id)) continue;
       const type storage = buffer_type(code.nodes[id]);
       int slot = slot_holding(id, earlier_slots);

@@ -125,7 +125,7 @@ class row_runner {
           buffers[slot] = {kept + cuts_.offsets[slot], 1, cuts_.pitch, true};
       }
       const loop part = cuts_.blocks.locate(block, origin).inner;
-      const box points{origin, along ? part : rows_.inner, along ? rows_.inner : part, rows_.next, along};
+      const box points{origin, along ? part : rows_.inner, along ? rows_.inner : part, rows_.next, along, rows_.inner};
       for (int earlier = 0; earlier <= pass; ++earlier) {
         if (earlier == pass || runs_again(earlier))
           worker.evaluator.sweep(*parts_.phases[2 * earlier + 1], points, buffers);

@@ -78,6 +78,24 @@ LAMINA_INLINE void store(Storage* target, computed<Storage> value, int count) {
   }
 }
 
+template <class Place, int... Lane>
+LAMINA_INLINE f32 read_each_lane(Place place, std::integer_sequence<int, Lane...>) {
+  return f32{read<float>(place(Lane))...};
+}
+
+// Reads lane i from the address `place(i)`.
+template <class Storage, class Place>
+LAMINA_INLINE computed<Storage> load_each(Place place) {
+  if constexpr (sizeof(Storage) == 4) {
+    // Built in registers: a load of a whole vector would have to wait for separate stores to finish.
+    return as<Storage>(read_each_lane(place, std::make_integer_sequence<int, lanes>{}));
+  } else {
+    Storage gathered[lanes];
+    for (int i = 0; i < lanes; ++i) gathered[i] = read<Storage>(place(i));
+    return load(gathered);
+  }
+}
+
 // One element in every lane.
 template <class Storage>
 LAMINA_INLINE computed<Storage> load_repeated(const Storage* source) {
