@@ -12,8 +12,10 @@ template <class Storage>
 [[gnu::noinline]] simd::computed<Storage> load_scattered_lanes(address first, std::int64_t lane_step,
                                                                int count) {
   if (lane_step == sizeof(Storage)) return simd::load(pointer_to<Storage>(first), count);
-  if (count == simd::lanes) return simd::load_each<Storage>([=](int lane) { return pointer_to(first + lane * lane_step); });
-  return simd::load_each<Storage>([=](int lane) { return pointer_to(first + lesser(lane, count - 1) * lane_step); });
+  if (count == simd::lanes)
+    return simd::load_each<Storage>([=](int lane) { return pointer_to(first + lane * lane_step); });
+  return simd::load_each<Storage>(
+      [=](int lane) { return pointer_to(first + lesser(lane, count - 1) * lane_step); });
 }
 
 // Reads `count` elements that lie `lane_step` bytes apart.
@@ -71,10 +73,12 @@ template <class Storage>
       }
     }
   }
-  simd::i64 places = simd::splat<std::int64_t>(first) + simd::convert<std::int64_t>(simd::lane_numbers) * simd::splat(lane_step);
+  simd::i64 places = simd::splat<std::int64_t>(first) +
+                     simd::convert<std::int64_t>(simd::lane_numbers) * simd::splat(lane_step);
   for (const lane_subscripts* axis = axes; axis != axes + axis_count; ++axis) {
     if (axis->extent == 1) continue;  // Its stride may be anything.
-    places = places + simd::convert<std::int64_t>(axis->positions - axis->positions[0]) * simd::splat(axis->stride * size);
+    places = places + simd::convert<std::int64_t>(axis->positions - axis->positions[0]) *
+                          simd::splat(axis->stride * size);
   }
   static constexpr std::int64_t harmless = 0;
   places = simd::select(wanted, places, simd::splat<std::int64_t>(address_of(&harmless)));

@@ -291,7 +291,9 @@ class kernel {
       simd::mask wanted = simd::lane_numbers < valid_lanes_;
       (add_subscript<access_id, Axis>(computed, count, wanted), ...);
       const bool is_linear = count == 0 && !simd::any(~wanted);
-      const auto found = is_linear ? load_lanes<storage>(first, lane_step, simd::lanes) : gather_lanes<storage>(first, lane_step, wanted, count == 0 ? nullptr : computed, count);
+      const auto found =
+          is_linear ? load_lanes<storage>(first, lane_step, simd::lanes)
+                    : gather_lanes<storage>(first, lane_step, wanted, count == 0 ? nullptr : computed, count);
       if constexpr (read.padded()) {
         return simd::select(wanted, found, get<read.fill>());
       } else {

@@ -30,7 +30,7 @@ struct operand {
   operand_kind kind;
   type storage;
   std::uint8_t size;  // of `storage`
-  bool per_line;  // the same all along the inner loop
+  bool per_line;      // the same all along the inner loop
   std::int16_t node;
   std::int16_t symbol;  // the access, the index, the caller's buffer, or the ordinal among derived nodes
 
@@ -144,7 +144,8 @@ struct phase {
   // Such a load needs none of its subscripts as values.
   constexpr bool ignores_padding_of(const program& code, int id) const {
     const node& value = code.nodes[id];
-    return unpadded && value.code == op::load && includes(indices, value.indices) && is_padded_affine(code.accesses[value.symbol]);
+    return unpadded && value.code == op::load && includes(indices, value.indices) &&
+           is_padded_affine(code.accesses[value.symbol]);
   }
 
   // The position of the operand through which a leaf or an indirect load is read.
@@ -158,7 +159,11 @@ struct phase {
 
  private:
   constexpr void add(operand_kind kind, type storage, int id, int symbol, bool per_line = false) {
-    const operand added{kind, storage, static_cast<std::uint8_t>(size_of(storage)), per_line, static_cast<std::int16_t>(id),
+    const operand added{kind,
+                        storage,
+                        static_cast<std::uint8_t>(size_of(storage)),
+                        per_line,
+                        static_cast<std::int16_t>(id),
                         static_cast<std::int16_t>(symbol)};
     operands.push_back(added);
     if (added.is_input()) leaves.insert(id);

@@ -9,12 +9,13 @@
 
 namespace lamina::detail::inline LAMINA_ISA::cpu {
 
-// Where an operand's elements are, with steps in bytes. For an index as a value, these are the values.
+// The steps between an operand's elements, in bytes. For an index as a value, those between its values.
 struct layout {
-  address start;
   std::int64_t lane_step;
   std::int64_t run_step;
   std::int64_t depth_step;
+
+  bool operator==(const layout&) const = default;
 };
 
 // `runs` runs of `length` points fill the lanes, one after another, at each of `depth` levels.
@@ -23,6 +24,8 @@ struct block_shape {
   std::int64_t length;
   std::int64_t runs;
   std::int64_t depth;
+
+  bool operator==(const block_shape&) const = default;
 };
 
 enum class direction : std::uint8_t { gather, scatter };
@@ -75,15 +78,17 @@ inline void copy_transposed(address outside, std::int64_t lane_step, std::int64_
 // For at least a vector of 32-bit elements.
 inline void gather_words(address outside, std::int64_t step, std::int64_t length, char* buffer) {
   for (std::int64_t next = 0; next < length; next += simd::lanes) {
-    const std::int64_t lane = lesser(next, length - simd::lanes);  // The last vector overlaps the one before it.
+    const std::int64_t lane =
+        lesser(next, length - simd::lanes);  // The last vector overlaps the one before it.
     const address first = outside + lane * step;
-    simd::write(buffer + lane * 4, simd::load_each<float>([=](int i) { return pointer_to(first + i * step); }));
+    simd::write(buffer + lane * 4,
+                simd::load_each<float>([=](int i) { return pointer_to(first + i * step); }));
   }
 }
 
 template <direction Way, int Size>
-void copy_block(const layout& place, const block_shape& block, char* buffer) {
-  const auto [start, lane_step, run_step, depth_step] = place;
+void copy_block(address start, const layout& place, const block_shape& block, char* buffer) {
+  const auto [lane_step, run_step, depth_step] = place;
   const auto [length, runs, depth] = block;
   const std::int64_t pitch = whole_vectors(length * runs) * Size;
   if constexpr (Way == direction::gather) {
@@ -127,8 +132,8 @@ void copy_block(const layout& place, const block_shape& block, char* buffer) {
 
 // For an operand that is the same in every lane: one vector at each level.
 template <int Size>
-void repeat_block(const layout& place, const block_shape& block, char* buffer) {
-  const auto [start, lane_step, run_step, depth_step] = place;
+void repeat_block(address start, const layout& place, const block_shape& block, char* buffer) {
+  const auto [lane_step, run_step, depth_step] = place;
   for (std::int64_t level = 0, depth = block.depth; level < depth; ++level) {
     const char* const source = pointer_to(start + level * depth_step);
     char* const target = buffer + level * simd::lanes * Size;
@@ -143,8 +148,8 @@ void repeat_block(const layout& place, const block_shape& block, char* buffer) {
 }
 
 // For an index as a value.
-inline void count_block(const layout& place, const block_shape& block, char* buffer) {
-  const auto [start, lane_step, run_step, depth_step] = place;
+inline void count_block(address start, const layout& place, const block_shape& block, char* buffer) {
+  const auto [lane_step, run_step, depth_step] = place;
   const auto [length, runs, depth] = block;
   const simd::u32 ramp = simd::as<std::uint32_t>(simd::lane_numbers) * static_cast<std::uint32_t>(lane_step);
   for (std::int64_t level = 0; level < depth; ++level) {
@@ -158,7 +163,39 @@ inline void count_block(const layout& place, const block_shape& block, char* buf
   }
 }
 
-using block_copier = void (*)(const layout&, const block_shape&, char* buffer);
+inline void repeat_position(address start, const layout& place, const block_shape& block, char* buffer) {
+  count_block(start, place, {1, 1, block.depth}, buffer);
+}
+
+inline constexpr std::int64_t cache_line_bytes = 64;
+
+// Scatters one contiguous run at each level. Only whole cache lines can go past the caches.
+inline void stream_block(address start, const layout& place, const block_shape& block, char* buffer) {
+  const std::int64_t size = block.length * place.lane_step;
+  const std::int64_t pitch = whole_vectors(block.length) * place.lane_step;
+  for (std::int64_t level = 0, depth = block.depth; level < depth; ++level, buffer += pitch) {
+    const address far = start + level * place.depth_step;
+    const std::int64_t head = lesser(-far & (cache_line_bytes - 1), size);
+    const std::int64_t end = head + ((size - head) & -cache_line_bytes);
+    copy_bytes<direction::scatter>(far, buffer, head);
+    for (std::int64_t done = head; done < end; done += simd::register_bytes) {
+      simd::stream(pointer_to(far + done), simd::read<simd::bytes>(buffer + done));
+    }
+    copy_bytes<direction::scatter>(far + end, buffer + end, size - end);
+  }
+}
+
+// Fetches the lines that stream_block will write in part.
+inline void prefetch_line_ends(address start, const layout& place, const block_shape& block) {
+  for (std::int64_t level = 0; level < block.depth; ++level) {
+    const address first = start + level * place.depth_step;
+    for (const address edge : {first, first + block.length * place.lane_step}) {
+      if (edge % cache_line_bytes != 0) __builtin_prefetch(pointer_to(edge), 1);
+    }
+  }
+}
+
+using block_copier = void (*)(address start, const layout&, const block_shape&, char* buffer);
 
 // How one operand is staged. Naming them per operand keeps the sizes that a file never uses out of it.
 struct copiers {
@@ -173,7 +210,7 @@ constexpr copiers copiers_of_size(const operand& moved) {
 }
 
 constexpr copiers copiers_for(const operand& moved) {
-  if (moved.kind == operand_kind::position) return {&count_block, &count_block};
+  if (moved.kind == operand_kind::position) return {&count_block, &repeat_position};
   if (!moved.is_input() && !moved.is_output()) return {};
   switch (size_of(moved.storage)) {
     case 1: return copiers_of_size<1>(moved);

@@ -1,9 +1,10 @@
-// How a row stage is cut up for one call. Nothing here depends on the number of threads, so the order of
-// every sum is the same however the work is shared.
+// How a row stage is cut up for one call. Only the rows in a tile depend on the number of threads, so the
+// order of every sum is the same however the work is shared.
 #pragma once
 
 #include <cstdint>
 
+#include <lamina/kokkos/cache_size.hpp>
 #include <lamina/kokkos/row/schedule.hpp>
 #include <lamina/kokkos/tiling.hpp>
 
@@ -16,6 +17,7 @@ inline constexpr int row_room_bytes = 40 << 10;
 // own; consecutive blocks make a piece, and pieces are summed in order.
 struct row_geometry {
   bool along;  // whether lanes follow a row, rather than hold one row each
+  bool streams;
   tiling tiles;
   tiling blocks;
   std::int64_t blocks_in_piece;
@@ -27,7 +29,7 @@ struct row_geometry {
   int state_bytes;
   int kept_bytes;
 
-  row_geometry(const row_routines& parts, const stage& step, const call& context) {
+  row_geometry(const row_routines& parts, const stage& step, const call& context, int workers) {
     const int leader = widest_access(context.code, step);
     const loop_nest outer = order_loops(step, context.sizes, step.outer, leader);
     const loop_nest row = order_loops(step, context.sizes, step.row, leader);
@@ -47,28 +49,36 @@ struct row_geometry {
     for (int slot = 0; slot < parts.slot_count; ++slot) {
       if (parts.slots[slot].kind == slot_kind::kept) kept_size += parts.slots[slot].size;
     }
-    const std::int64_t block_points = kept_size <= 4 ? 8192 : (32 << 10) / kept_size;
+    const std::int64_t block_points = kept_size == 0 ? 16384 : (32 << 10) / kept_size;
     std::int64_t length = 0;  // of a block
     std::int64_t width = 0;   // the rows of a tile
     if (along) {
       length = even_part(inner.extent, lesser(block_points, 4096), 64);
       width = greater(1, lesser(lesser(across.extent, 256), block_points / whole_vectors(row_points)));
     } else {
-      width = rows_across(parts, rows, row_points, kept_size, row_is_nearer);
+      width = rows_across(parts, row_points, kept_size, row_is_nearer);
     }
     while (!lay_out_rows(parts, width)) width = along ? width / 2 : whole_vectors(width / 2);
 
     std::int64_t runs = 1;
     if (!along && across.extent < 64 && 2 * across.extent <= width && can_pack_runs(parts)) {
-      runs = lesser(width / across.extent, from_inside(outer, 1).extent);
-      width = across.extent;
-    } else {
-      width = even_part(across.extent, width, along ? 1 : lesser(width, 16));
+      runs = lesser(lesser(width, 512) / across.extent, from_inside(outer, 1).extent);
     }
+    width = lesser(width, across.extent);
+    if (!along) {
+      // A block is as many streams through memory as it is long: few, if they are long ones.
+      const std::int64_t lanes = whole_vectors(width * runs);
+      length =
+          even_part(inner.extent, lesser(block_points / lanes, greater(8, lesser(256, 4096 / lanes))), 1);
+    }
+    if (workers > 1 && runs == 1) {
+      const std::int64_t least = along ? 1 : 64;
+      width = lesser(width, greater(least, along || row_is_nearer ? rows / (4 * std::int64_t{workers})
+                                                                  : rows / workers));
+    }
+    width = even_part(across.extent, width, along ? 1 : width >= 16 ? 16 : simd::lanes);
     pitch = whole_vectors(along ? length : width * runs);
-    // Across rows, a block is as many streams through memory as it is long: few, if they are long ones.
-    if (!along)
-      length = even_part(inner.extent, lesser(256, greater(1, lesser(block_points, 4096) / pitch)), 1);
+    streams = along && outgrows_cache(step, context);
     tiles = tiling(outer, width, runs);
     blocks = tiling(row, length, 1);
     lay_out_kept(parts, pitch * (along ? width : length));
@@ -91,21 +101,16 @@ struct row_geometry {
   }
 
   // Whole vectors, and no more than any phase can stage.
-  static std::int64_t rows_across(const row_routines& parts, std::int64_t rows, std::int64_t row_points,
-                                  int kept_size, bool transposes) {
-    std::int64_t capacity = 2048;
+  static std::int64_t rows_across(const row_routines& parts, std::int64_t row_points, int kept_size,
+                                  bool transposes) {
+    std::int64_t width = 2048;
     for (int position = 0; position < 2 * parts.passes + 2; ++position) {
-      if (parts.phases[position] != nullptr)
-        capacity = lesser(capacity, parts.phases[position]->work->capacity);
+      if (parts.phases[position] != nullptr) width = lesser(width, parts.phases[position]->work->capacity);
     }
-    std::int64_t width = capacity / row_points;
-    if (!transposes) {
-      // Wide for the prefetchers' sake, unless that leaves too few tiles or too much to keep.
-      width = greater(rows / 32, 8192 / row_points);
-      if (kept_size != 0) width = lesser(width, row_room_bytes / kept_size / row_points);
-      width = greater(width, 64);
-    }
-    return greater(simd::lanes, lesser(lesser(width, capacity), 512) & -simd::lanes);
+    // A tile that is transposed stays in the first cache. Any other is wide, for the prefetchers' sake.
+    if (transposes) width /= row_points;
+    if (kept_size != 0) width = lesser(width, greater(128, (32 << 10) / kept_size / row_points));
+    return greater(simd::lanes, width & -simd::lanes);
   }
 
   // Returns whether there is room for the values and two sets of states.

@@ -71,9 +71,9 @@ struct row_schedule {
     }
 
     for (const operand& each : last.operands) {
-      if (each.kind == operand_kind::store && longest != 2 * Passes + 1) phases[longest].prefetch(code, each.symbol);
+      if (each.kind == operand_kind::store && longest != 2 * Passes + 1)
+        phases[longest].prefetch(code, each.symbol);
     }
-
   }
 
   constexpr int add_slot(const program& code, slot_kind kind, int id, int pass) {

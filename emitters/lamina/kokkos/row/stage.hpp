@@ -12,7 +12,7 @@ namespace lamina::detail::inline LAMINA_ISA::cpu {
 
 // What a thread needs in order to run blocks.
 struct row_worker {
-  explicit row_worker(const call& context) : evaluator(context) {}
+  row_worker(const call& context, bool streams) : evaluator(context, streams) {}
 
   sweeper evaluator;
   alignas(64) std::byte kept[row_room_bytes];
@@ -27,7 +27,7 @@ class row_runner {
         cuts_(cuts),
         context_(context),
         team_(team),
-        worker_(context),
+        worker_(context, cuts.streams),
         piece_states_(team.workers > 1 ? cuts.pieces * cuts.state_bytes : 0),
         spilled_(team.may_allocate && is_worth_spilling() ? all_kept_bytes() : 0),
         kept_(all_kept_bytes() <= row_room_bytes ? worker_.kept : spilled_.data()) {}
@@ -69,7 +69,7 @@ class row_runner {
     std::byte* const shared = piece_states_.data();
     if (shared != nullptr) {
       team_.share(cuts_.pieces, [&](task_queue::reader& tasks, int) {
-        row_worker worker(context_);
+        row_worker worker(context_, cuts_.streams);
         for (std::int64_t piece = 0; tasks.next(piece);) {
           run_piece(worker, pass, piece, piece == 0 ? totals : shared + piece * cuts_.state_bytes);
         }
@@ -125,7 +125,8 @@ class row_runner {
           buffers[slot] = {kept + cuts_.offsets[slot], 1, cuts_.pitch, true};
       }
       const loop part = cuts_.blocks.locate(block, origin).inner;
-      const box points{origin, along ? part : rows_.inner, along ? rows_.inner : part, rows_.next, along, rows_.inner};
+      const box points{origin, along ? part : rows_.inner,       along ? rows_.inner : part, rows_.next,
+                       along,  along ? rows_.inner : single_step};
       for (int earlier = 0; earlier <= pass; ++earlier) {
         if (earlier == pass || runs_again(earlier))
           worker.evaluator.sweep(*parts_.phases[2 * earlier + 1], points, buffers);
@@ -148,13 +149,13 @@ class row_runner {
 
 [[gnu::noinline]] inline void run_row(const row_routines& parts, const stage& step, const call& context,
                                       const launcher& threads) {
-  const row_geometry cuts(parts, step, context);
   double cycles = 0;
   for (int position = 0; position < 2 * parts.passes + 2 && threads.workers > 1; ++position) {
     const routine* const task = parts.phases[position];
     if (task != nullptr) cycles += cycles_for(*task, context.sizes, task->work->indices);
   }
   const launcher team = threads.for_cycles(cycles);
+  const row_geometry cuts(parts, step, context, team.workers);
   const launcher alone{.may_allocate = threads.may_allocate};
   const bool shares_pieces =
       cuts.tiles.count() < team.workers && cuts.tiles.count() < cuts.pieces && cuts.state_bytes != 0;

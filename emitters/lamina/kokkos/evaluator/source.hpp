@@ -1,0 +1,127 @@
+// Where each operand of a phase is, for one box of points, and whether it has to be staged.
+#pragma once
+
+#include <cstdint>
+
+#include <lamina/kokkos/evaluator/routine.hpp>
+#include <lamina/program/loops.hpp>
+
+namespace lamina::detail::inline LAMINA_ISA::cpu {
+
+inline constexpr loop single_step{none, 1};
+
+// Up to three loops from `origin`, which has a position for every index of the phase. None is empty.
+struct box {
+  const std::int64_t* origin;
+  loop lanes;
+  loop depth = single_step;
+  // Several short runs of `lanes` packed into vectors. Needs a routine that packs_runs(), and at most its
+  // phase's capacity of points at each depth.
+  loop runs = single_step;
+  bool along = true;         // whether the inner loop follows the lanes, rather than the depth
+  loop ahead = single_step;  // how far on the next box is, for a phase that prefetches
+};
+
+// A caller's array for one box, starting at its origin. Strides count elements; runs follow one another.
+struct buffer {
+  const void* data;
+  std::int64_t lane_stride;
+  std::int64_t depth_stride;
+  bool padded;  // whole vectors may be read and written at the end of the lanes
+};
+
+constexpr bool packs_runs(const routine& task) {
+  for (const operand& each : task.work->operands) {
+    if (each.kind == operand_kind::indirect || each.kind == operand_kind::derived) return false;
+  }
+  return true;
+}
+
+constexpr bool depends(index_set indices, loop over) {
+  return over.index != none && has(indices, over.index);
+}
+
+enum class form : std::uint8_t {
+  in_place,    // the loop body takes it as it is
+  contiguous,  // as it is, but for a tail
+  repeated,    // the same in every lane
+  scattered,
+  streamed,  // a contiguous output that goes past the caches
+};
+
+struct source {
+  address start;
+  layout place;
+  form shape;
+  bool needs_room;  // for every lane of a block, whatever its length
+  int capacity;     // of that room, in elements
+
+  LAMINA_INLINE bool is_staged(std::int64_t lanes) const {
+    return shape == form::contiguous ? lanes % simd::lanes != 0 : shape != form::in_place;
+  }
+  LAMINA_INLINE address start_at(std::int64_t lane, std::int64_t level) const {
+    return start + lane * place.lane_step + level * place.depth_step;
+  }
+};
+
+// For an operand that is an access.
+LAMINA_INLINE void locate_access(const call& context, const phase& work, const operand& each,
+                                 const box& points, bool streams, source& found) {
+  const access& used = context.code.accesses[each.symbol];
+  const std::int64_t* const strides = context.sizes.accesses[each.symbol].strides;
+  const auto step = [&](loop over) { return over.index == none ? 0 : strides[over.index] * each.size; };
+  found.start = context.origin_of(each.symbol);
+  if (each.kind == operand_kind::prefetch) {
+    const bool is_input = context.code.tensors[used.tensor].use == role::input;
+    if (points.ahead.index == none || (streams && !is_input)) return;
+    if (is_input) found.start += step(points.ahead) * points.ahead.extent;
+  }
+  found.place = {step(points.lanes), step(points.runs), step(points.depth)};
+  for (const int index : members{used.indices & work.indices})
+    found.start += points.origin[index] * strides[index] * each.size;
+}
+
+LAMINA_INLINE source describe(const call& context, const phase& work, const operand& each, const box& points,
+                              const buffer* buffers, bool streams) {
+  constexpr std::int64_t shortest_stream_bytes = 512;
+  const std::int64_t size = each.size;
+  source found{0, {}, form::scattered, true, work.capacity};
+  bool padded = false;
+  if (each.kind == operand_kind::position) {
+    const auto step = [&](loop over) { return over.index == each.symbol ? 1 : 0; };
+    found.start = points.origin[each.symbol];
+    found.place = {step(points.lanes), step(points.runs), step(points.depth)};
+  } else if (each.kind == operand_kind::derived) {
+    // Only whether the steps are 0 counts until the values have been worked out.
+    const index_set indices = context.code.nodes[each.node].indices;
+    const int room = size == 8 ? work.derived_room / 8 : work.derived_room / 4;
+    found.place = {depends(indices, points.lanes) ? size : 0, 0, depends(indices, points.depth) ? size : 0};
+    if (found.place.lane_step != 0) return {0, found.place, form::in_place, true, room};
+    found.capacity = static_cast<int>(lesser(work.capacity, room));
+  } else if (each.kind == operand_kind::given || each.kind == operand_kind::wanted ||
+             each.kind == operand_kind::partial) {
+    const buffer& array = buffers[each.symbol];
+    found.start = address_of(array.data);
+    found.place = {array.lane_stride * size, array.lane_stride * size * points.lanes.extent,
+                   array.depth_stride * size};
+    padded = array.padded;
+  } else {
+    locate_access(context, work, each, points, streams, found);
+  }
+
+  const std::int64_t lane_step = found.place.lane_step;
+  const bool is_one_run = points.runs.extent == 1 || found.place.run_step == lane_step * points.lanes.extent;
+  if (!each.is_input() && !each.is_output()) {
+    found.shape = form::in_place;
+  } else if (is_one_run && lane_step == size) {
+    const bool is_streamed = streams && each.kind == operand_kind::store && points.runs.extent == 1 &&
+                             points.lanes.extent * size >= shortest_stream_bytes;
+    found.shape = is_streamed ? form::streamed : padded ? form::in_place : form::contiguous;
+  } else if (is_one_run && lane_step == 0 && each.is_input()) {
+    found.shape = form::repeated;
+  }
+  found.needs_room = found.shape >= form::scattered;
+  return found;
+}
+
+}  // namespace lamina::detail::inline LAMINA_ISA::cpu
