@@ -56,7 +56,7 @@ array random_tensor(const tensor_recipe& tensor, const std::vector<std::int64_t>
     sizes.push_back(axis.bare ? extents[axis.coefficients[0].first]
                               : std::max<std::int64_t>(last / axis.divisor + 1, 1));
   }
-  const array result(tensor.element, sizes,
+  array result(tensor.element, sizes,
                      roll.percent(75) ? usual : testing::all_layouts[roll.from_to(0, 5)]);
   const detail::range whole = detail::range_of(tensor.element);
   if (detail::is_float(tensor.element)) {

@@ -1,0 +1,13 @@
+if(NOT LAMINA_KOKKOS OR NOT LAMINA_OPENCL)
+  return()
+endif()
+
+foreach(program first_layer tutorial)
+  add_executable(${program} ${program}.cpp)
+  target_link_libraries(${program} PRIVATE lamina::kokkos lamina::opencl)
+  target_compile_options(${program} PRIVATE -O0)
+  lamina_add_test_command(${program} ${program})
+endforeach()
+if(LAMINA_BUILD_TESTS)
+  set_tests_properties(first_layer PROPERTIES PASS_REGULAR_EXPRESSION "kokkos 1.4, opencl 1.4\n")
+endif()
