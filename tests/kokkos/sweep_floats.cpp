@@ -1,10 +1,12 @@
 // Measures the SIMD layer's float functions against the C library's double ones.
-// Usage: lamina-sweep-floats [STEP], to try every STEP-th bit pattern. The default is every float.
+// Usage: lamina-sweep-floats [STEP [FUNCTION...]], to try every STEP-th bit pattern; by default every float.
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
 #include <limits>
+#include <string_view>
 
 #include <lamina/kokkos/simd/simd.hpp>
 
@@ -84,15 +86,17 @@ double worst_of(const function& tested, std::uint32_t step) {
 int main(int count, char** words) {
   const long step = count > 1 ? std::strtol(words[1], nullptr, 10) : 1;
   if (step < 1 || step > (1 << 24)) {
-    std::fprintf(stderr, "usage: %s [STEP], with STEP from 1 to 2^24\n", words[0]);
+    std::fprintf(stderr, "usage: %s [STEP [FUNCTION...]], with STEP from 1 to 2^24\n", words[0]);
     return 2;
   }
-  bool within = true;
+  int passed = 0;
   for (const function& tested : functions) {
+    if (count > 2 && std::find(words + 2, words + count, std::string_view(tested.name)) == words + count)
+      continue;
     const double worst = worst_of(tested, static_cast<std::uint32_t>(step));
     std::printf("%-8s %-8s %.2f ULP\n", simd::instruction_set_name, tested.name, worst);
     std::fflush(stdout);
-    within = within && worst <= allowed_ulps;
+    if (worst <= allowed_ulps) ++passed;
   }
-  return within ? 0 : 1;
+  return passed == (count > 2 ? count - 2 : std::ssize(functions)) ? 0 : 1;
 }

@@ -1,0 +1,30 @@
+if(NOT LAMINA_KOKKOS)
+  return()
+endif()
+
+lamina_add_test(kokkos_patterns_test SOURCES simd_test.cpp patterns_test.cpp ../support/array.cpp)
+lamina_add_test(kokkos_runtime_test SOURCES runtime_test.cpp LIBRARIES lamina::kokkos OWN_MAIN)
+
+# It takes lamina::kokkos for its OpenMP flags.
+add_executable(lamina-sweep-floats sweep_floats.cpp)
+target_link_libraries(lamina-sweep-floats PRIVATE lamina::kokkos)
+lamina_add_test_command(sweep_floats lamina-sweep-floats 4099)
+
+# The file compiles as it is, and must fail with a given message under each of these flags.
+add_library(kokkos_mistakes_corrected OBJECT mistakes.cpp)
+target_link_libraries(kokkos_mistakes_corrected PRIVATE lamina::kokkos)
+target_compile_options(kokkos_mistakes_corrected PRIVATE -O0)
+set(includes "$<TARGET_PROPERTY:kokkos_mistakes_corrected,INCLUDE_DIRECTORIES>")
+foreach(mistake IN ITEMS "unreachable_view;-DWRONG;host cannot reach" "fast_math;-ffast-math;under -ffast-math"
+                         "finite_math;-ffinite-math-only;under -ffinite-math-only")
+  list(POP_FRONT mistake name flag message)
+  add_test(NAME kokkos_refuses_${name} COMMAND_EXPAND_LISTS
+           COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -fopenmp -include cstdint "-I$<JOIN:${includes},;-I>" ${flag}
+                   -fsyntax-only -Wfatal-errors ${CMAKE_CURRENT_SOURCE_DIR}/mistakes.cpp)
+  set_tests_properties(kokkos_refuses_${name} PROPERTIES PASS_REGULAR_EXPRESSION "error[^\n]*${message}")
+endforeach()
+
+# For the linter: .ci/steps/instruction-sets builds these with flags of its own.
+add_library(kokkos_mixed_sources OBJECT EXCLUDE_FROM_ALL mixed_layers.cpp mixed_main.cpp)
+target_link_libraries(kokkos_mixed_sources PRIVATE lamina::kokkos)
+target_compile_definitions(kokkos_mixed_sources PRIVATE LAYERS_FUNCTION=baseline_layers)

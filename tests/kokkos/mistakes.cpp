@@ -1,0 +1,28 @@
+// With WRONG defined, this must not compile.
+#include <lamina/kokkos.hpp>
+
+namespace lm = lamina;
+using namespace lamina::literals;
+
+// Stands for a device's memory, in a build of Kokkos that has none.
+struct far_space : Kokkos::HostSpace {
+  using memory_space = far_space;
+  using device_type = Kokkos::Device<execution_space, far_space>;
+};
+
+#ifdef WRONG
+using memory = far_space;
+#else
+using memory = Kokkos::HostSpace;
+#endif
+
+constexpr auto copy = [] {
+  lm::index<"i"> i;
+  lm::tensor<"x", float, 1> x;
+  lm::tensor<"y", float, 1> y;
+  return lm::layer("copy", y(i) = x(i));
+}();
+
+void run_copy(const Kokkos::View<float*, memory>& x, float* y) {
+  lm::kokkos::run<copy>("x"_a = x, "y"_a = lm::view(y, {4}));
+}

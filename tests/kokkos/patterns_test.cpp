@@ -1,0 +1,241 @@
+// Each way through the map and row patterns, against the reference interpreter and at several worker counts.
+// Needs no Kokkos, so it is also built for other instruction sets.
+#include <cmath>
+#include <cstring>
+#include <map>
+#include <string>
+#include <vector>
+
+#include <gtest/gtest.h>
+
+#include <lamina/kokkos/execute.hpp>
+#include <lamina/layers.hpp>
+#include <lamina/reference.hpp>
+
+#include "support/array.hpp"
+
+namespace {
+
+namespace lm = lamina;
+namespace detail = lamina::detail;
+namespace cpu = lamina::detail::cpu;
+using lm::testing::array;
+using lm::testing::blank;
+using lm::testing::layout;
+using lm::testing::random;
+using lm::testing::shape;
+
+using tensors = std::map<std::string, array>;
+using scalars = std::map<std::string, double>;
+
+// The last worker goes first and takes every task, in an order that no single worker would.
+cpu::launcher pretended_threads(int workers) {
+  return {workers, true, nullptr, [](const void*, int count, cpu::launcher::job work, const void* closure) {
+            while (count-- > 0) work(closure, count);
+          }};
+}
+
+detail::arguments arguments_for(const detail::program& code, const tensors& given,
+                                const scalars& values = {}) {
+  detail::arguments call{};
+  for (const auto& [name, tensor] : given)
+    call.tensors[detail::find_symbol(code.tensors, name.c_str())] = tensor.describe();
+  for (int scalar = 0; scalar < code.scalars.size(); ++scalar)
+    call.scalars[scalar] = code.scalars[scalar].default_value;
+  for (const auto& [name, value] : values) {
+    call.scalars[detail::find_symbol(code.scalars, name.c_str())] = {static_cast<std::int64_t>(value),
+                                                                     static_cast<float>(value)};
+  }
+  return call;
+}
+
+// With the gaps between its elements.
+std::string bytes_of(const array& tensor) {
+  return {reinterpret_cast<const char*>(tensor.memory().begin()),
+          reinterpret_cast<const char*>(tensor.memory().end())};
+}
+
+using run_function = void (*)(const detail::arguments&, const cpu::launcher&);
+
+void check(const detail::program& code, run_function run, const tensors& given, double tolerance,
+           const scalars& values) {
+  const detail::arguments call = arguments_for(code, given, values);
+  std::vector<array> outputs;
+  for (const detail::tensor_symbol& each : code.tensors) {
+    if (each.use == detail::role::output) outputs.push_back(given.at(each.name));
+  }
+  SCOPED_TRACE(std::string(code.name) + " of " + lm::testing::text_of(given.at("x").extents()) +
+               ", strides " + lm::testing::text_of(given.at("x").strides()));
+  const auto bytes_after = [&](const cpu::launcher& threads) {
+    for (const array& output : outputs)
+      std::memset(output.memory().begin(), 0x5A, output.memory().end() - output.memory().begin());
+    run(call, threads);
+    std::string bytes;
+    for (const array& output : outputs) bytes += bytes_of(output);
+    return bytes;
+  };
+  const std::string alone = bytes_after({});
+  for (const int workers : {3, 64})
+    EXPECT_TRUE(bytes_after(pretended_threads(workers)) == alone) << workers << " workers";
+
+  std::vector<std::vector<double>> found;
+  for (const array& output : outputs) found.push_back(output.values());
+  lm::reference::detail::interpret(code, call);
+  for (std::size_t output = 0; output < outputs.size(); ++output) {
+    const std::vector<double> expected = outputs[output].values();
+    for (std::size_t i = 0; i < expected.size(); ++i) {
+      ASSERT_NEAR(found[output][i], expected[i], tolerance * std::abs(expected[i]))
+          << "output " << output << " at " << i;
+    }
+  }
+}
+
+template <const auto& Layer>
+void check(const tensors& given, double tolerance = 0, const scalars& values = {}) {
+  const run_function run = [](const detail::arguments& call, const cpu::launcher& threads) {
+    cpu::prepare<detail::plan_of<Layer>>(call, threads).run();
+  };
+  check(Layer.code, run, given, tolerance, values);
+}
+
+// Along and across; short, transposed and packed runs; several blocks; several pieces.
+const std::vector<shape> row_shapes{{1, 1, 1},    {1, 10, 1}, {3, 67, 1},   {301, 3, 1},  {301, 10, 1},
+                                    {40, 131, 1}, {50, 5, 3}, {2, 21, 703}, {2, 4099, 1}, {1, 300, 70}};
+const std::vector<shape> long_row_shapes{{1, 70001, 1}, {1, 9000, 17}};
+
+constexpr auto softmax = lm::layers::softmax<float, 3, 1>;
+
+TEST(row, keeps_values_or_computes_them_again) {
+  for (const shape& extents : row_shapes) {
+    for (const layout order : {layout::dense, layout::padded, layout::transposed, layout::reversed}) {
+      check<softmax>({{"x", random(extents, order)}, {"y", blank(extents, order)}}, 2e-6);
+    }
+  }
+  for (const shape& extents : long_row_shapes)
+    check<softmax>({{"x", random(extents)}, {"y", blank(extents)}}, 2e-6);
+}
+
+constexpr auto normalize = lm::layers::normalize<lm::half, 3, 1>;
+
+TEST(row, derives_values_that_lack_an_index) {
+  for (const shape& extents : row_shapes) {
+    for (const std::int64_t scales : {std::int64_t{3}, extents[1]}) {
+      check<normalize>({{"x", random<lm::half>(extents).randomised(0.5, 1)},
+                        {"scale", random<lm::half>({scales}).randomised(1, 2)},
+                        {"y", blank<lm::half>(extents, layout::padded)}},
+                       1e-3);
+    }
+  }
+}
+
+constexpr auto statistics = [] {
+  lm::index<"a"> a;
+  lm::index<"f"> f;
+  lm::index<"c"> c;
+  lm::tensor<"x", double, 3> x;
+  lm::tensor<"best", int, 2> best;
+  lm::tensor<"moment", double, 2> moment;
+  return lm::layer("statistics", best(a, c) = argmax(f, floor(x(a, f, c) * 4)),
+                   moment(a, c) = sum(f, abs(x(a, f, c)) * (f + c)) + a);
+}();
+
+TEST(row, takes_wide_values_and_positions) {
+  for (const std::vector<shape>& shapes : {row_shapes, long_row_shapes}) {
+    for (const shape& extents : shapes) {
+      const shape rows{extents[0], extents[2]};
+      check<statistics>({{"x", random<double>(extents)},
+                         {"best", blank<int>(rows)},
+                         {"moment", blank<double>(rows, layout::strided)}},
+                        1e-12);
+    }
+  }
+}
+
+constexpr auto max_pool = lm::layers::max_pool2d<float>;
+
+TEST(row, pools_with_and_without_padding) {
+  for (const std::int64_t side : {5, 14, 37}) {
+    for (const double padding : {0, 1}) {
+      const std::int64_t inside = 2 * side + (padding == 0 ? 1 : -1);
+      check<max_pool>({{"x", random({2, 2, inside, inside})}, {"y", blank({2, 2, side, side})}}, 0,
+                      {{"window_y", 3},
+                       {"window_x", 3},
+                       {"stride_y", 2},
+                       {"stride_x", 2},
+                       {"padding_y", padding},
+                       {"padding_x", padding}});
+    }
+  }
+}
+
+const std::vector<shape> map_shapes{{1, 1}, {1, 5003}, {700, 3}, {90, 10}, {37, 65}, {3, 9001}};
+
+constexpr auto requantize = lm::layers::quantized_activation<std::int8_t, 2, lm::relu>;
+
+TEST(map, looks_bytes_up) {
+  for (const shape& extents : map_shapes) {
+    for (const layout order : {layout::dense, layout::padded, layout::strided}) {
+      check<requantize>(
+          {{"x", random<std::int8_t>(extents, order)}, {"y", blank<std::int8_t>(extents)}}, 0,
+          {{"x_scale", 0.125}, {"x_zero_point", -100}, {"y_scale", 0.11}, {"y_zero_point", -128}});
+    }
+  }
+}
+
+constexpr auto shuffled = [] {
+  lm::index<"i"> i;
+  lm::index<"j"> j;
+  lm::tensor<"x", float, 2> x;
+  lm::tensor<"ids", int, 2> ids;
+  lm::tensor<"y", float, 2> y;
+  auto edged = lm::padded(x, 9);
+  return lm::layer("shuffled", y(i, j) = x(i, j / 2) + edged(i, j ^ 1) + x(i, (j + 5) % extent(j)) +
+                                         x(i, j / 32) + edged(ids(i, j), j));
+}();
+
+TEST(map, reads_computed_subscripts) {
+  for (const shape& extents : map_shapes) {
+    for (const layout order : {layout::dense, layout::transposed}) {
+      const array ids = blank<int>(extents).randomised(-1, static_cast<double>(extents[0]));
+      check<shuffled>({{"x", random(extents, order)}, {"ids", ids}, {"y", blank(extents)}});
+    }
+  }
+}
+
+constexpr auto add_bias = [] {
+  lm::index<"i"> i;
+  lm::index<"j"> j;
+  lm::tensor<"x", float, 2> x;
+  lm::tensor<"bias", float, 1> bias;
+  lm::tensor<"y", float, 2> y;
+  return lm::layer("add_bias", y(i, j) = x(i, j) + bias(j));
+}();
+
+TEST(map, broadcasts_and_transposes) {
+  for (const shape& extents : map_shapes) {
+    for (const layout order : lm::testing::all_layouts) {
+      check<add_bias>({{"x", random(extents, order)}, {"bias", random({extents[1]})}, {"y", blank(extents)}});
+    }
+  }
+}
+
+// A call only streams when it outgrows this machine's cache, so this asks the sweeper directly.
+TEST(map, streams_lines_of_any_alignment) {
+  const run_function run = [](const detail::arguments& values, const cpu::launcher&) {
+    constexpr const detail::plan& steps = detail::plan_of<add_bias>;
+    const detail::binding sizes = detail::bind(steps.code, values);
+    const cpu::call context{steps.code, values, sizes, nullptr};
+    const detail::loop_nest nest = cpu::loops_of_map(steps.stages[0], context);
+    const std::int64_t origin[detail::max_indices]{};
+    cpu::sweeper(context, true)
+        .sweep(cpu::routine_of<detail::plan_of<add_bias>, cpu::map_phase<detail::plan_of<add_bias>, 0>>,
+               {origin, nest[1], nest[0]});
+  };
+  for (const std::int64_t width : {128, 385, 4099}) {
+    check(add_bias.code, run,
+          {{"x", random({19, width})}, {"bias", random({width})}, {"y", blank({19, width}, layout::padded)}},
+          0, {});
+  }
+}
+
+}  // namespace
