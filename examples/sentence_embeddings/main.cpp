@@ -56,7 +56,7 @@ std::vector<float> embed(encoder& network, const std::vector<sentence>& sentence
   const auto length = [&](std::size_t number) { return sentences[number].ids.size(); };
   std::vector<std::size_t> order(sentences.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater(), length);
+  std::ranges::sort(order, std::greater(), length);
 
   const progress_line progress;
   std::vector<float> embeddings(sentences.size() * features);
