@@ -51,14 +51,14 @@ def copy_bandwidth(rounds: int) -> float:
     """Bytes read and written per microsecond."""
     source = normal(2**28)
     copy = partial(torch.empty_like(source).copy_, source)
-    return (
-        2 * source.nbytes / statistics.median(alternate({"copy": partial(time_torch, copy)}, rounds)["copy"])
-    )
+    times = alternate({"copy": partial(time_torch, copy)}, rounds)["copy"]
+    return 2 * int(source.nbytes) / statistics.median(times)
 
 
 def compiled(workload: Workload) -> Formula:
     torch.compiler.reset()
-    return torch.compile(workload.formula, dynamic=False)
+    formula: Formula = torch.compile(workload.formula, dynamic=False)
+    return formula
 
 
 def fill_compiler_cache(position: int) -> None:

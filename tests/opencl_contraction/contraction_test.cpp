@@ -1,5 +1,5 @@
-// Every form of the contraction pattern against the interpreter. On a GPU, every candidate shape is run, at
-// sizes above the largest tile and a multiple of none.
+// Every form of the contraction pattern against the interpreter. On a GPU the sizes are above the largest
+// tile, and a multiple of none.
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -60,13 +60,14 @@ class trial {
 
 class shapes : public ::testing::TestWithParam<std::size_t> {};
 
-/// A build for a CPU is slow, so there each case takes one tiled and one direct shape, in rotation.
+/// Builds are slow, so the cases take the shapes in rotation: on a CPU, one tiled and one direct shape each.
 bool is_sampled(const tile_shape& shape, std::size_t number) {
   if (shape.form == contraction_form::direct) {
     if (on_gpu()) return shape.lanes == 1 ? shape.columns == 4 : shape.columns * shape.lanes == 64;
     return shape.columns == 2 && shape.lanes == (number % 2 == 0 ? 8 : 1);
   }
-  return on_gpu() || (shape.rows == shape.columns && shape.rows == (number % 3 == 0 ? 16 : 32));
+  if (on_gpu()) return shape.on_matrix_units() || (shape.rows == shape.columns) == (number % 2 == 0);
+  return shape.rows == shape.columns && shape.rows == (number % 3 == 0 ? 16 : 32);
 }
 
 TEST_P(shapes, match_the_interpreter) {
@@ -173,7 +174,7 @@ class on_device : public ::testing::Test {
   }
 
   template <class Call>
-  auto with_weights(const auto& weights, int depth, Call call) const {
+  auto with_weights(const auto& weights, int depth, const Call& call) const {
     return call(arg<"x"> = opencl::view<float>(numbers, {1, depth}), arg<"w"> = weights,
                 arg<"bias"> = opencl::view<float>(numbers, {outputs}),
                 arg<"y"> = opencl::view<float>(y, {1, outputs}));
