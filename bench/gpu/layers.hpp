@@ -24,7 +24,7 @@ struct device_tensor {
   std::array<std::int64_t, 6> extents{};
 };
 
-/// The queue and options for a layer, and its inputs followed by its outputs.
+// The queue and options for a layer, and its inputs followed by its outputs.
 struct setting {
   cl::CommandQueue queue;
   lm::opencl::options options;

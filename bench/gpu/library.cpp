@@ -29,7 +29,7 @@ struct session {
   std::string message;
 };
 
-/// Never destroyed: the driver may be unloaded first.
+// Never destroyed: the driver may be unloaded first.
 session& state() {
   static auto* const only = new session;
   return *only;
@@ -68,7 +68,7 @@ double microseconds_each(int count, Work work) {
   return std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start).count() / count;
 }
 
-/// A small dense layer against a kernel that does nothing with the same buffers and sizes, both with events.
+// A small dense layer against a kernel that does nothing with the same buffers and sizes, both with events.
 double launch_overhead(const session& open) {
   constexpr int size = 64;
   constexpr int launches = 100;
@@ -132,7 +132,7 @@ int bench_upload(const host_tensor* tensors, int count) {
   });
 }
 
-/// Answers with the tuning, if it is asked to find one.
+// Answers with the tuning, if it is asked to find one.
 int bench_select(const char* name, int portable, int tuned) {
   return answer([&](session& open) {
     layer_table layers = contraction_layers();

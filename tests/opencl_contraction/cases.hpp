@@ -21,7 +21,7 @@ contraction_case case_of(const char* name, const std::vector<tensor_shape>& shap
   return {name, &Layer.code, &detail::plan_of<Layer>, shapes};
 }
 
-/// With `large`, there are several of the largest tiles each way, and more steps than buffers.
+// With `large`, there are several of the largest tiles each way, and more steps than buffers.
 inline std::vector<contraction_case> contraction_cases(bool large) {
   using enum spacing;
   const std::int64_t rows = large ? 261 : 35;

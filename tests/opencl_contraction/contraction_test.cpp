@@ -23,7 +23,7 @@ using ::testing::Not;
 
 bool on_gpu() { return environment("LAMINA_TEST_DEVICE") == "gpu"; }
 
-/// A case with its expected memory.
+// A case with its expected memory.
 class trial {
  public:
   explicit trial(contraction_case given) : case_(std::move(given)), expected_(*case_.written, case_.shapes) {
@@ -37,7 +37,7 @@ class trial {
     return contraction_problem({planned, planned.stages[0], bound, {}, {}, expected_.arguments()});
   }
 
-  /// Returns the source that ran.
+  // Returns the source that ran.
   std::string check(const opencl::device& target, const contraction_choice* forced = nullptr) const {
     opencl::options options{.target = target};
     if (forced != nullptr)
@@ -60,14 +60,14 @@ class trial {
 
 class shapes : public ::testing::TestWithParam<std::size_t> {};
 
-/// Builds are slow, so the cases take the shapes in rotation: on a CPU, one tiled and one direct shape each.
+// Builds are slow, so the cases take the shapes in rotation: on a CPU, one tiled and one direct shape each.
 bool is_sampled(const tile_shape& shape, std::size_t number) {
   if (shape.form == contraction_form::direct) {
     if (on_gpu()) return shape.lanes == 1 ? shape.columns == 4 : shape.columns * shape.lanes == 64;
     return shape.columns == 2 && shape.lanes == (number % 2 == 0 ? 8 : 1);
   }
   if (on_gpu()) return shape.on_matrix_units() || (shape.rows == shape.columns) == (number % 2 == 0);
-  return shape.rows == shape.columns && shape.rows == (number % 3 == 0 ? 16 : 32);
+  return shape.rows == shape.columns && shape.rows == (number % 6 == 0 ? 32 : 16);
 }
 
 TEST_P(shapes, match_the_interpreter) {
@@ -145,7 +145,7 @@ TEST(contraction, retargets_only_the_ptx_that_it_expects) {
   EXPECT_EQ(retarget_to_hopper(".target sm_90\n"), "");
 }
 
-/// A dense layer whose weights are transposed, and whose rows are no multiple of 16 bytes.
+// A dense layer whose weights are transposed, and whose rows are no multiple of 16 bytes.
 class on_device : public ::testing::Test {
  protected:
   static constexpr int inputs = 19;

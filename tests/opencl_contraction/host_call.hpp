@@ -49,7 +49,7 @@ class host_call {
   ~host_call() = default;
 
   [[nodiscard]] const detail::arguments& arguments() const { return arguments_; }
-  /// With the gaps between rows, and margins.
+  // With the gaps between rows, and margins.
   [[nodiscard]] const std::vector<std::vector<std::byte>>& memory() const { return memory_; }
 
  private:

@@ -12,10 +12,10 @@
 
 namespace lamina::opencl::detail {
 
-/// The float `((load >> shift) & mask) + addend`.
+// The float `((load >> shift) & mask) + addend`.
 struct bit_field {
   int load;
-  /// A node, or none.
+  // A node, or none.
   int shift;
   std::int64_t mask;
   std::int64_t addend;

@@ -27,7 +27,7 @@ inline contraction_choice tuned_or_ruled(const stage_call& call, const contracti
   return rules.choose();
 }
 
-/// Finds the loads that can bring a run at once, and what has to be done at the ends of a line.
+// Finds the loads that can bring a run at once, and what has to be done at the ends of a line.
 inline void classify_loads(const stage_call& call, contraction_variant& variant) {
   const program& code = call.layer_plan.code;
   const int inner = variant.run_index();
@@ -97,13 +97,13 @@ inline contraction_variant describe_variant(const stage_call& call, const contra
   return variant;
 }
 
-/// Whether some kernel of this pattern can keep the numeric contract.
+// Whether some kernel of this pattern can keep the numeric contract.
 inline bool suits_contraction(const contraction_problem& problem) {
   const bool too_long = problem.folded && std::max(problem.depth, problem.folds) > longest_float_sum;
   return problem.outputs() > 0 && problem.sum_type != type::none && !too_long;
 }
 
-/// Leaves the variant empty if the stage is better run as a map with nested reductions.
+// Leaves the variant empty if the stage is better run as a map with nested reductions.
 inline void choose_contraction(const stage_call& call, stage_launch& launch) {
   const contraction_problem problem(call);
   if (!suits_contraction(problem)) return;

@@ -46,7 +46,7 @@ class direct_form {
   }
 
  private:
-  /// A tile's lines lie far apart, so that neighbouring tiles read and write neighbouring memory.
+  // A tile's lines lie far apart, so that neighbouring tiles read and write neighbouring memory.
   static std::string line_at(int side, std::string_view counter) {
     return format("{0}_tile + {1} * {0}_tiles", product_printer::line_name(side), counter);
   }
@@ -75,7 +75,7 @@ class direct_form {
     out_.place_slice("tile / column_tiles / row_tiles");
   }
 
-  /// Takes a factor that is constant along a run, such as a group's scale, out of the run's sum.
+  // Takes a factor that is constant along a run, such as a group's scale, out of the run's sum.
   LAMINA_COLD void peel_scale(operand& source) const {
     const program& code = out_.code();
     const node& value = code.nodes[source.id];
@@ -154,7 +154,7 @@ class direct_form {
     out_.close();
   }
 
-  /// Decoding takes as long as loading, so each has to go on during the other.
+  // Decoding takes as long as loading, so each has to go on during the other.
   LAMINA_COLD void sum_with_loads_ahead(run_reader& left, run_reader& right) {
     right.declare_next();
     fetch_ahead(right, first_run());
@@ -196,18 +196,31 @@ class direct_form {
     }
   }
 
+  // A loop that is not unrolled would keep the array itself in memory throughout.
+  LAMINA_COLD std::string copy_out_of_registers(std::string_view element, std::string_view array) {
+    out_.line("{} final_{}[{}][{}];", element, array, shape_.rows, shape_.columns);
+    out_.repeat("u", shape_.rows);
+    out_.repeat("v", shape_.columns);
+    out_.line("final_{0}[u][v] = {0}[u][v];", array);
+    out_.close_blocks(2);
+    return format("final_{}", array);
+  }
+
   LAMINA_COLD void store_own(const tile_results& results) {
     std::vector<std::string> values = results.arrays;
-    for (std::string& value : values) value += "[u][v]";
-    out_.repeat("v", shape_.columns);
+    for (std::string& value : values) {
+      if (out_.file().target().is_cpu) value = copy_out_of_registers(results.element, value);
+      value += "[u][v]";
+    }
+    out_.repeat_on_gpu("v", shape_.columns);
     open_line(out_, 1, line_at(1, "v"));
-    out_.repeat("u", shape_.rows);
+    out_.repeat_on_gpu("u", shape_.rows);
     open_line(out_, 0, line_at(0, "u"));
     store_results(out_, values, !variant_.split);
     out_.close_blocks(4);
   }
 
-  /// Leaves each team's results in local memory, at the place of its lane 0.
+  // Leaves each team's results in local memory, at the place of its lane 0.
   LAMINA_COLD void combine_lanes(const tile_results& results) {
     const int cells = shape_.rows * shape_.columns;
     for (const std::string& array : results.arrays) {

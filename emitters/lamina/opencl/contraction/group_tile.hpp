@@ -36,16 +36,16 @@ inline int local_bytes(product_printer& out) {
                     static_cast<int>(out.operands(1).size()), size_of(out.product_type()));
 }
 
-/// In each step a work-item brings the same run of several lines of a side.
+// In each step a work-item brings the same run of several lines of a side.
 struct run_share {
-  /// The lines that the group covers at once.
+  // The lines that the group covers at once.
   int line_stride;
   int lines;
-  /// Variables: which run of the step, and the first line within the tile.
+  // Variables: which run of the step, and the first line within the tile.
   std::string run;
   std::string first_line;
 
-  /// Neighbouring work-items follow the side's memory.
+  // Neighbouring work-items follow the side's memory.
   LAMINA_COLD run_share(product_printer& out, int side)
       : line_stride(out.shape().group_size / (out.shape().step_words / 4)),
         lines(out.shape().lines(side) / line_stride),
@@ -66,8 +66,8 @@ struct run_share {
   int side_;
 };
 
-/// Passes the results through local memory, so that the epilogue is one short loop and its stores are
-/// contiguous, whatever the layout of the registers. `row` and `column` place `u` and `v` within the tile.
+// Passes the results through local memory, so that the epilogue is one short loop and its stores are
+// contiguous, whatever the layout of the registers. `row` and `column` place `u` and `v` within the tile.
 LAMINA_COLD inline void store_group_tile(product_printer& out, const register_tile& tile,
                                          const tile_results& results, std::string_view row,
                                          std::string_view column, std::string_view memory) {

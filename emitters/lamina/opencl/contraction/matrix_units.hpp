@@ -82,7 +82,7 @@ static uint run_offset{0}(uint line, uint run) { return line * {0} + (run ^ line
     out_.line("local uchar* const ring = (local uchar*)(size_t)ring_address;");
   }
 
-  /// Declares where each operand's tile is for a step.
+  // Declares where each operand's tile is for a step.
   LAMINA_COLD void place_tiles(std::string_view step) {
     int offset = 0;
     out_.line("local uchar* const buffer = ring + (uint){} % {} * {};", step, shape_.buffers,
@@ -95,7 +95,7 @@ static uint run_offset{0}(uint line, uint run) { return line * {0} + (run ^ line
     }
   }
 
-  /// Blocks of 8 lines are permuted alike, so `block_line`, a multiple of 8, stays a constant offset.
+  // Blocks of 8 lines are permuted alike, so `block_line`, a multiple of 8, stays a constant offset.
   [[nodiscard]] std::string run_address(const operand& source, std::string_view block_line,
                                         std::string_view line, std::string_view run) const {
     return format("{0}_tile + {1} * {2} + run_offset{2}({3}, {4})", source.name, block_line, line_bytes_,
@@ -218,7 +218,7 @@ static uint run_offset{0}(uint line, uint run) { return line * {0} + (run ^ line
     out_.close_blocks(2);
   }
 
-  /// The fragments of 8 columns: a load brings those of 16.
+  // The fragments of 8 columns: a load brings those of 16.
   static std::string column_fragments(const operand& source) {
     return format("v % 2 == 0 ? {0}_fragments[v / 2].lo : {0}_fragments[v / 2].hi", source.name);
   }
@@ -249,7 +249,7 @@ static uint run_offset{0}(uint line, uint run) { return line * {0} + (run ^ line
     out_.close_blocks(3);
   }
 
-  /// A product with ones leaves the totals of lines with the lanes that hold those lines' sums.
+  // A product with ones leaves the totals of lines with the lanes that hold those lines' sums.
   LAMINA_COLD void add_to_totals(int side, const operand& source, int blocks) {
     const std::string product = warp_product_function(out_.file(), {source.storage, source.storage});
     if (side == 0) {
@@ -270,9 +270,9 @@ static uint run_offset{0}(uint line, uint run) { return line * {0} + (run ^ line
   const tile_shape& shape_;
   bool by_groups_;
   int line_bytes_;
-  /// Steps whose products may still be running when the next ones start.
+  // Steps whose products may still be running when the next ones start.
   int overlapping_;
-  /// Steps that are loaded ahead of the products.
+  // Steps that are loaded ahead of the products.
   int ahead_;
 };
 

@@ -9,7 +9,7 @@
 
 namespace lamina::opencl::detail {
 
-/// A word of four ones: its product with another word is the sum of that word's bytes.
+// A word of four ones: its product with another word is the sum of that word's bytes.
 inline constexpr const char* four_ones = "0x01010101u";
 
 LAMINA_COLD inline std::string byte_dot_function(program_printer& file, type left, type right) {
@@ -36,7 +36,7 @@ LAMINA_COLD inline std::string byte_dot_function(program_printer& file, type lef
   return file.helper(name, format("static uint {}(uint left, uint right, uint sum) {\n  {}\n}", name, body));
 }
 
-/// Adds the product of two words to `sum`.
+// Adds the product of two words to `sum`.
 LAMINA_COLD inline void multiply_add(product_printer& out, int term, std::string_view left,
                                      std::string_view right, std::string_view sum) {
   if (out.packed()) {
@@ -56,7 +56,7 @@ LAMINA_COLD inline void multiply_add(product_printer& out, int term, std::string
   }
 }
 
-/// Adds the bytes of `word` to the total of the operand's line `line`.
+// Adds the bytes of `word` to the total of the operand's line `line`.
 LAMINA_COLD inline void add_to_total(product_printer& out, const operand& source, std::string_view word) {
   out.line("{0}_totals[line] = {1}({2}, {3}, {0}_totals[line]);", source.name,
            byte_dot_function(out.file(), source.storage, source.storage), word, four_ones);

@@ -15,7 +15,7 @@
 
 namespace lamina::opencl {
 
-/// A copy of an operand, made by `kernel::pack`, that can be passed in its place. It owns its buffer.
+// A copy of an operand, made by `kernel::pack`, that can be passed in its place. It owns its buffer.
 template <class T, int Rank>
 class packed {
  public:
@@ -25,7 +25,7 @@ class packed {
 
   [[nodiscard]] buffer_view<const T, Rank> view() const { return {buffer_(), places_}; }
 
-  /// Completes when the copy is made. Calls on the same in-order queue need not wait for it.
+  // Completes when the copy is made. Calls on the same in-order queue need not wait for it.
   [[nodiscard]] const cl::Event& ready() const { return ready_; }
 
  private:
@@ -46,7 +46,7 @@ struct device_memory::traits<packed<T, Rank>> {
   }
 };
 
-/// A bit for each axis of the tensor that belongs innermost; 0 if no contraction reads it along its depth.
+// A bit for each axis of the tensor that belongs innermost; 0 if no contraction reads it along its depth.
 constexpr unsigned depth_axes(const plan& planned, int tensor) {
   for (const stage& step : planned.stages) {
     for (const int access_id : step.accesses) {
@@ -68,7 +68,7 @@ constexpr unsigned depth_axes(const plan& planned, int tensor) {
   return 0;
 }
 
-/// Fills in the strides, and returns the number of elements with their padding.
+// Fills in the strides, and returns the number of elements with their padding.
 inline std::int64_t lay_out_packed(const tensor_symbol& tensor, unsigned inner_axes, tensor_argument& copy) {
   std::int64_t span = 1;
   for (const bool inner : {true, false}) {

@@ -12,7 +12,7 @@
 
 namespace lamina::opencl::detail {
 
-/// How many elements the access moves for a step along the index, roughly; INT64_MAX if it stays.
+// How many elements the access moves for a step along the index, roughly; INT64_MAX if it stays.
 inline std::int64_t distance_along(const stage_call& call, int access_id, int index) {
   const program& code = call.layer_plan.code;
   const access& place = code.accesses[access_id];
@@ -28,7 +28,7 @@ inline std::int64_t distance_along(const stage_call& call, int access_id, int in
   return distance;
 }
 
-/// The indices in the order of the access's memory.
+// The indices in the order of the access's memory.
 inline index_order order_by(const stage_call& call, int access_id, index_set indices) {
   const auto distance = [&](int index) {
     return access_id == none ? 0 : distance_along(call, access_id, index);
@@ -43,18 +43,18 @@ inline index_order order_by(const stage_call& call, int access_id, index_set ind
   return order;
 }
 
-/// The left factors and rows, or the right factors and columns.
+// The left factors and rows, or the right factors and columns.
 struct problem_side {
   index_set indices = 0;
   std::int64_t lines = 1;
-  /// Its distinct factors.
+  // Its distinct factors.
   int factors = 0;
-  /// The load that brings most of its data, if any does.
+  // The load that brings most of its data, if any does.
   int leader = none;
-  /// Whether the leader brings several values of a line at once, and whether all of them lie together.
+  // Whether the leader brings several values of a line at once, and whether all of them lie together.
   bool has_runs = false;
   bool along_depth = false;
-  /// Whether a factor is more than a load.
+  // Whether a factor is more than a load.
   bool computed = false;
 };
 
@@ -66,9 +66,9 @@ struct contraction_problem {
   std::int64_t folds = 1;
   int products = 1;
   bool folded = false;
-  /// That of all products; none if they differ.
+  // That of all products; none if they differ.
   type sum_type = type::none;
-  /// The densest packing that every factor allows.
+  // The densest packing that every factor allows.
   word_packing packing = word_packing::single;
   bool has_offsets = false;
   bool output_along_rows = false;
@@ -104,8 +104,8 @@ struct contraction_problem {
 
   [[nodiscard]] std::int64_t outputs() const { return batches * sides[0].lines * sides[1].lines; }
 
-  /// Neighbouring work-items take neighbouring columns. Those are the many lines in the direct form, and in
-  /// the others the ones along which the output is contiguous.
+  // Neighbouring work-items take neighbouring columns. Those are the many lines in the direct form, and in
+  // the others the ones along which the output is contiguous.
   [[nodiscard]] bool swaps(contraction_form form) const {
     return form == contraction_form::direct ? sides[0].lines > sides[1].lines : output_along_rows;
   }

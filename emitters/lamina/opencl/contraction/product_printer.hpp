@@ -14,14 +14,14 @@
 
 namespace lamina::opencl::detail {
 
-/// A distinct factor, as the kernel multiplies it.
+// A distinct factor, as the kernel multiplies it.
 struct operand {
   int id;
   type storage;
   std::string name;
-  /// Whether the sum of each of its lines is needed, to correct for the other factor's offset.
+  // Whether the sum of each of its lines is needed, to correct for the other factor's offset.
   bool totalled = false;
-  /// A node that is constant along a run and multiplies it afterwards, or none.
+  // A node that is constant along a run and multiplies it afterwards, or none.
   int scale = none;
 };
 
@@ -50,7 +50,7 @@ class product_printer : public kernel_printer {
 
   [[nodiscard]] type product_type() const { return code().nodes[step_.products[0].sum].result; }
 
-  /// Integer sums are unsigned, so that they wrap.
+  // Integer sums are unsigned, so that they wrap.
   [[nodiscard]] const char* sum_type() const {
     if (is_float(product_type())) return c_type(product_type());
     return product_type() == type::i64 ? "ulong" : "uint";
@@ -62,14 +62,20 @@ class product_printer : public kernel_printer {
     return position == 0 ? std::string(stem) : format("{}{}", stem, position + 1);
   }
 
-  /// A CPU's compiler is slow, and gains nothing from the hint.
-  LAMINA_COLD void unroll(std::string_view count = "") {
-    if (!file().target().is_cpu) line("#pragma unroll{}{}", count.empty() ? "" : " ", count);
+  // A hint for GPUs. A CPU gains nothing from it, and its compiler is slow.
+  LAMINA_COLD void unroll(std::string_view count) {
+    if (!file().target().is_cpu) line("#pragma unroll {}", count);
   }
 
-  /// Opens a loop whose counter is a constant to the compiler, so that arrays stay in registers.
+  // Opens a loop whose counter is a constant to the compiler, so that arrays stay in registers.
   LAMINA_COLD void repeat(std::string_view counter, int count) {
-    if (count > 1) unroll();
+    if (count > 1) line("#pragma unroll");
+    open("for (int {0} = 0; {0} < {1}; ++{0})", counter, count);
+  }
+
+  // For a long body, or one that is seldom run.
+  LAMINA_COLD void repeat_on_gpu(std::string_view counter, int count) {
+    if (!file().target().is_cpu) return repeat(counter, count);
     open("for (int {0} = 0; {0} < {1}; ++{0})", counter, count);
   }
 
@@ -94,8 +100,8 @@ class product_printer : public kernel_printer {
 
   std::string part_depth() { return number(part_depth_slot, "part_depth"); }
 
-  /// From `slice`, which counts through the batch and then the parts: the batch's indices and the range of
-  /// depth.
+  // From `slice`, which counts through the batch and then the parts: the batch's indices and the range of
+  // depth.
   LAMINA_COLD void place_slice(std::string_view slice) {
     const bool batched = !variant_.batch.empty();
     if (batched) {
@@ -107,7 +113,7 @@ class product_printer : public kernel_printer {
     define("depth_end", variant_.split ? format("min(depth_begin + {}, depth)", part_depth()) : "depth");
   }
 
-  /// Sets the indices from the variable that counts through them. The innermost is a multiple of `multiple`.
+  // Sets the indices from the variable that counts through them. The innermost is a multiple of `multiple`.
   LAMINA_COLD void place(const index_order& order, std::string position, int multiple = 1) {
     for (int level = order.size() - 1; level >= 0; --level) {
       const int index = order[level];
@@ -128,7 +134,7 @@ class product_printer : public kernel_printer {
     }
   }
 
-  /// A line past the end repeats the last one, and its sums are never stored.
+  // A line past the end repeats the last one, and its sums are never stored.
   LAMINA_COLD void place_clamped_line(int side, std::string_view position) {
     if (variant_.lines_of(side).empty()) return;
     define(line_name(side), format("min({}, {}s - 1)", position, line_name(side)));
@@ -181,7 +187,7 @@ static int quotient(int position, int extent, uint reciprocal) {
   const contraction_variant& variant_;
   std::vector<operand> row_operands_;
   std::vector<operand> column_operands_;
-  /// For each product, the position of its operand.
+  // For each product, the position of its operand.
   std::vector<std::size_t> row_uses_;
   std::vector<std::size_t> column_uses_;
 };

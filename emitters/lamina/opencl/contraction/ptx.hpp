@@ -10,11 +10,11 @@
 
 namespace lamina::opencl::detail {
 
-/// The driver compiles source for sm_90, which has no wgmma and allows 48 KB of local memory. So such
-/// instructions start out as comments behind this text, and the kernel stops unless it is removed.
+// The driver compiles source for sm_90, which has no wgmma and allows 48 KB of local memory. So such
+// instructions start out as comments behind this text, and the kernel stops unless it is removed.
 inline constexpr std::string_view hopper_only = "trap; // sm_90a: ";
 
-/// Empty if the text is not the PTX that was expected.
+// Empty if the text is not the PTX that was expected.
 LAMINA_COLD inline std::string retarget_to_hopper(const std::string& ptx) {
   constexpr std::string_view target = ".target sm_90";
   const std::size_t found = ptx.find(target);
@@ -28,7 +28,7 @@ LAMINA_COLD inline std::string retarget_to_hopper(const std::string& ptx) {
   return edited;
 }
 
-/// A statement without operands, across which no access to memory moves.
+// A statement without operands, across which no access to memory moves.
 inline std::string ptx_statement(std::string_view instruction, bool hopper = false) {
   return format(R"(__asm__ volatile("{}{};" ::: "memory");)", hopper ? hopper_only : "", instruction);
 }
@@ -54,7 +54,7 @@ static uint4 load_fragments(local const uchar* line) {
 })");
 }
 
-/// How PTX spells a product of two storage types.
+// How PTX spells a product of two storage types.
 struct matrix_types {
   const char* left;
   const char* right;

@@ -10,8 +10,8 @@
 
 namespace lamina::opencl::detail {
 
-/// Defines the function that copies a vector's components into an array. A union would do the same, but some
-/// compilers turn it into a 128-bit integer that their back end cannot handle.
+// Defines the function that copies a vector's components into an array. A union would do the same, but some
+// compilers turn it into a 128-bit integer that their back end cannot handle.
 LAMINA_COLD inline std::string spread_function(program_printer& file, std::string_view component, int count) {
   const std::string name = format("spread_{}{}", component, count);
   std::string body;
@@ -21,14 +21,14 @@ LAMINA_COLD inline std::string spread_function(program_printer& file, std::strin
       name, format("static void {0}({1}* array, {1}{2} vector) {\n{3}}", name, component, count, body));
 }
 
-/// Narrow elements stay packed in words, the first in the lowest bits, so the device must be little-endian.
+// Narrow elements stay packed in words, the first in the lowest bits, so the device must be little-endian.
 struct run_array {
   type element;
   int count;
 
   [[nodiscard]] int bytes() const { return count * size_of(element); }
   [[nodiscard]] bool in_words() const { return size_of(element) < 4 && bytes() >= 4; }
-  /// The type and length of the array.
+  // The type and length of the array.
   [[nodiscard]] type unit() const { return in_words() ? type::u32 : element; }
   [[nodiscard]] int units() const { return bytes() / size_of(unit()); }
 
@@ -43,7 +43,7 @@ static {1} {0}(const uint* words, int position) { return ({1})(words[position / 
                   run, position);
   }
 
-  /// Elements must be set in ascending order.
+  // Elements must be set in ascending order.
   LAMINA_COLD void set(product_printer& out, std::string_view run, std::string_view position,
                        std::string_view value) const {
     if (!in_words()) return out.line("{}[{}] = {};", run, position, value);
@@ -55,7 +55,7 @@ static void {0}(uint* words, int position, {1} value) {
              run, position, value);
   }
 
-  /// `start` is the first element in global memory.
+  // `start` is the first element in global memory.
   LAMINA_COLD void load_aligned(product_printer& out, std::string_view run, std::string_view start) const {
     const int width = std::min(bytes(), chunk_bytes) / size_of(unit());
     if (width == 1) return out.line("{}[0] = *(global const {}*)&{};", run, c_type(unit()), start);
@@ -83,7 +83,7 @@ static void {}(uint* words, global const uchar* start) {
   }
 
  private:
-  /// In `definition`, {0} is the name, {1} the element's type, {2} how many fill a word and {3} their bits.
+  // In `definition`, {0} is the name, {1} the element's type, {2} how many fill a word and {3} their bits.
   LAMINA_COLD std::string accessor(program_printer& file, std::string_view stem,
                                    std::string_view definition) const {
     const std::string name = format("{}_{}", stem, c_type(element));

@@ -15,24 +15,24 @@
 
 namespace lamina::opencl::detail {
 
-/// Word or value `position` of an operand's run.
+// Word or value `position` of an operand's run.
 inline std::string word_of(const product_printer& out, const operand& source, std::string_view line,
                            std::string_view position) {
   if (out.variant().run == 1) return format("{}[{}]", source.name, line);
   return format("{}[{}][{}]", source.name, line, position);
 }
 
-/// Whether the operand is an element of memory, unchanged.
+// Whether the operand is an element of memory, unchanged.
 inline bool is_copy(const program& code, const operand& source) {
   const node& value = code.nodes[source.id];
   return value.code == op::load && !code.accesses[value.symbol].padded() &&
          element_of(code, value.symbol) == source.storage;
 }
 
-/// One side's runs. In the source, the run starts at depth `first`.
+// One side's runs. In the source, the run starts at depth `first`.
 class run_reader {
  public:
-  /// `position` gives each of the work-item's `lines` from the counter `line`.
+  // `position` gives each of the work-item's `lines` from the counter `line`.
   LAMINA_COLD run_reader(product_printer& out, int side, std::vector<operand> operands, int lines,
                          std::string position)
       : out_(out),
@@ -53,7 +53,7 @@ class run_reader {
 
   [[nodiscard]] bool has_loads() const { return !loads_.empty(); }
 
-  /// Runs past the end of the depth stay 0.
+  // Runs past the end of the depth stay 0.
   LAMINA_COLD void declare() {
     for (const operand& each : operands_) {
       if (run() == 1) {
@@ -69,7 +69,7 @@ class run_reader {
     for (const run_load& load : loads_) out_.line("{};", load.array.declaration(load.next, lines_));
   }
 
-  /// Starts the loads of a later run, for `read_whole` to take. The depth must be placed at that run.
+  // Starts the loads of a later run, for `read_whole` to take. The depth must be placed at that run.
   LAMINA_COLD void fetch_next() {
     open_lines();
     for (const run_load& load : loads_) fetch(load, format("{}[line]", load.next));
@@ -87,7 +87,7 @@ class run_reader {
     out_.close();
   }
 
-  /// The depth must be placed at the run's start.
+  // The depth must be placed at the run's start.
   LAMINA_COLD void read_whole(bool taken = false) {
     if (!taken) declare_loads();
     open_lines();
@@ -108,7 +108,7 @@ class run_reader {
     out_.close();
   }
 
-  /// One value of each run. The depth must be placed at it, and `inside` say whether it counts.
+  // One value of each run. The depth must be placed at it, and `inside` say whether it counts.
   LAMINA_COLD void read_masked() {
     open_lines();
     for (const operand& each : operands_) assign(each, "inside");
@@ -123,7 +123,7 @@ class run_reader {
     run_array array;
     std::string name;
     std::string next;
-    /// Whether `name` is an operand's own array.
+    // Whether `name` is an operand's own array.
     bool is_operand;
   };
 
@@ -259,7 +259,7 @@ class run_reader {
   std::vector<run_load> loads_;
 };
 
-/// Reads the runs that start at `first`, which may lie past the end unless `exists`.
+// Reads the runs that start at `first`, which may lie past the end unless `exists`.
 LAMINA_COLD inline void read_runs(product_printer& out, std::initializer_list<run_reader*> readers,
                                   bool exists = false) {
   const contraction_variant& variant = out.variant();
@@ -277,7 +277,7 @@ LAMINA_COLD inline void read_runs(product_printer& out, std::initializer_list<ru
   }
   if (variant.edges != run_edges::none) {
     if (variant.edges != run_edges::masked) out.close(exists ? "else" : "else if (first < depth_end)");
-    out.repeat("element", variant.run);
+    out.repeat_on_gpu("element", variant.run);
     out.line("const bool inside = first + element < depth_end;");
     out.define("position", "min(first + element, depth_end - 1)");
     out.place(variant.depth, "position");

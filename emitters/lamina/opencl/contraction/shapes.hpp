@@ -16,22 +16,22 @@ namespace lamina::opencl::detail {
 
 struct contraction_choice {
   tile_shape shape;
-  /// How many pieces the depth is cut into.
+  // How many pieces the depth is cut into.
   std::int64_t parts;
 
   bool operator==(const contraction_choice&) const = default;
 };
 
-/// Longer float sums are cut into parts, so that small terms are not lost beside a large total.
+// Longer float sums are cut into parts, so that small terms are not lost beside a large total.
 inline constexpr std::int64_t longest_float_sum = 16384;
-/// Keeps transposed stores to a tile in different banks.
+// Keeps transposed stores to a tile in different banks.
 inline constexpr int tile_padding = 8;
 
 struct rated_shape {
   tile_shape shape;
-  /// Products of words per nanosecond and compute unit, as on an H100. Only the ratios matter elsewhere.
+  // Products of words per nanosecond and compute unit, as on an H100. Only the ratios matter elsewhere.
   int speed;
-  /// The groups that a compute unit needs for that speed.
+  // The groups that a compute unit needs for that speed.
   int resident;
 };
 
@@ -72,7 +72,7 @@ static_assert(std::ranges::all_of(staged_shapes,
                                   }),
               "a step's runs must divide evenly among the work-items");
 
-/// The bytes of local memory that a staged shape needs for so many factors on each side.
+// The bytes of local memory that a staged shape needs for so many factors on each side.
 constexpr int tile_bytes(const tile_shape& shape, int row_factors, int column_factors, int word_bytes) {
   const int padding = shape.on_matrix_units() ? 0 : tile_padding;
   const int lines = row_factors * (shape.rows + padding) + column_factors * (shape.columns + padding);
@@ -90,7 +90,7 @@ class shape_rules {
     return problem_.packing == word_packing::bytes && has_runs ? word_packing::bytes : word_packing::single;
   }
 
-  /// The values of a line that a tile takes in one turn of its loop, at most.
+  // The values of a line that a tile takes in one turn of its loop, at most.
   [[nodiscard]] std::int64_t step(const tile_shape& shape) const {
     return shape.form == contraction_form::direct ? chunk_bytes
                                                   : shape.step_words * static_cast<int>(packing(shape));
@@ -102,7 +102,7 @@ class shape_rules {
            pieces(problem_.side(1, swapped).lines, shape.columns);
   }
 
-  /// The nearest number of parts that is allowed.
+  // The nearest number of parts that is allowed.
   [[nodiscard]] std::int64_t allowed_parts(const tile_shape& shape, std::int64_t wanted) const {
     if (problem_.folded || (wanted <= 1 && problem_.depth <= longest_float_sum)) return 1;
     const std::int64_t least =
@@ -110,7 +110,7 @@ class shape_rules {
     return std::max({std::min(wanted, problem_.depth / step(shape)), least, std::int64_t{1}});
   }
 
-  /// Every shape that gives right results here.
+  // Every shape that gives right results here.
   [[nodiscard]] fixed_vector<contraction_choice, 32> candidates() const {
     fixed_vector<contraction_choice, 32> found{};
     for (const rated_shape& each : staged_shapes) {
@@ -132,7 +132,7 @@ class shape_rules {
     return {shape, direct_parts(shape)};
   }
 
-  /// What the rules choose, then the few others that may well beat it.
+  // What the rules choose, then the few others that may well beat it.
   [[nodiscard]] LAMINA_COLD std::vector<contraction_choice> shortlist() const {
     const contraction_choice ruled = choose();
     std::vector<contraction_choice> list{ruled};
@@ -164,8 +164,8 @@ class shape_rules {
   }
 
  private:
-  /// `divide_up` by a power of two. The rules run on every launch, where divisions would be most of their
-  /// time.
+  // `divide_up` by a power of two. The rules run on every launch, where divisions would be most of their
+  // time.
   static std::int64_t pieces(std::int64_t count, std::int64_t size) {
     return (count + size - 1) >> std::countr_zero(static_cast<std::uint64_t>(size));
   }
@@ -181,13 +181,15 @@ class shape_rules {
     return target_.nvidia_architecture >= 80 && problem_.packing != word_packing::single;
   }
 
-  /// The 32-bit registers that one output takes while it is summed.
+  // The 32-bit registers that one output takes while it is summed.
   [[nodiscard]] int output_registers() const {
     return (problem_.products + (problem_.folded ? 1 : 0)) * size_of(problem_.sum_type) / 4;
   }
   [[nodiscard]] int register_budget() const { return target_.nvidia_architecture > 0 ? 128 : 64; }
 
   [[nodiscard]] bool prefers_direct() const {
+    // A CPU's local memory is no faster than its caches, and barriers push the sums out of registers.
+    if (target_.is_cpu) return true;
     constexpr std::int64_t smallest_tile = std::int64_t{32} * 32;
     if (problem_.depth < 8 || few().lines * many().lines < smallest_tile / 2) return true;
     if (many().has_runs) return few().lines <= (has_matrix_units() ? 4 : 8);
@@ -217,9 +219,7 @@ class shape_rules {
     for (const rated_shape& each : staged_shapes) {
       if (best != nullptr && best->shape.on_matrix_units() && !each.shape.on_matrix_units()) break;
       if (!fits(each.shape)) continue;
-      // A CPU gains little from the choice, and each new shape is a slow build.
-      if (target_.is_cpu && each.shape.group_size <= 64) return &each;
-      if (const double time = estimate(each); !target_.is_cpu && (best == nullptr || time < least_time)) {
+      if (const double time = estimate(each); best == nullptr || time < least_time) {
         best = &each;
         least_time = time;
       }
@@ -231,11 +231,11 @@ class shape_rules {
     constexpr int fewest_steps = 16;
     const std::int64_t places = std::int64_t{target_.compute_units} * rated.resident;
     const std::int64_t most = pieces(problem_.depth + 1, fewest_steps * step(rated.shape)) - 1;
-    const bool fills = most < 2 || target_.is_cpu || tiles(rated.shape) > places / 2;
+    const bool fills = most < 2 || tiles(rated.shape) > places / 2;
     return allowed_parts(rated.shape, fills ? 1 : std::min(places / tiles(rated.shape), most));
   }
 
-  /// In nanoseconds.
+  // In nanoseconds.
   [[nodiscard]] double estimate(const rated_shape& rated) const {
     constexpr int steps_to_start_and_store = 3;
     constexpr double launch_time = 3000;
@@ -254,12 +254,15 @@ class shape_rules {
            static_cast<double>(parts) * static_cast<double>(problem_.outputs()) / partial_sums_per_nanosecond;
   }
 
-  /// The nearest direct shape that fits the device.
+  // The nearest direct shape that fits the device.
   [[nodiscard]] tile_shape direct_shape(int columns, int lanes) const {
     const int most_rows = many().has_runs ? 8 : 16;
     auto rows = static_cast<int>(
         std::bit_ceil(static_cast<unsigned>(std::min<std::int64_t>(few().lines, most_rows))));
-    if (rows == 2 || (target_.is_cpu && rows > 4)) rows = 4;
+    // Each shape is a slow build on a CPU, and one with products of bytes the more so.
+    if (target_.is_cpu)
+      rows = std::min(rows, problem_.packing == word_packing::bytes && many().has_runs ? 4 : 8);
+    if (rows == 2) rows = 4;
     while (rows * columns * output_registers() > register_budget()) (columns > 1 ? columns : rows) /= 2;
     auto group_size = static_cast<int>(
         std::bit_floor(static_cast<unsigned>(std::min(target_.max_group_size, target_.is_cpu ? 32 : 128))));
@@ -278,19 +281,18 @@ class shape_rules {
             small(group_size)};
   }
 
-  [[nodiscard]] std::int64_t items_to_fill() const {
-    return std::int64_t{target_.compute_units} * (target_.is_cpu ? 1 : 1024);
-  }
+  [[nodiscard]] std::int64_t items_to_fill() const { return std::int64_t{target_.compute_units} * 1024; }
 
   [[nodiscard]] tile_shape best_direct_shape() const {
+    if (target_.is_cpu) return direct_shape(4, 1);
     // Values that are decoded are small, so the other side's loads have to serve more of them.
     int columns = many().along_depth && !many().computed && few().lines <= 4 ? 2 : 4;
-    if (target_.is_cpu) columns = 4;
+
     const bool idle = tiles(direct_shape(columns, 1)) < items_to_fill();
     int lanes = 1;
     if (problem_.folded ? idle && problem_.folds >= 16 : (many().along_depth || idle) && problem_.depth >= 64)
       lanes = 8;
-    if (lanes > 1 && !target_.is_cpu) {
+    if (lanes > 1) {
       const std::int64_t shares =
           problem_.folded ? problem_.folds : (many().along_depth ? problem_.depth / 16 : 0);
       if (shares >= 32) lanes = shares >= 256 ? 128 : 32;

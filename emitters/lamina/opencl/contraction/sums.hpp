@@ -10,20 +10,20 @@
 
 namespace lamina::opencl::detail {
 
-/// A work-item holds `sums[u][v]`.
+// A work-item holds `sums[u][v]`.
 struct register_tile {
   int rows;
   int columns;
-  /// The row of `u` and the column of `v`.
+  // The row of `u` and the column of `v`.
   std::string row;
   std::string column;
-  /// The work-items that share the fold; this one is `lane`.
+  // The work-items that share the fold; this one is `lane`.
   int fold_lanes = 1;
-  /// For how many values of the depth this work-item answers in corrections.
+  // For how many values of the depth this work-item answers in corrections.
   std::string terms = "(depth_end - depth_begin)";
 };
 
-/// The arrays, shaped as the register tile, from which the outputs follow.
+// The arrays, shaped as the register tile, from which the outputs follow.
 struct tile_results {
   std::vector<std::string> arrays;
   std::string element;
@@ -43,7 +43,7 @@ LAMINA_COLD inline void give_sum(product_printer& out, int term, std::string_vie
                 is_float(result) ? std::string(sum) : format("as_{}({})", c_type(result), sum));
 }
 
-/// Opens the fold's loop, if there is a fold, and clears the sums.
+// Opens the fold's loop, if there is a fold, and clears the sums.
 LAMINA_COLD inline void begin_sums(product_printer& out, const register_tile& tile) {
   out.blank();
   if (out.step().fold != none) {
@@ -88,7 +88,7 @@ LAMINA_COLD inline void correct_for_offsets(product_printer& out, const register
   out.close_blocks(2);
 }
 
-/// To follow the loop over the depth.
+// To follow the loop over the depth.
 LAMINA_COLD inline tile_results end_sums(product_printer& out, const register_tile& tile) {
   out.blank();
   if (out.variant().corrects) correct_for_offsets(out, tile);
@@ -112,7 +112,7 @@ inline std::string partial_sums(product_printer& out, int term) {
   return out.workspace(term, product_printer::numbered("partial_sums", term), out.sum_type());
 }
 
-/// Stores the outputs at `row` and `column`, which are placed and inside, from one value of each result.
+// Stores the outputs at `row` and `column`, which are placed and inside, from one value of each result.
 LAMINA_COLD inline void store_results(product_printer& out, const std::vector<std::string>& values,
                                       bool complete) {
   int term = 0;
@@ -130,7 +130,7 @@ LAMINA_COLD inline void store_results(product_printer& out, const std::vector<st
   if (complete) out.store_all(out.step().stores);
 }
 
-/// Opens a block for the line at `position`, if that is inside.
+// Opens a block for the line at `position`, if that is inside.
 LAMINA_COLD inline void open_line(product_printer& out, int side, std::string_view position) {
   const char* name = product_printer::line_name(side);
   out.define(name, position);
@@ -138,7 +138,7 @@ LAMINA_COLD inline void open_line(product_printer& out, int side, std::string_vi
   if (!out.variant().split) out.place(out.variant().lines_of(side), name);
 }
 
-/// The kernel that follows a split one.
+// The kernel that follows a split one.
 LAMINA_COLD inline void print_sum_of_parts(product_printer& out) {
   const contraction_variant& variant = out.variant();
   out.describe("Adds up the parts of the depth, always in the same order, and stores the outputs.");

@@ -49,7 +49,7 @@ class tiled_form {
     out_.line("} tiles;");
   }
 
-  /// 32 neighbouring work-items form a block 8 wide, which reads few distinct words of either tile.
+  // 32 neighbouring work-items form a block 8 wide, which reads few distinct words of either tile.
   LAMINA_COLD void place_item() {
     if (items(1) <= 8) {
       out_.line("const int item_row = item / {0}, item_column = item % {0};", items(1));
@@ -100,7 +100,7 @@ class tiled_form {
     out_.blank();
   }
 
-  /// The words of the runs are interleaved, so that neighbouring work-items write to different banks.
+  // The words of the runs are interleaved, so that neighbouring work-items write to different banks.
   LAMINA_COLD void put(const std::array<run_share, 2>& shares) {
     for (const int side : {0, 1}) {
       const run_share& share = shares[static_cast<std::size_t>(side)];

@@ -14,8 +14,8 @@
 
 namespace lamina::opencl::detail {
 
-/// Points the outputs at buffers of their own, laid out alike. A layer that runs in place could not be
-/// repeated.
+// Points the outputs at buffers of their own, laid out alike. A layer that runs in place could not be
+// repeated.
 LAMINA_COLD inline std::vector<owned_buffer> divert_outputs(const launcher& layer, arguments& given) {
   std::vector<owned_buffer> buffers;
   for (int position = 0; position < layer.code().tensors.size(); ++position) {
@@ -32,7 +32,7 @@ LAMINA_COLD inline std::vector<owned_buffer> divert_outputs(const launcher& laye
   return buffers;
 }
 
-/// The least of a few measurements, in seconds per call.
+// The least of a few measurements, in seconds per call.
 LAMINA_COLD inline double time_trial(launcher& layer, arguments& given, const tuning& trial) {
   const auto measure = [&](int calls) {
     const auto start = std::chrono::steady_clock::now();

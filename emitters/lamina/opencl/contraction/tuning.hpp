@@ -16,7 +16,7 @@
 namespace lamina::opencl {
 namespace detail {
 
-/// Names one of a problem's candidates, so that no text can ask for a kernel that would not work.
+// Names one of a problem's candidates, so that no text can ask for a kernel that would not work.
 struct tuned_choice {
   std::int64_t problem;
   std::int64_t form;
@@ -41,12 +41,12 @@ struct tuning_access;
 
 }  // namespace detail
 
-/// The kernels that `tune` found fastest, each for one layer at one size. A call that it does not cover, or
-/// whose winner the device cannot run, follows the usual rules.
+// The kernels that `tune` found fastest, each for one layer at one size. A call that it does not cover, or
+// whose winner the device cannot run, follows the usual rules.
 struct tuning {
   tuning() = default;
 
-  /// Reads what `text` wrote. Throws lamina::error for anything else.
+  // Reads what `text` wrote. Throws lamina::error for anything else.
   LAMINA_COLD explicit tuning(std::string_view stored) {
     if (next_word(stored) != title || next_word(stored) != version) {
       throw error(detail::format("tuning: the text does not start with \"{} {}\"", title, version));
@@ -71,7 +71,7 @@ struct tuning {
     return detail::format("{}{}\n", stored, ending);
   }
 
-  /// Adds the other's winners, which replace any for the same layer and size.
+  // Adds the other's winners, which replace any for the same layer and size.
   void merge(const tuning& other) {
     for (const detail::tuned_choice& winner : other.winners_) keep(winner);
   }
@@ -132,7 +132,7 @@ struct tuning_access {
   }
 };
 
-/// The same for calls that the same kernel should suit.
+// The same for calls that the same kernel should suit.
 inline std::int64_t tuning_key(const program& code, const contraction_problem& problem) {
   std::uint64_t hash = 0;
   for (const char letter : std::string_view(code.name))

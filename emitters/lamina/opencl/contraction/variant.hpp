@@ -22,16 +22,16 @@ enum class contraction_form : std::int16_t {
 
 struct tile_shape {
   contraction_form form;
-  /// The sums that one work-group owns; in the direct form, one team of lanes.
+  // The sums that one work-group owns; in the direct form, one team of lanes.
   std::int16_t rows;
   std::int16_t columns;
-  /// The sums of one work-item; on the matrix units, of one warp or warp group.
+  // The sums of one work-item; on the matrix units, of one warp or warp group.
   std::int16_t item_rows;
   std::int16_t item_columns;
-  /// Words of a line in one buffer of local memory, and the number of buffers.
+  // Words of a line in one buffer of local memory, and the number of buffers.
   std::int16_t step_words;
   std::int16_t buffers;
-  /// Direct form: the work-items that share a tile's depth or, if there is one, its fold.
+  // Direct form: the work-items that share a tile's depth or, if there is one, its fold.
   std::int16_t lanes;
   std::int16_t group_size;
 
@@ -41,7 +41,7 @@ struct tile_shape {
   [[nodiscard]] constexpr bool on_matrix_units() const { return form >= contraction_form::warp_matrix; }
 };
 
-/// Enumerators equal the number of values in a word.
+// Enumerators equal the number of values in a word.
 enum class word_packing : std::uint8_t { single = 1, halves = 2, bytes = 4 };
 
 enum class run_edges : std::uint8_t {
@@ -51,32 +51,32 @@ enum class run_edges : std::uint8_t {
   masked,   // every value is placed and tested on its own
 };
 
-/// Outermost first.
+// Outermost first.
 using index_order = fixed_vector<std::int8_t, max_indices>;
 
 struct contraction_variant {
-  /// Loads that are contiguous along a run, by whether they are aligned to it.
+  // Loads that are contiguous along a run, by whether they are aligned to it.
   access_set aligned;
   access_set unaligned;
-  /// Padded loads that never leave their tensor.
+  // Padded loads that never leave their tensor.
   access_set inside;
   index_order batch;
   std::array<index_order, 2> lines;
   index_order depth;
   index_order fold;
   tile_shape shape;
-  /// Values in a run.
+  // Values in a run.
   std::int16_t run;
   word_packing packing;
   run_edges edges;
-  /// Whether side 0 holds the stage's right factors and columns.
+  // Whether side 0 holds the stage's right factors and columns.
   bool swapped;
   bool wide;
-  /// Whether the depth is cut into parts, which a second kernel adds up in order.
+  // Whether the depth is cut into parts, which a second kernel adds up in order.
   bool split;
-  /// For each side, whether its memory follows the depth rather than the lines.
+  // For each side, whether its memory follows the depth rather than the lines.
   std::array<bool, 2> along_depth;
-  /// Whether the sums are to be corrected for the factors' offsets.
+  // Whether the sums are to be corrected for the factors' offsets.
   bool corrects;
 
   [[nodiscard]] const index_order& lines_of(int side) const { return lines[static_cast<std::size_t>(side)]; }
@@ -91,19 +91,19 @@ inline const factor& factor_of(const product& term, int side, bool swapped) {
   return (side == 0) != swapped ? term.left : term.right;
 }
 
-/// How a load moves along a run: to the next element after every `divisor` values.
+// How a load moves along a run: to the next element after every `divisor` values.
 struct run_motion {
-  /// 0 if it moves in any other way.
+  // 0 if it moves in any other way.
   std::int64_t divisor = 0;
-  /// The computed subscript that moves it; none if the binding's stride does.
+  // The computed subscript that moves it; none if the binding's stride does.
   int axis = none;
-  /// Whether it jumps after each word, as in a blocked layout.
+  // Whether it jumps after each word, as in a blocked layout.
   bool in_words = false;
 
   [[nodiscard]] int elements(int run) const { return divisor >= run ? 1 : run / static_cast<int>(divisor); }
 };
 
-/// The positive constant by which the node divides an index, or takes its remainder; otherwise 0.
+// The positive constant by which the node divides an index, or takes its remainder; otherwise 0.
 inline std::int64_t index_divisor(const program& code, const node& subscript) {
   const op how = subscript.code;
   if (how != op::divide && how != op::shift_right && how != op::remainder) return 0;
