@@ -29,7 +29,7 @@ if(onednn_headers AND onednn_library)
   target_compile_definitions(bench_cpu PRIVATE BENCH_ONEDNN)
   target_include_directories(bench_cpu SYSTEM PRIVATE ${onednn_headers})
   # By folder and name, so that the linker also takes the newer C++ library that lies beside it.
-  target_link_directories(bench_cpu PRIVATE ${onednn_folder})
+  target_link_options(bench_cpu PRIVATE -L${onednn_folder} LINKER:-rpath,${onednn_folder})
   target_link_libraries(bench_cpu PRIVATE dnnl)
 endif()
 

@@ -38,7 +38,9 @@ double seconds_per_call(const route& timed, int64_t calls) {
 
 class contender {
  public:
-  explicit contender(route chosen) : route_(std::move(chosen)), estimate_(seconds_per_call(route_, 1)) {
+  // `first_call` is how long the route took when it was checked, cold.
+  contender(route chosen, double first_call) : route_(std::move(chosen)), estimate_(first_call) {
+    if (estimate_ < 10 * long_call_seconds) estimate_ = seconds_per_call(route_, 1);
     for (int trial = 0; trial < 5 && estimate_ < long_call_seconds; ++trial) {
       estimate_ = std::min(estimate_, time_turn());
     }
@@ -61,17 +63,23 @@ class contender {
   std::vector<double> seconds_;
 };
 
-std::vector<contender> fastest_of_each_library(const routes& candidates) {
-  std::map<std::string, contender> fastest;
-  for (const route& candidate : candidates) {
-    const contender tried(candidate);
-    const auto [entry, first] = fastest.try_emplace(candidate.library, tried);
+class field_of_contenders {
+ public:
+  void enter(const route& candidate, double first_call = 0) {
+    const contender tried(candidate, first_call);
+    const auto [entry, first] = fastest_.try_emplace(candidate.library, tried);
     if (!first && tried.estimate() < entry->second.estimate()) entry->second = tried;
   }
-  std::vector<contender> chosen;
-  for (const auto& [library, winner] : fastest) chosen.push_back(winner);
-  return chosen;
-}
+
+  std::vector<contender> fastest_of_each_library() const {
+    std::vector<contender> chosen;
+    for (const auto& [library, winner] : fastest_) chosen.push_back(winner);
+    return chosen;
+  }
+
+ private:
+  std::map<std::string, contender> fastest_;
+};
 
 void record(benchmark::State& state, const contender& lamina, const contender& other) {
   std::vector<double> ratios = other.seconds();
@@ -82,19 +90,21 @@ void record(benchmark::State& state, const contender& lamina, const contender& o
 
 void measure(benchmark::State& state, const goal& target, const workload& work) {
   if (!work.gives_right_answer(work.lamina)) return state.SkipWithError("Lamina's result is wrong");
-  routes candidates = limit_routes(work.needs);
+  field_of_contenders field;
+  for (const route& bound : limit_routes(work.needs)) field.enter(bound);
   for (const route& peer : work.peers) {
-    if (work.gives_right_answer(peer)) {
-      candidates.push_back(peer);
-    } else if (target.accept_inexact_peers) {
-      candidates.push_back(peer);
-      state.counters["inexact:" + peer.library] = 1;
-    } else {
+    bool is_right = false;
+    const double first_call =
+        seconds_per_call({"", "", [&] { is_right = work.gives_right_answer(peer); }}, 1);
+    if (!is_right && !target.accept_inexact_peers) {
       std::cerr << peer.library << "'s " << peer.method << " gave a wrong result, and is left out\n";
+      continue;
     }
+    if (!is_right) state.counters["inexact:" + peer.library] = 1;
+    field.enter(peer, first_call);
   }
-  std::vector<contender> contenders = fastest_of_each_library(candidates);
-  const contender& lamina = contenders.emplace_back(work.lamina);
+  std::vector<contender> contenders = field.fastest_of_each_library();
+  const contender& lamina = contenders.emplace_back(work.lamina, 0);
 
   std::size_t round = 0;
   for ([[maybe_unused]] auto iteration : state) {

@@ -35,13 +35,17 @@ def measure(program: Path, pattern: str, rounds: int, threads: int | None = None
         environment["OMP_NUM_THREADS"] = str(threads)
     with tempfile.NamedTemporaryFile(suffix=".json") as output:
         command = [str(program), f"--benchmark_filter={pattern}", f"--benchmark_out={output.name}"]
-        with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as process:
+        printed = []
+        with subprocess.Popen(
+            command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+        ) as process:
             for line in process.stdout or []:
-                if "/iterations" in line and sys.stderr.isatty():
-                    print("measured", line.split("/iterations")[0], file=sys.stderr)
+                printed.append(line)
+                if "wrong result" in line or ("/iterations" in line and sys.stderr.isatty()):
+                    print("bench:", line.split("/iterations")[0].strip(), file=sys.stderr)
         text = Path(output.name).read_text(encoding="utf-8")
     if process.returncode != 0 or not text:
-        sys.exit(f"bench: {program} failed, or no row matches {pattern}")
+        sys.exit(f"{''.join(printed[-20:])}bench: {program} measured nothing")
     report: Record = json.loads(text)
     for record in report["benchmarks"]:
         record["group"], record["name"] = record["name"].split("/")[:2]
