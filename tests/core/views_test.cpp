@@ -35,6 +35,7 @@ TEST(views, take_any_integers_and_are_row_major_without_strides) {
   EXPECT_THAT(elements(view(values.data(), {std::size_t{2}, short{3}})), ElementsAre(0, 1, 2, 3, 4, 5));
   EXPECT_THAT(elements(view(values.data() + 7, {2U, 2L}, {-6, 2})), ElementsAre(7, 9, 1, 3));
   EXPECT_THAT(elements(view(values.data(), std::array{2, 2}, std::array{1, 4})), ElementsAre(0, 4, 1, 5));
+  EXPECT_EQ(view(values.data(), {0}).extent(0), 0);
   EXPECT_EQ(view(&values[5])(), 5);
   EXPECT_EQ(view(&values[5], {})(), 5);
 }

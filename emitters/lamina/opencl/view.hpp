@@ -95,7 +95,7 @@ buffer_view<T, Rank> view(detail::buffer_handle buffer, const std::array<Integer
 
 /// The buffer's first element, as a tensor of rank 0.
 template <class T>
-buffer_view<T, 0> view(detail::buffer_handle buffer, std::nullptr_t /*no_extents*/ = {}) {
+buffer_view<T, 0> view(detail::buffer_handle buffer, lamina::detail::no_extents /*extents*/ = {}) {
   return {buffer.get(), {}};
 }
 

@@ -50,12 +50,15 @@ class pattern_matcher {
         matching_products(tops, first, 0) == tops && !has_row_inside(tops)) {
       return fit_contraction(tops, first);
     }
+    // The last candidate leads, since no other can need it and so force it into a stage of its own.
+    int along_output = none;
+    int per_output = none;
     for (const int id : tops) {
-      if ((at(id).indices | at(id).bound) == indices && can_lead_row(id)) return fit_row(tops, id);
+      if ((at(id).indices | at(id).bound) == indices && can_lead_row(id)) along_output = id;
+      if (at(id).indices == indices && can_lead_row(id)) per_output = id;
     }
-    for (const int id : tops) {
-      if (at(id).indices == indices && can_lead_row(id)) return fit_row(tops, id);
-    }
+    if (along_output != none || per_output != none)
+      return fit_row(tops, along_output != none ? along_output : per_output);
     for (const int id : tops) set_aside_misfit(id);
     return {pattern::map, indices, 0, none};
   }

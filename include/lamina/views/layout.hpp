@@ -21,6 +21,9 @@ struct any_integer {
 template <std::size_t Rank>
 using extents_list = any_integer[Rank];
 
+// The braces of a view of rank 0.
+struct no_extents {};
+
 // Where a view's elements are, in elements from its memory's start, whatever that memory is.
 template <int Rank>
 struct layout {

@@ -106,7 +106,7 @@ constexpr host_view<T, Rank> view(T* data, const std::array<Integer, Rank>& exte
 
 // One element, as a tensor of rank 0: `view(&total)` or `view(&total, {})`.
 template <class T>
-constexpr host_view<T, 0> view(T* const& element, std::nullptr_t /*no_extents*/ = {}) {
+constexpr host_view<T, 0> view(T* const& element, detail::no_extents /*extents*/ = {}) {
   return {element, {}};
 }
 
