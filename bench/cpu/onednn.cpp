@@ -170,17 +170,17 @@ struct weighted {
 
   routes as_matmul() const {
     return as<dnnl::matmul>("matmul",
-                            [&](auto... all) { return describe<dnnl::matmul>(attributes, all...); });
+                            [&](const auto&... all) { return describe<dnnl::matmul>(attributes, all...); });
   }
 
   routes as_inner_product() const {
     using primitive = dnnl::inner_product_forward;
     return as<primitive>("inner product",
-                         [&](auto... all) { return describe<primitive>(attributes, inference, all...); });
+                         [&](const auto&... all) { return describe<primitive>(attributes, inference, all...); });
   }
 
   routes as_convolution(int64_t padding, layout order) const {
-    const auto description_of = [&](auto... all) {
+    const auto description_of = [&](const auto&... all) {
       return describe<dnnl::convolution_forward>(attributes, inference, algorithm::convolution_direct, all...,
                                                  dims{1, 1}, dims{padding, padding}, dims{padding, padding});
     };
