@@ -6,6 +6,8 @@
 
 #include <cstdint>
 #include <string>
+#include <tuple>
+#include <utility>
 #include <vector>
 
 #include <lamina/opencl.hpp>
@@ -17,6 +19,8 @@
 namespace lamina::testing {
 namespace {
 
+namespace lm = lamina;
+using namespace literals;
 using namespace opencl::detail;
 using ::testing::HasSubstr;
 using ::testing::Not;
@@ -113,6 +117,14 @@ TEST(contraction, runs_the_largest_portable_tile) {
   EXPECT_THAT(each.check(target, &largest), HasSubstr("sums 64 x 128 outputs"));
 }
 
+TEST(contraction, runs_with_wide_addresses) {
+  const trial each(case_of<pooled_convolution>(
+      "wide", {{"x", {1, 7, 26}, spacing::far}, {"w", {19, 7, 3}}, {"y", {1, 19, 13}}}));
+  const contraction_choice tiled{staged_shapes.back().shape, 1};
+  EXPECT_THAT(each.check(opencl_target(), &tiled), HasSubstr("const long first_row"));
+  EXPECT_THAT(each.check(opencl_target()), HasSubstr("const long column_tile"));
+}
+
 TEST(contraction, gives_the_bias_for_an_empty_depth) { trial(float_dense(2, 0, 3)).check(opencl_target()); }
 
 TEST(contraction, cuts_a_long_sum_into_parts) {
@@ -173,54 +185,55 @@ class on_device : public ::testing::Test {
     return values;
   }
 
-  template <class Call>
-  auto with_weights(const auto& weights, int depth, const Call& call) const {
-    return call(arg<"x"> = opencl::view<float>(numbers, {1, depth}), arg<"w"> = weights,
-                arg<"bias"> = opencl::view<float>(numbers, {outputs}),
-                arg<"y"> = opencl::view<float>(y, {1, outputs}));
+  [[nodiscard]] auto views(int depth) const {
+    return std::tuple(opencl::view<float>(numbers, {1, depth}),
+                      opencl::view<float>(numbers, {outputs, depth}, {1, outputs}, 1),
+                      opencl::view<float>(numbers, {outputs}), opencl::view<float>(results, {1, outputs}));
   }
 
-  [[nodiscard]] auto transposed(int depth) const {
-    return opencl::view<float>(numbers, {outputs, depth}, {1, outputs}, 1);
+  // Keeps the kernels that `tune` tries few.
+  static opencl::device one_item_a_group() {
+    opencl::device target = opencl_target();
+    target.max_group_size = 1;
+    return target;
   }
 
+  cl::CommandQueue queue = opencl_queue();
   cl::Buffer numbers = counting(inputs * outputs + 1);
-  cl::Buffer y = counting(outputs);
-  opencl::kernel<dense<float>> layer{opencl_queue(), {.target = opencl_target()}};
+  cl::Buffer results = counting(outputs);
+  opencl::kernel<dense<float>> layer{queue, {.target = one_item_a_group()}};
 };
 
 TEST_F(on_device, packed_weights_give_the_same_results) {
   for (const int depth : {inputs, 0}) {
-    const auto weights = layer.pack(arg<"w"> = transposed(depth));
+    const auto [x, w, bias, y] = views(depth);
+    const lm::opencl::packed<float, 2> weights = layer.pack("w"_a = w);
+    layer("x"_a = x, "w"_a = weights, "bias"_a = bias, "y"_a = y);
+    EXPECT_EQ(download(results), expected(depth));
     EXPECT_EQ(weights.view().stride(1), 1);
     EXPECT_EQ(weights.view().stride(0) % 4, 0);
-    with_weights(weights, depth, layer);
-    EXPECT_EQ(download(y), expected(depth));
   }
 }
 
 TEST_F(on_device, weights_that_are_laid_out_well_are_copied_without_a_build) {
-  const auto weights = layer.pack(arg<"w"> = opencl::view<float>(numbers, {2, 4}, {4, 1}, 3));
+  const auto weights = layer.pack("w"_a = opencl::view<float>(numbers, {2, 4}, {4, 1}, 3));
   EXPECT_EQ(layer.counts().builds, 0);
   EXPECT_THAT(download(cl::Buffer(weights.view().buffer(), true)), ::testing::ElementsAre(3, 4, 5, 6, 7));
-  EXPECT_THROW(static_cast<void>(layer.pack(arg<"w"> = transposed(inputs + 1))), error);
+  EXPECT_THROW(static_cast<void>(layer.pack("w"_a = std::get<1>(views(inputs + 1)))), error);
 }
 
 TEST_F(on_device, tuning_writes_nothing_and_can_be_stored) {
-  opencl::device target = opencl_target();
-  target.max_group_size = 1;
-  const opencl::kernel<dense<float>> untuned(opencl_queue(), {.target = target});
-  const opencl::tuning found =
-      with_weights(transposed(inputs), inputs, [&](const auto&... named) { return untuned.tune(named...); });
-  EXPECT_GT(untuned.counts().builds, 1);
-  EXPECT_THAT(download(y), ::testing::ElementsAre(0, 1, 2, 3, 4));
-  ASSERT_FALSE(found.empty());
+  const auto [x, w, bias, y] = views(inputs);
+  const lm::opencl::tuning found = layer.tune("x"_a = x, "w"_a = w, "bias"_a = bias, "y"_a = y);
+  const std::string stored = found.text();
+  const lm::opencl::kernel<dense<float>> tuned(queue, {.tuned = lm::opencl::tuning(stored)});
+  EXPECT_GT(layer.counts().builds, 1);
+  EXPECT_FALSE(found.empty());
+  EXPECT_EQ(lm::opencl::tuning(stored), found);
+  EXPECT_THAT(download(results), ::testing::ElementsAre(0, 1, 2, 3, 4));
 
-  const opencl::tuning restored(found.text());
-  EXPECT_EQ(restored, found);
-  with_weights(transposed(inputs), inputs,
-               opencl::kernel<dense<float>>(opencl_queue(), {.target = target, .tuned = restored}));
-  EXPECT_EQ(download(y), expected(inputs));
+  tuned("x"_a = x, "w"_a = w, "bias"_a = bias, "y"_a = y);
+  EXPECT_EQ(download(results), expected(inputs));
 }
 
 TEST(tuning, refuses_text_that_it_did_not_write) {

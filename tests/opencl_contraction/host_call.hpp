@@ -19,6 +19,7 @@ enum class spacing : std::uint8_t {
   skewed,      // an odd offset and odd strides
   transposed,  // the first axis is the contiguous one
   reversed,    // the first axis has a negative stride
+  far,         // the first axis, of extent 1, has a stride beyond 32 bits
 };
 
 struct tensor_shape {
@@ -74,6 +75,7 @@ class host_call {
       start += argument.strides[0] * (argument.extents[0] - 1);
       argument.strides[0] = -argument.strides[0];
     }
+    if (shape.layout == spacing::far) argument.strides[0] = std::int64_t{1} << 33;
     return {start, span + 3 * margin};
   }
 

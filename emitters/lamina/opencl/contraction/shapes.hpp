@@ -285,9 +285,9 @@ class shape_rules {
 
   [[nodiscard]] tile_shape best_direct_shape() const {
     if (target_.is_cpu) return direct_shape(4, 1);
-    // Values that are decoded are small, so the other side's loads have to serve more of them.
-    int columns = many().along_depth && !many().computed && few().lines <= 4 ? 2 : 4;
-
+    // With a few rows of plain values, more work-items do better than more reuse.
+    const bool streams = many().along_depth && !many().computed && few().lines > 1 && few().lines <= 4;
+    const int columns = streams ? 2 : 4;
     const bool idle = tiles(direct_shape(columns, 1)) < items_to_fill();
     int lanes = 1;
     if (problem_.folded ? idle && problem_.folds >= 16 : (many().along_depth || idle) && problem_.depth >= 64)
