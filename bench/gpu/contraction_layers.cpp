@@ -11,6 +11,7 @@ namespace {
 
 using namespace lamina::literals;
 
+// The layer of the int4 lesson in examples/custom_layers.
 constexpr auto int4_product = [] {
   lm::index<"o"> o;
   lm::index<"k"> k;
@@ -19,7 +20,7 @@ constexpr auto int4_product = [] {
   lm::tensor<"scales", float, 2> scales;
   lm::tensor<"y", float, 1> y;
   const auto code = (packed(o, k / 2) >> (4 * (k % 2))) & 15;
-  return lm::layer("int4_product", y(o) = dot(k, x(k), (code - 8) * scales(o, k / 32)));
+  return lm::layer("int4_product", y(o) = dot(k, x(k), dequantize(code, scales(o, k / 32), 8)));
 }();
 
 template <bool Scores>

@@ -75,6 +75,7 @@ WORKLOADS = [
     imad_dense((4096, 4096, 4096), target=0.7),
     dense((4096, 4096, 4096), torch.bfloat16),
     dense((1, 8191, 16383), torch.float32),
+    imad_dense((1, 16376, 16376)),
     dense((4095, 4095, 4095), torch.float32),
     dense((4095, 4096, 4095), torch.float16),
     dense((4095, 4095, 4095), torch.float16),

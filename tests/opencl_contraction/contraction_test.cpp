@@ -125,6 +125,12 @@ TEST(contraction, runs_with_wide_addresses) {
   EXPECT_THAT(each.check(opencl_target()), HasSubstr("const long column_tile"));
 }
 
+TEST(contraction, decodes_packed_weights_from_whole_words) {
+  const std::string source = trial(contraction_cases(false).back()).check(opencl_target());
+  EXPECT_THAT(source, HasSubstr("= float_from_field("));
+  EXPECT_THAT(source, HasSubstr("unscaled"));
+}
+
 TEST(contraction, gives_the_bias_for_an_empty_depth) { trial(float_dense(2, 0, 3)).check(opencl_target()); }
 
 TEST(contraction, cuts_a_long_sum_into_parts) {

@@ -116,7 +116,7 @@ inline constexpr auto nibbles = [] {
   tensor<"w", std::uint8_t, 2> w;
   tensor<"scale", float, 2> scale;
   tensor<"y", float, 2> y;
-  const auto weight = (((w(o, i / 2) >> (4 * (i % 2))) & 15) - 8) * scale(o, i / 32);
+  const auto weight = dequantize((w(o, i / 2) >> (4 * (i % 2))) & 15, scale(o, i / 32), 8);
   return layer("nibbles", y(b, o) = sum(i, x(b, i) * weight));
 }();
 
