@@ -82,6 +82,8 @@ constexpr const char* instruction_set() { return detail::simd::instruction_set_n
 template <detail::cpu::execution_space Space = Kokkos::DefaultHostExecutionSpace>
 class runner {
  public:
+  using memory = detail::cpu::kokkos_memory;
+
   explicit runner(const Space& space = Space()) : space_(space) {}
 
   template <const auto& Layer>

@@ -13,6 +13,7 @@
 
 #include <lamina/kokkos.hpp>
 #include <lamina/layers.hpp>
+#include <lamina/reference.hpp>
 
 namespace {
 
@@ -90,6 +91,13 @@ TEST(views, of_any_layout_are_used_in_place) {
   lm::kokkos::run<softmax>(host(), "x"_a = borrowed, "y"_a = slice);
   expect_softmax(borrowed, slice);
   EXPECT_EQ(cube(5, 2, 1) + cube(5, 48, 1) + cube(5, 10, 0), 0);
+}
+
+TEST(views, may_be_checked_against_the_reference) {
+  const matrix x = filled(matrix("x", 7, 45));
+  const matrix y("y", 7, 45);
+  const auto report = lm::check<softmax>(lm::kokkos::runner(), "x"_a = x, "y"_a = y);
+  EXPECT_LT(report.largest_error, 1e-6);
 }
 
 TEST(run, gives_the_same_bits_however_it_is_threaded) {
