@@ -168,6 +168,22 @@ TEST(row, pools_with_and_without_padding) {
   }
 }
 
+// More than 64 nodes, of which each stage has a few.
+constexpr auto balance = [] {
+  lm::index<"i"> i;
+  lm::index<"j"> j;
+  lm::tensor<"x", float, 2> x;
+  lm::tensor<"y", float, 2> y;
+  lm::expr value = x(i, j);
+  for (int step = 0; step < 32; ++step) value = value * 0.5 + step;
+  value = value / sum(i, value);
+  return lm::layer("balance", y(i, j) = value / sum(j, value));
+}();
+
+TEST(row, may_follow_another_in_a_large_layer) {
+  check<balance>({{"x", random({35, 19})}, {"y", blank({35, 19})}}, 1e-5);
+}
+
 const std::vector<shape> map_shapes{{1, 1}, {1, 5003}, {700, 3}, {90, 10}, {37, 65}, {3, 9001}};
 
 constexpr auto requantize = lm::layers::quantized_activation<std::int8_t, 2, lm::relu>;

@@ -11,9 +11,9 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <lamina/check.hpp>
 #include <lamina/kokkos.hpp>
 #include <lamina/layers.hpp>
-#include <lamina/reference.hpp>
 
 namespace {
 

@@ -9,50 +9,14 @@
 #include <lamina/kokkos/evaluator/indirect.hpp>
 #include <lamina/kokkos/evaluator/operations.hpp>
 #include <lamina/kokkos/evaluator/reducer.hpp>
+#include <lamina/kokkos/evaluator/scopes.hpp>
 #include <lamina/program/plan.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu {
 
-enum class level : std::uint8_t { entry, line, point };
-
-// The nodes that a phase evaluates at one level of its own loops, those inside nested reductions included
-// wherever they do not depend on the nested loop.
-constexpr node_set nodes_at(const program& code, const phase& work, level depth) {
-  node_set found{};
-  for (const int id : reachable(code, work.roots, [&](int other) { return work.leaves.contains(other); })) {
-    const node& value = code.nodes[id];
-    const bool is_leaf = work.leaves.contains(id);
-    if (!is_leaf && !includes(work.indices, value.indices)) continue;
-    const level leaf_level =
-        is_leaf && work.operands[work.source_of(id)].per_line ? level::line : level::point;
-    if ((value.uniform && !is_leaf ? level::entry : leaf_level) == depth) found.insert(id);
-  }
-  return found;
-}
-
-// The nodes in the innermost loop of a nested reduction that stands inside loops over `enclosing`.
-constexpr node_set nodes_within(const program& code, const phase& work, int reduction, index_set enclosing) {
-  const index_set visible = enclosing | code.nodes[reduction].bound;
-  const auto is_outside = [&](int id) {
-    return work.leaves.contains(id) || includes(enclosing, code.nodes[id].indices);
-  };
-  node_set found{};
-  for (const int id : reachable(code, body_of(code, reduction), is_outside)) {
-    if (!is_outside(id) && includes(visible, code.nodes[id].indices)) found.insert(id);
-  }
-  return found;
-}
-
 template <const plan& Plan, int Id>
 using reducer_for =
     reducer<Plan.code.nodes[Id].code, Plan.code.nodes[Plan.code.nodes[Id].operands[0]].result>;
-
-template <node_set Nodes>
-inline constexpr auto listed = [] {
-  fixed_vector<int, Nodes.size() + 1> ids{};
-  for (const int id : Nodes) ids.push_back(id);
-  return ids;
-}();
 
 template <const plan& Plan, const phase& Phase>
 class kernel {
@@ -88,15 +52,15 @@ class kernel {
     // Copies, since as far as the compiler knows any store may change the frame.
     const std::int64_t inner = frame_.inner;
     const std::int64_t steps[] = {frame_.cursors[Operand].inner_step...};
-    evaluate_all<nodes_at(code, Phase, level::entry), Phase.indices>();
+    evaluate_all<nodes_at<Plan, Phase, level::entry>, Phase.indices>();
     for (std::int64_t line = 0; line < frame_.lines; ++line) {
       ((places_[Operand] = frame_.cursors[Operand].start + line * frame_.cursors[Operand].line_step), ...);
-      evaluate_all<nodes_at(code, Phase, level::line), Phase.indices>();
+      evaluate_all<nodes_at<Plan, Phase, level::line>, Phase.indices>();
       struct : turns<Operand>... {
       } states;
       std::int64_t remaining = inner;
       do {
-        evaluate_all<nodes_at(code, Phase, level::point), Phase.indices>();
+        evaluate_all<nodes_at<Plan, Phase, level::point>, Phase.indices>();
         (deliver<Operand>(states, steps[Operand]), ...);
       } while (--remaining != 0);
       (end_line<Operand>(states), ...);
@@ -161,12 +125,12 @@ class kernel {
     }
   }
 
-  template <node_set Nodes, index_set Enclosing>
+  template <const node_list& Ids, index_set Enclosing>
   LAMINA_INLINE void evaluate_all() {
-    evaluate_listed<listed<Nodes>, Enclosing>(std::make_integer_sequence<int, Nodes.size()>{});
+    evaluate_listed<Ids, Enclosing>(std::make_integer_sequence<int, Ids.size()>{});
   }
 
-  template <const auto& Ids, index_set Enclosing, int... Position>
+  template <const node_list& Ids, index_set Enclosing, int... Position>
   LAMINA_INLINE void evaluate_listed(std::integer_sequence<int, Position...>) {
     // Not a fold expression, which clang limits to 256 terms.
     [[maybe_unused]] const bool in_order[] = {
@@ -264,7 +228,7 @@ class kernel {
         run_nested<Id, Enclosing, Remaining & ~only(index)>(state);
       }
     } else {
-      evaluate_all<nodes_within(code, Phase, Id, Enclosing), Enclosing | self.bound>();
+      evaluate_all<nodes_within<Plan, Phase, Id, Enclosing>, Enclosing | self.bound>();
       state.block = accumulate<Id>(state.block);
       if constexpr (self.code == op::sum && is_float(self.result)) {
         if (++state.steps == steps_in_a_block)

@@ -80,6 +80,7 @@ struct phase {
   fixed_vector<operand, max_operands> operands{};
   node_set leaves{};  // the nodes that arrive through an input operand
   node_set roots{};
+  node_set used{};     // the roots and all they need, down to the leaves
   node_set fused{};    // the products that a fused multiply-add takes in
   index_set nested{};  // the indices of nested reductions
   int cost{};          // roughly the cycles for a vector of points
@@ -116,7 +117,7 @@ struct phase {
 
   constexpr void finish(const program& code, bool may_derive = true) {
     const node_set worth_deriving = may_derive ? derivable(code) : node_set{};
-    const node_set used = reachable(code, roots, [&](int id) {
+    used = reachable(code, roots, [&](int id) {
       if (!leaves.contains(id) && ignores_padding_of(code, id)) {
         const int access_id = code.nodes[id].symbol;
         add(operand_kind::load, code.tensors[code.accesses[access_id].tensor].element, id, access_id);
@@ -129,9 +130,7 @@ struct phase {
     for (const int id : used) {
       if (!leaves.contains(id)) take_in(code, id);
     }
-    for (const int id : used) {
-      if (!leaves.contains(id)) fuse_product_into(code, id);
-    }
+    fuse_products(code);
     int bytes_per_point = 0;
     for (const operand& each : operands) {
       if (each.is_input() || each.is_output()) bytes_per_point += each.size;
@@ -204,24 +203,32 @@ struct phase {
   }
 
   // Only a product with no other use is fused. Otherwise x * s - maximum(x * s) could come out above 0.
-  constexpr void fuse_product_into(const program& code, int id) {
-    const node& user = code.nodes[id];
-    if ((user.code != op::add && user.code != op::subtract) || !is_float(user.result) || user.strict) return;
-    for (const int term : {user.operands[0], user.operands[1]}) {
-      const node& product = code.nodes[term];
-      if (product.code != op::multiply || product.strict || product.uniform) continue;
-      if (leaves.contains(term) || roots.contains(term) || !has_one_use(code, term)) continue;
-      fused.insert(term);
-      return;
+  constexpr void fuse_products(const program& code) {
+    node_set shared{};
+    bool knows_shared = false;
+    for (const int id : used) {
+      const node& user = code.nodes[id];
+      if (user.code != op::add && user.code != op::subtract) continue;
+      if (!is_float(user.result) || user.strict || leaves.contains(id)) continue;
+      for (const int term : {user.operands[0], user.operands[1]}) {
+        const node& product = code.nodes[term];
+        if (product.code != op::multiply || product.strict || product.uniform) continue;
+        if (!knows_shared) shared = used_repeatedly(code);
+        knows_shared = true;
+        if (leaves.contains(term) || roots.contains(term) || shared.contains(term)) continue;
+        fused.insert(term);
+        break;
+      }
     }
   }
 
-  static constexpr bool has_one_use(const program& code, int id) {
-    int uses = values_of(code.stores).contains(id) ? 1 : 0;
-    for (int user = id + 1; user < code.nodes.size(); ++user) {
-      for_each_input(code, user, [&](int input) { uses += input == id ? 1 : 0; });
+  static constexpr node_set used_repeatedly(const program& code) {
+    node_set once = values_of(code.stores);
+    node_set again{};
+    for (int user = 0; user < code.nodes.size(); ++user) {
+      for_each_input(code, user, [&](int input) { (once.contains(input) ? again : once).insert(input); });
     }
-    return uses == 1;
+    return again;
   }
 };
 

@@ -25,70 +25,54 @@ struct row_slot {
   std::int16_t size;  // of a value
 };
 
-template <int Passes>
-struct row_schedule {
+// Two phases, and the slots of these and of all before them.
+struct row_pass {
   fixed_vector<row_slot, max_operands> slots{};
-  phase phases[2 * Passes + 2]{};
+  node_set held{};  // the nodes whose values are in slots
+  phase per_row{};
+  phase per_element{};
+  int longest = none;  // the costliest pass so far, other than the first
+  int longest_cost = 0;
 
-  constexpr row_schedule(const program& code, const stage& step, bool unpadded) {
-    for (int pass = 0; pass <= Passes; ++pass) {
-      phase& per_row = phases[2 * pass];
-      phase& per_element = phases[2 * pass + 1];
-      per_row.indices = step.outer;
-      per_element.indices = step.outer | step.row;
-      per_row.unpadded = per_element.unpadded = unpadded;
-      const int earlier_slots = slots.size();
-      if (pass < Passes) {
-        add_results(code, step, pass, per_element);
-      } else {
-        for (const store& output : step.stores) {
-          (code.accesses[output.target].indices == step.outer ? per_row : per_element).write(code, output);
-        }
+  constexpr row_pass() = default;
+
+  constexpr row_pass(const program& code, const stage& step, bool unpadded, int pass, const row_pass& before)
+      : slots(before.slots),
+        held(before.held),
+        per_row{.indices = step.outer, .unpadded = unpadded},
+        per_element{.indices = step.outer | step.row, .unpadded = unpadded},
+        longest(before.longest),
+        longest_cost(before.longest_cost) {
+    if (pass < step.passes) {
+      add_results(code, step, pass);
+    } else {
+      for (const store& output : step.stores) {
+        (code.accesses[output.target].indices == step.outer ? per_row : per_element).write(code, output);
       }
-      connect(code, step, earlier_slots, per_element, per_row);
-      per_element.finish(code);
-      per_row.finish(code);
     }
-    add_prefetches(code, step);
+    connect(code, step, before);
+    per_element.finish(code);
+    per_row.finish(code);
+    if (pass > 0 && per_element.cost > longest_cost) {
+      longest = pass;
+      longest_cost = per_element.cost;
+    }
   }
 
  private:
-  // Left alone, memory would idle while the longest pass computes. So that pass fetches the next tile's
-  // inputs, and the lines that the last pass will write.
-  constexpr void add_prefetches(const program& code, const stage& step) {
-    if (Passes == 0) return;
-    const phase& first = phases[1];
-    const phase& last = phases[2 * Passes + 1];
-    int longest = 2 * Passes + 1;
-    for (int position = 3; position < 2 * Passes; position += 2) {
-      if (phases[position].cost > phases[longest].cost) longest = position;
-    }
-    if (phases[longest].operands.empty()) return;
-    for (const operand& each : first.operands) {
-      if (each.kind == operand_kind::load && code.accesses[each.symbol].indices == (step.outer | step.row)) {
-        phases[longest].prefetch(code, each.symbol);
-      }
-    }
-
-    for (const operand& each : last.operands) {
-      if (each.kind == operand_kind::store && longest != 2 * Passes + 1)
-        phases[longest].prefetch(code, each.symbol);
-    }
-  }
-
   constexpr int add_slot(const program& code, slot_kind kind, int id, int pass) {
+    held.insert(id);
     return slots.push_back({kind, static_cast<std::int16_t>(id), static_cast<std::int16_t>(pass),
                             static_cast<std::int16_t>(size_of(buffer_type(code.nodes[id])))});
   }
 
-  constexpr int slot_holding(int id, int among_first) const {
-    for (int slot = 0; slot < among_first; ++slot) {
-      if (slots[slot].node == id && slots[slot].kind != slot_kind::state) return slot;
-    }
-    return none;
+  constexpr int slot_holding(int id) const {
+    int slot = 0;
+    while (slots.items[slot].node != id || slots.items[slot].kind == slot_kind::state) ++slot;
+    return slot;
   }
 
-  constexpr void add_results(const program& code, const stage& step, int pass, phase& per_element) {
+  constexpr void add_results(const program& code, const stage& step, int pass) {
     for (const pass_node& reduction : step.reductions) {
       if (reduction.pass != pass) continue;
       per_element.accumulate(code, reduction.id, add_slot(code, slot_kind::state, reduction.id, pass));
@@ -102,9 +86,8 @@ struct row_schedule {
   }
 
   // Gives the pass what earlier phases left, and has `per_row` work out whatever else is constant in a row.
-  constexpr void connect(const program& code, const stage& step, int earlier_slots, phase& per_element,
-                         phase& per_row) {
-    const auto is_earlier = [&](int id) { return slot_holding(id, earlier_slots) != none; };
+  constexpr void connect(const program& code, const stage& step, const row_pass& before) {
+    const auto is_earlier = [&](int id) { return before.held.contains(id); };
     const auto is_row_value = [&](int id) {
       return !code.nodes[id].uniform && includes(step.outer, code.nodes[id].indices);
     };
@@ -113,24 +96,48 @@ struct row_schedule {
     for (const int id : reachable(code, per_element.roots, is_leaf)) {
       if (!is_given(id)) continue;
       const type storage = buffer_type(code.nodes[id]);
-      int slot = slot_holding(id, earlier_slots);
-      if (slot == none) {
-        slot = add_slot(code, slot_kind::row_value, id, 0);
-        per_row.want(id, storage, slot);
-      }
+      const int slot = is_earlier(id) ? slot_holding(id) : add_slot(code, slot_kind::row_value, id, 0);
+      if (!is_earlier(id)) per_row.want(id, storage, slot);
       per_element.give(id, storage, slot, is_row_value(id));
     }
     for (const int id : reachable(code, per_row.roots, is_earlier)) {
-      if (is_earlier(id)) per_row.give(id, buffer_type(code.nodes[id]), slot_holding(id, earlier_slots));
+      if (is_earlier(id)) per_row.give(id, buffer_type(code.nodes[id]), slot_holding(id));
     }
   }
 };
 
+// A constant for each pass, since compilers limit the steps in the evaluation of one.
+template <const plan& Plan, int Stage, bool Unpadded, int Pass = Plan.stages[Stage].passes>
+inline constexpr row_pass pass_of(Plan.code, Plan.stages[Stage], Unpadded, Pass,
+                                  pass_of<Plan, Stage, Unpadded, Pass - 1>);
+
 template <const plan& Plan, int Stage, bool Unpadded>
-inline constexpr row_schedule<Plan.stages[Stage].passes> schedule_of(Plan.code, Plan.stages[Stage], Unpadded);
+inline constexpr row_pass pass_of<Plan, Stage, Unpadded, -1>{};
+
+// Left alone, memory would idle while the longest pass computes. So that pass fetches the next tile's
+// inputs, and the lines that the last pass will write.
+constexpr void add_prefetches(const program& code, const phase& first, const phase& last, bool is_last,
+                              phase& longest) {
+  for (const operand& each : first.operands) {
+    if (each.kind == operand_kind::load && code.accesses[each.symbol].indices == first.indices)
+      longest.prefetch(code, each.symbol);
+  }
+  for (const operand& each : last.operands) {
+    if (each.kind == operand_kind::store && !is_last) longest.prefetch(code, each.symbol);
+  }
+}
 
 template <const plan& Plan, int Stage, bool Unpadded, int Position>
-inline constexpr phase row_phase = schedule_of<Plan, Stage, Unpadded>.phases[Position];
+inline constexpr phase row_phase = [] {
+  const row_pass& own = pass_of<Plan, Stage, Unpadded, Position / 2>;
+  const row_pass& last = pass_of<Plan, Stage, Unpadded>;
+  phase made = Position % 2 == 0 ? own.per_row : own.per_element;
+  if (Position == 2 * last.longest + 1) {
+    add_prefetches(Plan.code, pass_of<Plan, Stage, Unpadded, 0>.per_element, last.per_element,
+                   last.longest == Plan.stages[Stage].passes, made);
+  }
+  return made;
+}();
 
 // Arrays of a reduction's states. Along rows there is one for each row, across them one for each vector.
 struct state_arrays {
@@ -175,7 +182,7 @@ struct row_routines {
 
 template <const plan& Plan, int Stage, bool Unpadded, int Slot>
 constexpr const state_arrays* states_in_slot() {
-  constexpr row_slot slot = schedule_of<Plan, Stage, Unpadded>.slots[Slot];
+  constexpr row_slot slot = pass_of<Plan, Stage, Unpadded>.slots[Slot];
   if constexpr (slot.kind == slot_kind::state) {
     return &state_arrays_of<reducer_for<Plan, slot.node>>;
   } else {
@@ -185,7 +192,7 @@ constexpr const state_arrays* states_in_slot() {
 
 template <const plan& Plan, int Stage, bool Unpadded, int Position>
 constexpr const routine* routine_at() {
-  if constexpr (schedule_of<Plan, Stage, Unpadded>.phases[Position].operands.empty()) {
+  if constexpr (row_phase<Plan, Stage, Unpadded, Position>.operands.empty()) {
     return nullptr;
   } else {
     return &routine_of<Plan, row_phase<Plan, Stage, Unpadded, Position>>;
@@ -193,14 +200,14 @@ constexpr const routine* routine_at() {
 }
 
 template <const plan& Plan, int Stage, bool Unpadded,
-          class = std::make_integer_sequence<int, schedule_of<Plan, Stage, Unpadded>.slots.size()>,
+          class = std::make_integer_sequence<int, pass_of<Plan, Stage, Unpadded>.slots.size()>,
           class = std::make_integer_sequence<int, 2 * Plan.stages[Stage].passes + 2>>
 struct compiled_row;
 
 template <const plan& Plan, int Stage, bool Unpadded, int... Slot, int... Position>
 struct compiled_row<Plan, Stage, Unpadded, std::integer_sequence<int, Slot...>,
                     std::integer_sequence<int, Position...>> {
-  static constexpr row_slot slots[] = {schedule_of<Plan, Stage, Unpadded>.slots[Slot]..., {}};
+  static constexpr row_slot slots[] = {pass_of<Plan, Stage, Unpadded>.slots[Slot]..., {}};
   static constexpr const state_arrays* states[] = {states_in_slot<Plan, Stage, Unpadded, Slot>()..., nullptr};
   static constexpr const routine* phases[] = {routine_at<Plan, Stage, Unpadded, Position>()...};
   static constexpr row_routines value{Plan.stages[Stage].passes, sizeof...(Slot), slots, states, phases};
