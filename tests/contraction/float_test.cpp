@@ -63,6 +63,35 @@ TEST(contraction, very_long_sums_stay_accurate) {
   }
 }
 
+constexpr auto two_layers = [] {
+  lm::index<"b"> b;
+  lm::index<"i"> i;
+  lm::index<"h"> h;
+  lm::index<"o"> o;
+  lm::tensor<"x", float, 2> x;
+  lm::tensor<"first", float, 2> first;
+  lm::tensor<"second", float, 2> second;
+  lm::tensor<"y", float, 2> y;
+  return lm::layer("two_layers", y(b, o) = dot(h, dot(i, x(b, i), first(h, i)), second(o, h)));
+}();
+
+TEST(contraction, scratch_is_sized_the_same_before_the_temporaries_exist) {
+  constexpr const core::plan& plan = core::plan_of<two_layers>;
+  for (const shape sizes : dense_shapes()) {
+    const tensor<float, 2> x({sizes.rows + 1, 1}), first({sizes.inputs, 1}),
+        second({sizes.outputs + 1, sizes.inputs});
+    const tensor<float, 2> y({sizes.rows + 1, sizes.outputs + 1});
+    const auto values = core::gather<two_layers, core::host_memory>("x"_a = x.view, "first"_a = first.view,
+                                                                    "second"_a = second.view, "y"_a = y.view);
+    const core::binding bound = core::bind(plan.code, values);
+    std::vector<std::byte> temporaries(bound.scratch_bytes + 1);
+    const auto needed = [&](std::byte* memory) {
+      return core::cpu::contraction_scratch_bytes<plan, 1>({plan.code, values, bound, memory}, 3);
+    };
+    EXPECT_EQ(needed(nullptr), needed(temporaries.data())) << sizes;
+  }
+}
+
 // Two products with a batch, one factor an expression, and an epilogue that reads the output's memory.
 constexpr auto gated = [] {
   lm::index<"n"> n;

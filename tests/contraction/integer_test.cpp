@@ -77,7 +77,7 @@ TEST(contraction, one_large_weight_among_small_ones) {
 
 TEST(contraction, blocked_weights) {
   for (const shape sizes : {shape{1, 70, 33}, shape{17, 37, 50}, shape{30, 2100, 5}, shape{9, 2200, 70},
-                            shape{3, 3, 1}, shape{2, 1, 20}, shape{40, 4, 16}}) {
+                            shape{3, 3, 1}, shape{3, 0, 20}, shape{2, 1, 20}, shape{40, 4, 16}}) {
     SCOPED_TRACE(sizes);
     const tensor<std::int8_t, 2> x({sizes.rows, sizes.inputs}, -128, 127);
     const tensor<std::int8_t, 4> weights({(sizes.outputs + 15) / 16, (sizes.inputs + 3) / 4, 16, 4}, -128,

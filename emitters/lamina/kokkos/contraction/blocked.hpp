@@ -42,7 +42,7 @@ inline void split_blocks(const call& context, int access_id, factor_access& fact
   factor.strides = strides;
   for (int which = 0; which < 2; ++which) {
     loop_nest& nest = which == 0 ? factor.lines : factor.depth;
-    if (nest.size() != 1) continue;
+    if (nest.size() != 1 || nest[0].extent == 0) continue;
     const int index = nest[0].index, within = code.indices.size() + which;
     for (int axis = 0; axis < place.rank; ++axis) {
       const node& value = code.nodes[place.axes[axis].value];

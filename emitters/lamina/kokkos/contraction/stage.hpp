@@ -52,7 +52,10 @@ namespace contraction {
       read.describe_window(context, read.access, border);
       bound.padded = &border;
     } else if (read.method != reading::evaluated) {
-      bound.data = pointer_to(context.origin_of(read.access));
+      // A temporary has no memory yet when the scratch is sized, but has to get the schedule that it will run
+      // with.
+      const address origin = context.origin_of(read.access);
+      bound.data = origin != 0 ? pointer_to(origin) : "";
     }
   }
   list_loops(made.lines[side], context.sizes, &read.footprint, bound.lines);
