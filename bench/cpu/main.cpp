@@ -146,7 +146,7 @@ void add_row(const std::string& name, const goal& target, std::function<workload
   benchmark::RegisterBenchmark(
       (target.group + "/" + name).c_str(),
       [target, prepare = std::move(prepare)](benchmark::State& state) { measure(state, target, prepare()); })
-      ->Iterations(round_count())
+      ->Iterations(target.group == "threads" ? std::min<int64_t>(round_count(), 3) : round_count())
       ->UseManualTime()
       ->Unit(benchmark::kMicrosecond);
 }

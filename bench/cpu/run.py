@@ -105,9 +105,9 @@ def growth_checks(large: Record, records: list[Record]) -> list[Check]:
     ]
 
 
-def thread_checks(program: Path, threads: int, rounds: int) -> list[Check]:
+def thread_checks(many: Record, program: Path, threads: int) -> list[Check]:
     """Sixteen threads should be ten times as fast as one, and fewer in proportion, unless the peer is not."""
-    many, one = (measure(program, "^threads/", rounds, count)["benchmarks"][0] for count in (threads, 1))
+    one = measure(program, "^threads/", 1, threads=1)["benchmarks"][0]
     peer = to_row(many).best_peer
     peer_gain = one[f"us:{peer}"] / many[f"us:{peer}"]
     label = f"{many['name']}, {threads} threads over 1"
@@ -153,26 +153,25 @@ def main() -> None:
     options = parser.parse_args()
     program = options.build / "bin" / "bench_cpu"
     rounds = options.rounds or (7 if options.quick else 21)
-    is_whole = not options.filter and not options.quick
 
-    report = measure(
-        program, options.filter or ("^(table|extra)/" if options.quick else "-^threads/"), rounds
-    )
+    report = measure(program, options.filter or ("^(table|extra)/" if options.quick else "."), rounds)
     records: list[Record] = report["benchmarks"]
     rows = [to_row(record) for group in TABLE_GROUPS for record in records if record["group"] == group]
+    threads = int(report["context"]["threads"])
     results = Results(describe_machine(report), rows)
     mean = results.geometric_mean()
-    if mean is not None and not options.filter:
-        results.checks.append(Check("geometric mean of the main table", mean, "×", at_least=1.4))
+    if mean is not None:
+        results.checks.append(
+            Check(f"geometric mean of {sum(row.headline for row in rows)} main rows", mean, "×", at_least=1.4)
+        )
     for record in records:
         if record["group"] == "launch":
             results.checks += launch_checks(record)
         elif record["group"] == "tenfold":
             results.checks += growth_checks(record, records)
-    threads = int(report["context"]["threads"])
-    if threads > 1 and (is_whole or any(record["group"] == "threads" for record in records)):
-        results.checks += thread_checks(program, threads, min(rounds, 3))
-    if is_whole:
+        elif record["group"] == "threads" and threads > 1:
+            results.checks += thread_checks(record, program, threads)
+    if not options.filter and not options.quick:
         results.checks += compile_time_checks(options.build)
     results.save(options.json)
 
