@@ -13,7 +13,8 @@ std::string try_on_opencl(const std::string& id, const recipe& source, tally& co
   static int built = 0;
   const auto code = build(source);
   const auto plan = std::make_unique<detail::plan>(detail::make_plan(*code));
-  const auto which = std::stoi(id) / 4 % 3 == 0 ? testing::emitter::opencl : testing::emitter::opencl_as_gpu;
+  // A GPU's kernels take PoCL several times as long to build, so it gets them for one layer in eight.
+  const auto which = std::stoi(id) / 4 % 8 == 0 ? testing::emitter::opencl_as_gpu : testing::emitter::opencl;
   return try_layer(id, source, {code.get(), plan.get(), nullptr, ++built}, {which}, counts);
 }
 

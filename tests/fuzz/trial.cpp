@@ -46,7 +46,7 @@ std::vector<std::int64_t> random_extents(const recipe& source, dice& roll, std::
   return extents;
 }
 
-array random_tensor(const tensor_recipe& tensor, const std::vector<std::int64_t>& extents, layout usual,
+array random_tensor(const tensor_recipe& tensor, const std::vector<std::int64_t>& extents, layout order,
                     dice& roll) {
   testing::shape sizes;
   for (const axis_rule& axis : tensor.axes) {
@@ -56,8 +56,7 @@ array random_tensor(const tensor_recipe& tensor, const std::vector<std::int64_t>
     sizes.push_back(axis.bare ? extents[axis.coefficients[0].first]
                               : std::max<std::int64_t>(last / axis.divisor + 1, 1));
   }
-  array result(tensor.element, sizes,
-                     roll.percent(75) ? usual : testing::all_layouts[roll.from_to(0, 5)]);
+  array result(tensor.element, sizes, order);
   const detail::range whole = detail::range_of(tensor.element);
   if (detail::is_float(tensor.element)) {
     result.randomised(-2, 2);
@@ -71,12 +70,12 @@ array random_tensor(const tensor_recipe& tensor, const std::vector<std::int64_t>
                            std::min(reach, static_cast<double>(whole.high)));
 }
 
-void share_memory_where_allowed(const detail::program& code, std::vector<argument>& given, dice& roll) {
+void share_memory_where_allowed(const detail::program& code, std::vector<argument>& given, dice roll) {
   std::uint32_t taken = 0;
   for (int output = 0; output < code.tensors.size(); ++output) {
     for (const int input : detail::members{code.tensors[output].may_reuse & ~taken}) {
       if (code.tensors[input].element != code.tensors[output].element ||
-          given[input].tensor->extents() != given[output].tensor->extents() || !roll.percent(30))
+          given[input].tensor->extents() != given[output].tensor->extents() || !roll.percent(60))
         continue;
       given[output].tensor = given[input].tensor;
       taken |= detail::only(input);
@@ -86,26 +85,32 @@ void share_memory_where_allowed(const detail::program& code, std::vector<argumen
 }
 
 // The tensors come in the program's order. Each has its own seed, so that shrinking keeps the others' data.
-std::vector<argument> random_call(const recipe& source, const detail::program& code, std::uint64_t seed,
-                                  std::int64_t limit) {
+std::vector<argument> random_call(const recipe& source, const detail::program& code, int layer_seed,
+                                  int shape_number) {
+  const std::uint64_t seed = detail::hash_mix(0, layer_seed * shapes_per_layer + shape_number);
   dice roll(seed);
-  const std::vector<std::int64_t> extents = random_extents(source, roll, limit);
-  const layout usual = roll.percent(70) ? roll.one_of({layout::dense, layout::aligned})
-                                        : testing::all_layouts[roll.from_to(2, 5)];
+  const std::vector<std::int64_t> extents = random_extents(source, roll, most_points(shape_number));
+  // Each mix of layouts may cost an OpenCL build, so a layer gets two: row-major, and one of its own.
+  const bool row_major = shape_number % 4 < 2;
+  const std::uint64_t mix = detail::hash_mix(0, ~layer_seed);
+  const layout usual = testing::all_layouts[dice(mix).from_to(0, 5)];
   const auto number_in = [](const char* name) { return std::stoi(name + 1); };
   std::vector<argument> given;
   for (const detail::tensor_symbol& tensor : code.tensors) {
     dice own(detail::hash_mix(seed, number_in(tensor.name)));
     testing::seed_arrays(detail::hash_mix(seed, number_in(tensor.name)));
+    dice placing(detail::hash_mix(mix, number_in(tensor.name)));
+    const layout mixed = placing.percent(60) ? usual : testing::all_layouts[placing.from_to(0, 5)];
+    const layout order = row_major ? own.one_of({layout::dense, layout::aligned}) : mixed;
     given.emplace_back(tensor.name,
-                       random_tensor(source.tensors[number_in(tensor.name)], extents, usual, own));
+                       random_tensor(source.tensors[number_in(tensor.name)], extents, order, own));
   }
   for (const detail::scalar_symbol& scalar : code.scalars) {
     const scalar_recipe& wanted = source.scalars[number_in(scalar.name)];
     testing::seed_arrays(detail::hash_mix(~seed, number_in(scalar.name)));
     given.emplace_back(scalar.name, array(wanted.declared, {}).randomised(wanted.low, wanted.high)());
   }
-  share_memory_where_allowed(code, given, roll);
+  if (shape_number % 4 == 1) share_memory_where_allowed(code, given, dice(mix));
   return given;
 }
 
@@ -178,9 +183,7 @@ std::string try_layer(const std::string& id, const recipe& source, const testing
   ++counts.layers[static_cast<int>(layer.plan->kind)];
   for (int shape_number = 0; shape_number < shapes_per_layer; ++shape_number) {
     const testing::emitter which = emitters[shape_number % emitters.size()];
-    const auto given =
-        random_call(source, *layer.code, detail::hash_mix(0, std::stoi(id) * shapes_per_layer + shape_number),
-                    most_points(shape_number));
+    const auto given = random_call(source, *layer.code, std::stoi(id), shape_number);
     const std::string context = " on " + testing::name_of(which) + ", with" + call_text(given);
     last_words = "FAILED " + id + ": a crash" + context + "\n" + as_cpp(source, "failing");
     std::signal(SIGSEGV, say_last_words);
