@@ -36,11 +36,12 @@ class kernel_printer : public kernel_writer {
   LAMINA_COLD void set_value(int id, std::string_view text) {
     node_set stale = just(id);
     for (int user = id + 1; user < code().nodes.size(); ++user) {
-      for_each_input(code(), user, [&](int input) {
-        if (stale.contains(input)) stale.insert(user);
-      });
-      const fact* known = stale.contains(user) ? known_value(user) : nullptr;
-      if (known != nullptr && known->kind == fact_kind::computed) remember(fact_kind::stale, user, "");
+      bool affected = false;
+      for_each_input(code(), user, [&](int input) { affected = affected || stale.contains(input); });
+      const fact* known = affected ? known_value(user) : nullptr;
+      if (!affected || (known != nullptr && known->kind == fact_kind::given)) continue;
+      stale.insert(user);
+      if (known != nullptr) remember(fact_kind::stale, user, "");
     }
     remember(fact_kind::given, id, enclosed(text));
   }

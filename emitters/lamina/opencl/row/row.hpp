@@ -42,7 +42,7 @@ class row_printer {
     }
     begin_paragraph(roots);
     declare_accumulators(pass, !variant_.held);
-    open_steps(false);
+    open_steps(false, std::ranges::any_of(gathered_, [](const accumulator& each) { return !each.recent.empty(); }));
     row_.load(roots);
     for (const pass_node& each : step_.kept) {
       if (variant_.held && each.pass == pass) row_.keep(each.id);
@@ -59,7 +59,7 @@ class row_printer {
 
   /// After `run_pass`, in a split row.
   LAMINA_COLD void save_partials() {
-    out_.open("if (member == 0 && active)");
+    out_.open("if ({})", one_item_a_row());
     for (const accumulator& each : gathered_) {
       out_.line("{} = {};", partial(each, "get_group_id(1)", false), each.total);
       if (!each.position.empty())
@@ -91,7 +91,7 @@ class row_printer {
   LAMINA_COLD void write_elements() {
     const node_set roots = values_of(per_element_);
     begin_paragraph(roots);
-    open_steps(variant_.reversed);
+    open_steps(variant_.reversed, false);
     row_.load(roots);
     row_.open_chunks();
     row_.write(per_element_);
@@ -107,9 +107,10 @@ class row_printer {
       return code_.tensors[code_.accesses[each.target].tensor].may_reuse != 0;
     });
     if (in_place && !works_alone()) out_.line("barrier(CLK_GLOBAL_MEM_FENCE);");
-    if (!works_alone()) out_.open(variant_.team_size > 1 ? "if (member == 0 && active)" : "if (active)");
+    const std::string condition = one_item_a_row();
+    if (!condition.empty()) out_.open("if ({})", condition);
     out_.store_all(per_row_);
-    if (!works_alone()) out_.close();
+    if (!condition.empty()) out_.close();
   }
 
   void finish() { out_.finish(); }
@@ -118,6 +119,14 @@ class row_printer {
   [[nodiscard]] const char* first_chunk() const { return variant_.team_size > 1 ? "member" : "0"; }
   /// Whether the kernel has no barrier, so that a work-item may leave early.
   [[nodiscard]] bool works_alone() const { return variant_.team_size == 1 && variant_.tiled.empty(); }
+  /// Whether work-items past the last row have to stay, for the barriers.
+  [[nodiscard]] bool has_idle_items() const { return !works_alone() && variant_.rows_per_group() > 1; }
+  /// The condition that singles out one work-item for each row; empty if that is any.
+  [[nodiscard]] std::string one_item_a_row() const {
+    std::string condition = variant_.team_size > 1 ? "member == 0" : "";
+    if (has_idle_items()) append_item(condition, " && ", "active");
+    return condition;
+  }
   [[nodiscard]] int follower_of(int pass) const {
     return variant_.online ? online_follower(code_, step_, pass) : none;
   }
@@ -140,7 +149,7 @@ class row_printer {
                 rows == 1 ? "" : format(variant_.across ? " / {0}" : " % {1}", rows, variant_.team_size));
       team = format(variant_.across ? "item % {0}" : "item / {1}", rows, variant_.team_size);
     }
-    out_.line("const {} row_count = {};", size, nest_chunks(out_, variant_.outer, 1));
+    if (rows > 1 || !variant_.tiled.empty()) out_.line("const {} row_count = {};", size, nest_chunks(out_, variant_.outer, 1));
     const std::string wanted =
         rows == 1 ? "get_group_id(0)" : format("get_group_id(0) * {} + {}", rows, team);
     std::string length = nest_chunks(out_, variant_.row, variant_.share.lanes);
@@ -149,9 +158,10 @@ class row_printer {
       out_.line("const {} begin = get_group_id(1) * {};", size, segment);
       length = format("min(begin + {}, ({})({}))", segment, size, length);
     }
-    if (works_alone()) {
-      out_.line("const {0} row = {1};\nif (row >= row_count) return;\nconst {0} end = {2};", size, wanted,
-                length);
+    if (!has_idle_items()) {
+      out_.line("const {} row = {};", size, wanted);
+      if (rows > 1) out_.line("if (row >= row_count) return;");
+      out_.line("const {} end = {};", size, length);
     } else {
       out_.line("// Work-items past the last row take an empty one, because all must reach each barrier.");
       out_.line("const bool active = {} < row_count;", wanted);
@@ -221,7 +231,7 @@ class row_printer {
     for (const int root : roots) out_.hoist(root);
   }
 
-  LAMINA_COLD void open_steps(bool reversed) {
+  LAMINA_COLD void open_steps(bool reversed, bool counted) {
     if (variant_.held) return;
     const int length = variant_.step_length();
     const char* begin = variant_.split ? "begin" : "0";
@@ -231,8 +241,7 @@ class row_printer {
       out_.open("for ({0} start = {1} + (end - {2} - 1) / {3} * {3}; start >= {2}; start -= {3})",
                 out_.address_type(), first, begin, length);
     } else {
-      out_.open("for ({} start = {}, steps = 1; start < end; start += {}, ++steps)", out_.address_type(),
-                first, length);
+      out_.open(counted ? "for ({} start = {}, steps = 1; start < end; start += {}, ++steps)" : "for ({} start = {}; start < end; start += {})", out_.address_type(), first, length);
     }
   }
 

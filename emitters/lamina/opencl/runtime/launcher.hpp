@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <mutex>
@@ -68,8 +69,7 @@ class launcher {
     if (where.queue == nullptr) where.queue = queue_.get();
     if (where.queue != queue_.get()) check_queue(where.queue);
     const std::scoped_lock lock(mutex_);
-    const built_program& chosen =
-        variants_.find(given, bound, trial != nullptr ? *trial : tuned_, stages_, counts_);
+    built_program& chosen = variants_.find(given, bound, trial != nullptr ? *trial : tuned_, stages_, counts_);
     scratch_set* scratch = nullptr;
     if (chosen.needs_scratch) {
       cl_event busy_until = nullptr;
@@ -81,7 +81,7 @@ class launcher {
       }
     }
     for (std::size_t each = 0; each < chosen.kernels.size(); ++each) {
-      set_arguments(chosen.kernels[each].get(), chosen.source.kernels[each], given, bound, scratch);
+      set_arguments(chosen.kernels[each], chosen.source.kernels[each], given, bound, scratch);
     }
     return enqueue(chosen, where, scratch);
   }
@@ -157,27 +157,30 @@ class launcher {
     return scratch;
   }
 
-  void set_arguments(cl_kernel kernel, const kernel_signature& signature, const arguments& given,
-                     const binding& bound, const scratch_set* scratch) const {
-    cl_uint position = 0;
-    const auto set = [&](auto value) {
-      // NOLINTNEXTLINE(bugprone-sizeof-expression): a buffer is passed as its handle.
-      check_status(code_.name, "clSetKernelArg", clSetKernelArg(kernel, position++, sizeof(value), &value));
-    };
-    const auto set_integer = [&](std::int64_t value, int bytes) {
-      bytes == 8 ? set(value) : set(static_cast<std::uint32_t>(value));
-    };
-    for (const parameter& wanted : signature.parameters) {
+  /// In the low bytes, as many as the parameter has.
+  [[nodiscard]] std::uint64_t bits_of(const parameter& wanted, const arguments& given, const binding& bound, const stage_launch& launch) const {
+    if (wanted.kind != parameter_kind::scalar) return static_cast<std::uint64_t>(size_value(wanted, code_, given, bound, launch));
+    const number value = given.scalars[wanted.id];
+    if (!is_float(code_.scalars[wanted.id].declared)) return static_cast<std::uint64_t>(value.integer);
+    return wanted.bytes == 8 ? std::bit_cast<std::uint64_t>(value.real) : std::bit_cast<std::uint32_t>(static_cast<float>(value.real));
+  }
+
+  void set_arguments(built_kernel& kernel, const kernel_signature& signature, const arguments& given, const binding& bound, const scratch_set* scratch) const {
+    for (cl_uint position = 0; position < signature.parameters.size(); ++position) {
+      const auto set = [&](auto value) {
+        check_status(code_.name, "clSetKernelArg", clSetKernelArg(kernel.handle.get(), position, sizeof(value), &value));
+      };
+      // Buffers are set on every call: a new one may have the handle of one that was released.
+      const parameter& wanted = signature.parameters[position];
       if (scratch != nullptr && is_scratch(wanted, code_)) {
         set(scratch->slots[static_cast<std::size_t>(scratch_slot(wanted))].buffer.get());
       } else if (wanted.kind == parameter_kind::buffer) {
         set(static_cast<cl_mem>(given.tensors[wanted.id].data));
-      } else if (wanted.kind != parameter_kind::scalar) {
-        set_integer(size_value(wanted, code_, given, bound, launch_of(stages_, signature)), wanted.bytes);
-      } else if (const number value = given.scalars[wanted.id]; is_float(code_.scalars[wanted.id].declared)) {
-        wanted.bytes == 8 ? set(value.real) : set(static_cast<float>(value.real));
       } else {
-        set_integer(value.integer, wanted.bytes);
+        const std::uint64_t bits = bits_of(wanted, given, bound, launch_of(stages_, signature));
+        if (kernel.values[position] == bits) continue;
+        wanted.bytes == 8 ? set(bits) : set(static_cast<std::uint32_t>(bits));
+        kernel.values[position] = bits;
       }
     }
   }
@@ -194,7 +197,7 @@ class launcher {
       const std::span<const cl_event> waits = last ? std::span<const cl_event>(&before, 1) : where.wait_list;
       cl_event done = nullptr;
       check_status(code_.name, "clEnqueueNDRangeKernel",
-                   clEnqueueNDRangeKernel(where.queue, chosen.kernels[each].get(), 3, nullptr, global.data(),
+                   clEnqueueNDRangeKernel(where.queue, chosen.kernels[each].handle.get(), 3, nullptr, global.data(),
                                           local.data(), static_cast<cl_uint>(waits.size()),
                                           waits.empty() ? nullptr : waits.data(), &done));
       last = owned_event(done);

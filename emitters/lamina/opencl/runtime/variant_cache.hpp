@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -10,6 +12,12 @@
 #include <lamina/opencl/schedule.hpp>
 
 namespace lamina::opencl::detail {
+
+struct built_kernel {
+  owned_kernel handle;
+  /// The bits that each number among its arguments was last set to.
+  std::vector<std::optional<std::uint64_t>> values;
+};
 
 /// The kernels for one choice of variants.
 struct built_program {
@@ -21,7 +29,7 @@ struct built_program {
   std::vector<stage_key> keys;
   program_source source;
   owned_program program;
-  std::vector<owned_kernel> kernels;
+  std::vector<built_kernel> kernels;
   bool needs_scratch = false;
 
   [[nodiscard]] bool matches(const schedule& stages) const {
@@ -46,10 +54,10 @@ class variant_cache {
   [[nodiscard]] const std::vector<built_program>& built() const { return built_; }
 
   /// Fills `stages`. The result lasts until the next call.
-  const built_program& find(const arguments& given, const binding& bound, const tuning& tuned,
+  built_program& find(const arguments& given, const binding& bound, const tuning& tuned,
                             schedule& stages, statistics& counts) {
     choose_variants(layer_.planned, given, bound, target_, tuned, stages);
-    for (const built_program& each : built_) {
+    for (built_program& each : built_) {
       if (each.matches(stages)) return each;
     }
     while (!try_build(stages, counts)) choose_variants(layer_.planned, given, bound, target_, tuned, stages);
@@ -71,9 +79,11 @@ class variant_cache {
     }
     for (const kernel_signature& each : fresh.source.kernels) {
       cl_int status = CL_SUCCESS;
-      fresh.kernels.emplace_back(clCreateKernel(fresh.program.get(), each.name.c_str(), &status));
+      built_kernel& kernel = fresh.kernels.emplace_back();
+kernel.handle = owned_kernel(clCreateKernel(fresh.program.get(), each.name.c_str(), &status));
+kernel.values.resize(each.parameters.size());
       check_status(code.name, "clCreateKernel", status);
-      if (!can_launch(fresh.kernels.back().get(), each.group_size)) return false;
+      if (!can_launch(kernel.handle.get(), each.group_size)) return false;
       for (const parameter& wanted : each.parameters) fresh.needs_scratch |= is_scratch(wanted, code);
     }
     built_.push_back(std::move(fresh));

@@ -29,6 +29,7 @@ LAMINA_COLD inline std::string inner_chunks(kernel_printer& out, const nest_shap
 /// How many chunks of `lanes` the whole nest has.
 LAMINA_COLD inline std::string nest_chunks(kernel_printer& out, const nest_shape& nest, int lanes) {
   if (nest.count == 0) return "1";
+  if (nest.count == 1 && lanes > 1) return format("({} + {}) / {}", loop_extent(out, nest, 0), lanes - 1, lanes);
   std::string product;
   for (int level = 0; level + 1 < nest.count; ++level)
     append_item(product, " * ", loop_extent(out, nest, level));
@@ -135,7 +136,7 @@ class sweep {
     if (share_.chunks > 1) {
       out_.line("#pragma unroll");
       out_.open("for (int chunk = 0; chunk < {}; ++chunk)", share_.chunks);
-      out_.line("const {} place = {} + chunk{};", out_.address_type(), span_.first,
+      out_.line("const {} place = {}chunk{};", out_.address_type(), span_.first == "0" ? "" : span_.first + " + ",
                 span_.spacing > 1 ? format(" * {}", span_.spacing) : "");
     }
     const std::string place = share_.chunks > 1 ? "place" : span_.first;
