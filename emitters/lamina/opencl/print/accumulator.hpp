@@ -29,7 +29,7 @@ LAMINA_COLD inline std::string combine(program_printer& file, op code, type oper
 /// The variables in which one work-item gathers a reduction.
 struct accumulator {
   /// How often a loop calls `carry`; a power of two.
-  static constexpr int block_length = 64;
+  static constexpr int block_length = 16;
 
   int id = none;
   op code = op::sum;
