@@ -1,0 +1,45 @@
+#!/usr/bin/env bash
+# usage: emit_test.sh LAMINA_EMIT [--update]
+# Compares the stock layers' source with the snapshots, or with --update rewrites them for review.
+set -euo pipefail
+
+emit=$1
+snapshots=$(dirname "${BASH_SOURCE[0]}")/snapshots
+status=0
+
+snapshot() {
+  local file=$snapshots/$1.$2.cl
+  if [[ $update ]]; then
+    "$emit" "$1" --device "${@:2}" >"$file"
+  elif ! "$emit" "$1" --device "${@:2}" | diff -u "$file" -; then
+    echo "If that change is meant, run: $0 $emit --update"
+    status=1
+  fi
+}
+
+refuses() {
+  local message
+  if message=$("$emit" "${@:2}" 2>&1) || [[ $message != *"$1"* ]]; then
+    echo "lamina-emit ${*:2}: expected a refusal with \"$1\", but got: ${message:0:200}"
+    status=1
+  fi
+}
+
+update=${2:-}
+layers=$("$emit" --list | cut -d' ' -f1)
+[[ $layers == *softmax* ]]
+for layer in $layers; do snapshot "$layer" portable; done
+snapshot softmax h100
+snapshot softmax intel --shape 4x1000000
+snapshot imad_dense h100
+snapshot imad_dense mali --shape 1x4096x4096
+
+refuses 'no layer "softmin"' softmin
+refuses 'no type "int8"; it has float' softmax --type int8
+refuses 'no device "99"' softmax --device 99
+refuses 'b x i x o' dense --shape 4x4
+refuses 'at least 1' dense --shape 4x-4x4
+refuses 'too large' dense --shape 4000000000x4000000000x4000000000
+refuses 'computes in double' softmax --type double --device mali
+refuses 'cannot write' softmax --export "$snapshots/no/such/folder"
+exit $status
