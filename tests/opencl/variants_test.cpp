@@ -86,9 +86,10 @@ INSTANTIATE_TEST_SUITE_P(
                       row_case{"misaligned", {3, 333}, layout::padded, "32 work-items take a row, and its"},
                       row_case{"streamed", {3, 4099}, layout::padded, "a row, reading it once in each pass"},
                       row_case{"split", {1, 13000}, layout::aligned, "a part of a row"},
-                      row_case{"across_alone", {70, 21}, layout::transposed, "A work-item takes a row, and its"},
+                      row_case{"across_alone", {71, 21}, layout::transposed, "A work-item takes a row, and its"},
                       row_case{"across_teams", {37, 100}, layout::transposed, "4 work-items take a row, and its"},
-                      row_case{"across_split", {3, 1500}, layout::transposed, "a part of a row"}),
+                      row_case{"across_in_vectors", {36, 50}, layout::transposed, "4 neighbouring rows"},
+row_case{"across_split", {3, 1500}, layout::transposed, "a part of a row"}),
     ::testing::PrintToStringParamName());
 
 TEST_P(row_variant, gives_softmax_in_place_with_masked_and_broken_rows) {

@@ -34,7 +34,9 @@ struct accumulator {
   int id = none;
   op code = op::sum;
   type operand = type::f32;
-  std::string total;
+  std::string variable;
+/// The variable, or its element for the current `lane` if it has several.
+std::string total;
   /// For a long float sum, the current block. Otherwise empty.
   std::string recent;
   /// For argmax, where `total` was found; INT_MAX while nothing was.
@@ -42,14 +44,16 @@ struct accumulator {
 
   accumulator() = default;
 
-  /// Writes the declarations.
+  /// Writes the declarations. Only a short reduction that is no argmax may have several lanes.
   LAMINA_COLD accumulator(const program& layer_code, source_writer& out, name_table& names, int reduction,
-                          bool may_be_long)
+                          bool may_be_long, int lanes = 1)
       : id(reduction),
         code(layer_code.nodes[id].code),
         operand(layer_code.nodes[layer_code.nodes[id].operands[0]].result),
-        total(names.fresh(code == op::argmax ? "best" : name_of(code))) {
-    out.line("{} {} = {};", c_type(operand), total, identity(code, operand));
+        variable(names.fresh(code == op::argmax ? "best" : name_of(code))), total(lanes > 1 ? variable + "[lane]" : variable) {
+    std::string start;
+    for (int lane = 0; lane < lanes; ++lane) append_item(start, ", ", identity(code, operand));
+    out.line(lanes > 1 ? "{0} {1}[{3}] = {{2}};" : "{0} {1} = {2};", c_type(operand), variable, start, lanes);
     if (code == op::argmax) {
       position = names.fresh("best_position");
       out.line("int {} = INT_MAX;", position);

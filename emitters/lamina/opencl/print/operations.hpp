@@ -142,10 +142,7 @@ static {1} {0}({2} left, {2} right) { return right == 0 ? 0 : left / right; })")
   }
   if (natural || result == type::u32) {
     return typed_helper(file, "natural_remainder", result, R"(
-static {1} {0}({2} left, {2} right) {
-  if (left < right) return left;
-  return right <= 1 ? 0 : left % right;
-})");
+static {1} {0}({2} left, {2} right) { return left % max(right, ({2})1); })");
   }
   if (code == op::divide) {
     return typed_helper(file, "divide", result, R"(

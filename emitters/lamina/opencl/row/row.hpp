@@ -91,12 +91,15 @@ class row_printer {
   LAMINA_COLD void write_elements() {
     const node_set roots = values_of(per_element_);
     begin_paragraph(roots);
+    const bool guarded = has_idle_items();
+    if (guarded) out_.open("if (active)");
     open_steps(variant_.reversed, false);
     row_.load(roots);
     row_.open_chunks();
     row_.write(per_element_);
     row_.close_chunks();
     close_steps();
+    if (guarded) out_.close();
     write_tiles();
   }
 
@@ -120,7 +123,7 @@ class row_printer {
   /// Whether the kernel has no barrier, so that a work-item may leave early.
   [[nodiscard]] bool works_alone() const { return variant_.team_size == 1 && variant_.tiled.empty(); }
   /// Whether work-items past the last row have to stay, for the barriers.
-  [[nodiscard]] bool has_idle_items() const { return !works_alone() && variant_.rows_per_group() > 1; }
+  [[nodiscard]] bool has_idle_items() const { return !works_alone() && variant_.teams_per_group() > 1; }
   /// The condition that singles out one work-item for each row; empty if that is any.
   [[nodiscard]] std::string one_item_a_row() const {
     std::string condition = variant_.team_size > 1 ? "member == 0" : "";
@@ -134,14 +137,17 @@ class row_printer {
   LAMINA_COLD void describe() {
     const std::string team =
         variant_.team_size == 1 ? "A work-item takes" : format("{} work-items take", variant_.team_size);
-    out_.describe(
-        format("{} {}, {}.", team, variant_.split ? "a part of a row" : "a row",
-               variant_.held ? "and its values stay in registers" : "reading it once in each pass"));
+    if (variant_.rows_per_team() > 1) {
+      out_.describe(format("{} {} neighbouring rows, whose values stay in registers.", team, variant_.rows_per_team()));
+    } else {
+    out_.describe(format("{} {}, {}.", team, variant_.split ? "a part of a row" : "a row",
+ variant_.held ? "and its values stay in registers" : "reading it once in each pass"));
+}
   }
 
   LAMINA_COLD void find_row() {
     const char* size = out_.address_type();
-    const int rows = variant_.rows_per_group();
+    const int rows = variant_.teams_per_group();
     out_.line("const int item = get_local_id(0);");
     std::string team = "item";
     if (variant_.team_size > 1) {
@@ -149,10 +155,10 @@ class row_printer {
                 rows == 1 ? "" : format(variant_.across ? " / {0}" : " % {1}", rows, variant_.team_size));
       team = format(variant_.across ? "item % {0}" : "item / {1}", rows, variant_.team_size);
     }
-    if (rows > 1 || !variant_.tiled.empty()) out_.line("const {} row_count = {};", size, nest_chunks(out_, variant_.outer, 1));
+    if (rows > 1 || !variant_.tiled.empty()) out_.line("const {} row_count = {};", size, nest_chunks(out_, variant_.outer, variant_.rows_per_team()));
     const std::string wanted =
         rows == 1 ? "get_group_id(0)" : format("get_group_id(0) * {} + {}", rows, team);
-    std::string length = nest_chunks(out_, variant_.row, variant_.share.lanes);
+    std::string length = nest_chunks(out_, variant_.row, variant_.lanes_along_row());
     if (variant_.split) {
       const std::string segment = out_.number(segment_number, "part_length");
       out_.line("const {} begin = get_group_id(1) * {};", size, segment);
@@ -163,12 +169,12 @@ class row_printer {
       if (rows > 1) out_.line("if (row >= row_count) return;");
       out_.line("const {} end = {};", size, length);
     } else {
-      out_.line("// Work-items past the last row take an empty one, because all must reach each barrier.");
+      out_.line("// Work-items past the last row repeat it without writing, because all must reach each barrier.");
       out_.line("const bool active = {} < row_count;", wanted);
-      out_.line("const {0} row = active ? {1} : row_count - 1;\nconst {0} end = active ? {2} : 0;", size,
+      out_.line("const {0} row = active ? {1} : row_count - 1;\nconst {0} end = {2};", size,
                 wanted, length);
     }
-    locate(out_, variant_.outer, step_.outer, "row", 1);
+    locate(out_, variant_.outer, step_.outer, "row", variant_.rows_per_team());
     read_tiles();
   }
 
@@ -203,10 +209,11 @@ class row_printer {
               length);
     out_.line("const int tile_length = min(row_count * {1} - tile_start, ({0}){2} * {1});",
               out_.address_type(), length, variant_.group_size);
+    out_.line("const int tile_row = row * {} - tile_start;", length);
     for (const int each : variant_.tiled) {
       const char* element = c_type(element_of(code_, each));
       out_.line("local {} {}[{}];", element, tile_of(each), variant_.group_size * variant_.share.chunks);
-      out_.redirect(each, format("{}[item * {} + place]", tile_of(each), length));
+      out_.redirect(each, format("{}[tile_row + place]", tile_of(each)));
       if (is_written(each)) continue;
       const std::string fetched = out_.names().fresh(format("{}_fetched", out_.access_name(each)));
       out_.line("{} {}[{}];", element, fetched, variant_.share.chunks);
@@ -228,6 +235,8 @@ class row_printer {
 
   void begin_paragraph(const node_set& roots) {
     out_.blank();
+    // Lanes that are rows have no value in common; the compiler shares each one's among the chunks.
+    if (variant_.rows_per_team() > 1) return;
     for (const int root : roots) out_.hoist(root);
   }
 
@@ -256,7 +265,7 @@ class row_printer {
     gathered_.clear();
     for (int part = pass; part < next_pass(pass); ++part) {
       for (const pass_node& each : step_.reductions) {
-        if (each.pass == part) gathered_.emplace_back(code_, out_, out_.names(), each.id, may_be_long);
+        if (each.pass == part) gathered_.emplace_back(code_, out_, out_.names(), each.id, may_be_long, variant_.rows_per_team());
       }
     }
   }

@@ -39,10 +39,12 @@ class team_reducer {
 
   LAMINA_COLD void reduce(const std::string& variable) {
     const device& target = file_.target();
-    const bool neighbours = !variant_.across || variant_.rows_per_group() == 1;
-    if (neighbours && target.nvidia_architecture >= 70 && variant_.group_size >= warp_size) {
+    const bool neighbours = !variant_.across || variant_.teams_per_group() == 1;
+    if (variant_.rows_per_team() > 1) {
+ by_tree_of_lanes(variable);
+} else if (neighbours && target.nvidia_architecture >= 70 && variant_.group_size >= warp_size) {
       by_shuffles(variable);
-    } else if (variant_.rows_per_group() == 1 && target.sub_groups != sub_group_extension::none &&
+    } else if (variant_.teams_per_group() == 1 && target.sub_groups != sub_group_extension::none &&
                code_ != op::prod) {
       by_sub_groups(variable);
     } else {
@@ -140,7 +142,28 @@ static {1} {0}({1} value, local {1}* exchange, int member, int team_size, int sp
                                         combined("exchange[item]", "exchange[item + distance * spacing]"));
     const std::string exchange = local_array(variant_.group_size);
     out_.line("{0} = {1}({0}, {2}, member, {3}, {4});", variable, function, exchange, variant_.team_size,
-              variant_.across ? variant_.rows_per_group() : 1);
+              variant_.across ? variant_.teams_per_group() : 1);
+  }
+
+  /// `variable` is an array, with a value for each of the team's rows.
+  void by_tree_of_lanes(const std::string& variable) {
+    const std::string function = define("lanes", R"(
+// Each lane is a row of its own, and a team's members are `spacing` work-items apart.
+static void {0}({1}* values, int lanes, local {1}* exchange, int member, int team_size, int spacing) {
+  const int size = team_size * spacing;
+  local {1}* own = exchange + get_local_id(0);
+  for (int lane = 0; lane < lanes; ++lane) own[lane * size] = values[lane];
+  for (int distance = team_size / 2; distance > 0; distance /= 2) {
+    barrier(CLK_LOCAL_MEM_FENCE);
+    for (int lane = 0; lane < lanes; ++lane) {
+      if (member < distance) own[lane * size] = {2};
+    }
+  }
+  barrier(CLK_LOCAL_MEM_FENCE);
+  for (int lane = 0; lane < lanes; ++lane) values[lane] = own[lane * size - member * spacing];
+})", combined("own[lane * size]", "own[lane * size + distance * spacing]"));
+    const std::string exchange = local_array(variant_.group_size * variant_.rows_per_team());
+    out_.line("{}({}, {}, {}, member, {}, {});", function, variable, variant_.rows_per_team(), exchange, variant_.team_size, variant_.teams_per_group());
   }
 
   kernel_printer& out_;
@@ -154,7 +177,7 @@ LAMINA_COLD inline void reduce_over_team(kernel_printer& out, const row_variant&
                                          const accumulator& gathered) {
   if (variant.team_size == 1) return;
   if (gathered.code != op::argmax) {
-    team_reducer(out, variant, gathered.code, gathered.operand).reduce(gathered.total);
+    team_reducer(out, variant, gathered.code, gathered.operand).reduce(gathered.variable);
     return;
   }
   // The least position among the members that hold the greatest value, or a NaN.

@@ -34,7 +34,10 @@ struct row_variant {
   bool reversed = false;
   std::array<bool, 2> padding{};
 
-  [[nodiscard]] int rows_per_group() const { return group_size / team_size; }
+  [[nodiscard]] int teams_per_group() const { return group_size / team_size; }
+  /// Across, each lane of a vector is a row of its own.
+  [[nodiscard]] int rows_per_team() const { return across ? share.lanes : 1; }
+  [[nodiscard]] int lanes_along_row() const { return across ? 1 : share.lanes; }
   /// The chunks that a team covers in one step.
   [[nodiscard]] int step_length() const { return team_size * share.chunks; }
 };
@@ -98,7 +101,7 @@ class row_chooser {
         choose_across();
       }
     }
-    const std::int64_t groups = divide_up(rows_, variant_.rows_per_group());
+    const std::int64_t groups = divide_up(rows_ / variant_.rows_per_team(), variant_.teams_per_group());
     launch_.groups[0] = {groups, 1, 1};
     if (!variant_.held && variant_.team_size > 1) {
       variant_.online = true;
@@ -158,9 +161,9 @@ class row_chooser {
     return words <= 1 ? 32 : (words <= 3 ? 16 : 8);
   }
 
-  /// A team exchanges up to 12 bytes for each work-item and reduction through local memory.
+  /// A team exchanges up to 16 bytes for each work-item and reduction through local memory.
   [[nodiscard]] int team_group_size(int wanted) const {
-    const int by_memory = call_.target.local_memory_bytes / (12 * std::max(1, call_.step.reductions.size()));
+    const int by_memory = call_.target.local_memory_bytes / (16 * std::max(1, call_.step.reductions.size()));
     return group_size_for(call_.target, std::clamp(by_memory, 1, wanted));
   }
 
@@ -171,6 +174,10 @@ class row_chooser {
     const std::int64_t grain = call_.step.nested ? 1 : (elements > 16 ? 8 : 4);
     variant_.share.chunks = static_cast<int>(divide_up(divide_up(elements, grain) * grain, lanes));
     variant_.held = true;
+    // All but the last grain, unless the row fills them all: again so that there are few variants.
+    const std::int64_t whole = length_ / variant_.lanes_along_row() / variant_.team_size;
+    const int sure = variant_.share.chunks - static_cast<int>(divide_up(grain, lanes));
+    variant_.share.certain_chunks = whole == variant_.share.chunks ? variant_.share.chunks : sure;
   }
 
   bool choose_tiles() {
@@ -218,21 +225,42 @@ class row_chooser {
     }
   }
 
+  /// Whether a work-item can take several rows at once, as the lanes of vectors.
+  [[nodiscard]] bool rows_can_be_lanes() const {
+    const stage& step = call_.step;
+    return !step.nested && !outer_.empty() &&
+           std::ranges::none_of(step.stores, [&](const store& each) { return is_per_row(code_, step, each); }) &&
+           std::ranges::all_of(step.reductions, [&](const pass_node& each) {
+             return code_.nodes[each.id].code != op::argmax && size_of(code_.nodes[each.id].result) == 4;
+           });
+  }
+
+  /// Holds `wanted` neighbouring rows in a group of at most `largest`, if they fit.
+  bool hold_across(int wanted, int elements, int largest) {
+    const int lanes = variant_.share.lanes;
+    const int teams = power_of_two_above(std::min<std::int64_t>(rows_, wanted) / lanes, wanted);
+    const int team = power_of_two_above(divide_up(length_, std::max(1, elements / lanes)), 2 * largest_group);
+    if (team > 1 && team * teams > largest) return false;
+    variant_.team_size = team;
+    variant_.group_size = std::min(largest, std::max(usual_group, team * teams));
+    hold(divide_up(length_, team));
+    return true;
+  }
+
   void choose_across() {
     variant_.across = true;
     const int largest = team_group_size(largest_group);
-    const int side_by_side = std::min(largest, power_of_two_above(rows_, 32));
-    const int most_chunks = most_held_elements();
-    const int team = power_of_two_above(divide_up(length_, most_chunks), largest_group);
-    if (team == 1 || team * std::min(side_by_side, 16) <= largest) {
-      variant_.team_size = team;
-      variant_.group_size = std::min(largest, std::max(usual_group, team * side_by_side));
-      hold(divide_up(length_, team));
-    } else {
-      variant_.group_size = largest;
-      variant_.team_size = largest / side_by_side;
-      variant_.share.chunks = std::min(most_chunks, 8);
+    const int most = most_held_elements();
+    if (rows_can_be_lanes()) variant_.share = choose_vectors(call_, outer_[outer_.size() - 1], leader_, true, 4);
+    // Neighbouring groups share the cache lines at their edges, so the more rows a group takes the better.
+    if (hold_across(64, std::min(most, 16), std::min(largest, 512))) return;
+    for (const int wanted : {64, 32, 16}) {
+      if (hold_across(wanted, most, largest)) return;
     }
+    variant_.share = {};
+    variant_.share.chunks = std::min(most, 8);
+    variant_.group_size = largest;
+    variant_.team_size = largest / std::min(largest, power_of_two_above(rows_, 32));
   }
 
   /// A row has at most as many parts as its team has members, so that each member takes over one.

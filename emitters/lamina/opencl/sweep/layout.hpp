@@ -75,6 +75,10 @@ struct item_share {
   access_set vector_accesses{};
   int lanes = 1;
   int chunks = 1;
+  /// How many of the chunks are known to exist. They need no test, which lets their loads be reordered.
+  int certain_chunks = 0;
+  /// The index that the lanes run along.
+  int lane_index = 0;
 };
 
 /// Whether the access's stride along `index` is all that moves it.
@@ -87,7 +91,7 @@ inline bool steps_evenly(const program& code, const access& place, int index) {
 
 /// The widest vectors along `inner` that `leader` allows, and the accesses that can follow it.
 /// With `whole`, they must also divide the loop.
-inline item_share choose_vectors(const stage_call& call, loop inner, int leader, bool whole) {
+inline item_share choose_vectors(const stage_call& call, loop inner, int leader, bool whole, int most_lanes = vector_bytes) {
   const program& code = call.layer_plan.code;
   item_share share;
   access_set contiguous{};
@@ -97,6 +101,7 @@ inline item_share choose_vectors(const stage_call& call, loop inner, int leader,
     if (call.bound.accesses[each].strides[inner.index] != 1 || !steps_evenly(code, place, inner.index))
       continue;
     if (!includes(call.step.outer | call.step.row, place.indices)) continue;
+    if (call.step.row != 0 && (place.indices & call.step.row) == 0) continue;
     contiguous.insert(each);
     widest = std::max(widest, size_of(element_of(code, each)));
   }
@@ -105,10 +110,11 @@ inline item_share choose_vectors(const stage_call& call, loop inner, int leader,
     const int bytes = lanes * size_of(element_of(code, each));
     return bytes >= 4 && call.alignment(each, only(inner.index)) >= bytes;
   };
-  int lanes = vector_bytes / widest;
+  int lanes = std::min(most_lanes, vector_bytes / widest);
   while (lanes > 1 && (!fits(leader, lanes) || (whole && inner.extent % lanes != 0))) lanes /= 2;
   if (lanes == 1) return share;
   share.lanes = lanes;
+ share.lane_index = inner.index;
   for (const int each : contiguous) {
     if (fits(each, lanes)) share.vector_accesses.insert(each);
   }

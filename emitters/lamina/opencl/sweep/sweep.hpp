@@ -77,7 +77,7 @@ class sweep {
         all_indices_(step.outer | step.row),
         share_(share),
         span_(std::move(chunks)) {
-    for (const int each : share_.vector_accesses) out_.assume_stride(each, nest_.innermost(), 1);
+    for (const int each : share_.vector_accesses) out_.assume_stride(each, share_.lane_index, 1);
   }
 
   /// Starts reading the loads that `roots` need and that are not held yet.
@@ -85,7 +85,7 @@ class sweep {
   LAMINA_COLD void load(const node_set& roots, std::string_view condition = "") {
     if (share_.lanes * share_.chunks == 1) return;
     const program& code = out_.code();
-    const index_set varying = share_.lanes > 1 ? only(nest_.innermost()) : indices_;
+    const index_set varying = share_.lanes > 1 ? only(share_.lane_index) : indices_;
     const std::size_t first_new = held_.size();
     for (const int id : reachable(
              code, roots, [&](int each) { return is_held(each) || is_reduction(code.nodes[each].code); })) {
@@ -140,23 +140,27 @@ class sweep {
                 span_.spacing > 1 ? format(" * {}", span_.spacing) : "");
     }
     const std::string place = share_.chunks > 1 ? "place" : span_.first;
-    out_.open("if ({} < {})", place, span_.end);
-    locate(out_, nest_, indices_, place, share_.lanes);
+    if (is_guarded()) {
+      out_.open("if ({}{} < {})", share_.certain_chunks > 0 ? format("chunk < {} || ", share_.certain_chunks) : "", place, span_.end);
+    } else if (share_.chunks == 1) {
+      out_.open();
+    }
+    locate(out_, nest_, indices_, place, has(indices_, share_.lane_index) ? share_.lanes : 1);
     conditional_ = !condition.empty();
     if (conditional_) out_.open("if ({})", condition);
   }
 
   LAMINA_COLD void close_chunks() {
     if (conditional_) out_.close();
+    if (share_.chunks > 1 && is_guarded()) out_.close();
     out_.close();
-    if (share_.chunks > 1) out_.close();
   }
 
   LAMINA_COLD void open_lanes() {
     if (share_.lanes > 1) {
       out_.line("#pragma unroll");
       out_.open("for (int lane = 0; lane < {}; ++lane)", share_.lanes);
-      out_.set_index(nest_.innermost(), format("{} + lane", out_.index_name(nest_.innermost())));
+      out_.set_index(share_.lane_index, format("{} + lane", out_.index_name(share_.lane_index)));
     }
     for (const held_value& each : held_) {
       if (each.filled) out_.set_value(each.id, held_element(each));
@@ -195,7 +199,9 @@ class sweep {
     bool filled;
   };
 
-  [[nodiscard]] bool is_held(int id) const {
+  [[nodiscard]] bool is_guarded() const { return share_.certain_chunks < share_.chunks; }
+
+[[nodiscard]] bool is_held(int id) const {
     return std::ranges::any_of(held_, [&](const held_value& each) { return each.id == id; });
   }
 
