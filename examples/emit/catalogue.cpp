@@ -19,8 +19,9 @@ constexpr auto activation = lamina::LAMINA_EMIT_ACTIVATION;
 
 template <const auto& Layer, class T>
 void add(const std::vector<const char*>& indices, std::string_view usual_shape) {
-  catalogue().push_back({Layer.name(), name_of(lamina::detail::type_of<T>), LAMINA_EMIT_TEXT(LAMINA_EMIT_ACTIVATION),
-                         indices, usual_shape, &Layer.code, &lamina::detail::plan_of<Layer>});
+  catalogue().push_back({Layer.name(), name_of(lamina::detail::type_of<T>),
+                         LAMINA_EMIT_TEXT(LAMINA_EMIT_ACTIVATION), indices, usual_shape, &Layer.code,
+                         &lamina::detail::plan_of<Layer>});
 }
 
 template <class T>

@@ -7,19 +7,19 @@
 
 namespace emit {
 
-/// One stock layer, for one type and activation.
+// One stock layer, for one type and activation.
 struct entry {
   std::string_view layer;
   std::string_view type;
   std::string_view activation;
-  /// The indices that the numbers of a shape stand for, and the shape to use if none is given.
+  // The indices that the numbers of a shape stand for, and the shape to use if none is given.
   std::vector<const char*> indices;
   std::string_view usual_shape;
   const lamina::detail::program* written;
   const lamina::detail::plan* planned;
 };
 
-/// Each copy of catalogue.cpp adds the layers of its activation before `main` starts.
+// Each copy of catalogue.cpp adds the layers of its activation before `main` starts.
 inline std::vector<entry>& catalogue() {
   static std::vector<entry> entries;
   return entries;

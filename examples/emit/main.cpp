@@ -54,10 +54,12 @@ std::vector<opencl::device> installed_devices() {
   return found;
 }
 
-/// -1 unless all of the text is a count.
+// -1 unless all of the text is a count.
 std::int64_t count_in(std::string_view text) {
   std::int64_t count = -1;
-  return std::from_chars(text.data(), text.data() + text.size(), count).ptr == text.data() + text.size() ? count : -1;
+  return std::from_chars(text.data(), text.data() + text.size(), count).ptr == text.data() + text.size()
+             ? count
+             : -1;
 }
 
 opencl::device device_called(const std::string& name) {
@@ -71,7 +73,7 @@ opencl::device device_called(const std::string& name) {
   throw std::runtime_error(format("there is no device \"{}\"; see --devices", name));
 }
 
-/// The different values of one field among the entries of a layer, or of all layers.
+// The different values of one field among the entries of a layer, or of all layers.
 std::string choices(std::string_view entry::* field, std::string_view layer = "") {
   std::vector<std::string_view> seen;
   std::string list;
@@ -91,21 +93,27 @@ std::string shape_pattern(const entry& layer) {
 
 const entry& entry_for(const request& wanted) {
   const std::string types = choices(&entry::type, wanted.layer);
-  if (types.empty()) throw std::runtime_error(format("there is no layer \"{}\"; there are {}", wanted.layer, choices(&entry::layer)));
+  if (types.empty())
+    throw std::runtime_error(
+        format("there is no layer \"{}\"; there are {}", wanted.layer, choices(&entry::layer)));
   bool has_type = false;
   for (const entry& each : catalogue()) {
     if (each.layer != wanted.layer || (!wanted.type.empty() && each.type != wanted.type)) continue;
     if (each.activation == wanted.activation) return each;
     has_type = true;
   }
-  if (!has_type) throw std::runtime_error(format("{} has no type \"{}\"; it has {}", wanted.layer, wanted.type, types));
-  throw std::runtime_error(format("this build has the activations {}; scripts/emit builds any other of the library's, which \"{}\" may not be",
-                                  choices(&entry::activation), wanted.activation));
+  if (!has_type)
+    throw std::runtime_error(format("{} has no type \"{}\"; it has {}", wanted.layer, wanted.type, types));
+  throw std::runtime_error(
+      format("this build has the activations {}; scripts/emit builds any other of the library's, which "
+             "\"{}\" may not be",
+             choices(&entry::activation), wanted.activation));
 }
 
 std::vector<opencl::setting> sizes_for(const entry& layer, std::string_view shape) {
   const auto refuse = [&] {
-    return std::runtime_error(format("the shape of {} is {}, each at least 1, like {}", layer.layer, shape_pattern(layer), layer.usual_shape));
+    return std::runtime_error(format("the shape of {} is {}, each at least 1, like {}", layer.layer,
+                                     shape_pattern(layer), layer.usual_shape));
   };
   if (std::ranges::count(shape, 'x') + 1 != std::ssize(layer.indices)) throw refuse();
   std::vector<opencl::setting> sizes;
@@ -123,7 +131,8 @@ void list_layers() {
   for (const entry& each : catalogue()) {
     if (std::ranges::count(listed, each.layer) > 0) continue;
     listed.push_back(each.layer);
-    std::cout << std::left << std::setw(22) << each.layer << std::setw(32) << choices(&entry::type, each.layer) << shape_pattern(each) << '\n';
+    std::cout << std::left << std::setw(22) << each.layer << std::setw(32)
+              << choices(&entry::type, each.layer) << shape_pattern(each) << '\n';
   }
 }
 
@@ -133,7 +142,8 @@ void list_devices() {
               << each.local_memory_bytes / 1024 << " KB local" << (each.fp64 ? ", double" : "")
               << (each.sub_groups != opencl::sub_group_extension::none ? ", sub-groups" : "")
               << (each.integer_dot != opencl::integer_dot_extension::none ? ", integer dot" : "")
-              << (each.nvidia_architecture > 0 ? ", inline PTX" : "") << (label != each.name ? ": " + each.name : "") << '\n';
+              << (each.nvidia_architecture > 0 ? ", inline PTX" : "")
+              << (label != each.name ? ": " + each.name : "") << '\n';
   };
   for (const opencl::device& each : described_devices()) show(each.name, each);
   int number = 0;
@@ -165,13 +175,15 @@ int main(int argc, char** argv) try {
   emit::request wanted;
   CLI::App app("Prints the OpenCL C of a stock layer. No device is needed.", "lamina-emit");
   app.add_option("layer", wanted.layer, "see --list");
-  app.add_option("--device", wanted.device, "portable, h100, intel, mali, or a number from --devices")->capture_default_str();
+  app.add_option("--device", wanted.device, "portable, h100, intel, mali, or a number from --devices")
+      ->capture_default_str();
   app.add_option("--type", wanted.type, "the element type; by default the first that --list gives");
   app.add_option("--shape", wanted.shape, "the extents that --list names, like 4096x4096x4096");
   app.add_option("--activation", wanted.activation, "relu, gelu, tanh, ...")->capture_default_str();
-  app.add_option("--export", wanted.export_prefix, "write PREFIX.cl and PREFIX.json instead")->option_text("PREFIX");
-  const CLI::Option* list = app.add_flag("--list", "show the layers, with their types and shapes");
-  const CLI::Option* devices = app.add_flag("--devices", "show the descriptions and the installed devices");
+  app.add_option("--export", wanted.export_prefix, "write PREFIX.cl and PREFIX.json instead")
+      ->option_text("PREFIX");
+  const CLI::Option* list = app.add_flag("--list")->description("show the layers, with their types and shapes");
+  const CLI::Option* devices = app.add_flag("--devices")->description("show the descriptions and the installed devices");
   CLI11_PARSE(app, argc, argv);
 
   if (*list) {

@@ -28,7 +28,8 @@ static char* read_file(const char* path, size_t* size) {
   require(file != NULL && fseek(file, 0, SEEK_END) == 0 && ftell(file) >= 0, "cannot read", path);
   *size = (size_t)ftell(file);
   char* contents = calloc(*size + 1, 1);
-  require(contents != NULL && fseek(file, 0, SEEK_SET) == 0 && fread(contents, 1, *size, file) == *size, "cannot read", path);
+  require(contents != NULL && fseek(file, 0, SEEK_SET) == 0 && fread(contents, 1, *size, file) == *size,
+          "cannot read", path);
   fclose(file);
   return contents;
 }
@@ -53,7 +54,9 @@ static const char* text(const cJSON* object, const char* name) {
 
 static const char* file_for(const char* tensor, char** assignments) {
   const size_t length = strlen(tensor);
-  while (*assignments != NULL && (strncmp(*assignments, tensor, length) != 0 || (*assignments)[length] != '=')) ++assignments;
+  while (*assignments != NULL &&
+         (strncmp(*assignments, tensor, length) != 0 || (*assignments)[length] != '='))
+    ++assignments;
   require(*assignments != NULL, "no file is given for", tensor);
   return *assignments + length + 1;
 }
@@ -81,7 +84,8 @@ static cl_mem create_buffer(cl_context context, const cJSON* buffer, char** assi
     require(size == bytes, "a file of the wrong size is given for", text(buffer, "name"));
   }
   cl_int status = CL_SUCCESS;
-  cl_mem memory = clCreateBuffer(context, contents != NULL ? CL_MEM_COPY_HOST_PTR : CL_MEM_READ_WRITE, bytes, contents, &status);
+  cl_mem memory = clCreateBuffer(context, contents != NULL ? CL_MEM_COPY_HOST_PTR : CL_MEM_READ_WRITE, bytes,
+                                 contents, &status);
   check(status, "clCreateBuffer");
   free(contents);
   return memory;
@@ -95,15 +99,18 @@ static cl_int set_number(cl_kernel kernel, cl_uint position, const char* type, c
   return clSetKernelArg(kernel, position, 4, &(cl_uint){(cl_uint)(cl_long)value});
 }
 
-static void launch(cl_command_queue queue, cl_program program, const cJSON* description, const cl_mem* buffers) {
+static void launch(cl_command_queue queue, cl_program program, const cJSON* description,
+                   const cl_mem* buffers) {
   cl_int status = CL_SUCCESS;
   cl_kernel kernel = clCreateKernel(program, text(description, "name"), &status);
   check(status, "clCreateKernel");
   cl_uint position = 0;
-  for (const cJSON* argument = field(description, "arguments")->child; argument != NULL; argument = argument->next) {
+  for (const cJSON* argument = field(description, "arguments")->child; argument != NULL;
+       argument = argument->next) {
     if (cJSON_HasObjectItem(argument, "buffer")) {
       const int buffer = field(argument, "buffer")->valueint;
-      require(buffer >= 0 && buffer < max_buffers && buffers[buffer] != NULL, "there is no buffer for", text(argument, "name"));
+      require(buffer >= 0 && buffer < max_buffers && buffers[buffer] != NULL, "there is no buffer for",
+              text(argument, "name"));
       status = clSetKernelArg(kernel, position++, sizeof(cl_mem), &buffers[buffer]);
     } else {
       status = set_number(kernel, position++, text(argument, "type"), field(argument, "value"));
@@ -115,11 +122,13 @@ static void launch(cl_command_queue queue, cl_program program, const cJSON* desc
   for (int dimension = 0; dimension < 3; ++dimension) {
     const cJSON* items = cJSON_GetArrayItem(field(description, "global_size"), dimension);
     const cJSON* group = cJSON_GetArrayItem(field(description, "local_size"), dimension);
-    require(cJSON_IsNumber(items) && cJSON_IsNumber(group), "three sizes are needed for", text(description, "name"));
+    require(cJSON_IsNumber(items) && cJSON_IsNumber(group), "three sizes are needed for",
+            text(description, "name"));
     global[dimension] = (size_t)items->valuedouble;
     local[dimension] = (size_t)group->valuedouble;
   }
-  check(clEnqueueNDRangeKernel(queue, kernel, 3, NULL, global, local, 0, NULL, NULL), "clEnqueueNDRangeKernel");
+  check(clEnqueueNDRangeKernel(queue, kernel, 3, NULL, global, local, 0, NULL, NULL),
+        "clEnqueueNDRangeKernel");
   clReleaseKernel(kernel);
 }
 
@@ -127,9 +136,11 @@ static void save_output(cl_command_queue queue, const cJSON* buffer, cl_mem memo
   const size_t bytes = (size_t)field(buffer, "bytes")->valuedouble;
   char* contents = malloc(bytes);
   require(contents != NULL, "out of memory for", path);
-  check(clEnqueueReadBuffer(queue, memory, CL_TRUE, 0, bytes, contents, 0, NULL, NULL), "clEnqueueReadBuffer");
+  check(clEnqueueReadBuffer(queue, memory, CL_TRUE, 0, bytes, contents, 0, NULL, NULL),
+        "clEnqueueReadBuffer");
   FILE* file = fopen(path, "wb");
-  require(file != NULL && fwrite(contents, 1, bytes, file) == bytes && fclose(file) == 0, "cannot write", path);
+  require(file != NULL && fwrite(contents, 1, bytes, file) == bytes && fclose(file) == 0, "cannot write",
+          path);
   free(contents);
 }
 
@@ -148,7 +159,8 @@ int main(int argc, char** argv) {
   char* json = read_text(argv[1], ".json");
   cJSON* description = cJSON_Parse(json);
   free(json);
-  require(description != NULL && field(description, "format")->valueint == 1, "no description of format 1 is at", argv[1]);
+  require(description != NULL && field(description, "format")->valueint == 1,
+          "no description of format 1 is at", argv[1]);
 
   cl_int status = CL_SUCCESS;
   cl_device_id device = find_device();
@@ -162,13 +174,15 @@ int main(int argc, char** argv) {
   const cJSON* buffer_list = field(description, "buffers");
   const int buffer_count = cJSON_GetArraySize(buffer_list);
   require(buffer_count <= max_buffers, "too many buffers in", argv[1]);
-  for (int each = 0; each < buffer_count; ++each) buffers[each] = create_buffer(context, cJSON_GetArrayItem(buffer_list, each), argv + 2);
+  for (int each = 0; each < buffer_count; ++each)
+    buffers[each] = create_buffer(context, cJSON_GetArrayItem(buffer_list, each), argv + 2);
   for (const cJSON* kernel = field(description, "kernels")->child; kernel != NULL; kernel = kernel->next) {
     launch(queue, program, kernel, buffers);
   }
   for (int each = 0; each < buffer_count; ++each) {
     const cJSON* buffer = cJSON_GetArrayItem(buffer_list, each);
-    if (strcmp(text(buffer, "role"), "output") == 0) save_output(queue, buffer, buffers[each], file_for(text(buffer, "name"), argv + 2));
+    if (strcmp(text(buffer, "role"), "output") == 0)
+      save_output(queue, buffer, buffers[each], file_for(text(buffer, "name"), argv + 2));
     clReleaseMemObject(buffers[each]);
   }
 

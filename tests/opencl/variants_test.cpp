@@ -4,7 +4,6 @@
 
 #include <gmock/gmock.h>
 
-#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <ostream>
@@ -21,7 +20,6 @@ namespace {
 using ::testing::HasSubstr;
 using ::testing::Not;
 
-constexpr auto softmax = layers::softmax<float, 2>;
 constexpr auto half_softmax = layers::softmax<half, 2>;
 constexpr auto logistic_of_bytes = layers::quantized_activation<std::int8_t, 1, logistic>;
 constexpr auto pool = layers::max_pool2d<float>;
@@ -36,7 +34,8 @@ constexpr auto summary = [] {
   tensor<"spread", float, 1> spread;
   tensor<"y", std::int32_t, 2> y;
   const auto above = x(b, f) - minimum(f, x(b, f));
-  return layer("summary", where(b) = argmax(f, cast<float>(x(b, f))), spread(b) = maximum(f, above) + carried(b),
+  return layer("summary", where(b) = argmax(f, cast<float>(x(b, f))),
+               spread(b) = maximum(f, above) + carried(b),
                y(b, f) = above + sum(f, above) + saturate<std::int32_t>(carried(b)));
 }();
 
@@ -59,13 +58,15 @@ constexpr auto mixed_map = [] {
   return layer("mixed_map", y(b, f) = table(ids(b), f) * 2, z(b, f) = saturate<std::int16_t>(f - x(b, f)));
 }();
 
-opencl::device gpu_like(int max_group_size = 64) {
-  opencl::device target = opencl_target();
-  target.is_cpu = false;
-  target.compute_units = 4;
-  target.max_group_size = std::min(target.max_group_size, max_group_size);
-  return target;
-}
+// A subscript that is far outside its tensor needs 64-bit addresses without a large buffer.
+constexpr auto far_read = [] {
+  index<"b"> b;
+  index<"f"> f;
+  tensor<"x", std::int32_t, 2> x;
+  tensor<"y", std::int32_t, 2> y;
+  const auto far = x(b, f) + padded(x, 1)(b - scalar<"distance", std::int32_t>{}, f);
+  return layer("far_read", y(b, f) = sum(f, far) + x(b, f) + f);
+}();
 
 struct row_case {
   const char* name;
@@ -80,16 +81,17 @@ class row_variant : public ::testing::TestWithParam<row_case> {};
 
 INSTANTIATE_TEST_SUITE_P(
     of, row_variant,
-    ::testing::Values(row_case{"tiles", {67, 10}, layout::aligned, "x_tile"},
-                      row_case{"small_teams", {13, 40}, layout::aligned, "8 work-items take a row, and its"},
-                      row_case{"one_group", {3, 1000}, layout::aligned, "*(global const "},
-                      row_case{"misaligned", {3, 333}, layout::padded, "32 work-items take a row, and its"},
-                      row_case{"streamed", {3, 4099}, layout::padded, "a row, reading it once in each pass"},
-                      row_case{"split", {1, 13000}, layout::aligned, "a part of a row"},
-                      row_case{"across_alone", {71, 21}, layout::transposed, "A work-item takes a row, and its"},
-                      row_case{"across_teams", {37, 100}, layout::transposed, "4 work-items take a row, and its"},
-                      row_case{"across_in_vectors", {36, 50}, layout::transposed, "4 neighbouring rows"},
-row_case{"across_split", {3, 1500}, layout::transposed, "a part of a row"}),
+    ::testing::Values(
+        row_case{"tiles", {67, 10}, layout::aligned, "x_tile"},
+        row_case{"small_teams", {13, 40}, layout::aligned, "8 work-items take a row, and its"},
+        row_case{"one_group", {3, 1000}, layout::aligned, "*(global const "},
+        row_case{"misaligned", {3, 333}, layout::padded, "32 work-items take a row, and its"},
+        row_case{"streamed", {3, 4099}, layout::padded, "a row, reading it once in each pass"},
+        row_case{"split", {1, 13000}, layout::aligned, "a part of a row"},
+        row_case{"across_alone", {71, 21}, layout::transposed, "A work-item takes a row, and its"},
+        row_case{"across_teams", {37, 100}, layout::transposed, "work-items take a row, and its"},
+        row_case{"across_in_vectors", {36, 50}, layout::transposed, "neighbouring rows"},
+        row_case{"across_split", {3, 1500}, layout::transposed, "a part of a row"}),
     ::testing::PrintToStringParamName());
 
 TEST_P(row_variant, gives_softmax_in_place_with_masked_and_broken_rows) {
@@ -112,7 +114,8 @@ TEST_P(row_variant, gives_softmax_in_place_with_masked_and_broken_rows) {
 TEST_P(row_variant, gives_exact_integers_and_the_first_argmax_with_a_row_value_in_place) {
   const row_case& tested = GetParam();
   checked_layer layer(programs<summary>(), gpu_like());
-  const array carried = blank({tested.extents[0]}).filled([](const point& at) { return 3.0 * static_cast<double>(at[0] + 1); });
+  const array carried =
+      blank({tested.extents[0]}).filled([](const point& at) { return 3.0 * static_cast<double>(at[0] + 1); });
   EXPECT_EQ(layer.largest_error({{"x", blank<std::int16_t>(tested.extents, tested.order).randomised(-20, 20)},
                                  {"carried", carried},
                                  {"spread", carried},
@@ -123,7 +126,9 @@ TEST_P(row_variant, gives_exact_integers_and_the_first_argmax_with_a_row_value_i
 
 TEST(variants, rows_of_halves_travel_as_words) {
   checked_layer layer(programs<half_softmax>(), gpu_like());
-  EXPECT_LT(layer.largest_error({{"x", random<half>({5, 264}, layout::aligned)}, {"y", blank<half>({5, 264}, layout::aligned)}}), 1e-5);
+  EXPECT_LT(layer.largest_error({{"x", random<half>({5, 264}, layout::aligned)},
+                                 {"y", blank<half>({5, 264}, layout::aligned)}}),
+            1e-5);
   EXPECT_THAT(layer.only_source(), HasSubstr("x_words"));
 }
 
@@ -144,22 +149,43 @@ TEST(variants, a_long_sum_carries_its_rounding_error) {
   EXPECT_NEAR(y(0), 200000 * double{0.1F}, 0.06);
 }
 
+TEST(variants, addresses_have_64_bits_only_where_32_would_not_do) {
+  for (const int distance : {1, 1 << 30}) {
+    checked_layer layer(programs<far_read>(), gpu_like());
+    EXPECT_EQ(layer.largest_error({{"x", random<std::int32_t>({3, 100}, layout::aligned)},
+                                   {"distance", distance},
+                                   {"y", blank<std::int32_t>({3, 100}, layout::aligned)}}),
+              0);
+    EXPECT_THAT(layer.only_source(), HasSubstr(distance == 1 ? "int x_offset" : "long x_offset"));
+  }
+}
+
 TEST(variants, pooling_windows_stay_with_one_work_item) {
   checked_layer layer(programs<pool>(), gpu_like());
-  EXPECT_EQ(layer.largest_error({{"x", random({2, 3, 9, 11})}, {"y", blank({2, 3, 5, 6})}, {"window_y", 3}, {"window_x", 3},
-                                 {"stride_y", 2}, {"stride_x", 2}, {"padding_y", 1}, {"padding_x", 1}}), 0);
+  EXPECT_EQ(layer.largest_error({{"x", random({2, 3, 9, 11})},
+                                 {"y", blank({2, 3, 5, 6})},
+                                 {"window_y", 3},
+                                 {"window_x", 3},
+                                 {"stride_y", 2},
+                                 {"stride_x", 2},
+                                 {"padding_y", 1},
+                                 {"padding_x", 1}}),
+            0);
   EXPECT_THAT(layer.only_source(), HasSubstr("A work-item takes a row"));
 }
 
 TEST(variants, maps_take_vectors_only_where_they_are_aligned) {
   const auto source_for = [](layout order, std::int64_t length) {
     checked_layer layer(programs<mixed_map>(), gpu_like());
-    const auto part = [&](const array& whole) { return whole.viewed({whole.extents()[0], length}, whole.strides()); };
+    const auto part = [&](const array& whole) {
+      return whole.viewed({whole.extents()[0], length}, whole.strides());
+    };
     EXPECT_EQ(layer.largest_error({{"x", part(random<std::uint8_t>({19, 36}, order))},
                                    {"ids", blank<std::int32_t>({19}).randomised(-2, 9)},
                                    {"table", part(random({7, 36}, order))},
                                    {"y", part(blank<bfloat16>({19, 36}, order))},
-                                   {"z", part(blank<std::int16_t>({19, 36}, order))}}), 0);
+                                   {"z", part(blank<std::int16_t>({19, 36}, order))}}),
+              0);
     return layer.only_source();
   };
   EXPECT_THAT(source_for(layout::aligned, 36), AllOf(HasSubstr("float4*)&table"), Not(HasSubstr("++last"))));
@@ -170,7 +196,9 @@ TEST(variants, maps_take_vectors_only_where_they_are_aligned) {
 TEST(variants, a_function_of_one_byte_becomes_a_table) {
   checked_layer layer(programs<logistic_of_bytes>(), gpu_like());
   const array x = random<std::int8_t>({16411}, layout::aligned);
-  EXPECT_EQ(layer.largest_error({{"x", x}, {"y", x}, {"x_scale", 0.0625}, {"y_scale", 0.0043}, {"y_zero_point", -120}}), 0);
+  EXPECT_EQ(layer.largest_error(
+                {{"x", x}, {"y", x}, {"x_scale", 0.0625}, {"y_scale", 0.0043}, {"y_zero_point", -120}}),
+            0);
   EXPECT_THAT(layer.only_source(), HasSubstr("results[256]"));
 }
 

@@ -18,7 +18,7 @@ inline std::string_view environment(const char* name, std::string_view fallback 
   return value == nullptr ? fallback : value;
 }
 
-/// Throws if there is none: a test that cannot run must not pass.
+// Throws if there is none: a test that cannot run must not pass.
 inline cl::Device opencl_device() {
   const std::string_view kind = environment("LAMINA_TEST_DEVICE", "cpu");
   if (kind != "cpu" && kind != "gpu") throw std::runtime_error("LAMINA_TEST_DEVICE must be cpu or gpu");
@@ -32,18 +32,19 @@ inline cl::Device opencl_device() {
   throw std::runtime_error("there is no OpenCL device of the kind " + std::string(kind));
 }
 
+// Never destroyed, as Oclgrind is gone by then.
 inline const cl::Context& opencl_context() {
-  static const cl::Context context(opencl_device());
-  return context;
+  static const auto* const context = new cl::Context(opencl_device());
+  return *context;
 }
 
-/// An in-order queue that all tests of a process share.
+// An in-order queue that all tests of a process share.
 inline const cl::CommandQueue& opencl_queue() {
-  static const cl::CommandQueue queue(opencl_context(), opencl_device());
-  return queue;
+  static const auto* const queue = new cl::CommandQueue(opencl_context(), opencl_device());
+  return *queue;
 }
 
-/// The description to give a kernel or runner as `options::target`.
+// The description to give a kernel or runner as `options::target`.
 inline opencl::device opencl_target() {
   const opencl::device described = opencl::describe(opencl_queue());
   return environment("LAMINA_TEST_PORTABLE") == "1" ? described.without_vendor_paths() : described;

@@ -8,28 +8,28 @@ namespace lamina::opencl {
 enum class sub_group_extension : std::uint8_t { none, khr, intel };
 enum class integer_dot_extension : std::uint8_t { none, khr, arm };
 
-/// All that the emitter knows about a device. The defaults promise only OpenCL C 1.2.
-/// Lowering a limit or switching a feature off is always safe.
+// All that the emitter knows about a device. The defaults promise only OpenCL C 1.2.
+// Lowering a limit or switching a feature off is always safe.
 struct device {
   std::string name = "portable";
   int max_group_size = 256;
   int local_memory_bytes = 32 * 1024;
   int compute_units = 16;
   std::int64_t max_buffer_bytes = INT64_MAX;
-  /// A CPU runs the items of a group in turn, so that barriers are dear and groups should be small.
+  // A CPU runs the items of a group in turn, so that barriers are dear and groups should be small.
   bool is_cpu = false;
   bool fp64 = true;
   bool correctly_rounded_division = false;
-  /// 120, 200 or 300. Source asks for more than OpenCL C 1.2 only where an extension that it uses does.
+  // 120, 200 or 300. Source asks for more than OpenCL C 1.2 only where an extension that it uses does.
   int language_version = 120;
   sub_group_extension sub_groups = sub_group_extension::none;
   integer_dot_extension integer_dot = integer_dot_extension::none;
-  /// NVIDIA's compute capability times ten (90 for Hopper). At 0, no inline PTX is written.
+  // NVIDIA's compute capability times ten (90 for Hopper). At 0, no inline PTX is written.
   int nvidia_architecture = 0;
-  /// Whether the driver's PTX may be edited and loaded again, for instructions that it refuses in source.
+  // Whether the driver's PTX may be edited and loaded again, for instructions that it refuses in source.
   bool ptx_retargeting = false;
 
-  /// The same limits, without extensions and inline PTX.
+  // The same limits, without extensions and inline PTX.
   [[nodiscard]] device without_vendor_paths() const {
     device plain = *this;
     plain.sub_groups = sub_group_extension::none;
@@ -40,7 +40,7 @@ struct device {
   }
 };
 
-/// Descriptions for printing source where there is no device.
+// Descriptions for printing source where there is no device.
 namespace devices {
 
 inline device portable() { return {}; }
@@ -55,7 +55,7 @@ inline device h100() {
           .ptx_retargeting = true};
 }
 
-/// An Intel Arc GPU.
+// An Intel Arc GPU.
 inline device intel() {
   return {.name = "intel",
           .max_group_size = 512,
@@ -68,7 +68,7 @@ inline device intel() {
           .integer_dot = integer_dot_extension::khr};
 }
 
-/// An Arm Mali GPU of the Valhall family.
+// An Arm Mali GPU of the Valhall family.
 inline device mali() {
   return {.name = "mali",
           .compute_units = 10,

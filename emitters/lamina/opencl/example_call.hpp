@@ -18,8 +18,8 @@
 
 namespace lamina::opencl {
 
-/// The extent of an index ("b"), the value of a scalar ("eps"), or the extent of a tensor's axis that no
-/// index subscripts alone ("table[0]").
+// The extent of an index ("b"), the value of a scalar ("eps"), or the extent of a tensor's axis that no
+// index subscripts alone ("table[0]").
 struct setting {
   template <class Number>
     requires std::is_arithmetic_v<Number>
@@ -85,7 +85,7 @@ class example_call {
     }
   }
 
-  /// Unnamed extents are as large as keeps the work near 2^30 points.
+  // Unnamed extents are as large as keeps the work near 2^30 points.
   void choose_extents() {
     int deepest = 1;
     for (const node& each : code_.nodes) deepest = std::max(deepest, count_of(each.indices | each.bound));
@@ -102,7 +102,7 @@ class example_call {
     }
   }
 
-  /// Every node where the indices in `at_end` are at their last position and the others at 0. Loads give 0.
+  // Every node where the indices in `at_end` are at their last position and the others at 0. Loads give 0.
   [[nodiscard]] LAMINA_COLD std::vector<number> evaluate_at(index_set at_end) const {
     std::vector<number> values;
     for (const node& each : code_.nodes) {
@@ -123,7 +123,7 @@ class example_call {
     return values;
   }
 
-  /// Just large enough for every subscript: a padded one is taken to overhang both ends alike.
+  // Just large enough for every subscript: a padded one is taken to overhang both ends alike.
   [[nodiscard]] LAMINA_COLD std::int64_t needed_extent(int tensor, int axis) const {
     const std::vector<number> first = evaluate_at(0);
     const std::vector<number> last = evaluate_at(~index_set{0});
@@ -140,7 +140,7 @@ class example_call {
     return needed;
   }
 
-  /// The last point says little about a remainder or a loaded subscript.
+  // The last point says little about a remainder or a loaded subscript.
   [[nodiscard]] std::int64_t periodic_extent(const subscript& along,
                                              const std::vector<number>& values) const {
     const node& top = code_.nodes[along.value];

@@ -20,7 +20,7 @@ inline constexpr int max_workspaces = 4;
 
 constexpr std::int64_t divide_up(std::int64_t count, std::int64_t step) { return (count + step - 1) / step; }
 
-/// The bytes of a pattern's own variant struct.
+// The bytes of a pattern's own variant struct.
 class variant_key {
  public:
   template <class Variant>
@@ -50,19 +50,19 @@ class variant_key {
   std::size_t size_ = 0;
 };
 
-/// What one call needs of one stage.
+// What one call needs of one stage.
 struct stage_launch {
-  /// Left empty when the stage has nothing to write.
+  // Left empty when the stage has nothing to write.
   variant_key variant;
-  /// Work-groups along each dimension, for each kernel in the order printed. With none, it is skipped.
+  // Work-groups along each dimension, for each kernel in the order printed. With none, it is skipped.
   std::array<std::array<std::int64_t, 3>, max_stage_kernels> groups{};
-  /// Values of the kernels' `number` parameters.
+  // Values of the kernels' `number` parameters.
   std::array<std::int64_t, max_stage_numbers> numbers{};
-  /// Buffers that carry data between this stage's kernels. They start with arbitrary contents.
+  // Buffers that carry data between this stage's kernels. They start with arbitrary contents.
   std::array<std::int64_t, max_workspaces> workspace_bytes{};
 };
 
-/// Where the value of a kernel's parameter comes from.
+// Where the value of a kernel's parameter comes from.
 enum class parameter_kind : std::uint8_t {
   buffer,         // of tensor `id`
   workspace,      // `id` of the stage's workspaces
@@ -79,7 +79,7 @@ struct parameter {
   parameter_kind kind;
   int id;
   int part;
-  /// The size of the value that is passed; unused for buffers.
+  // The size of the value that is passed; unused for buffers.
   int bytes;
   std::string type;
   std::string name;
@@ -88,20 +88,20 @@ struct parameter {
 struct kernel_signature {
   std::string name;
   int stage = 0;
-  /// Which entry of the stage's `groups` gives the grid.
+  // Which entry of the stage's `groups` gives the grid.
   int position = 0;
-  /// Groups are one-dimensional, whatever the grid.
+  // Groups are one-dimensional, whatever the grid.
   int group_size = 1;
   std::vector<parameter> parameters;
 };
 
-/// The source of all stages for one choice of variants.
+// The source of all stages for one choice of variants.
 struct program_source {
   std::string text;
   std::string build_options;
   std::vector<kernel_signature> kernels;
-  /// If set, the PTX built from `text` is passed through this and loaded in its place. Should that fail, or
-  /// the result be empty, variants are chosen again with the device's `ptx_retargeting` off.
+  // If set, the PTX built from `text` is passed through this and loaded in its place. Should that fail, or
+  // the result be empty, variants are chosen again with the device's `ptx_retargeting` off.
   std::string (*retarget_ptx)(const std::string& ptx) = nullptr;
 };
 

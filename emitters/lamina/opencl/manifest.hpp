@@ -25,7 +25,7 @@ LAMINA_COLD inline std::string json_string(std::string_view text) {
   return quoted + '"';
 }
 
-/// Writes the JSON that goes with exported source.
+// Writes the JSON that goes with exported source.
 class manifest_writer {
  public:
   manifest_writer(const program& code, const arguments& given, const binding& bound, const schedule& stages)

@@ -14,9 +14,9 @@ struct map_variant {
   item_share share;
   nest_shape nest;
   int group_size = 1;
-  /// The last chunk of the innermost loop has fewer lanes than the others.
+  // The last chunk of the innermost loop has fewer lanes than the others.
   bool ragged = false;
-  /// Each group first computes the result for all 256 inputs.
+  // Each group first computes the result for all 256 inputs.
   bool table = false;
   bool wide = false;
   bool padding = false;

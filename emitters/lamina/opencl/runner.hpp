@@ -13,8 +13,8 @@
 namespace lamina::opencl {
 namespace detail {
 
-/// Device copies of the host memory of a call that `bind` accepts.
-/// Views that overlap share a buffer, and each keeps its alignment.
+// Device copies of the host memory of a call that `bind` accepts.
+// Views that overlap share a buffer, and each keeps its alignment.
 class host_mirror {
  public:
   LAMINA_COLD host_mirror(const launcher& owner, const arguments& on_host)
@@ -59,7 +59,7 @@ class host_mirror {
     [[nodiscard]] std::size_t size() const { return static_cast<std::size_t>(end - begin); }
   };
 
-  /// Returns the first span that is left.
+  // Returns the first span that is left.
   std::size_t upload_overlapping(std::size_t first) {
     const std::int64_t begin = spans_[first].begin;
     const std::int64_t base = begin - begin % vector_bytes;
@@ -96,8 +96,8 @@ LAMINA_COLD inline void run_on_host_memory(launcher& layer, const arguments& on_
 
 }  // namespace detail
 
-/// Runs any layer on host memory, for `lamina::check`: it uploads, launches, waits and downloads.
-/// The bytes between an output's rows make the trip too, so nothing else may write them meanwhile.
+// Runs any layer on host memory, for `lamina::check`: it uploads, launches, waits and downloads.
+// The bytes between an output's rows make the trip too, so nothing else may write them meanwhile.
 class runner {
  public:
   explicit runner(detail::queue_handle queue, options chosen = {})
@@ -108,7 +108,7 @@ class runner {
     detail::run_on_host_memory(launcher_of(detail::programs_of<Layer>()), on_host);
   }
 
-  /// The totals over all layers.
+  // The totals over all layers.
   [[nodiscard]] statistics counts() const {
     statistics total;
     for (const auto& each : launchers_) {

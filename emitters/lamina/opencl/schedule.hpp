@@ -17,21 +17,21 @@
 
 namespace lamina::opencl::detail {
 
-/// A layer as it was written, and as it runs.
+// A layer as it was written, and as it runs.
 struct layer_programs {
   const program& written;
   const plan& planned;
 };
 
 struct scheduled_stage {
-  /// The pattern whose kernels run it, which is the stage's own unless the device is too small for that.
+  // The pattern whose kernels run it, which is the stage's own unless the device is too small for that.
   pattern kind = pattern::map;
   stage_launch launch;
 };
 
 using schedule = std::vector<scheduled_stage>;
 
-/// Allocates nothing once `stages` has its size.
+// Allocates nothing once `stages` has its size.
 inline void choose_variants(const plan& planned, const arguments& given, const binding& bound,
                             const device& target, const tuning& tuned, schedule& stages) {
   stages.clear();
@@ -49,7 +49,7 @@ inline void choose_variants(const plan& planned, const arguments& given, const b
   }
 }
 
-/// Sets what the types and the strict nodes of the whole plan ask of the compiler.
+// Sets what the types and the strict nodes of the whole plan ask of the compiler.
 LAMINA_COLD inline void apply_numeric_contract(program_printer& file) {
   const program& code = file.code();
   node_set roots{};
@@ -71,7 +71,7 @@ LAMINA_COLD inline void apply_numeric_contract(program_printer& file) {
   }
 }
 
-/// The formula and the arguments, as comments.
+// The formula and the arguments, as comments.
 LAMINA_COLD inline std::string heading(const program& written, const device& target) {
   std::string text = format("// {}\n//\n", comment_from(written.name));
   const std::string equations = formula(written);
@@ -113,7 +113,7 @@ LAMINA_COLD inline program_source print_program(layer_programs layer, const devi
   return file.finish(heading(layer.written, target));
 }
 
-/// The value of a parameter that is an extent, offset, stride or number.
+// The value of a parameter that is an extent, offset, stride or number.
 inline std::int64_t size_value(const parameter& wanted, const program& code, const arguments& given,
                                const binding& bound, const stage_launch& launch) {
   switch (wanted.kind) {
@@ -130,7 +130,7 @@ inline std::int64_t size_value(const parameter& wanted, const program& code, con
   }
 }
 
-/// Scratch buffers are numbered: the workspaces, which stages share, then one for each tensor of the plan.
+// Scratch buffers are numbered: the workspaces, which stages share, then one for each tensor of the plan.
 inline int scratch_slot(const parameter& wanted) {
   return wanted.kind == parameter_kind::workspace ? wanted.id : max_workspaces + wanted.id;
 }
@@ -151,7 +151,7 @@ inline const stage_launch& launch_of(const schedule& stages, const kernel_signat
   return stages[static_cast<std::size_t>(kernel.stage)].launch;
 }
 
-/// In work-items. It holds a 0 if the kernel is to be skipped.
+// In work-items. It holds a 0 if the kernel is to be skipped.
 inline std::array<std::size_t, 3> global_size(const schedule& stages, const kernel_signature& kernel) {
   const auto& groups = launch_of(stages, kernel).groups[static_cast<std::size_t>(kernel.position)];
   return {static_cast<std::size_t>(groups[0] * kernel.group_size), static_cast<std::size_t>(groups[1]),

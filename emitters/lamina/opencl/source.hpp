@@ -12,10 +12,10 @@
 
 namespace lamina::opencl {
 
-/// All that a program needs in order to run a layer without Lamina.
+// All that a program needs in order to run a layer without Lamina.
 struct exported_layer {
   std::string source;
-  /// The buffers, and each kernel's arguments and launch sizes. docs/opencl.md has the format.
+  // The buffers, and each kernel's arguments and launch sizes. docs/opencl.md has the format.
   std::string json;
 };
 
@@ -46,13 +46,13 @@ LAMINA_COLD inline exported_layer export_example(layer_programs layer, device ta
 
 }  // namespace detail
 
-/// The source that `kernel<Layer>` would build on `target` for dense row-major tensors of these sizes.
+// The source that `kernel<Layer>` would build on `target` for dense row-major tensors of these sizes.
 template <const auto& Layer>
 std::string source(const device& target = devices::portable(), const std::vector<setting>& settings = {}) {
   return detail::print_example(detail::programs_of<Layer>(), target, settings).source;
 }
 
-/// Self-contained source and its launch description, for dense row-major tensors of these sizes.
+// Self-contained source and its launch description, for dense row-major tensors of these sizes.
 template <const auto& Layer>
 exported_layer export_layer(const device& target, const std::vector<setting>& settings) {
   return detail::export_example(detail::programs_of<Layer>(), target, settings);

@@ -16,7 +16,7 @@ namespace detail {
 
 using namespace lamina::detail;
 
-/// The indices that move an access by the binding's strides, which is not those of computed subscripts.
+// The indices that move an access by the binding's strides, which is not those of computed subscripts.
 inline index_set strided_indices(const program& code, const access& place) {
   if (code.tensors[place.tensor].use == role::temporary) return place.indices;
   index_set indices = 0;
@@ -27,7 +27,7 @@ inline index_set strided_indices(const program& code, const access& place) {
   return indices;
 }
 
-/// Whether the binding's offset and strides alone say where the access is.
+// Whether the binding's offset and strides alone say where the access is.
 inline bool is_plain(const access& place) {
   for (int axis = 0; axis < place.rank; ++axis) {
     if (place.evaluates(axis)) return false;
@@ -39,7 +39,7 @@ inline type element_of(const program& code, int access_id) {
   return code.tensors[code.accesses[access_id].tensor].element;
 }
 
-/// All that the choice of a stage's variant may depend on.
+// All that the choice of a stage's variant may depend on.
 struct stage_call {
   const plan& layer_plan;
   const stage& step;
@@ -48,14 +48,14 @@ struct stage_call {
   const tuning& tuned;
   const arguments& given;
 
-  /// Null for a temporary.
+  // Null for a temporary.
   [[nodiscard]] const tensor_argument* argument_of(int access_id) const {
     const int tensor = layer_plan.code.accesses[access_id].tensor;
     return layer_plan.code.tensors[tensor].use == role::temporary ? nullptr : &given.tensors[tensor];
   }
 
-  /// The greatest power of two, up to 16, that divides the access's byte address wherever the indices in
-  /// `fixed` are 0. Computed subscripts count as unknown positions, except on `fixed_axis`.
+  // The greatest power of two, up to 16, that divides the access's byte address wherever the indices in
+  // `fixed` are 0. Computed subscripts count as unknown positions, except on `fixed_axis`.
   [[nodiscard]] int alignment(int access_id, index_set fixed, int fixed_axis = none) const {
     const access& place = layer_plan.code.accesses[access_id];
     const bound_access& steps = bound.accesses[access_id];
@@ -74,7 +74,7 @@ struct stage_call {
     return 1 << __builtin_ctzll(start | moves * element_bytes | 16U);
   }
 
-  /// Whether some position or element offset may not fit an int, with room left to run past an end.
+  // Whether some position or element offset may not fit an int, with room left to run past an end.
   [[nodiscard]] bool needs_wide_addresses() const {
     constexpr double limit = 0x1p31 - 0x1p26;
     const auto magnitude = [](std::int64_t value) { return __builtin_fabs(static_cast<double>(value)); };

@@ -12,7 +12,7 @@
 namespace lamina::opencl {
 namespace detail {
 
-/// A buffer, given as either kind of handle.
+// A buffer, given as either kind of handle.
 class buffer_handle {
  public:
   // NOLINTBEGIN(google-explicit-constructor): stands for either in a parameter list.
@@ -35,7 +35,7 @@ lamina::detail::layout<Rank> moved_by(lamina::detail::layout<Rank> places,
 
 }  // namespace detail
 
-/// Elements in an OpenCL buffer, which the view does not keep alive. Made by `view`.
+// Elements in an OpenCL buffer, which the view does not keep alive. Made by `view`.
 template <class T, int Rank>
 class buffer_view : public lamina::detail::view_operations<buffer_view<T, Rank>, Rank> {
   using operations = lamina::detail::view_operations<buffer_view, Rank>;
@@ -54,7 +54,7 @@ class buffer_view : public lamina::detail::view_operations<buffer_view<T, Rank>,
       : buffer_view(other.buffer(), layout_of(other)) {}
 
   [[nodiscard]] cl_mem buffer() const { return memory_; }
-  /// Of the element at subscripts 0.
+  // Of the element at subscripts 0.
   [[nodiscard]] std::int64_t offset() const { return layout_of(*this).offset; }
 
  private:
@@ -66,8 +66,8 @@ class buffer_view : public lamina::detail::view_operations<buffer_view<T, Rank>,
   cl_mem memory_ = nullptr;
 };
 
-/// `buffer` is a `cl::Buffer` or a `cl_mem`. Extents, strides and the offset count elements, and without
-/// strides a view is row-major.
+// `buffer` is a `cl::Buffer` or a `cl_mem`. Extents, strides and the offset count elements, and without
+// strides a view is row-major.
 template <class T, std::size_t Rank>
 buffer_view<T, Rank> view(detail::buffer_handle buffer, const lamina::detail::extents_list<Rank>& extents) {
   return {buffer.get(), lamina::detail::layout<Rank>::of(extents)};
@@ -80,7 +80,7 @@ buffer_view<T, Rank> view(detail::buffer_handle buffer, const lamina::detail::ex
   return {buffer.get(), detail::moved_by(lamina::detail::layout<Rank>::of(extents, strides), offset)};
 }
 
-/// Extents from an array, where their number depends on a template argument.
+// Extents from an array, where their number depends on a template argument.
 template <class T, std::integral Integer, std::size_t Rank>
 buffer_view<T, Rank> view(detail::buffer_handle buffer, const std::array<Integer, Rank>& extents) {
   return {buffer.get(), lamina::detail::layout<Rank>::of(extents.data())};
@@ -93,7 +93,7 @@ buffer_view<T, Rank> view(detail::buffer_handle buffer, const std::array<Integer
           detail::moved_by(lamina::detail::layout<Rank>::of(extents.data(), strides.data()), offset)};
 }
 
-/// The buffer's first element, as a tensor of rank 0.
+// The buffer's first element, as a tensor of rank 0.
 template <class T>
 buffer_view<T, 0> view(detail::buffer_handle buffer, lamina::detail::no_extents /*extents*/ = {}) {
   return {buffer.get(), {}};
@@ -101,7 +101,7 @@ buffer_view<T, 0> view(detail::buffer_handle buffer, lamina::detail::no_extents 
 
 namespace detail {
 
-/// How `gather` reads this emitter's views. The launcher fills in where each buffer is.
+// How `gather` reads this emitter's views. The launcher fills in where each buffer is.
 struct device_memory {
   template <class View>
   struct traits {

@@ -8,7 +8,7 @@
 
 namespace lamina::opencl::detail {
 
-/// What a reduction starts from.
+// What a reduction starts from.
 LAMINA_COLD inline std::string identity(op code, type operand) {
   if (code == op::sum || code == op::prod) return small_literal(operand, code == op::prod ? 1 : 0);
   constexpr double infinity = std::numeric_limits<double>::infinity();
@@ -17,7 +17,7 @@ LAMINA_COLD inline std::string identity(op code, type operand) {
                  code == op::minimum ? number{limits.high, infinity} : number{limits.low, -infinity});
 }
 
-/// Two partial results of a reduction as one. For argmax, these are the values and not their positions.
+// Two partial results of a reduction as one. For argmax, these are the values and not their positions.
 LAMINA_COLD inline std::string combine(program_printer& file, op code, type operand, const term& left,
                                        const term& right) {
   if (code == op::sum || code == op::prod) {
@@ -26,31 +26,32 @@ LAMINA_COLD inline std::string combine(program_printer& file, op code, type oper
   return format("{}({}, {})", extremum_function(file, code != op::minimum, operand), left.text, right.text);
 }
 
-/// The variables in which one work-item gathers a reduction.
+// The variables in which one work-item gathers a reduction.
 struct accumulator {
-  /// How often a loop calls `carry`; a power of two.
+  // How often a loop calls `carry`; a power of two.
   static constexpr int block_length = 16;
 
   int id = none;
   op code = op::sum;
   type operand = type::f32;
   std::string variable;
-/// The variable, or its element for the current `lane` if it has several.
-std::string total;
-  /// For a long float sum, the current block. Otherwise empty.
+  // The variable, or its element for the current `lane` if it has several.
+  std::string total;
+  // For a long float sum, the current block. Otherwise empty.
   std::string recent;
-  /// For argmax, where `total` was found; INT_MAX while nothing was.
+  // For argmax, where `total` was found; INT_MAX while nothing was.
   std::string position;
 
   accumulator() = default;
 
-  /// Writes the declarations. Only a short reduction that is no argmax may have several lanes.
+  // Writes the declarations. Only a short reduction that is no argmax may have several lanes.
   LAMINA_COLD accumulator(const program& layer_code, source_writer& out, name_table& names, int reduction,
                           bool may_be_long, int lanes = 1)
       : id(reduction),
         code(layer_code.nodes[id].code),
         operand(layer_code.nodes[layer_code.nodes[id].operands[0]].result),
-        variable(names.fresh(code == op::argmax ? "best" : name_of(code))), total(lanes > 1 ? variable + "[lane]" : variable) {
+        variable(names.fresh(code == op::argmax ? "best" : name_of(code))),
+        total(lanes > 1 ? variable + "[lane]" : variable) {
     std::string start;
     for (int lane = 0; lane < lanes; ++lane) append_item(start, ", ", identity(code, operand));
     out.line(lanes > 1 ? "{0} {1}[{3}] = {{2}};" : "{0} {1} = {2};", c_type(operand), variable, start, lanes);
@@ -82,7 +83,7 @@ static void {0}({1}* best, int* best_position, {1} value, int position) {
     out.line("{}(&{}, &{}, {}, {});", offer, total, position, value.text, at);
   }
 
-  /// Ends a block if `steps` has reached a multiple of the block length.
+  // Ends a block if `steps` has reached a multiple of the block length.
   LAMINA_COLD void carry(program_printer& file, source_writer& out, std::string_view steps) const {
     if (recent.empty()) return;
     const std::string function = typed_helper(file, "end_block", operand, R"(
@@ -95,12 +96,12 @@ static void {0}({1}* total, {1}* block) {
     out.line("if ({} % {} == 0) {}(&{}, &{});", steps, block_length, function, total, recent);
   }
 
-  /// After the loop.
+  // After the loop.
   void finish(source_writer& out) const {
     if (!recent.empty()) out.line("{} += {};", total, recent);
   }
 
-  /// A primary expression.
+  // A primary expression.
   [[nodiscard]] std::string result() const {
     return code == op::argmax ? format("({0} == INT_MAX ? 0 : {0})", position) : total;
   }

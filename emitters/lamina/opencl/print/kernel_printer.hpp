@@ -14,8 +14,8 @@
 
 namespace lamina::opencl::detail {
 
-/// Writes a layer's expressions, one scalar at a time, at the point that the indices are set to.
-/// Whatever is set or computed in a block is forgotten when that block closes.
+// Writes a layer's expressions, one scalar at a time, at the point that the indices are set to.
+// Whatever is set or computed in a block is forgotten when that block closes.
 class kernel_printer : public kernel_writer {
  public:
   LAMINA_COLD kernel_printer(program_printer& file, std::string_view suffix, int group_size,
@@ -27,12 +27,12 @@ class kernel_printer : public kernel_writer {
     }
   }
 
-  /// `position` is any integer expression; "0" drops the index from addresses.
+  // `position` is any integer expression; "0" drops the index from addresses.
   LAMINA_COLD void set_index(int index, std::string_view position) {
     remember(fact_kind::position, index, enclosed(position));
   }
 
-  /// From here on, the node is `text`, whatever the indices.
+  // From here on, the node is `text`, whatever the indices.
   LAMINA_COLD void set_value(int id, std::string_view text) {
     node_set stale = just(id);
     for (int user = id + 1; user < code().nodes.size(); ++user) {
@@ -46,19 +46,19 @@ class kernel_printer : public kernel_writer {
     remember(fact_kind::given, id, enclosed(text));
   }
 
-  /// From here on, the access reads or writes `place`, such as a copy in local memory.
+  // From here on, the access reads or writes `place`, such as a copy in local memory.
   void redirect(int access_id, std::string_view place) {
     remember(fact_kind::redirection, access_id, std::string(place));
   }
 
-  /// A name or literal for the node, after the lines that compute it.
+  // A name or literal for the node, after the lines that compute it.
   LAMINA_COLD std::string value(int id) {
     const term found = expression(id);
     if (known_value(id) != nullptr || is_leaf(id)) return found.within(tightness::primary);
     return declare(id, format("t{}", ++temporaries_), found.text);
   }
 
-  /// As `value`, but short work that nothing else needs stays in the expression.
+  // As `value`, but short work that nothing else needs stays in the expression.
   LAMINA_COLD term expression(int id) {
     constexpr std::size_t longest_inline = 48;
     if (const fact* known = known_value(id)) return {known->text};
@@ -78,7 +78,7 @@ class kernel_printer : public kernel_writer {
     return {declare(id, format("t{}", ++temporaries_), result.text)};
   }
 
-  /// Computes every part of the node that needs only the indices set so far, and no reduction still to come.
+  // Computes every part of the node that needs only the indices set so far, and no reduction still to come.
   LAMINA_COLD void hoist(int id) {
     const node_set needed =
         reachable(code(), just(id), [&](int each) { return known_value(each) != nullptr; });
@@ -99,7 +99,7 @@ class kernel_printer : public kernel_writer {
     }
   }
 
-  /// The element's offset in its buffer. In a padded access it counts only where every subscript is inside.
+  // The element's offset in its buffer. In a padded access it counts only where every subscript is inside.
   LAMINA_COLD std::string address(int access_id) {
     const access& place = code().accesses[access_id];
     std::string sum = offset(access_id);
@@ -120,14 +120,14 @@ class kernel_printer : public kernel_writer {
     return sum;
   }
 
-  /// The element itself, as it is in memory.
+  // The element itself, as it is in memory.
   LAMINA_COLD std::string element(int access_id) {
     if (const fact* moved = latest(fact_kind::redirection, access_id)) return moved->text;
     const std::string pointer = buffer(code().accesses[access_id].tensor);
     return format("{}[{}]", pointer, address(access_id));
   }
 
-  /// What `assignment` writes, as it is in memory.
+  // What `assignment` writes, as it is in memory.
   LAMINA_COLD std::string stored_value(const detail::store& assignment) {
     const type stored = element_of(code(), assignment.target);
     const term result = expression(assignment.value);
@@ -140,7 +140,7 @@ class kernel_printer : public kernel_writer {
     line("{} = {};", element(assignment.target), result);
   }
 
-  /// An output may be the same memory as an input, so every value is computed before any is written.
+  // An output may be the same memory as an input, so every value is computed before any is written.
   template <class Stores>
   void store_all(const Stores& assignments) {
     for (const detail::store& each : assignments) {
@@ -149,14 +149,14 @@ class kernel_printer : public kernel_writer {
     for (const detail::store& each : assignments) store(each);
   }
 
-  /// Adds the reduction's body, at this point, to its accumulator.
+  // Adds the reduction's body, at this point, to its accumulator.
   LAMINA_COLD void accumulate(const accumulator& gathered) {
     const node& step = code().nodes[gathered.id];
     const term operand = expression(step.operands[0]);
     gathered.add(file(), *this, operand, step.code == op::argmax ? expression(step.operands[1]).text : "");
   }
 
-  /// A primary expression for where the index is.
+  // A primary expression for where the index is.
   [[nodiscard]] LAMINA_COLD std::string position(int index) const {
     const fact* placed = latest(fact_kind::position, index);
     if (placed == nullptr) throw std::logic_error("lamina: a bug in the OpenCL emitter left an index unset");
@@ -185,7 +185,7 @@ class kernel_printer : public kernel_writer {
     return std::string(text);
   }
 
-  /// Whether the text is `(...)` or `name(...)`.
+  // Whether the text is `(...)` or `name(...)`.
   static bool is_one_call(std::string_view text) {
     while (!text.empty() && is_word_letter(text.front())) text.remove_prefix(1);
     int depth = 0;
@@ -208,7 +208,7 @@ class kernel_printer : public kernel_writer {
     return nullptr;
   }
 
-  /// A computed value lapses when one of its indices moves, or one of its inputs is given anew.
+  // A computed value lapses when one of its indices moves, or one of its inputs is given anew.
   [[nodiscard]] const fact* known_value(int id) const {
     index_set moved = 0;
     for (auto each = facts_.rbegin(); each != facts_.rend(); ++each) {

@@ -12,7 +12,7 @@
 
 namespace lamina::opencl::detail {
 
-/// The body of one kernel. Asking for a run-time value makes it a parameter, and gives its name.
+// The body of one kernel. Asking for a run-time value makes it a parameter, and gives its name.
 class kernel_writer : public source_writer {
  public:
   kernel_writer(program_printer& file, std::string_view suffix, int group_size, bool wide_addresses)
@@ -25,14 +25,14 @@ class kernel_writer : public source_writer {
   [[nodiscard]] const program& code() const { return file_.code(); }
   name_table& names() { return names_; }
 
-  /// The type of positions, extents, offsets and strides.
+  // The type of positions, extents, offsets and strides.
   [[nodiscard]] const char* address_type() const { return wide_ ? "long" : "int"; }
   [[nodiscard]] bool wide() const { return wide_; }
 
-  /// A line of comment above the kernel.
+  // A line of comment above the kernel.
   void describe(std::string_view sentence) { description_ += format("// {}\n", sentence); }
 
-  /// The user's own name for an index.
+  // The user's own name for an index.
   std::string index_name(int index) {
     return names_.get(format("index {}", index), code().indices[index].name);
   }
@@ -54,7 +54,7 @@ class kernel_writer : public source_writer {
     return add({parameter_kind::scalar, symbol, 0, size_of(held), c_type(held), code().scalars[symbol].name});
   }
 
-  /// A literal if the layer fixes it.
+  // A literal if the layer fixes it.
   LAMINA_COLD std::string extent(int index) {
     const int given = code().indices[index].extent;
     if (given != none && code().nodes[given].code == op::constant)
@@ -84,12 +84,12 @@ class kernel_writer : public source_writer {
                     format("{}_stride_{}", access_name(access_id), code().indices[index].name));
   }
 
-  /// The variant vouches for this stride, which is then written as a literal.
+  // The variant vouches for this stride, which is then written as a literal.
   void assume_stride(int access_id, int index, int stride) {
     known_strides_.push_back({access_id, index, stride});
   }
 
-  /// Entry `slot` of the launch's numbers.
+  // Entry `slot` of the launch's numbers.
   LAMINA_COLD std::string number(int slot, std::string_view name) {
     return add_size(parameter_kind::number, slot, 0, std::string(name));
   }
@@ -109,7 +109,7 @@ class kernel_writer : public source_writer {
     return detail::to_storage(file_, element, value);
   }
 
-  /// Writes the signature, and hands the kernel to the file.
+  // Writes the signature, and hands the kernel to the file.
   LAMINA_COLD void finish() {
     const std::string list = parameter_list();
     const std::string definition =
@@ -149,7 +149,7 @@ class kernel_writer : public source_writer {
     return signature_.parameters.insert(place, std::move(wanted))->name;
   }
 
-  /// A tensor's parameters share a line; workspaces, scalars and sizes follow.
+  // A tensor's parameters share a line; workspaces, scalars and sizes follow.
   [[nodiscard]] int line_of(const parameter& each) const {
     switch (each.kind) {
       case parameter_kind::buffer:

@@ -12,7 +12,7 @@
 
 namespace lamina::opencl::detail {
 
-/// The shortest text that gives back the same bits, in any locale.
+// The shortest text that gives back the same bits, in any locale.
 template <std::floating_point Real>
 LAMINA_COLD std::string real_literal(Real value) {
   constexpr bool single = sizeof(Real) == sizeof(float);
@@ -31,7 +31,7 @@ LAMINA_COLD std::string real_literal(Real value) {
   return text;
 }
 
-/// C has no literal for the lowest value of a type: its magnitude is too large.
+// C has no literal for the lowest value of a type: its magnitude is too large.
 LAMINA_COLD inline std::string int_literal(std::int32_t value) {
   return value == std::numeric_limits<std::int32_t>::min() ? "INT_MIN" : format("{}", value);
 }

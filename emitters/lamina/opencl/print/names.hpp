@@ -26,7 +26,7 @@ LAMINA_COLD inline bool contains(const std::vector<std::string>& words, std::str
   return std::ranges::any_of(words, [&](const std::string& each) { return each == word; });
 }
 
-/// Keeps letters, digits and single underscores, and starts with a letter.
+// Keeps letters, digits and single underscores, and starts with a letter.
 LAMINA_COLD inline std::string identifier_from(std::string_view name) {
   constexpr std::size_t longest = 48;
   std::string word;
@@ -41,7 +41,7 @@ LAMINA_COLD inline std::string identifier_from(std::string_view name) {
   return word.empty() || is_digit(word.front()) ? format("n{}", word) : word;
 }
 
-/// Text that cannot end a `//` comment, continue it by a backslash or trigraph, or pass for a mark.
+// Text that cannot end a `//` comment, continue it by a backslash or trigraph, or pass for a mark.
 LAMINA_COLD inline std::string comment_from(std::string_view text) {
   std::string safe;
   for (const char letter : text) {
@@ -51,7 +51,7 @@ LAMINA_COLD inline std::string comment_from(std::string_view text) {
   return safe;
 }
 
-/// Keywords, types, and whatever a compiler may have defined as a macro.
+// Keywords, types, and whatever a compiler may have defined as a macro.
 LAMINA_COLD inline bool is_reserved(std::string_view word) {
   if (word.size() > 1 && is_capital(word[0]) && (is_capital(word[1]) || word[1] == '_')) return true;
   if (word.starts_with("cl_") || word.starts_with("cles_") || word.ends_with("_t")) return true;
@@ -66,10 +66,10 @@ LAMINA_COLD inline bool is_reserved(std::string_view word) {
   return reserved.find(format(" {} ", word)) != std::string_view::npos;
 }
 
-/// Gives each thing in a scope a marked identifier of its own.
+// Gives each thing in a scope a marked identifier of its own.
 class name_table {
  public:
-  /// The same `key` always gets the same answer, which is as close to `wanted` as is free.
+  // The same `key` always gets the same answer, which is as close to `wanted` as is free.
   LAMINA_COLD std::string get(const std::string& key, std::string_view wanted) {
     auto position = static_cast<std::size_t>(std::ranges::find(keys_, key) - keys_.begin());
     if (position == keys_.size()) {
@@ -79,7 +79,7 @@ class name_table {
     return user_name_mark + words_[position];
   }
 
-  /// A name that was not given out before.
+  // A name that was not given out before.
   std::string fresh(std::string_view wanted) { return get(format("#{}", keys_.size()), wanted); }
 
  private:
@@ -94,7 +94,7 @@ class name_table {
   std::vector<std::string> words_;
 };
 
-/// Calls `visit(word, is_marked)` for each word outside comments, and `copy(text)` for all between them.
+// Calls `visit(word, is_marked)` for each word outside comments, and `copy(text)` for all between them.
 template <class Visit, class Copy>
 void split_words(std::string_view code, Visit visit, Copy copy) {
   while (!code.empty()) {
@@ -112,7 +112,7 @@ void split_words(std::string_view code, Visit visit, Copy copy) {
   }
 }
 
-/// Spells out the marked names of one function.
+// Spells out the marked names of one function.
 class name_resolver {
  public:
   LAMINA_COLD explicit name_resolver(std::string_view function) {
@@ -124,7 +124,7 @@ class name_resolver {
         [](std::string_view) {});
   }
 
-  /// No name from `identifier_from` ends in an underscore, so one that steps aside meets no other.
+  // No name from `identifier_from` ends in an underscore, so one that steps aside meets no other.
   [[nodiscard]] LAMINA_COLD std::string resolve(std::string_view code) const {
     std::string text;
     split_words(

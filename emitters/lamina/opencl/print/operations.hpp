@@ -13,14 +13,14 @@
 
 namespace lamina::opencl::detail {
 
-/// How tightly an expression binds, loosest first.
+// How tightly an expression binds, loosest first.
 enum class tightness : std::uint8_t { loose, additive, multiplicative, unary, primary };
 
 struct term {
   std::string text;
   tightness binds = tightness::primary;
 
-  /// The text, in parentheses unless it binds at least as tightly as `needed`.
+  // The text, in parentheses unless it binds at least as tightly as `needed`.
   [[nodiscard]] LAMINA_COLD std::string within(tightness needed) const {
     return binds >= needed ? text : format("({})", text);
   }
@@ -41,7 +41,7 @@ inline std::string small_literal(type result, int value) {
   return literal(result, {value, static_cast<double>(value)});
 }
 
-/// Defines `stem_T`. In `definition`, {0} is that name, {1} is T and {2} is the unsigned form of T.
+// Defines `stem_T`. In `definition`, {0} is that name, {1} is T and {2} is the unsigned form of T.
 LAMINA_COLD inline std::string typed_helper(program_printer& file, std::string_view stem, type operand,
                                             std::string_view definition) {
   const std::string name = format("{}_{}", stem, c_type(operand));
@@ -49,7 +49,7 @@ LAMINA_COLD inline std::string typed_helper(program_printer& file, std::string_v
                      format(definition, name, c_type(operand), operand == type::i64 ? "ulong" : "uint"));
 }
 
-/// Widens a value as it is in memory to its compute type. `bits` is a primary expression.
+// Widens a value as it is in memory to its compute type. `bits` is a primary expression.
 LAMINA_COLD inline std::string from_storage(program_printer& file, type element, std::string_view bits) {
   if (element == type::bf16) return format("as_float((uint){} << 16)", bits);
   if (element != type::f16) return size_of(element) < 4 ? format("(int){}", bits) : std::string(bits);
@@ -66,7 +66,7 @@ static float float_from_half(ushort bits) {
   return format("float_from_half({})", bits);
 }
 
-/// The inverse of `from_storage`, rounding to nearest even. `value` is a primary expression.
+// The inverse of `from_storage`, rounding to nearest even. `value` is a primary expression.
 LAMINA_COLD inline std::string to_storage(program_printer& file, type element, std::string_view value) {
   if (element == type::bf16) {
     return format("{}({})", file.helper("bfloat16_from_float", R"(
@@ -91,7 +91,7 @@ static ushort half_from_float(float value) {
   return format("half_from_float({})", value);
 }
 
-/// The function that gives the greater or lesser of two values, and NaN if either is.
+// The function that gives the greater or lesser of two values, and NaN if either is.
 LAMINA_COLD inline std::string extremum_function(program_printer& file, bool greater, type operand) {
   const char* stem = greater ? "max" : "min";
   if (!is_float(operand)) return stem;
@@ -119,7 +119,7 @@ LAMINA_COLD inline term infix(const term& left, std::string_view symbol, const t
   return {format("{} {} {}", left.within(binds), symbol, right.within(tighter)), binds};
 }
 
-/// Add, subtract or multiply. Signed overflow is undefined in C, and wraps here.
+// Add, subtract or multiply. Signed overflow is undefined in C, and wraps here.
 LAMINA_COLD inline term arithmetic(program_printer& file, op code, type result, const term& left,
                                    const term& right, bool may_overflow = true) {
   if (!may_overflow || is_float(result) || result == type::u32) {
@@ -133,7 +133,7 @@ LAMINA_COLD inline term arithmetic(program_printer& file, op code, type result, 
   return {format("{}({}, {})", typed_helper(file, stem, result, definition), left.text, right.text)};
 }
 
-/// `natural` says that neither operand can be negative.
+// `natural` says that neither operand can be negative.
 LAMINA_COLD inline std::string floor_division_function(program_printer& file, op code, type result,
                                                        bool natural) {
   if ((natural || result == type::u32) && code == op::divide) {
@@ -160,11 +160,19 @@ static {1} {0}({1} left, {1} right) {
 })");
 }
 
-/// convert_T_sat would do, but drivers differ on NaN and at the ends of the range.
+// convert_T_sat would do, but drivers differ on NaN and at the ends of the range.
 LAMINA_COLD inline std::string float_saturation_function(program_printer& file, type from, type to) {
   const range limits = range_of(to);
   const type result = compute_type(to);
   const std::string name = format("saturate_{}_to_{}", c_type(from), c_type(to));
+  if (from == type::f32 && to == type::i32 && file.target().nvidia_architecture > 0) {
+    return typed_helper(file, "saturate_float_to", to, R"(
+static int {0}(float value) {
+  int result;
+  __asm__("cvt.rzi.s32.f32 %0, %1;" : "=r"(result) : "f"(value));
+  return result;
+})");
+  }
   const std::string low = literal(from, {0, static_cast<double>(limits.low)});
   const std::string high = literal(from, {0, static_cast<double>(limits.high)});
   const std::string body =
@@ -197,7 +205,7 @@ LAMINA_COLD inline term conversion(program_printer& file, const node& step, cons
   return {format("({})({}){}", result, c_type(step.storage), value), tightness::unary};
 }
 
-/// Node `step`, which is neither a leaf nor a reduction, applied to its operands.
+// Node `step`, which is neither a leaf nor a reduction, applied to its operands.
 LAMINA_COLD inline term operation(program_printer& file, const node& step,
                                   const std::array<term, 3>& operands) {
   const auto& [first, second, third] = operands;

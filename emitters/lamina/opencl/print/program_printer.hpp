@@ -13,14 +13,14 @@
 
 namespace lamina::opencl::detail {
 
-/// The type in OpenCL C. 16-bit floats are held as their bits, which needs no extension.
+// The type in OpenCL C. 16-bit floats are held as their bits, which needs no extension.
 constexpr const char* c_type(type element) {
   constexpr const char* names[] = {"void", "bool", "char",   "uchar",  "short", "ushort", "int",
                                    "uint", "long", "ushort", "ushort", "float", "double"};
   return names[static_cast<int>(element)];
 }
 
-/// One OpenCL C file: the helpers and extensions that its kernels ask for, and the kernels.
+// One OpenCL C file: the helpers and extensions that its kernels ask for, and the kernels.
 class program_printer {
  public:
   program_printer(const plan& layer_plan, const device& target) : plan_(layer_plan), target_(target) {}
@@ -29,7 +29,7 @@ class program_printer {
   [[nodiscard]] const program& code() const { return plan_.code; }
   [[nodiscard]] const device& target() const { return target_; }
 
-  /// Puts `definition` before the kernels, unless `name` is there already. Returns the name.
+  // Puts `definition` before the kernels, unless `name` is there already. Returns the name.
   LAMINA_COLD std::string helper(std::string_view name, std::string_view definition) {
     if (!contains(helper_names_, name)) {
       helper_names_.emplace_back(name);
@@ -52,7 +52,7 @@ class program_printer {
       append_item(source_.build_options, " ", option);
   }
 
-  /// For extensions whose functions OpenCL C 1.2 does not declare.
+  // For extensions whose functions OpenCL C 1.2 does not declare.
   void use_device_language() {
     if (target_.language_version >= 200)
       build_option(format("-cl-std=CL{}.0", target_.language_version / 100));
@@ -60,13 +60,13 @@ class program_printer {
 
   void retarget_ptx(std::string (*edit)(const std::string&)) { source_.retarget_ptx = edit; }
 
-  /// The kernels that follow belong to this stage.
+  // The kernels that follow belong to this stage.
   void begin_stage(int stage_position) {
     stage_ = stage_position;
     stage_kernels_ = 0;
   }
 
-  /// The prefix keeps a layer called `normalize` apart from the built-in.
+  // The prefix keeps a layer called `normalize` apart from the built-in.
   [[nodiscard]] LAMINA_COLD std::string kernel_name(std::string_view suffix) const {
     std::string name = format("lamina_{}", identifier_from(code().name));
     if (plan_.stages.size() > 1) name += format("_stage{}", stage_ + 1);
@@ -82,7 +82,7 @@ class program_printer {
     kernels_ += definition;
   }
 
-  /// `heading` is comment lines.
+  // `heading` is comment lines.
   LAMINA_COLD program_source finish(std::string_view heading = "") {
     source_.text = heading;
     if (!source_.build_options.empty()) source_.text += format("// Build with {}\n", source_.build_options);

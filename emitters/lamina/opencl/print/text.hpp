@@ -16,7 +16,7 @@
 
 namespace lamina::opencl::detail {
 
-/// One argument of `format`: borrowed text or an integer.
+// One argument of `format`: borrowed text or an integer.
 class piece {
  public:
   // NOLINTBEGIN(google-explicit-constructor): arguments convert where they stand.
@@ -65,31 +65,31 @@ LAMINA_COLD inline std::string format_pieces(std::string_view pattern, std::init
   return text;
 }
 
-/// Replaces `{}` by the next argument and `{0}` to `{9}` by that argument, in any locale.
-/// Other braces, and those for which there is no argument, stay.
-/// It is an object so that argument-dependent lookup cannot find std::format instead.
+// Replaces `{}` by the next argument and `{0}` to `{9}` by that argument, in any locale.
+// Other braces, and those for which there is no argument, stay.
+// It is an object so that argument-dependent lookup cannot find std::format instead.
 inline constexpr auto format = [](std::string_view pattern, const auto&... pieces) {
   return format_pieces(pattern, {piece(pieces)...});
 };
 
-/// Appends `item` to a list, with `separator` between items.
+// Appends `item` to a list, with `separator` between items.
 LAMINA_COLD inline void append_item(std::string& list, std::string_view separator, std::string_view item) {
   if (!list.empty()) list += separator;
   list += item;
 }
 
-/// Collects indented lines of C. Every member that takes a pattern formats it as `format` does.
+// Collects indented lines of C. Every member that takes a pattern formats it as `format` does.
 class source_writer {
  public:
   explicit source_writer(int depth = 0) : depth_(depth) {}
 
-  /// The pattern may hold several lines.
+  // The pattern may hold several lines.
   template <class... Pieces>
   void line(std::string_view pattern, const Pieces&... pieces) {
     write(pattern, {piece(pieces)...});
   }
 
-  /// Writes `pattern {`, or a bare brace, and indents what follows.
+  // Writes `pattern {`, or a bare brace, and indents what follows.
   template <class... Pieces>
   void open(std::string_view pattern = "", const Pieces&... pieces) {
     write(pattern, {piece(pieces)...}, pattern.empty() ? "{" : " {");
@@ -97,7 +97,7 @@ class source_writer {
     blocks_.push_back(text_.size());
   }
 
-  /// With a `sequel` such as "else", the next block opens on the same line.
+  // With a `sequel` such as "else", the next block opens on the same line.
   LAMINA_COLD void close(std::string_view sequel = "") {
     --depth_;
     blocks_.pop_back();
@@ -108,12 +108,12 @@ class source_writer {
     }
   }
 
-  /// Separates paragraphs: never twice, and never at the start of a block.
+  // Separates paragraphs: never twice, and never at the start of a block.
   LAMINA_COLD void blank() {
     if (!text_.empty() && !text_.ends_with("\n\n") && !text_.ends_with("{\n")) text_ += '\n';
   }
 
-  /// Names the innermost open block; 0 is the outermost.
+  // Names the innermost open block; 0 is the outermost.
   [[nodiscard]] std::size_t block() const { return blocks_.back(); }
   [[nodiscard]] bool is_open(std::size_t block) const {
     return std::ranges::find(blocks_, block) != blocks_.end();

@@ -12,7 +12,7 @@
 
 namespace lamina::opencl::detail {
 
-/// Writes one kernel of a row stage, piece by piece.
+// Writes one kernel of a row stage, piece by piece.
 class row_printer {
  public:
   LAMINA_COLD row_printer(program_printer& file, const stage& step, const row_variant& variant,
@@ -32,7 +32,7 @@ class row_printer {
   [[nodiscard]] bool has_element_stores() const { return !per_element_.empty(); }
   [[nodiscard]] bool has_row_stores() const { return !per_row_.empty(); }
 
-  /// The pass that comes after `pass` and whatever runs with it.
+  // The pass that comes after `pass` and whatever runs with it.
   [[nodiscard]] int next_pass(int pass) const { return pass + (follower_of(pass) == none ? 1 : 2); }
 
   LAMINA_COLD void run_pass(int pass) {
@@ -42,7 +42,8 @@ class row_printer {
     }
     begin_paragraph(roots);
     declare_accumulators(pass, !variant_.held);
-    open_steps(false, std::ranges::any_of(gathered_, [](const accumulator& each) { return !each.recent.empty(); }));
+    open_steps(false,
+               std::ranges::any_of(gathered_, [](const accumulator& each) { return !each.recent.empty(); }));
     row_.load(roots);
     for (const pass_node& each : step_.kept) {
       if (variant_.held && each.pass == pass) row_.keep(each.id);
@@ -57,7 +58,7 @@ class row_printer {
     combine_team(pass, variant_.split);
   }
 
-  /// After `run_pass`, in a split row.
+  // After `run_pass`, in a split row.
   LAMINA_COLD void save_partials() {
     out_.open("if ({})", one_item_a_row());
     for (const accumulator& each : gathered_) {
@@ -68,7 +69,7 @@ class row_printer {
     out_.close();
   }
 
-  /// In place of `run_pass`, for a pass that an earlier kernel ran.
+  // In place of `run_pass`, for a pass that an earlier kernel ran.
   LAMINA_COLD void restore_pass(int pass) {
     out_.blank();
     declare_accumulators(pass, false);
@@ -81,7 +82,7 @@ class row_printer {
     combine_team(pass, false);
   }
 
-  /// Computes the stores of the whole row, which may read what those of its elements overwrite.
+  // Computes the stores of the whole row, which may read what those of its elements overwrite.
   LAMINA_COLD void compute_row_stores() {
     for (const store& each : per_row_) out_.value(each.value);
     if (step_.nested && has_row_stores() && variant_.team_size > 1)
@@ -103,7 +104,7 @@ class row_printer {
     write_tiles();
   }
 
-  /// The output may be the memory of an input that the other members, or idle work-items, still have to read.
+  // The output may be the memory of an input that the other members, or idle work-items, still have to read.
   LAMINA_COLD void write_row_stores() {
     out_.blank();
     const bool in_place = std::ranges::any_of(per_row_, [&](const store& each) {
@@ -120,11 +121,11 @@ class row_printer {
 
  private:
   [[nodiscard]] const char* first_chunk() const { return variant_.team_size > 1 ? "member" : "0"; }
-  /// Whether the kernel has no barrier, so that a work-item may leave early.
+  // Whether the kernel has no barrier, so that a work-item may leave early.
   [[nodiscard]] bool works_alone() const { return variant_.team_size == 1 && variant_.tiled.empty(); }
-  /// Whether work-items past the last row have to stay, for the barriers.
+  // Whether work-items past the last row have to stay, for the barriers.
   [[nodiscard]] bool has_idle_items() const { return !works_alone() && variant_.teams_per_group() > 1; }
-  /// The condition that singles out one work-item for each row; empty if that is any.
+  // The condition that singles out one work-item for each row; empty if that is any.
   [[nodiscard]] std::string one_item_a_row() const {
     std::string condition = variant_.team_size > 1 ? "member == 0" : "";
     if (has_idle_items()) append_item(condition, " && ", "active");
@@ -138,11 +139,13 @@ class row_printer {
     const std::string team =
         variant_.team_size == 1 ? "A work-item takes" : format("{} work-items take", variant_.team_size);
     if (variant_.rows_per_team() > 1) {
-      out_.describe(format("{} {} neighbouring rows, whose values stay in registers.", team, variant_.rows_per_team()));
+      out_.describe(
+          format("{} {} neighbouring rows, whose values stay in registers.", team, variant_.rows_per_team()));
     } else {
-    out_.describe(format("{} {}, {}.", team, variant_.split ? "a part of a row" : "a row",
- variant_.held ? "and its values stay in registers" : "reading it once in each pass"));
-}
+      out_.describe(
+          format("{} {}, {}.", team, variant_.split ? "a part of a row" : "a row",
+                 variant_.held ? "and its values stay in registers" : "reading it once in each pass"));
+    }
   }
 
   LAMINA_COLD void find_row() {
@@ -155,7 +158,9 @@ class row_printer {
                 rows == 1 ? "" : format(variant_.across ? " / {0}" : " % {1}", rows, variant_.team_size));
       team = format(variant_.across ? "item % {0}" : "item / {1}", rows, variant_.team_size);
     }
-    if (rows > 1 || !variant_.tiled.empty()) out_.line("const {} row_count = {};", size, nest_chunks(out_, variant_.outer, variant_.rows_per_team()));
+    if (rows > 1 || !variant_.tiled.empty())
+      out_.line("const {} row_count = {};", size,
+                nest_chunks(out_, variant_.outer, variant_.rows_per_team()));
     const std::string wanted =
         rows == 1 ? "get_group_id(0)" : format("get_group_id(0) * {} + {}", rows, team);
     std::string length = nest_chunks(out_, variant_.row, variant_.lanes_along_row());
@@ -169,10 +174,10 @@ class row_printer {
       if (rows > 1) out_.line("if (row >= row_count) return;");
       out_.line("const {} end = {};", size, length);
     } else {
-      out_.line("// Work-items past the last row repeat it without writing, because all must reach each barrier.");
+      out_.line(
+          "// Work-items past the last row repeat it without writing, because all must reach each barrier.");
       out_.line("const bool active = {} < row_count;", wanted);
-      out_.line("const {0} row = active ? {1} : row_count - 1;\nconst {0} end = {2};", size,
-                wanted, length);
+      out_.line("const {0} row = active ? {1} : row_count - 1;\nconst {0} end = {2};", size, wanted, length);
     }
     locate(out_, variant_.outer, step_.outer, "row", variant_.rows_per_team());
     read_tiles();
@@ -191,7 +196,7 @@ class row_printer {
     return format("{}[{} + tile_start + place]", pointer, out_.offset(access_id));
   }
 
-  /// Writes `statement` for each of this work-item's elements of a tile, in the order of memory.
+  // Writes `statement` for each of this work-item's elements of a tile, in the order of memory.
   void over_tile(const std::string& statement) {
     out_.line("#pragma unroll");
     out_.open("for (int chunk = 0; chunk < {}; ++chunk)", variant_.share.chunks);
@@ -250,7 +255,9 @@ class row_printer {
       out_.open("for ({0} start = {1} + (end - {2} - 1) / {3} * {3}; start >= {2}; start -= {3})",
                 out_.address_type(), first, begin, length);
     } else {
-      out_.open(counted ? "for ({} start = {}, steps = 1; start < end; start += {}, ++steps)" : "for ({} start = {}; start < end; start += {})", out_.address_type(), first, length);
+      out_.open(counted ? "for ({} start = {}, steps = 1; start < end; start += {}, ++steps)"
+                        : "for ({} start = {}; start < end; start += {})",
+                out_.address_type(), first, length);
     }
   }
 
@@ -260,17 +267,18 @@ class row_printer {
     row_.forget();
   }
 
-  /// An online sum comes last.
+  // An online sum comes last.
   LAMINA_COLD void declare_accumulators(int pass, bool may_be_long) {
     gathered_.clear();
     for (int part = pass; part < next_pass(pass); ++part) {
       for (const pass_node& each : step_.reductions) {
-        if (each.pass == part) gathered_.emplace_back(code_, out_, out_.names(), each.id, may_be_long, variant_.rows_per_team());
+        if (each.pass == part)
+          gathered_.emplace_back(code_, out_, out_.names(), each.id, may_be_long, variant_.rows_per_team());
       }
     }
   }
 
-  /// The maximum that the pass's online sum is relative to, or null.
+  // The maximum that the pass's online sum is relative to, or null.
   [[nodiscard]] const accumulator* online_peak(int pass) const {
     if (follower_of(pass) == none) return nullptr;
     const node& difference =
@@ -296,7 +304,7 @@ class row_printer {
     accumulate(gathered_.size() - 1, gathered_.size());
   }
 
-  /// A part of a row may be all -inf where the row is not, so its sum must not become NaN.
+  // A part of a row may be all -inf where the row is not, so its sum must not become NaN.
   LAMINA_COLD void combine_team(int pass, bool is_part) {
     const accumulator* peak = online_peak(pass);
     const std::string own_peak = peak != nullptr ? out_.names().fresh("own_peak") : "";
@@ -330,7 +338,7 @@ class row_printer {
   std::vector<accumulator> gathered_;
 };
 
-/// A kernel for each pass and each kind of store, in the order in which `row_chooser` counts them.
+// A kernel for each pass and each kind of store, in the order in which `row_chooser` counts them.
 LAMINA_COLD inline void print_split_row(program_printer& file, const stage& step,
                                         const row_variant& variant) {
   const auto restore = [&](row_printer& kernel, int end) {

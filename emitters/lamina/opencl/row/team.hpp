@@ -1,7 +1,8 @@
 #pragma once
 
 // Combines the partial results of a team's members, so that each of them ends with the whole.
-// Every work-item of the group must get here.
+// Every work-item of the group must get here. Where a group has several teams, the last barrier also fences
+// global memory: idle work-items read the last row, which its own team may then overwrite.
 
 #include <algorithm>
 #include <string>
@@ -31,7 +32,7 @@ static {1} {0}({1} value, int distance) {
 })");
 }
 
-/// Defines the function that combines a team, and writes its call.
+// Defines the function that combines a team, and writes its call.
 class team_reducer {
  public:
   team_reducer(kernel_printer& out, const row_variant& variant, op code, type operand)
@@ -41,8 +42,8 @@ class team_reducer {
     const device& target = file_.target();
     const bool neighbours = !variant_.across || variant_.teams_per_group() == 1;
     if (variant_.rows_per_team() > 1) {
- by_tree_of_lanes(variable);
-} else if (neighbours && target.nvidia_architecture >= 70 && variant_.group_size >= warp_size) {
+      by_tree_of_lanes(variable);
+    } else if (neighbours && target.nvidia_architecture >= 70 && variant_.group_size >= warp_size) {
       by_shuffles(variable);
     } else if (variant_.teams_per_group() == 1 && target.sub_groups != sub_group_extension::none &&
                code_ != op::prod) {
@@ -57,14 +58,14 @@ class team_reducer {
     return combine(file_, code_, operand_, {left}, {right});
   }
 
-  /// In `definition`, {0} is the function's name, {1} its type, and {2} and {3} the further texts.
+  // In `definition`, {0} is the function's name, {1} its type, and {2} and {3} the further texts.
   [[nodiscard]] std::string define(const char* scope, std::string_view definition, std::string_view first,
                                    std::string_view second = "") const {
     const std::string name = format("{}_{}_{}", scope, name_of(code_), c_type(operand_));
     return file_.helper(name, format(definition, name, c_type(operand_), first, second));
   }
 
-  /// An array for each exchange saves a barrier after it.
+  // An array for each exchange saves a barrier after it.
   std::string local_array(int length) {
     std::string name = out_.names().fresh("exchange");
     out_.line("local {} {}[{}];", c_type(operand_), name, length);
@@ -136,7 +137,7 @@ static {1} {0}({1} value, local {1}* exchange, int member, int team_size, int sp
     barrier(CLK_LOCAL_MEM_FENCE);
     if (member < distance) exchange[item] = {2};
   }
-  barrier(CLK_LOCAL_MEM_FENCE);
+  barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
   return exchange[item - member * spacing];
 })",
                                         combined("exchange[item]", "exchange[item + distance * spacing]"));
@@ -145,9 +146,10 @@ static {1} {0}({1} value, local {1}* exchange, int member, int team_size, int sp
               variant_.across ? variant_.teams_per_group() : 1);
   }
 
-  /// `variable` is an array, with a value for each of the team's rows.
+  // `variable` is an array, with a value for each of the team's rows.
   void by_tree_of_lanes(const std::string& variable) {
-    const std::string function = define("lanes", R"(
+    const std::string function =
+        define("lanes", R"(
 // Each lane is a row of its own, and a team's members are `spacing` work-items apart.
 static void {0}({1}* values, int lanes, local {1}* exchange, int member, int team_size, int spacing) {
   const int size = team_size * spacing;
@@ -159,11 +161,13 @@ static void {0}({1}* values, int lanes, local {1}* exchange, int member, int tea
       if (member < distance) own[lane * size] = {2};
     }
   }
-  barrier(CLK_LOCAL_MEM_FENCE);
+  barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
   for (int lane = 0; lane < lanes; ++lane) values[lane] = own[lane * size - member * spacing];
-})", combined("own[lane * size]", "own[lane * size + distance * spacing]"));
+})",
+               combined("own[lane * size]", "own[lane * size + distance * spacing]"));
     const std::string exchange = local_array(variant_.group_size * variant_.rows_per_team());
-    out_.line("{}({}, {}, {}, member, {}, {});", function, variable, variant_.rows_per_team(), exchange, variant_.team_size, variant_.teams_per_group());
+    out_.line("{}({}, {}, {}, member, {}, {});", function, variable, variant_.rows_per_team(), exchange,
+              variant_.team_size, variant_.teams_per_group());
   }
 
   kernel_printer& out_;

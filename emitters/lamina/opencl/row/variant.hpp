@@ -15,45 +15,45 @@ namespace lamina::opencl::detail {
 
 struct row_variant {
   item_share share;
-  /// Accesses whose short rows lie end to end. The group moves them through local memory, in memory order.
+  // Accesses whose short rows lie end to end. The group moves them through local memory, in memory order.
   access_set tiled{};
   nest_shape outer;
   nest_shape row;
   int group_size = 1;
   int team_size = 1;
-  /// Neighbouring work-items take neighbouring rows, because those are what is close in memory.
+  // Neighbouring work-items take neighbouring rows, because those are what is close in memory.
   bool across = false;
-  /// One step covers the row, so values stay in registers between passes.
+  // One step covers the row, so values stay in registers between passes.
   bool held = false;
-  /// Several groups share a row. Each pass is then a kernel, which leaves partial results in a workspace.
+  // Several groups share a row. Each pass is then a kernel, which leaves partial results in a workspace.
   bool split = false;
-  /// A maximum and the sum of exponentials that follows it share a pass.
+  // A maximum and the sum of exponentials that follows it share a pass.
   bool online = false;
   bool wide = false;
-  /// The last pass starts where the one before ended, on what is still in the cache.
+  // The last pass starts where the one before ended, on what is still in the cache.
   bool reversed = false;
   std::array<bool, 2> padding{};
 
   [[nodiscard]] int teams_per_group() const { return group_size / team_size; }
-  /// Across, each lane of a vector is a row of its own.
+  // Across, each lane of a vector is a row of its own.
   [[nodiscard]] int rows_per_team() const { return across ? share.lanes : 1; }
   [[nodiscard]] int lanes_along_row() const { return across ? 1 : share.lanes; }
-  /// The chunks that a team covers in one step.
+  // The chunks that a team covers in one step.
   [[nodiscard]] int step_length() const { return team_size * share.chunks; }
 };
 
 inline constexpr int segment_number = first_free_number;
 inline constexpr int split_count_number = first_free_number + 1;
 
-/// A partial result has a value and a position, of 8 bytes each.
+// A partial result has a value and a position, of 8 bytes each.
 inline constexpr int partial_bytes = 16;
 
 inline bool is_per_row(const program& code, const stage& step, const store& assignment) {
   return (code.accesses[assignment.target].indices & step.row) == 0;
 }
 
-/// If the pass after `pass` is just the sum of exp(e - m), with m the maximum of e from `pass`: that sum's
-/// place among the stage's reductions. Otherwise none.
+// If the pass after `pass` is just the sum of exp(e - m), with m the maximum of e from `pass`: that sum's
+// place among the stage's reductions. Otherwise none.
 inline int online_follower(const program& code, const stage& step, int pass) {
   int follower = none;
   for (int place = 0; place < step.reductions.size(); ++place) {
@@ -112,12 +112,12 @@ class row_chooser {
   }
 
  private:
-  /// The longest row that one work-item keeps to itself.
+  // The longest row that one work-item keeps to itself.
   static constexpr int short_row = 32;
   static constexpr int usual_group = 256;
   static constexpr int largest_group = 1024;
 
-  /// The access that decides what is close in memory: the one that reaches most of the stage's points.
+  // The access that decides what is close in memory: the one that reaches most of the stage's points.
   [[nodiscard]] int leading_access() const {
     const index_set swept = call_.step.outer | call_.step.row;
     int leader = call_.step.stores[0].target;
@@ -147,7 +147,7 @@ class row_chooser {
     return distance(row_) <= distance(outer_);
   }
 
-  /// Registers hold about 64 words for each work-item, of which a row may have half.
+  // Registers hold about 64 words for each work-item, of which a row may have half.
   [[nodiscard]] int most_held_elements() const {
     if (call_.step.nested) return 1;
     int words = 0;
@@ -161,13 +161,13 @@ class row_chooser {
     return words <= 1 ? 32 : (words <= 3 ? 16 : 8);
   }
 
-  /// A team exchanges up to 16 bytes for each work-item and reduction through local memory.
+  // A team exchanges up to 16 bytes for each work-item and reduction through local memory.
   [[nodiscard]] int team_group_size(int wanted) const {
     const int by_memory = call_.target.local_memory_bytes / (16 * std::max(1, call_.step.reductions.size()));
     return group_size_for(call_.target, std::clamp(by_memory, 1, wanted));
   }
 
-  /// Few sizes, so that few variants: a multiple of 4 elements, and of 8 beyond 16.
+  // Few sizes, so that few variants: a multiple of 4 elements, and of 8 beyond 16.
   void hold(std::int64_t chunks) {
     const int lanes = variant_.share.lanes;
     const std::int64_t elements = std::max<std::int64_t>(1, chunks) * lanes;
@@ -225,17 +225,17 @@ class row_chooser {
     }
   }
 
-  /// Whether a work-item can take several rows at once, as the lanes of vectors.
+  // Whether a work-item can take several rows at once, as the lanes of vectors.
   [[nodiscard]] bool rows_can_be_lanes() const {
     const stage& step = call_.step;
-    return !step.nested && !outer_.empty() &&
-           std::ranges::none_of(step.stores, [&](const store& each) { return is_per_row(code_, step, each); }) &&
-           std::ranges::all_of(step.reductions, [&](const pass_node& each) {
-             return code_.nodes[each.id].code != op::argmax && size_of(code_.nodes[each.id].result) == 4;
-           });
+    return !step.nested && !outer_.empty() && std::ranges::none_of(step.stores, [&](const store& each) {
+      return is_per_row(code_, step, each);
+    }) && std::ranges::all_of(step.reductions, [&](const pass_node& each) {
+      return code_.nodes[each.id].code != op::argmax && size_of(code_.nodes[each.id].result) == 4;
+    });
   }
 
-  /// Holds `wanted` neighbouring rows in a group of at most `largest`, if they fit.
+  // Holds `wanted` neighbouring rows in a group of at most `largest`, if they fit.
   bool hold_across(int wanted, int elements, int largest) {
     const int lanes = variant_.share.lanes;
     const int teams = power_of_two_above(std::min<std::int64_t>(rows_, wanted) / lanes, wanted);
@@ -251,7 +251,11 @@ class row_chooser {
     variant_.across = true;
     const int largest = team_group_size(largest_group);
     const int most = most_held_elements();
-    if (rows_can_be_lanes()) variant_.share = choose_vectors(call_, outer_[outer_.size() - 1], leader_, true, 4);
+    if (rows_can_be_lanes()) {
+      // Wider vectors would make the teams larger, and their exchanges longer.
+      const int lanes = size_of(element_of(code_, leader_)) >= 4 ? 2 : 4;
+      variant_.share = choose_vectors(call_, outer_[outer_.size() - 1], leader_, true, lanes);
+    }
     // Neighbouring groups share the cache lines at their edges, so the more rows a group takes the better.
     if (hold_across(64, std::min(most, 16), std::min(largest, 512))) return;
     for (const int wanted : {64, 32, 16}) {
@@ -263,7 +267,7 @@ class row_chooser {
     variant_.team_size = largest / std::min(largest, power_of_two_above(rows_, 32));
   }
 
-  /// A row has at most as many parts as its team has members, so that each member takes over one.
+  // A row has at most as many parts as its team has members, so that each member takes over one.
   void choose_split(std::int64_t groups) {
     const stage& step = call_.step;
     if (step.nested || step.passes + 2 > max_stage_kernels) return;

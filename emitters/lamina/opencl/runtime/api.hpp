@@ -12,12 +12,8 @@
 #define CL_HPP_TARGET_OPENCL_VERSION 120
 #endif
 #endif
-#if !defined(CL_HPP_MINIMUM_OPENCL_VERSION)
-#if CL_HPP_TARGET_OPENCL_VERSION < 120
+#if !defined(CL_HPP_MINIMUM_OPENCL_VERSION) && CL_HPP_TARGET_OPENCL_VERSION < 200
 #define CL_HPP_MINIMUM_OPENCL_VERSION CL_HPP_TARGET_OPENCL_VERSION
-#else
-#define CL_HPP_MINIMUM_OPENCL_VERSION 120
-#endif
 #endif
 
 #include <CL/opencl.hpp>
@@ -55,12 +51,12 @@ LAMINA_COLD inline std::string describe_status(cl_int status) {
   throw error(format("{}: {} {}", subject, call, describe_status(status)));
 }
 
-/// `subject` opens the message: usually the layer's name.
+// `subject` opens the message: usually the layer's name.
 inline void check_status(std::string_view subject, const char* call, cl_int status) {
   if (status != CL_SUCCESS) fail_call(subject, call, status);
 }
 
-/// A fixed-size answer of one of the clGet...Info functions, or zero if there is none.
+// A fixed-size answer of one of the clGet...Info functions, or zero if there is none.
 template <class Value, class Query, class Handle>
 Value query(Query get_info, Handle handle, cl_uint name) {
   Value value{};
@@ -68,7 +64,7 @@ Value query(Query get_info, Handle handle, cl_uint name) {
   return get_info(handle, name, sizeof(Value), &value, nullptr) == CL_SUCCESS ? value : Value{};
 }
 
-/// `get_info` takes a size, a destination and a place for the size that is needed.
+// `get_info` takes a size, a destination and a place for the size that is needed.
 template <class Query>
 std::string query_text(Query get_info) {
   std::size_t size = 0;
@@ -84,7 +80,7 @@ LAMINA_COLD inline std::string device_text(cl_device_id device_id, cl_device_inf
   });
 }
 
-/// Owns one reference to an OpenCL object.
+// Owns one reference to an OpenCL object.
 template <class Handle, auto Release>
 class owned {
  public:
@@ -120,7 +116,7 @@ inline owned_queue retained(const char* subject, cl_command_queue queue) {
   return owned_queue(queue);
 }
 
-/// A queue, given as either kind of handle.
+// A queue, given as either kind of handle.
 class queue_handle {
  public:
   // NOLINTBEGIN(google-explicit-constructor): stands for either in a parameter list.

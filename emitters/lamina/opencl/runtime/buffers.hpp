@@ -11,8 +11,8 @@
 
 namespace lamina::opencl::detail {
 
-/// The least and greatest offset of an element from the one at subscripts 0.
-/// Precondition: the view is not empty, and has passed `check_view`.
+// The least and greatest offset of an element from the one at subscripts 0.
+// Precondition: the view is not empty, and has passed `check_view`.
 inline range reach_of(const tensor_argument& view, int rank) {
   range reach{0, 0};
   for (int axis = 0; axis < rank; ++axis) {
@@ -22,7 +22,7 @@ inline range reach_of(const tensor_argument& view, int rank) {
   return reach;
 }
 
-/// Sub-buffers, and buffers on host memory, can overlap others, and the latter need not be aligned.
+// Sub-buffers, and buffers on host memory, can overlap others, and the latter need not be aligned.
 inline void find_allocation(tensor_argument& view, cl_mem memory, cl_mem_flags flags) {
   view.allocation = memory;
   if ((flags & CL_MEM_USE_HOST_PTR) != 0) {
@@ -34,7 +34,7 @@ inline void find_allocation(tensor_argument& view, cl_mem memory, cl_mem_flags f
   }
 }
 
-/// Also fills in the view's `allocation` and `address`.
+// Also fills in the view's `allocation` and `address`.
 inline void locate_buffer(const char* layer, const tensor_symbol& tensor, tensor_argument& view,
                           cl_context context) {
   view.address = 0;

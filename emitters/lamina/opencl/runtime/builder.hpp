@@ -14,27 +14,27 @@
 
 namespace lamina::opencl {
 
-/// What a kernel object has done so far.
+// What a kernel object has done so far.
 struct statistics {
-  /// Programs compiled from source.
+  // Programs compiled from source.
   std::int64_t builds = 0;
-  /// Programs loaded from the disk cache.
+  // Programs loaded from the disk cache.
   std::int64_t cache_hits = 0;
-  /// OpenCL kernels enqueued.
+  // OpenCL kernels enqueued.
   std::int64_t launches = 0;
-  /// Scratch buffers created.
+  // Scratch buffers created.
   std::int64_t allocations = 0;
 };
 
 namespace detail {
 
-/// Turns source into programs for one device, through the disk cache if there is one.
+// Turns source into programs for one device, through the disk cache if there is one.
 class builder {
  public:
   builder(cl_context context, cl_device_id device_id, std::string cache_folder)
       : context_(context), device_id_(device_id), cache_folder_(std::move(cache_folder)) {}
 
-  /// Empty only if the source needs its PTX retargeted, and the driver refuses that.
+  // Empty only if the source needs its PTX retargeted, and the driver refuses that.
   LAMINA_COLD owned_program build(std::string_view subject, const program_source& source,
                                   statistics& counts) const {
     if (cache_folder_.empty()) return compile(subject, source, counts);
@@ -71,7 +71,7 @@ class builder {
                        log, source.text));
   }
 
-  /// Empty if the driver refuses the binary.
+  // Empty if the driver refuses the binary.
   [[nodiscard]] LAMINA_COLD owned_program load(const std::string& binary, const std::string& options) const {
     if (binary.empty()) return {};
     const std::size_t size = binary.size();
@@ -85,7 +85,7 @@ class builder {
     return program;
   }
 
-  /// A program has a place for a binary for every device of its context.
+  // A program has a place for a binary for every device of its context.
   LAMINA_COLD std::string binary_of(cl_program program) const {
     const std::size_t count = query<cl_uint>(clGetProgramInfo, program, CL_PROGRAM_NUM_DEVICES);
     std::vector<cl_device_id> device_ids(count);

@@ -58,7 +58,7 @@ LAMINA_COLD inline void add_vendor_paths(device& described, cl_device_id device_
 
 }  // namespace detail
 
-/// What the device says of itself.
+// What the device says of itself.
 LAMINA_COLD inline device describe(cl_device_id device_id) {
   using detail::device_number;
   const auto type = detail::query<cl_device_type>(clGetDeviceInfo, device_id, CL_DEVICE_TYPE);
@@ -80,7 +80,7 @@ LAMINA_COLD inline device describe(cl_device_id device_id) {
   return described;
 }
 
-/// The device of a `cl::CommandQueue` or `cl_command_queue`.
+// The device of a `cl::CommandQueue` or `cl_command_queue`.
 inline device describe(detail::queue_handle queue) { return describe(queue.device_id()); }
 
 }  // namespace lamina::opencl

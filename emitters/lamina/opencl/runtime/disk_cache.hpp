@@ -18,7 +18,7 @@ namespace lamina::opencl::detail {
 
 inline constexpr std::size_t checksum_length = 16;
 
-/// 64-bit FNV-1a in hexadecimal. Changing any one byte changes it.
+// 64-bit FNV-1a in hexadecimal. Changing any one byte changes it.
 LAMINA_COLD inline std::string checksum(std::string_view bytes) {
   std::uint64_t hash = 0xcbf29ce484222325U;
   for (const char byte : bytes) hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001b3U;
@@ -30,7 +30,7 @@ LAMINA_COLD inline std::string checksum(std::string_view bytes) {
   return text;
 }
 
-/// Readers see the old file or all of the new one, and a failure leaves nothing behind.
+// Readers see the old file or all of the new one, and a failure leaves nothing behind.
 LAMINA_COLD inline bool write_atomically(const std::string& path, std::string_view contents) {
   // The address of a local differs between threads that are here at the same time.
   std::string draft;
@@ -45,12 +45,12 @@ LAMINA_COLD inline bool write_atomically(const std::string& path, std::string_vi
 
 class disk_cache_entry {
  public:
-  /// `key` is everything that the binary depends on.
+  // `key` is everything that the binary depends on.
   LAMINA_COLD disk_cache_entry(std::string_view folder, std::string_view key)
       : header_(format("lamina opencl cache 1\n{}\n{}", key.size(), key)),
         path_(format("{}/{}.bin", folder, checksum(header_))) {}
 
-  /// Empty if the entry is absent, damaged or another key's.
+  // Empty if the entry is absent, damaged or another key's.
   [[nodiscard]] LAMINA_COLD std::string read() const {
     const std::string contents = read_file();
     if (contents.size() < header_.size() + checksum_length || !contents.starts_with(header_)) return {};

@@ -21,24 +21,24 @@
 namespace lamina::opencl {
 
 struct options {
-  /// What to write kernels for. Without it, all that the queue's device offers.
+  // What to write kernels for. Without it, all that the queue's device offers.
   std::optional<device> target{};
-  /// Where built programs are kept between runs. Without it, no file is read or written.
+  // Where built programs are kept between runs. Without it, no file is read or written.
   std::string cache_folder{};
-  /// Winners from `kernel::tune`.
+  // Winners from `kernel::tune`.
   tuning tuned{};
 };
 
 namespace detail {
 
-/// Where a call is queued, and behind what.
+// Where a call is queued, and behind what.
 struct submission {
-  /// Null for the launcher's own.
+  // Null for the launcher's own.
   cl_command_queue queue = nullptr;
   std::span<const cl_event> wait_list{};
 };
 
-/// Runs one layer on one device. Threads may share it.
+// Runs one layer on one device. Threads may share it.
 class launcher {
  public:
   LAMINA_COLD launcher(layer_programs layer, queue_handle queue, const options& chosen)
@@ -53,7 +53,7 @@ class launcher {
   [[nodiscard]] cl_command_queue queue() const { return queue_.get(); }
   [[nodiscard]] cl_context context() const { return context_; }
 
-  /// Checks the arguments, whose `data` are `cl_mem`s, and completes their addresses.
+  // Checks the arguments, whose `data` are `cl_mem`s, and completes their addresses.
   binding bind_buffers(arguments& given) const {
     for (int tensor = 0; tensor < code_.tensors.size() && code_.tensors[tensor].use != role::temporary;
          ++tensor) {
@@ -62,14 +62,15 @@ class launcher {
     return lamina::detail::bind(code_, given);
   }
 
-  /// Whatever can fail, except the driver's own queueing, comes before the first kernel.
-  /// `trial` replaces the launcher's tuning for this call.
+  // Whatever can fail, except the driver's own queueing, comes before the first kernel.
+  // `trial` replaces the launcher's tuning for this call.
   owned_event run(arguments& given, submission where = {}, const tuning* trial = nullptr) {
     const binding bound = bind_buffers(given);
     if (where.queue == nullptr) where.queue = queue_.get();
     if (where.queue != queue_.get()) check_queue(where.queue);
     const std::scoped_lock lock(mutex_);
-    built_program& chosen = variants_.find(given, bound, trial != nullptr ? *trial : tuned_, stages_, counts_);
+    built_program& chosen =
+        variants_.find(given, bound, trial != nullptr ? *trial : tuned_, stages_, counts_);
     scratch_set* scratch = nullptr;
     if (chosen.needs_scratch) {
       cl_event busy_until = nullptr;
@@ -86,7 +87,7 @@ class launcher {
     return enqueue(chosen, where, scratch);
   }
 
-  /// Builds and allocates all that `run` would.
+  // Builds and allocates all that `run` would.
   void prepare(arguments& given) {
     const binding bound = bind_buffers(given);
     const std::scoped_lock lock(mutex_);
@@ -95,13 +96,13 @@ class launcher {
     if (chosen.needs_scratch) reserve_scratch(chosen, bound, queue_.get(), busy_until);
   }
 
-  /// For a program that is not one of the layer's variants.
+  // For a program that is not one of the layer's variants.
   owned_program build(const program_source& source) {
     const std::scoped_lock lock(mutex_);
     return variants_.programs().build(code_.name, source, counts_);
   }
 
-  /// `purpose` is for the message if it fails.
+  // `purpose` is for the message if it fails.
   [[nodiscard]] LAMINA_COLD owned_buffer allocate(std::int64_t bytes, const char* purpose) const {
     cl_int status = CL_SUCCESS;
     const auto size = static_cast<std::size_t>(std::max<std::int64_t>(bytes, 1));
@@ -157,18 +158,23 @@ class launcher {
     return scratch;
   }
 
-  /// In the low bytes, as many as the parameter has.
-  [[nodiscard]] std::uint64_t bits_of(const parameter& wanted, const arguments& given, const binding& bound, const stage_launch& launch) const {
-    if (wanted.kind != parameter_kind::scalar) return static_cast<std::uint64_t>(size_value(wanted, code_, given, bound, launch));
+  // In the low bytes, as many as the parameter has.
+  [[nodiscard]] std::uint64_t bits_of(const parameter& wanted, const arguments& given, const binding& bound,
+                                      const stage_launch& launch) const {
+    if (wanted.kind != parameter_kind::scalar)
+      return static_cast<std::uint64_t>(size_value(wanted, code_, given, bound, launch));
     const number value = given.scalars[wanted.id];
     if (!is_float(code_.scalars[wanted.id].declared)) return static_cast<std::uint64_t>(value.integer);
-    return wanted.bytes == 8 ? std::bit_cast<std::uint64_t>(value.real) : std::bit_cast<std::uint32_t>(static_cast<float>(value.real));
+    return wanted.bytes == 8 ? std::bit_cast<std::uint64_t>(value.real)
+                             : std::bit_cast<std::uint32_t>(static_cast<float>(value.real));
   }
 
-  void set_arguments(built_kernel& kernel, const kernel_signature& signature, const arguments& given, const binding& bound, const scratch_set* scratch) const {
+  void set_arguments(built_kernel& kernel, const kernel_signature& signature, const arguments& given,
+                     const binding& bound, const scratch_set* scratch) const {
     for (cl_uint position = 0; position < signature.parameters.size(); ++position) {
       const auto set = [&](auto value) {
-        check_status(code_.name, "clSetKernelArg", clSetKernelArg(kernel.handle.get(), position, sizeof(value), &value));
+        check_status(code_.name, "clSetKernelArg",
+                     clSetKernelArg(kernel.handle.get(), position, sizeof(value), &value));
       };
       // Buffers are set on every call: a new one may have the handle of one that was released.
       const parameter& wanted = signature.parameters[position];
@@ -185,7 +191,7 @@ class launcher {
     }
   }
 
-  /// Each kernel waits for the one before, so that the queue need not be in order.
+  // Each kernel waits for the one before, so that the queue need not be in order.
   owned_event enqueue(const built_program& chosen, submission where, scratch_set* scratch) {
     owned_event last;
     for (std::size_t each = 0; each < chosen.kernels.size(); ++each) {
@@ -197,8 +203,8 @@ class launcher {
       const std::span<const cl_event> waits = last ? std::span<const cl_event>(&before, 1) : where.wait_list;
       cl_event done = nullptr;
       check_status(code_.name, "clEnqueueNDRangeKernel",
-                   clEnqueueNDRangeKernel(where.queue, chosen.kernels[each].handle.get(), 3, nullptr, global.data(),
-                                          local.data(), static_cast<cl_uint>(waits.size()),
+                   clEnqueueNDRangeKernel(where.queue, chosen.kernels[each].handle.get(), 3, nullptr,
+                                          global.data(), local.data(), static_cast<cl_uint>(waits.size()),
                                           waits.empty() ? nullptr : waits.data(), &done));
       last = owned_event(done);
       ++counts_.launches;
@@ -210,7 +216,7 @@ class launcher {
     return last ? std::move(last) : marker(where);
   }
 
-  /// A call with nothing to do still passes its wait list on.
+  // A call with nothing to do still passes its wait list on.
   [[nodiscard]] LAMINA_COLD owned_event marker(submission where) const {
     const auto count = static_cast<cl_uint>(where.wait_list.size());
     const cl_event* events = count > 0 ? where.wait_list.data() : nullptr;
@@ -231,7 +237,7 @@ class launcher {
   cl_context context_;
   cl_device_id device_id_;
   tuning tuned_;
-  /// Guards all below. Kernels hold their arguments, so setting those and queueing are one step.
+  // Guards all below. Kernels hold their arguments, so setting those and queueing are one step.
   mutable std::mutex mutex_;
   variant_cache variants_;
   schedule stages_;

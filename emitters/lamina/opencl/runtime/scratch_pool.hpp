@@ -11,7 +11,7 @@
 
 namespace lamina::opencl::detail {
 
-/// The scratch buffers of one call, which later calls reuse.
+// The scratch buffers of one call, which later calls reuse.
 struct scratch_set {
   struct slot {
     owned_buffer buffer;
@@ -19,7 +19,7 @@ struct scratch_set {
   };
 
   std::array<slot, max_workspaces + lamina::detail::max_tensors> slots;
-  /// The last kernel that was given these buffers, and its queue if that runs commands in order.
+  // The last kernel that was given these buffers, and its queue if that runs commands in order.
   owned_event last_use;
   cl_command_queue ordered_queue = nullptr;
 
@@ -31,10 +31,10 @@ struct scratch_set {
   }
 };
 
-/// Calls on one in-order queue share a set. Calls that may overlap get their own, up to a limit.
+// Calls on one in-order queue share a set. Calls that may overlap get their own, up to a limit.
 class scratch_pool {
  public:
-  /// If the set is still in use, `busy_until` becomes the event that the call has to wait for.
+  // If the set is still in use, `busy_until` becomes the event that the call has to wait for.
   scratch_set& take(cl_command_queue queue, cl_event& busy_until) {
     for (scratch_set& each : sets_) {
       if (each.is_free_for(queue)) return each;

@@ -15,11 +15,11 @@ namespace lamina::opencl::detail {
 
 struct built_kernel {
   owned_kernel handle;
-  /// The bits that each number among its arguments was last set to.
+  // The bits that each number among its arguments was last set to.
   std::vector<std::optional<std::uint64_t>> values;
 };
 
-/// The kernels for one choice of variants.
+// The kernels for one choice of variants.
 struct built_program {
   struct stage_key {
     pattern kind;
@@ -39,8 +39,8 @@ struct built_program {
   }
 };
 
-/// Finds or builds the program for a call. Where the driver turns down what the description of the device
-/// promised, it lowers that description and chooses again.
+// Finds or builds the program for a call. Where the driver turns down what the description of the device
+// promised, it lowers that description and chooses again.
 class variant_cache {
  public:
   variant_cache(layer_programs layer, queue_handle queue, device target, std::string cache_folder)
@@ -53,9 +53,9 @@ class variant_cache {
   [[nodiscard]] const builder& programs() const { return builder_; }
   [[nodiscard]] const std::vector<built_program>& built() const { return built_; }
 
-  /// Fills `stages`. The result lasts until the next call.
-  built_program& find(const arguments& given, const binding& bound, const tuning& tuned,
-                            schedule& stages, statistics& counts) {
+  // Fills `stages`. The result lasts until the next call.
+  built_program& find(const arguments& given, const binding& bound, const tuning& tuned, schedule& stages,
+                      statistics& counts) {
     choose_variants(layer_.planned, given, bound, target_, tuned, stages);
     for (built_program& each : built_) {
       if (each.matches(stages)) return each;
@@ -80,8 +80,8 @@ class variant_cache {
     for (const kernel_signature& each : fresh.source.kernels) {
       cl_int status = CL_SUCCESS;
       built_kernel& kernel = fresh.kernels.emplace_back();
-kernel.handle = owned_kernel(clCreateKernel(fresh.program.get(), each.name.c_str(), &status));
-kernel.values.resize(each.parameters.size());
+      kernel.handle = owned_kernel(clCreateKernel(fresh.program.get(), each.name.c_str(), &status));
+      kernel.values.resize(each.parameters.size());
       check_status(code.name, "clCreateKernel", status);
       if (!can_launch(kernel.handle.get(), each.group_size)) return false;
       for (const parameter& wanted : each.parameters) fresh.needs_scratch |= is_scratch(wanted, code);
@@ -90,7 +90,7 @@ kernel.values.resize(each.parameters.size());
     return true;
   }
 
-  /// A kernel's own limit can be below the device's.
+  // A kernel's own limit can be below the device's.
   LAMINA_COLD bool can_launch(cl_kernel kernel, int group_size) {
     // NVIDIA's driver answers 256 whatever the kernel, and fits the registers to the size in the source.
     if (device_text(device_id_, CL_DEVICE_VENDOR).starts_with("NVIDIA")) return true;

@@ -20,16 +20,17 @@ LAMINA_COLD inline std::string loop_extent(kernel_printer& out, const nest_shape
   return out.number(index, format("{}_count", out.code().indices[index].name));
 }
 
-/// How many chunks of `lanes` the innermost loop has.
+// How many chunks of `lanes` the innermost loop has.
 LAMINA_COLD inline std::string inner_chunks(kernel_printer& out, const nest_shape& nest, int lanes) {
   const std::string extent = loop_extent(out, nest, nest.count - 1);
   return lanes == 1 ? extent : format("(({} + {}) / {})", extent, lanes - 1, lanes);
 }
 
-/// How many chunks of `lanes` the whole nest has.
+// How many chunks of `lanes` the whole nest has.
 LAMINA_COLD inline std::string nest_chunks(kernel_printer& out, const nest_shape& nest, int lanes) {
   if (nest.count == 0) return "1";
-  if (nest.count == 1 && lanes > 1) return format("({} + {}) / {}", loop_extent(out, nest, 0), lanes - 1, lanes);
+  if (nest.count == 1 && lanes > 1)
+    return format("({} + {}) / {}", loop_extent(out, nest, 0), lanes - 1, lanes);
   std::string product;
   for (int level = 0; level + 1 < nest.count; ++level)
     append_item(product, " * ", loop_extent(out, nest, level));
@@ -37,7 +38,7 @@ LAMINA_COLD inline std::string nest_chunks(kernel_printer& out, const nest_shape
   return product;
 }
 
-/// Declares and sets `indices` for chunk number `flat` of the nest.
+// Declares and sets `indices` for chunk number `flat` of the nest.
 LAMINA_COLD inline void locate(kernel_printer& out, const nest_shape& nest, index_set indices,
                                std::string_view flat, int lanes) {
   for (const int index : members{indices}) out.set_index(index, "0");
@@ -58,18 +59,18 @@ LAMINA_COLD inline void locate(kernel_printer& out, const nest_shape& nest, inde
   }
 }
 
-/// Writes the loops over one work-item's chunks, and keeps values in registers from one loop to the next.
-/// Loading every chunk before using any is what keeps enough reads in flight to fill the memory bus.
+// Writes the loops over one work-item's chunks, and keeps values in registers from one loop to the next.
+// Loading every chunk before using any is what keeps enough reads in flight to fill the memory bus.
 class sweep {
  public:
-  /// The item's chunks are `first`, `first + spacing` and so on, as far as they are below `end`.
+  // The item's chunks are `first`, `first + spacing` and so on, as far as they are below `end`.
   struct span {
     std::string first;
     int spacing = 1;
     std::string end;
   };
 
-  /// Sweeps the stage's row if it has one, and otherwise its outer indices.
+  // Sweeps the stage's row if it has one, and otherwise its outer indices.
   sweep(kernel_printer& out, const stage& step, const nest_shape& nest, const item_share& share, span chunks)
       : out_(out),
         nest_(nest),
@@ -80,8 +81,8 @@ class sweep {
     for (const int each : share_.vector_accesses) out_.assume_stride(each, share_.lane_index, 1);
   }
 
-  /// Starts reading the loads that `roots` need and that are not held yet.
-  /// `condition` may leave chunks out, which then must not use held values.
+  // Starts reading the loads that `roots` need and that are not held yet.
+  // `condition` may leave chunks out, which then must not use held values.
   LAMINA_COLD void load(const node_set& roots, std::string_view condition = "") {
     if (share_.lanes * share_.chunks == 1) return;
     const program& code = out_.code();
@@ -113,12 +114,12 @@ class sweep {
     close_chunks();
   }
 
-  /// Makes room for a node, which the next loop over lanes computes and later ones reuse.
+  // Makes room for a node, which the next loop over lanes computes and later ones reuse.
   LAMINA_COLD void keep(int id) {
     if (!is_held(id)) declare(id, "kept");
   }
 
-  /// In a loop over lanes: computes the nodes that have room and no value yet.
+  // In a loop over lanes: computes the nodes that have room and no value yet.
   LAMINA_COLD void fill_declared() {
     for (held_value& each : held_) {
       if (each.filled) continue;
@@ -129,19 +130,22 @@ class sweep {
     }
   }
 
-  /// For when the block that declared the arrays closes.
+  // For when the block that declared the arrays closes.
   void forget() { held_.clear(); }
 
   LAMINA_COLD void open_chunks(std::string_view condition = "") {
     if (share_.chunks > 1) {
       out_.line("#pragma unroll");
       out_.open("for (int chunk = 0; chunk < {}; ++chunk)", share_.chunks);
-      out_.line("const {} place = {}chunk{};", out_.address_type(), span_.first == "0" ? "" : span_.first + " + ",
+      out_.line("const {} place = {}chunk{};", out_.address_type(),
+                span_.first == "0" ? "" : span_.first + " + ",
                 span_.spacing > 1 ? format(" * {}", span_.spacing) : "");
     }
     const std::string place = share_.chunks > 1 ? "place" : span_.first;
     if (is_guarded()) {
-      out_.open("if ({}{} < {})", share_.certain_chunks > 0 ? format("chunk < {} || ", share_.certain_chunks) : "", place, span_.end);
+      out_.open("if ({}{} < {})",
+                share_.certain_chunks > 0 ? format("chunk < {} || ", share_.certain_chunks) : "", place,
+                span_.end);
     } else if (share_.chunks == 1) {
       out_.open();
     }
@@ -171,7 +175,7 @@ class sweep {
     if (share_.lanes > 1) out_.close();
   }
 
-  /// In a loop over chunks: computes and writes all lanes. `stored_value(store)` gives the text of each.
+  // In a loop over chunks: computes and writes all lanes. `stored_value(store)` gives the text of each.
   template <class StoredValue>
   void write(const store_list& stores, StoredValue stored_value) {
     std::vector<std::string> arrays;
@@ -201,7 +205,7 @@ class sweep {
 
   [[nodiscard]] bool is_guarded() const { return share_.certain_chunks < share_.chunks; }
 
-[[nodiscard]] bool is_held(int id) const {
+  [[nodiscard]] bool is_held(int id) const {
     return std::ranges::any_of(held_, [&](const held_value& each) { return each.id == id; });
   }
 
@@ -210,7 +214,7 @@ class sweep {
     return step.code == op::load && share_.vector_accesses.contains(step.symbol);
   }
 
-  /// A subscript may come from a reduction, which a load that goes ahead would compute again.
+  // A subscript may come from a reduction, which a load that goes ahead would compute again.
   [[nodiscard]] bool needs_reduction(int id) const {
     for (const int input : scope_of(out_.code(), just(id))) {
       if (is_reduction(out_.code().nodes[input].code)) return true;
@@ -223,7 +227,7 @@ class sweep {
     return share_.lanes == 1 ? "chunk" : format("chunk * {} + lane", share_.lanes);
   }
 
-  /// Elements narrower than a word travel packed into words: compilers split vectors of them into bytes.
+  // Elements narrower than a word travel packed into words: compilers split vectors of them into bytes.
   struct register_form {
     const char* type;
     int per_word;
@@ -270,7 +274,7 @@ class sweep {
                                              source.array, first_word, form.per_word, 8 * size_of(element)));
   }
 
-  /// Empty unless the access is written as a vector.
+  // Empty unless the access is written as a vector.
   LAMINA_COLD std::string declare_results(int access_id) {
     if (!share_.vector_accesses.contains(access_id)) return {};
     const register_form form = form_of(access_id);
