@@ -33,12 +33,11 @@ if(NOT LAMINA_CJSON)
   lamina_skip(run-exported cJSON)
   return()
 endif()
-# The same family as the C++ compiler, so that the sanitizers' flags and libraries agree.
-if(NOT CMAKE_C_COMPILER AND CMAKE_CXX_COMPILER MATCHES "clang\\+\\+[^/]*$")
-  string(REGEX REPLACE "clang\\+\\+([^/]*)$" "clang\\1" CMAKE_C_COMPILER ${CMAKE_CXX_COMPILER})
-endif()
 enable_language(C)
 add_executable(run-exported run_exported.c)
+# The inherited options are for the C++ compiler.
+set_target_properties(run-exported PROPERTIES COMPILE_OPTIONS "-Wall;-Wextra;-Wpedantic;-Wshadow" LINK_OPTIONS ""
+                                              COMPILE_WARNING_AS_ERROR ${LAMINA_STRICT})
 target_link_libraries(run-exported PRIVATE OpenCL::OpenCL ${LAMINA_CJSON})
 lamina_add_test_command(export_test python3 ${PROJECT_SOURCE_DIR}/tests/opencl/export_test.py
                         $<TARGET_FILE:lamina-emit> $<TARGET_FILE:run-exported>)
