@@ -30,7 +30,15 @@ LAMINA_INLINE simd::computed<Storage> load_lanes(address first, std::int64_t lan
 struct lane_subscripts {
   simd::i32 positions;
   std::int64_t extent;
-  std::int64_t stride;  // in elements
+  std::int64_t step;  // in bytes
+};
+
+// What a load's subscripts come to.
+struct subscript_summary {
+  address first;         // of the first lane's element
+  simd::mask wanted;     // the lanes that hold a point, and are not padding
+  simd::mask varying{};  // those with a computed subscript that differs from the first lane's
+  int count = 0;         // of computed subscripts
 };
 
 // The lanes of `positions` that lie on an axis of the given extent.
@@ -43,7 +51,8 @@ LAMINA_INLINE simd::i32 clamp_to_axis(simd::i32 positions, std::int64_t extent) 
   return simd::min(simd::max(positions, simd::i32{}), simd::splat(last));
 }
 
-// Reads the lanes in `wanted`; the others are unspecified. Every subscript has been clamped to its axis.
+// Reads the lanes in `wanted`; the others are unspecified. Every subscript has been clamped to its axis, and
+// `first` is the first lane's place.
 template <class Storage>
 [[gnu::noinline]] simd::computed<Storage> gather_lanes(address first, std::int64_t lane_step,
                                                        simd::mask wanted, const lane_subscripts* axes,
@@ -57,12 +66,12 @@ template <class Storage>
       varying = axis;
       ++varying_count;
     }
-    if (axis->extent > 1) first += axis->positions[0] * axis->stride * size;
+    
   }
-  if (varying_count == 0 && !simd::any(~wanted)) return load_lanes<Storage>(first, lane_step, simd::lanes);
+  if (varying_count == 0 && lane_step == 0) return simd::load_repeated(pointer_to<Storage>(first));
   if constexpr (size < 8) {
     // Quotients, remainders and swapped neighbours stay within a vector's length: one load and a shuffle.
-    if (varying_count == 1 && lane_step == 0 && varying->stride == 1 && varying->extent >= simd::lanes) {
+    if (varying_count == 1 && lane_step == 0 && varying->step == size && varying->extent >= simd::lanes) {
       const simd::i32 positions = varying->positions;
       const std::int64_t least = lesser(lesser(positions[0], positions[1]), positions[simd::lanes - 1]);
       const auto start = static_cast<std::int32_t>(greater(0, lesser(least, varying->extent - simd::lanes)));
@@ -76,9 +85,9 @@ template <class Storage>
   simd::i64 places = simd::splat<std::int64_t>(first) +
                      simd::convert<std::int64_t>(simd::lane_numbers) * simd::splat(lane_step);
   for (const lane_subscripts* axis = axes; axis != axes + axis_count; ++axis) {
-    if (axis->extent == 1) continue;  // Its stride may be anything.
+    
     places = places + simd::convert<std::int64_t>(axis->positions - axis->positions[0]) *
-                          simd::splat(axis->stride * size);
+                          simd::splat(axis->step);
   }
   static constexpr std::int64_t harmless = 0;
   places = simd::select(wanted, places, simd::splat<std::int64_t>(address_of(&harmless)));

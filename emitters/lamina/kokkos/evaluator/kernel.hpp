@@ -251,13 +251,12 @@ class kernel {
       return load_lanes<storage>(first, lane_step, valid_lanes_);
     } else {
       lane_subscripts computed[max_rank];
-      int count = 0;
-      simd::mask wanted = simd::lane_numbers < valid_lanes_;
-      (add_subscript<access_id, Axis>(computed, count, wanted), ...);
-      const bool is_linear = count == 0 && !simd::any(~wanted);
-      const auto found =
-          is_linear ? load_lanes<storage>(first, lane_step, simd::lanes)
-                    : gather_lanes<storage>(first, lane_step, wanted, count == 0 ? nullptr : computed, count);
+      subscript_summary summary{first, simd::lane_numbers < valid_lanes_};
+      (add_subscript<access_id, Axis>(computed, summary), ...);
+      const simd::mask wanted = summary.wanted;
+      const auto found = simd::any(~wanted | summary.varying)
+                             ? gather_lanes<storage>(summary.first, lane_step, wanted, summary.count == 0 ? nullptr : computed, summary.count)
+                             : load_lanes<storage>(summary.first, lane_step, simd::lanes);
       if constexpr (read.padded()) {
         return simd::select(wanted, found, get<read.fill>());
       } else {
@@ -276,15 +275,20 @@ class kernel {
   }
 
   template <int Access, int Axis>
-  LAMINA_INLINE void add_subscript(lane_subscripts* computed, int& count, simd::mask& wanted) const {
+  LAMINA_INLINE void add_subscript(lane_subscripts* computed, subscript_summary& summary) const {
     constexpr const access& read = code.accesses[Access];
     if constexpr (read.evaluates(Axis)) {
       const tensor_argument& tensor = context_.values.tensors[read.tensor];
       const simd::i32 positions = get<read.axes[Axis].value>();
       const std::int64_t extent = tensor.extents[Axis];
-      if constexpr (read.padded()) wanted &= on_axis(positions, extent);
+      if constexpr (read.padded()) summary.wanted &= on_axis(positions, extent);
       if constexpr (read.axes[Axis].kind == subscript_kind::computed) {
-        computed[count++] = {clamp_to_axis(positions, extent), extent, tensor.strides[Axis]};
+        const simd::i32 clamped = clamp_to_axis(positions, extent);
+        // The stride of an axis of one element may be anything.
+        const std::int64_t step = (extent > 1 ? tensor.strides[Axis] : 0) * size_of(code.tensors[read.tensor].element);
+        computed[summary.count++] = {clamped, extent, step};
+        summary.first += clamped[0] * step;
+        summary.varying |= clamped != clamped[0];
       }
     }
   }

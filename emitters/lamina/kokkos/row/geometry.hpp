@@ -17,6 +17,7 @@ inline constexpr int row_room_bytes = 40 << 10;
 // own; consecutive blocks make a piece, and pieces are summed in order.
 struct row_geometry {
   bool along;  // whether lanes follow a row, rather than hold one row each
+  bool prefetches;  // Strided rows would only push one another out of the cache.
   bool streams;
   tiling tiles;
   tiling blocks;
@@ -78,6 +79,7 @@ struct row_geometry {
     }
     width = even_part(across.extent, width, along ? 1 : width >= 16 ? 16 : simd::lanes);
     pitch = whole_vectors(along ? length : width * runs);
+    prefetches = along || (row_is_nearer && runs == 1);
     streams = along && outgrows_cache(step, context);
     tiles = tiling(outer, width, runs);
     blocks = tiling(row, length, 1);

@@ -126,7 +126,7 @@ class row_runner {
       }
       const loop part = cuts_.blocks.locate(block, origin).inner;
       const box points{origin, along ? part : rows_.inner,       along ? rows_.inner : part, rows_.next,
-                       along,  along ? rows_.inner : single_step};
+                       along,  cuts_.prefetches ? rows_.inner : single_step};
       for (int earlier = 0; earlier <= pass; ++earlier) {
         if (earlier == pass || runs_again(earlier))
           worker.evaluator.sweep(*parts_.phases[2 * earlier + 1], points, buffers);
