@@ -28,7 +28,13 @@ struct tile {
 class tiling {
  public:
   tiling() = default;
-  tiling(const loop_nest& nest, std::int64_t inner_length, std::int64_t next_length) : levels_(nest.size()) {
+  tiling(const loop_nest& nest, std::int64_t inner_length, std::int64_t next_length) {
+    cut(nest, inner_length, next_length);
+  }
+
+  // Once only. A tile spans one step of every loop but the innermost two.
+  void cut(const loop_nest& nest, std::int64_t inner_length, std::int64_t next_length) {
+    levels_ = nest.size();
     for (int depth = 0; depth < levels_; ++depth) {
       const loop whole = from_inside(nest, depth);
       const std::int64_t length = depth == 0 ? inner_length : depth == 1 ? next_length : 1;
@@ -43,7 +49,7 @@ class tiling {
   tile locate(std::int64_t number, std::int64_t* origin) const {
     tile found{single_step, single_step};
     for (int depth = 0; depth < levels_; ++depth) {
-      const cut& level = cuts_[depth];
+      const level_cut& level = cuts_[depth];
       const std::int64_t rest = number < level.parts ? 0 : number / level.parts;
       const std::int64_t first = (number - rest * level.parts) * level.length;
       number = rest;
@@ -56,7 +62,7 @@ class tiling {
   }
 
  private:
-  struct cut {
+  struct level_cut {
     loop whole;
     std::int64_t length;
     std::int64_t parts;
@@ -64,7 +70,7 @@ class tiling {
 
   int levels_ = 0;
   std::int64_t count_ = 1;
-  cut cuts_[max_indices];
+  level_cut cuts_[max_indices];
 };
 
 // Roughly how long a routine takes over the points of `indices`.

@@ -66,7 +66,6 @@ template <class Storage>
       varying = axis;
       ++varying_count;
     }
-    
   }
   if (varying_count == 0 && lane_step == 0) return simd::load_repeated(pointer_to<Storage>(first));
   if constexpr (size < 8) {
@@ -85,9 +84,8 @@ template <class Storage>
   simd::i64 places = simd::splat<std::int64_t>(first) +
                      simd::convert<std::int64_t>(simd::lane_numbers) * simd::splat(lane_step);
   for (const lane_subscripts* axis = axes; axis != axes + axis_count; ++axis) {
-    
-    places = places + simd::convert<std::int64_t>(axis->positions - axis->positions[0]) *
-                          simd::splat(axis->step);
+    places =
+        places + simd::convert<std::int64_t>(axis->positions - axis->positions[0]) * simd::splat(axis->step);
   }
   static constexpr std::int64_t harmless = 0;
   places = simd::select(wanted, places, simd::splat<std::int64_t>(address_of(&harmless)));

@@ -92,7 +92,7 @@ class kernel {
   }
 
   template <int Id>
-  LAMINA_INLINE reducer_of<Id> accumulate(reducer_of<Id> state) const {
+  LAMINA_INLINE reducer_of<Id> accumulate(const reducer_of<Id>& state) const {
     constexpr const node& self = code.nodes[Id];
     constexpr const node& term = code.nodes[self.operands[0]];
     if constexpr (self.code == op::argmax) {
@@ -255,7 +255,8 @@ class kernel {
       (add_subscript<access_id, Axis>(computed, summary), ...);
       const simd::mask wanted = summary.wanted;
       const auto found = simd::any(~wanted | summary.varying)
-                             ? gather_lanes<storage>(summary.first, lane_step, wanted, summary.count == 0 ? nullptr : computed, summary.count)
+                             ? gather_lanes<storage>(summary.first, lane_step, wanted,
+                                                     summary.count == 0 ? nullptr : computed, summary.count)
                              : load_lanes<storage>(summary.first, lane_step, simd::lanes);
       if constexpr (read.padded()) {
         return simd::select(wanted, found, get<read.fill>());
@@ -285,7 +286,8 @@ class kernel {
       if constexpr (read.axes[Axis].kind == subscript_kind::computed) {
         const simd::i32 clamped = clamp_to_axis(positions, extent);
         // The stride of an axis of one element may be anything.
-        const std::int64_t step = (extent > 1 ? tensor.strides[Axis] : 0) * size_of(code.tensors[read.tensor].element);
+        const std::int64_t step =
+            (extent > 1 ? tensor.strides[Axis] : 0) * size_of(code.tensors[read.tensor].element);
         computed[summary.count++] = {clamped, extent, step};
         summary.first += clamped[0] * step;
         summary.varying |= clamped != clamped[0];

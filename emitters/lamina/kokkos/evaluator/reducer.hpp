@@ -26,7 +26,7 @@ struct reducer {
     return {simd::splat(identity)};
   }
 
-  LAMINA_INLINE reducer with(reducer other) const {
+  LAMINA_INLINE reducer with(const reducer& other) const {
     if constexpr (Code == op::sum) {
       return {simd::add(value, other.value)};
     } else if constexpr (Code == op::prod) {
@@ -38,7 +38,7 @@ struct reducer {
     }
   }
 
-  LAMINA_INLINE reducer or_else(simd::mask keep, reducer other) const {
+  LAMINA_INLINE reducer or_else(simd::mask keep, const reducer& other) const {
     return {simd::select(keep, value, other.value)};
   }
 
@@ -62,7 +62,7 @@ struct reducer<op::argmax, Type> {
     return {reducer<op::maximum, Type>::empty().value, simd::splat(nowhere)};
   }
 
-  LAMINA_INLINE reducer with(reducer other) const {
+  LAMINA_INLINE reducer with(const reducer& other) const {
     const simd::mask mine_is_nan = simd::is_nan(value);
     const simd::mask other_is_nan = simd::is_nan(other.value);
     const simd::mask larger = (other.value > value) | (other_is_nan & ~mine_is_nan);
@@ -70,7 +70,7 @@ struct reducer<op::argmax, Type> {
     return other.or_else(larger | (same & (other.position < position)), *this);
   }
 
-  LAMINA_INLINE reducer or_else(simd::mask keep, reducer other) const {
+  LAMINA_INLINE reducer or_else(simd::mask keep, const reducer& other) const {
     return {simd::select(keep, value, other.value), simd::select(keep, position, other.position)};
   }
 
@@ -84,7 +84,7 @@ struct reducer<op::argmax, Type> {
 
 // The reduction of all lanes, in every lane.
 template <int Distance = simd::lanes / 2, class Reducer>
-LAMINA_INLINE Reducer across_lanes(Reducer state) {
+LAMINA_INLINE Reducer across_lanes(const Reducer& state) {
   if constexpr (Distance == 0) {
     return state;
   } else {

@@ -73,7 +73,10 @@ LAMINA_INLINE void locate_access(const call& context, const phase& work, const o
   found.start = context.origin_of(each.symbol);
   if (each.kind == operand_kind::prefetch) {
     const bool is_input = context.code.tensors[used.tensor].use == role::input;
-    if (points.ahead.index == none || (streams && !is_input)) return;
+    if (points.ahead.index == none || (streams && !is_input)) {
+      found.place = {};
+      return;
+    }
     if (is_input) found.start += step(points.ahead) * points.ahead.extent;
   }
   found.place = {step(points.lanes), step(points.runs), step(points.depth)};
@@ -83,11 +86,13 @@ LAMINA_INLINE void locate_access(const call& context, const phase& work, const o
     found.start += points.origin[index] * strides[index] * each.size;
 }
 
-LAMINA_INLINE source describe(const call& context, const phase& work, const operand& each, const box& points,
-                              const buffer* buffers, bool streams) {
+// It fills `found` a field at a time: copying a whole record just written would stall on the narrower stores.
+LAMINA_INLINE void describe(const call& context, const phase& work, const operand& each, const box& points,
+                            const buffer* buffers, bool streams, source& found) {
   constexpr std::int64_t shortest_stream_bytes = 512;
   const std::int64_t size = each.size;
-  source found{0, {}, form::scattered, true, work.capacity};
+  found.capacity = work.capacity;
+  form shape = form::scattered;
   bool padded = false;
   if (each.kind == operand_kind::position) {
     const auto step = [&](loop over) { return over.index == each.symbol ? 1 : 0; };
@@ -98,8 +103,9 @@ LAMINA_INLINE source describe(const call& context, const phase& work, const oper
     const index_set indices = context.code.nodes[each.node].indices;
     const int room = size == 8 ? work.derived_room / 8 : work.derived_room / 4;
     found.place = {depends(indices, points.lanes) ? size : 0, 0, depends(indices, points.depth) ? size : 0};
-    if (found.place.lane_step != 0) return {0, found.place, form::in_place, true, room};
-    found.capacity = static_cast<int>(lesser(work.capacity, room));
+    found.start = 0;
+    padded = true;
+    if (found.place.lane_step != 0 || room < work.capacity) found.capacity = room;
   } else if (each.kind == operand_kind::given || each.kind == operand_kind::wanted ||
              each.kind == operand_kind::partial) {
     const buffer& array = buffers[each.symbol];
@@ -114,16 +120,16 @@ LAMINA_INLINE source describe(const call& context, const phase& work, const oper
   const std::int64_t lane_step = found.place.lane_step;
   const bool is_one_run = points.runs.extent == 1 || found.place.run_step == lane_step * points.lanes.extent;
   if (!each.is_input() && !each.is_output()) {
-    found.shape = form::in_place;
+    shape = form::in_place;
   } else if (is_one_run && lane_step == size) {
     const bool is_streamed = streams && each.kind == operand_kind::store && points.runs.extent == 1 &&
                              points.lanes.extent * size >= shortest_stream_bytes;
-    found.shape = is_streamed ? form::streamed : padded ? form::in_place : form::contiguous;
+    shape = is_streamed ? form::streamed : padded ? form::in_place : form::contiguous;
   } else if (is_one_run && lane_step == 0 && each.is_input()) {
-    found.shape = form::repeated;
+    shape = form::repeated;
   }
-  found.needs_room = found.shape >= form::scattered;
-  return found;
+  found.shape = shape;
+  found.needs_room = shape >= form::scattered || (each.kind == operand_kind::derived && lane_step != 0);
 }
 
 }  // namespace lamina::detail::inline LAMINA_ISA::cpu

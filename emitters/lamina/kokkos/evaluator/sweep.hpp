@@ -27,8 +27,8 @@ class sweeper {
     source sources[max_operands];
     std::int64_t most_lanes = points.lanes.extent;
     for (int position = 0; position < work.operands.size(); ++position) {
-      const source added = describe(context_, work, work.operands[position], points, buffers, streams_);
-      sources[position] = added;
+      source& added = sources[position];
+      describe(context_, work, work.operands[position], points, buffers, streams_, added);
       if (!added.needs_room || !is_one_run) continue;
       // The inner loop is cut last, so the order of a sum does not depend on how many lines a box has.
       const bool keeps_depth = !points.along && added.place.depth_step != 0;

@@ -16,7 +16,7 @@ inline constexpr int row_room_bytes = 40 << 10;
 // A tile is some rows, which go through every pass together. Rows are cut into blocks, each summed on its
 // own; consecutive blocks make a piece, and pieces are summed in order.
 struct row_geometry {
-  bool along;  // whether lanes follow a row, rather than hold one row each
+  bool along;       // whether lanes follow a row, rather than hold one row each
   bool prefetches;  // Strided rows would only push one another out of the cache.
   bool streams;
   tiling tiles;
@@ -81,8 +81,8 @@ struct row_geometry {
     pitch = whole_vectors(along ? length : width * runs);
     prefetches = along || (row_is_nearer && runs == 1);
     streams = along && outgrows_cache(step, context);
-    tiles = tiling(outer, width, runs);
-    blocks = tiling(row, length, 1);
+    tiles.cut(outer, width, runs);
+    blocks.cut(row, length, 1);
     lay_out_kept(parts, pitch * (along ? width : length));
 
     blocks_in_piece = along ? 4 : 32;

@@ -116,7 +116,7 @@ class row_runner {
       }
     }
     std::int64_t origin[max_indices];
-    for (int index = 0; index < context_.code.indices.size(); ++index) origin[index] = origin_[index];
+    __builtin_memcpy(origin, origin_, sizeof origin);
     const std::int64_t end = lesser((piece + 1) * cuts_.blocks_in_piece, cuts_.blocks.count());
     for (std::int64_t block = piece * cuts_.blocks_in_piece; block < end; ++block) {
       const std::byte* const kept = kept_ == nullptr ? worker.kept : kept_ + block * cuts_.kept_bytes;
@@ -125,8 +125,12 @@ class row_runner {
           buffers[slot] = {kept + cuts_.offsets[slot], 1, cuts_.pitch, true};
       }
       const loop part = cuts_.blocks.locate(block, origin).inner;
-      const box points{origin, along ? part : rows_.inner,       along ? rows_.inner : part, rows_.next,
-                       along,  cuts_.prefetches ? rows_.inner : single_step};
+      const box points{origin,
+                       along ? part : rows_.inner,
+                       along ? rows_.inner : part,
+                       rows_.next,
+                       along,
+                       cuts_.prefetches ? rows_.inner : single_step};
       for (int earlier = 0; earlier <= pass; ++earlier) {
         if (earlier == pass || runs_again(earlier))
           worker.evaluator.sweep(*parts_.phases[2 * earlier + 1], points, buffers);
