@@ -59,16 +59,28 @@ class kernel {
       struct : turns<Operand>... {
       } states;
       std::int64_t remaining = inner;
+      // In a very short body the loop's own instructions count, and a second copy costs little to compile.
+      if constexpr (Phase.cost <= 8) {
+        for (; remaining > 2; remaining -= 2) {
+          step<Operand...>(states, steps);
+          step<Operand...>(states, steps);
+        }
+      }
       do {
-        evaluate_all<nodes_at<Plan, Phase, level::point>, Phase.indices>();
-        (deliver<Operand>(states, steps[Operand]), ...);
+        step<Operand...>(states, steps);
       } while (--remaining != 0);
       (end_line<Operand>(states), ...);
     }
   }
 
+  template <int... Operand, class States>
+  LAMINA_INLINE void step(States& states, const std::int64_t* steps) {
+    evaluate_all<nodes_at<Plan, Phase, level::point>, Phase.indices>();
+    (deliver<Operand>(states, steps[Operand]), ...);
+  }
+
   template <int Operand>
-  LAMINA_INLINE void deliver(turns<Operand>& state, std::int64_t step) {
+  LAMINA_INLINE void deliver(turns<Operand>& state, std::int64_t bytes) {
     constexpr operand target = Phase.operands[Operand];
     if constexpr (target.kind == operand_kind::partial) {
       const auto advanced = accumulate<target.node>(state.next);
@@ -80,7 +92,7 @@ class kernel {
       const auto value = simd::convert<lane_type<target.storage>>(get<target.node>());
       simd::store(pointer_to<cpp_type<target.storage>>(places_[Operand]), value);
     }
-    if constexpr (target.kind != operand_kind::partial && !target.per_line) places_[Operand] += step;
+    if constexpr (target.kind != operand_kind::partial && !target.per_line) places_[Operand] += bytes;
   }
 
   template <int Operand>

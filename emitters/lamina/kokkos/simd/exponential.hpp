@@ -36,8 +36,12 @@ LAMINA_INLINE reduced_exponent reduce_exponent(f32 x) {
   return {as<std::uint32_t>(shifted), native_multiply_add(n, splat(-ln2_trailing), rough)};
 }
 
+// In pairs of terms: loops around exp are bound by the length of its chain of dependent instructions.
 LAMINA_INLINE f32 exp_near_zero(f32 r) {
-  return native_multiply_add(native_multiply_add(polynomial(r, exp_terms), r, splat(1.0F)), r, splat(1.0F));
+  const f32 square = r * r;
+  const f32 low = native_multiply_add(r, splat(exp_terms[1]), splat(exp_terms[0]));
+  const f32 high = native_multiply_add(r, splat(exp_terms[3]), splat(exp_terms[2]));
+  return native_multiply_add(native_multiply_add(high, square, low), square, r + 1.0F);
 }
 
 LAMINA_INLINE f32 exp(f32 x) {
