@@ -21,7 +21,7 @@ inline std::int64_t last_level_cache_bytes() {
 
 // Whether a stage's outputs would be gone from the cache before anything reads them. Writing them past it
 // then saves fetching each line only to overwrite it.
-inline bool outgrows_cache(const stage& step, const call& context) {
+[[gnu::noinline]] inline bool outgrows_cache(const stage& step, const call& context) {
   if (context.sizes.points(step.outer | step.row) < 1 << 20) return false;
   double bytes = 0;
   for (const int each : step.accesses) {

@@ -14,7 +14,7 @@ inline loop from_inside(const loop_nest& nest, int depth) {
 }
 
 // The length of the fewest equal parts, each a multiple of `unit`, that are no longer than `most`.
-inline std::int64_t even_part(std::int64_t extent, std::int64_t most, std::int64_t unit) {
+[[gnu::noinline]] inline std::int64_t even_part(std::int64_t extent, std::int64_t most, std::int64_t unit) {
   if (extent <= most) return greater(extent, 1);
   return parts_of(extent, parts_of(extent, greater(most / unit, 1) * unit) * unit) * unit;
 }
@@ -33,7 +33,7 @@ class tiling {
   }
 
   // Once only. A tile spans one step of every loop but the innermost two.
-  void cut(const loop_nest& nest, std::int64_t inner_length, std::int64_t next_length) {
+  [[gnu::noinline]] void cut(const loop_nest& nest, std::int64_t inner_length, std::int64_t next_length) {
     levels_ = nest.size();
     for (int depth = 0; depth < levels_; ++depth) {
       const loop whole = from_inside(nest, depth);

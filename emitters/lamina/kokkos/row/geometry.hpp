@@ -116,7 +116,7 @@ struct row_geometry {
   }
 
   // Returns whether there is room for the values and two sets of states.
-  bool lay_out_rows(const row_routines& parts, std::int64_t rows) {
+  [[gnu::noinline]] bool lay_out_rows(const row_routines& parts, std::int64_t rows) {
     value_bytes = state_bytes = 0;
     for (int slot = 0; slot < parts.slot_count; ++slot) {
       if (parts.slots[slot].kind == slot_kind::row_value) {
