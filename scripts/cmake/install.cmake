@@ -12,7 +12,7 @@ foreach(component IN LISTS lamina_components)
   install(EXPORT lamina-${component} NAMESPACE lamina:: DESTINATION ${package_folder})
 endforeach()
 
-configure_file(cmake/lamina-config.cmake.in lamina-config.cmake @ONLY)
+configure_file(scripts/cmake/lamina-config.cmake.in lamina-config.cmake @ONLY)
 write_basic_package_version_file(lamina-config-version.cmake COMPATIBILITY SameMinorVersion ARCH_INDEPENDENT)
 install(FILES ${PROJECT_BINARY_DIR}/lamina-config.cmake ${PROJECT_BINARY_DIR}/lamina-config-version.cmake
         DESTINATION ${package_folder})

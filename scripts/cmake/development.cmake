@@ -1,4 +1,4 @@
-# Flags and functions for Lamina's own tests, examples, tools and benchmarks. None of it reaches a user.
+# Flags and functions for Lamina's own tests, examples and benchmarks. None of it reaches a user.
 
 set(LAMINA_ARCH native CACHE STRING "The -march of Lamina's own programs; empty for the compiler's default")
 option(LAMINA_STRICT "Make warnings, and parts skipped for a missing package, errors" OFF)
@@ -58,7 +58,7 @@ function(lamina_add_test_command name)
   add_test(NAME ${name} COMMAND ${ARGN})
   # Tests run side by side, so their threads must neither spin nor be pinned to the same cores.
   set(environment OMP_PROC_BIND=false OMP_WAIT_POLICY=passive UBSAN_OPTIONS=print_stacktrace=1
-                  LSAN_OPTIONS=suppressions=${PROJECT_SOURCE_DIR}/cmake/leaks.supp:print_suppressions=0)
+                  LSAN_OPTIONS=suppressions=${PROJECT_SOURCE_DIR}/scripts/cmake/leaks.supp:print_suppressions=0)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 900)
 endfunction()
 
@@ -75,6 +75,8 @@ function(lamina_add_test name)
     target_link_libraries(${name} PRIVATE GTest::gtest_main)
   endif()
   lamina_add_test_command(${name} ${name} --gtest_brief=1)
+  # These build many kernels and run each briefly, so PoCL need not vectorise them.
+  set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT POCL_WORK_GROUP_METHOD=loops)
 endfunction()
 
 if(LAMINA_BUILD_TESTS)
