@@ -18,7 +18,7 @@ template <const auto& Layer, detail::cpu::execution_space Space, class... Named>
 void run(const Space& space, const Named&... named) {
   const auto values = detail::cpu::gather_arguments<Layer>(named...);
   if constexpr (detail::names_are_right<Layer, Named...>()) {
-    const auto threads = detail::cpu::launcher_on(space, Layer.code.name);
+    const auto threads = detail::cpu::launcher_on(Layer.code.name, &space);
     detail::cpu::prepare<detail::plan_of<Layer>>(values, threads).run();
   }
 }
@@ -27,8 +27,11 @@ void run(const Space& space, const Named&... named) {
 template <const auto& Layer, class... Named>
   requires(!(detail::cpu::execution_space<Named> || ...))
 void run(const Named&... named) {
-  detail::cpu::require_kokkos(Layer.code.name);  // Before a space is made, which Kokkos 5 would abort on.
-  kokkos::run<Layer>(Kokkos::DefaultHostExecutionSpace(), named...);
+  const auto values = detail::cpu::gather_arguments<Layer>(named...);
+  if constexpr (detail::names_are_right<Layer, Named...>()) {
+    const auto threads = detail::cpu::launcher_on(Layer.code.name);
+    detail::cpu::prepare<detail::plan_of<Layer>>(values, threads).run();
+  }
 }
 
 // The scratch memory that `evaluate` needs for these arguments; often 0.
@@ -88,7 +91,7 @@ class runner {
 
   template <const auto& Layer>
   void run(const detail::arguments& values) const {
-    const auto threads = detail::cpu::launcher_on(space_, Layer.code.name);
+    const auto threads = detail::cpu::launcher_on(Layer.code.name, &space_);
     detail::cpu::prepare<detail::plan_of<Layer>>(values, threads).run();
   }
 

@@ -142,7 +142,7 @@ TEST(run, of_a_small_layer_allocates_nothing) {
   const host space;
   const long before = allocations;
   lm::kokkos::run<softmax>(space, "x"_a = x, "y"_a = y);
-  lm::kokkos::run<share_of_largest>(space, "x"_a = x, "y"_a = y);
+  lm::kokkos::run<share_of_largest>("x"_a = x, "y"_a = y);
   EXPECT_EQ(allocations, before);
 }
 

@@ -1,9 +1,13 @@
 // A launcher on a Kokkos execution space. This is the emitter's only parallel_for.
 #pragma once
 
+#include <cstdint>
 #include <type_traits>
 
 #include <Kokkos_Core.hpp>
+#if defined(KOKKOS_ENABLE_OPENMP)
+#include <omp.h>
+#endif
 
 #include <lamina/kokkos/launcher.hpp>
 #include <lamina/program/error.hpp>
@@ -25,29 +29,39 @@ template <>
 inline constexpr bool is_synchronous<Kokkos::OpenMP> = true;
 #endif
 
-inline void require_kokkos(const char* layer_name) {
-  if (!Kokkos::is_initialized()) {
-    fail(layer_name, {"Kokkos is not running: call this between Kokkos::initialize and Kokkos::finalize"});
-  }
+// Null stands for the default instance. From Kokkos 4 on, making one allocates, so small launches make none.
+template <class Space>
+Space instance_at(const void* space) {
+  return space != nullptr ? *static_cast<const Space*>(space) : Space();
 }
 
 template <class Space>
 void fork_on(const void* erased_space, int count, launcher::job work, const void* closure) {
-  const Space& space = *static_cast<const Space*>(erased_space);
+  const auto space = instance_at<Space>(erased_space);
   Kokkos::parallel_for("lamina", Kokkos::RangePolicy<Space>(space, 0, count),
                        [=](auto worker) { work(closure, static_cast<int>(worker)); });
   if constexpr (!is_synchronous<Space>) space.fence();
 }
 
 // `space` has to outlive the result.
-template <class Space>
-launcher launcher_on(const Space& space, const char* layer_name) {
+template <class Space = Kokkos::DefaultHostExecutionSpace>
+launcher launcher_on(const char* layer_name, const Space* space = nullptr) {
   static_assert(Kokkos::SpaceAccessibility<Space, Kokkos::HostSpace>::accessible,
                 "this emitter runs on the host: pass a host execution space, or use lamina::opencl");
-  require_kokkos(layer_name);
-  // Small launches run on the calling thread, which must not overtake the space's earlier work.
-  if constexpr (!is_synchronous<Space>) space.fence();
-  return {static_cast<int>(lesser(space.concurrency(), max_workers)), true, &space, &fork_on<Space>};
+  if (!Kokkos::is_initialized()) {
+    fail(layer_name, {"Kokkos is not running: call this between Kokkos::initialize and Kokkos::finalize"});
+  }
+  std::int64_t workers = 1;
+  if constexpr (!is_synchronous<Space>) {
+    const auto instance = instance_at<Space>(space);
+    instance.fence();  // Small launches run on the calling thread, and must not overtake earlier work.
+    workers = instance.concurrency();
+  }
+#if defined(KOKKOS_ENABLE_OPENMP)
+  // Kokkos sets this to the size of its pool. Its own concurrency() makes an instance in version 4.
+  if constexpr (std::is_same_v<Space, Kokkos::OpenMP>) workers = omp_get_max_threads();
+#endif
+  return {static_cast<int>(lesser(workers, max_workers)), true, space, &fork_on<Space>};
 }
 
 }  // namespace lamina::detail::inline LAMINA_ISA::cpu
