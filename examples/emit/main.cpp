@@ -182,8 +182,10 @@ int main(int argc, char** argv) try {
   app.add_option("--activation", wanted.activation, "relu, gelu, tanh, ...")->capture_default_str();
   app.add_option("--export", wanted.export_prefix, "write PREFIX.cl and PREFIX.json instead")
       ->option_text("PREFIX");
-  const CLI::Option* list = app.add_flag("--list")->description("show the layers, with their types and shapes");
-  const CLI::Option* devices = app.add_flag("--devices")->description("show the descriptions and the installed devices");
+  const CLI::Option* list =
+      app.add_flag("--list")->description("show the layers, with their types and shapes");
+  const CLI::Option* devices =
+      app.add_flag("--devices")->description("show the descriptions and the installed devices");
   CLI11_PARSE(app, argc, argv);
 
   if (*list) {

@@ -68,6 +68,17 @@ constexpr auto far_read = [] {
   return layer("far_read", y(b, f) = sum(f, far) + x(b, f) + f);
 }();
 
+constexpr auto negated_extrema = [] {
+  index<"b"> b;
+  index<"f"> f;
+  tensor<"x", std::uint16_t, 2> x;
+  tensor<"least", std::int32_t, 1> least;
+  tensor<"chosen", std::int32_t, 1> chosen;
+  const auto greater = [](const expr& left, const expr& right) { return select(left < right, right, left); };
+  return layer("negated_extrema", least(b) = minimum(f, -x(b, f)),
+               chosen(b) = greater(greater(-x(b, 0), -x(b, 1)), -x(b, 2)));
+}();
+
 struct row_case {
   const char* name;
   shape extents;
@@ -158,6 +169,14 @@ TEST(variants, addresses_have_64_bits_only_where_32_would_not_do) {
               0);
     EXPECT_THAT(layer.only_source(), HasSubstr(distance == 1 ? "int x_offset" : "long x_offset"));
   }
+}
+
+TEST(variants, extrema_of_negated_integers_keep_their_sign) {
+  EXPECT_EQ(checked_layer(programs<negated_extrema>(), gpu_like())
+                .largest_error({{"x", random<std::uint16_t>({33, 32}, layout::transposed)},
+                                {"least", blank<std::int32_t>({33})},
+                                {"chosen", blank<std::int32_t>({33})}}),
+            0);
 }
 
 TEST(variants, pooling_windows_stay_with_one_work_item) {

@@ -261,7 +261,7 @@ class kernel_printer : public kernel_writer {
     std::string read = from_storage(element_of(code(), access_id), element(access_id));
     if (inside.empty()) return read;
     const std::string fill = value(place.fill);
-    return format("{}\n    ? {} : {}", inside, read, fill);
+    return format("{}\n    ? {}\n    : {}", inside, read, fill);
   }
 
   LAMINA_COLD std::string serial_reduction(int id) {

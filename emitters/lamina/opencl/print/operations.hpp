@@ -91,9 +91,31 @@ static ushort half_from_float(float value) {
   return format("half_from_float({})", value);
 }
 
+// NVIDIA's assembler (13.0) drops the negation in min(min(a, -b), c) as it fuses the two for Hopper. So
+// there, a choice between integers is written in a form that no compiler takes for a minimum or maximum.
+inline bool must_hide_extrema(const program_printer& file, type operand) {
+  return file.target().nvidia_architecture >= 90 && (operand == type::i32 || operand == type::u32);
+}
+
+LAMINA_COLD inline std::string opaque_select_function(program_printer& file, type operand) {
+  return typed_helper(file, "select", operand, R"(
+static {1} {0}(int condition, {1} if_true, {1} if_false) {
+  {1} result;
+  __asm__("{ .reg .pred p; setp.ne.s32 p, %1, 0; selp.b32 %0, %2, %3, p; }"
+          : "=r"(result) : "r"(condition), "r"(if_true), "r"(if_false));
+  return result;
+})");
+}
+
 // The function that gives the greater or lesser of two values, and NaN if either is.
 LAMINA_COLD inline std::string extremum_function(program_printer& file, bool greater, type operand) {
   const char* stem = greater ? "max" : "min";
+  if (must_hide_extrema(file, operand)) {
+    return typed_helper(
+        file, stem, operand,
+        format("static {3} {2}({3} left, {3} right) { return {0}(left {1} right, left, right); }",
+               opaque_select_function(file, operand), greater ? ">" : "<", "{0}", "{1}"));
+  }
   if (!is_float(operand)) return stem;
   if (operand == type::f32 && file.target().nvidia_architecture >= 80) {
     return typed_helper(file, stem, operand,
@@ -251,6 +273,7 @@ LAMINA_COLD inline term operation(program_printer& file, const node& step,
     case op::min:
     case op::max: return call(extremum_function(file, step.code == op::max, step.result));
     case op::select:
+      if (must_hide_extrema(file, step.result)) return call(opaque_select_function(file, step.result));
       return {format("{} ? {} : {}", first.within(tightness::additive), second.within(tightness::additive),
                      third.within(tightness::additive)),
               tightness::loose};

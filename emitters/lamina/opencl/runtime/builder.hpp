@@ -55,7 +55,7 @@ class builder {
     cl_int status = CL_SUCCESS;
     owned_program program(clCreateProgramWithSource(context_, 1, &text, nullptr, &status));
     check_status(subject, "clCreateProgramWithSource", status);
-    status = clBuildProgram(program.get(), 1, &device_id_, source.build_options.c_str(), nullptr, nullptr);
+    status = finish_building(program.get(), source.build_options);
     ++counts.builds;
     if (source.retarget_ptx != nullptr) {
       if (status != CL_SUCCESS) return {};
@@ -71,6 +71,11 @@ class builder {
                        log, source.text));
   }
 
+  // Some drivers count their warnings on the user's standard error.
+  cl_int finish_building(cl_program program, const std::string& options) const {
+    return clBuildProgram(program, 1, &device_id_, format("-w {}", options).c_str(), nullptr, nullptr);
+  }
+
   // Empty if the driver refuses the binary.
   [[nodiscard]] LAMINA_COLD owned_program load(const std::string& binary, const std::string& options) const {
     if (binary.empty()) return {};
@@ -78,8 +83,7 @@ class builder {
     const auto* bytes = reinterpret_cast<const unsigned char*>(binary.c_str());
     owned_program program(
         clCreateProgramWithBinary(context_, 1, &device_id_, &size, &bytes, nullptr, nullptr));
-    if (!program ||
-        clBuildProgram(program.get(), 1, &device_id_, options.c_str(), nullptr, nullptr) != CL_SUCCESS) {
+    if (!program || finish_building(program.get(), options) != CL_SUCCESS) {
       return {};
     }
     return program;
