@@ -2,11 +2,11 @@
 
 #include <gmock/gmock.h>
 
-#include <algorithm>
 #include <array>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -160,7 +160,10 @@ TEST(kernel, reaches_past_2_to_the_31_elements) {
                                                  "y"_a = opencl::view<std::int8_t>(result));
   opencl::kernel<rectify>(opencl_queue(), options)("x"_a = all, "y"_a = all);
   EXPECT_THAT(download<std::int8_t>(result), ElementsAre(-7));
-  EXPECT_EQ(std::ranges::count(download<std::int8_t>(buffer), 0), count);
+  // One call into the C library, since this file is not optimised.
+  const std::vector<std::int8_t> after = download<std::int8_t>(buffer);
+  EXPECT_EQ(after[0], 0);
+  EXPECT_EQ(std::memcmp(after.data(), after.data() + 1, count - 1), 0);
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 
+#include <lamina/opencl/print/hopper_workaround.hpp>
 #include <lamina/opencl/print/literals.hpp>
 #include <lamina/opencl/print/program_printer.hpp>
 
@@ -39,14 +40,6 @@ LAMINA_COLD inline std::string literal(type result, number value) {
 
 inline std::string small_literal(type result, int value) {
   return literal(result, {value, static_cast<double>(value)});
-}
-
-// Defines `stem_T`. In `definition`, {0} is that name, {1} is T and {2} is the unsigned form of T.
-LAMINA_COLD inline std::string typed_helper(program_printer& file, std::string_view stem, type operand,
-                                            std::string_view definition) {
-  const std::string name = format("{}_{}", stem, c_type(operand));
-  return file.helper(name,
-                     format(definition, name, c_type(operand), operand == type::i64 ? "ulong" : "uint"));
 }
 
 // Widens a value as it is in memory to its compute type. `bits` is a primary expression.
@@ -89,22 +82,6 @@ static ushort half_from_float(float value) {
                          ? R"(__asm__("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));)"
                          : "vstore_half_rte(value, 0, (half*)&bits);"));
   return format("half_from_float({})", value);
-}
-
-// NVIDIA's assembler (13.0) drops the negation in min(min(a, -b), c) as it fuses the two for Hopper. So
-// there, a choice between integers is written in a form that no compiler takes for a minimum or maximum.
-inline bool must_hide_extrema(const program_printer& file, type operand) {
-  return file.target().nvidia_architecture >= 90 && (operand == type::i32 || operand == type::u32);
-}
-
-LAMINA_COLD inline std::string opaque_select_function(program_printer& file, type operand) {
-  return typed_helper(file, "select", operand, R"(
-static {1} {0}(int condition, {1} if_true, {1} if_false) {
-  {1} result;
-  __asm__("{ .reg .pred p; setp.ne.s32 p, %1, 0; selp.b32 %0, %2, %3, p; }"
-          : "=r"(result) : "r"(condition), "r"(if_true), "r"(if_false));
-  return result;
-})");
 }
 
 // The function that gives the greater or lesser of two values, and NaN if either is.
@@ -241,6 +218,10 @@ LAMINA_COLD inline term operation(program_printer& file, const node& step,
   const auto prefix = [&](const char* symbol) {
     return term{format("{}{}", symbol, operands[0].within(tightness::primary)), tightness::unary};
   };
+  if (const int negated = negated_operand(file.code(), step); negated != none) {
+    return {
+        format("{}({})", opaque_negation_function(file, step.result), (negated == 0 ? first : second).text)};
+  }
   switch (step.code) {
     case op::convert:
     case op::narrow:

@@ -102,4 +102,12 @@ class program_printer {
   int stage_kernels_ = 0;
 };
 
+// Defines `stem_T`. In `definition`, {0} is that name, {1} is T and {2} is the unsigned form of T.
+LAMINA_COLD inline std::string typed_helper(program_printer& file, std::string_view stem, type operand,
+                                            std::string_view definition) {
+  const std::string name = format("{}_{}", stem, c_type(operand));
+  return file.helper(name,
+                     format(definition, name, c_type(operand), operand == type::i64 ? "ulong" : "uint"));
+}
+
 }  // namespace lamina::opencl::detail
