@@ -2,6 +2,7 @@
 
 // The layers that the benchmark can run, by the names that its Python files use.
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -41,7 +42,7 @@ struct setting {
 
 struct bound_layer {
   std::function<void()> launch;
-  std::function<lm::opencl::tuning()> tune;
+  std::function<std::string()> source;
 };
 
 using layer_table = std::map<std::string, bound_layer (*)(const setting&)>;
@@ -49,7 +50,7 @@ using layer_table = std::map<std::string, bound_layer (*)(const setting&)>;
 template <const auto& Layer, class... Named>
 bound_layer bind_layer(const setting& given, const Named&... arguments) {
   const auto kernel = std::make_shared<lm::opencl::kernel<Layer>>(given.queue, given.options);
-  return {[=] { (*kernel)(arguments...); }, [=] { return kernel->tune(arguments...); }};
+  return {[=] { (*kernel)(arguments...); }, [=] { return kernel->sources().at(0); }};
 }
 
 layer_table contraction_layers();

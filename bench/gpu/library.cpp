@@ -68,28 +68,29 @@ double microseconds_each(int count, Work work) {
   return std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start).count() / count;
 }
 
-// A small dense layer against a kernel that does nothing with the same buffers and sizes, both with events.
+// A small dense layer against the driver alone, which queues the same source with its arguments already set.
 double launch_overhead(const session& open) {
   constexpr int size = 64;
   constexpr int launches = 100;
+  // Room for the driver's launches, in which every extent, offset and stride is `size`.
+  constexpr std::size_t bytes = 4 * sizeof(float) * size * size;
   setting small{open.current.queue, {}, {}};
-  constexpr std::size_t bytes = sizeof(float) * size * size;
   small.tensors.resize(4, {{}, bytes, {size, size}});
   for (device_tensor& tensor : small.tensors)
     tensor.buffer = cl::Buffer(open.context, CL_MEM_READ_WRITE, bytes);
   const bound_layer dense = contraction_layers().at("dense float")(small);
-  cl::Kernel plain(
-      cl::Program(open.context,
-                  "kernel void plain(global float* x, global float* weights, global float* bias, "
-                  "global float* y, int rows, int inputs, int outputs) {}",
-                  true),
-      "plain");
+  dense.launch();
+
+  cl::Kernel plain(cl::Program(open.context, dense.source(), true), "lamina_dense");
+  auto tensor = small.tensors.begin();
+  for (cl_uint position = 0; position < plain.getInfo<CL_KERNEL_NUM_ARGS>(); ++position) {
+    const bool is_buffer = clSetKernelArg(plain(), position, sizeof(size), &size) != CL_SUCCESS;
+    if (is_buffer) plain.setArg(position, (tensor++)->buffer);
+  }
+  const std::size_t group = plain.getWorkGroupInfo<CL_KERNEL_COMPILE_WORK_GROUP_SIZE>(first_gpu())[0];
   const auto launch_plain = [&] {
-    for (cl_uint position = 0; position < 4; ++position)
-      plain.setArg(position, small.tensors[position].buffer);
-    for (cl_uint position = 4; position < 7; ++position) plain.setArg(position, size);
     cl::Event done;
-    small.queue.enqueueNDRangeKernel(plain, cl::NullRange, size, size, nullptr, &done);
+    small.queue.enqueueNDRangeKernel(plain, cl::NullRange, group, group, nullptr, &done);
   };
   const auto host_time = [&](const auto& launch) {
     small.queue.finish();
@@ -132,17 +133,14 @@ int bench_upload(const host_tensor* tensors, int count) {
   });
 }
 
-// Answers with the tuning, if it is asked to find one.
-int bench_select(const char* name, int portable, int tuned) {
+int bench_select(const char* name, int portable) {
   return answer([&](session& open) {
     layer_table layers = contraction_layers();
     layers.merge(row_layers());
     const lm::opencl::device described = lm::opencl::describe(open.current.queue);
-    open.current.options = {};
     open.current.options.target = portable != 0 ? described.without_vendor_paths() : described;
-    if (tuned != 0) open.current.options.tuned = layers.at(name)(open.current).tune();
     open.layer = layers.at(name)(open.current);
-    return open.current.options.tuned.text();
+    return "";
   });
 }
 

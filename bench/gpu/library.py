@@ -42,9 +42,9 @@ class Library:
         described = [HostTensor(copy.data_ptr(), copy.nbytes, tuple(copy.shape)) for copy in copies]
         self.call("bench_upload", (HostTensor * len(copies))(*described), len(copies))
 
-    def select(self, layer: str, portable: bool = False, tuned: bool = False) -> str:
-        """Makes `layer`, on the uploaded tensors, the one that `time` runs. Returns its tuning."""
-        return self.call("bench_select", layer.encode(), portable, tuned)
+    def select(self, layer: str, portable: bool = False) -> None:
+        """Makes `layer`, on the uploaded tensors, the one that `time` runs."""
+        self.call("bench_select", layer.encode(), portable)
 
     def time(self, launches: int) -> float:
         """Microseconds per launch, queued back to back."""
