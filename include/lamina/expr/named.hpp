@@ -17,7 +17,7 @@ struct named_argument {
 template <name Name>
 struct argument_name {
   template <class Value>
-  [[nodiscard]] constexpr named_argument<Name, Value> operator=(Value&& value) const {
+  [[nodiscard, gnu::always_inline]] constexpr named_argument<Name, Value> operator=(Value&& value) const {
     return {static_cast<Value&&>(value)};
   }
 };

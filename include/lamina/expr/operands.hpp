@@ -127,7 +127,7 @@ constexpr expr extent(const tensor_base<Name, T, Rank>& /*source*/, int axis) {
 }
 
 template <class T>
-constexpr number scalar_value(T value, type declared) {
+[[gnu::always_inline]] constexpr number scalar_value(T value, type declared) {
   if constexpr (std::is_integral_v<T>) {
     return converted({static_cast<std::int64_t>(+value), 0}, type::i64, compute_type(declared));
   } else {

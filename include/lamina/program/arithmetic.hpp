@@ -15,7 +15,7 @@ inline namespace LAMINA_ISA {
 inline std::int64_t saturated(number value, type from, type to) {
   const range whole = range_of(to);
   if (!is_float(from)) return least(greatest(value.integer, whole.low), whole.high);
-  if (std::isnan(value.real)) return 0;
+  if (__builtin_isnan(value.real)) return 0;
   if (value.real <= static_cast<double>(whole.low)) return whole.low;
   return value.real >= static_cast<double>(whole.high) ? whole.high : static_cast<std::int64_t>(value.real);
 }
@@ -75,8 +75,8 @@ inline std::int64_t integer_operation(op code, type result, std::int64_t a, std:
     case op::add: return a + b;
     case op::subtract: return a - b;
     case op::multiply: return a * b;
-    case op::min: return a < b || std::isnan(a) ? a : b;
-    default: return a > b || std::isnan(a) ? a : b;
+    case op::min: return a < b || __builtin_isnan(a) ? a : b;
+    default: return a > b || __builtin_isnan(a) ? a : b;
   }
 }
 
@@ -105,8 +105,8 @@ inline number evaluate(const program& code, const node& user, number a, number b
     case op::rsqrt: return {0, rounded_to(result, 1 / rounded_to(result, std::sqrt(a.real)))};
     case op::fma:
       if (result == type::f64) return {0, std::fma(a.real, b.real, c.real)};
-      return {0,
-              std::fma(static_cast<float>(a.real), static_cast<float>(b.real), static_cast<float>(c.real))};
+      return {0, __builtin_fmaf(static_cast<float>(a.real), static_cast<float>(b.real),
+                                static_cast<float>(c.real))};
     default: break;
   }
   if (is_comparison(user.code)) {

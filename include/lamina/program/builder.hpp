@@ -7,7 +7,7 @@
 
 namespace lamina::detail {
 
-constexpr double rounded_to(type result, double value) {
+[[gnu::always_inline]] constexpr double rounded_to(type result, double value) {
   if (result == type::f64 || value != value) return value;
   // Constant evaluation refuses a conversion that overflows.
   constexpr double rounds_to_infinity = 0x1.ffffffp127;
@@ -28,7 +28,7 @@ constexpr std::int64_t wrapped_to(type storage, std::int64_t value) {
 }
 
 // What op::convert computes.
-constexpr number converted(number value, type from, type to) {
+[[gnu::always_inline]] constexpr number converted(number value, type from, type to) {
   if (!is_float(to)) return {wrapped_to(to, value.integer), 0};
   if (is_float(from)) return {0, rounded_to(to, value.real)};
   return {0, to == type::f32 ? static_cast<float>(value.integer) : static_cast<double>(value.integer)};

@@ -29,7 +29,8 @@ struct fixed_vector {
   [[gnu::always_inline]] constexpr T pop_back() { return items[--count]; }
 };
 
-// A set of small numbers that iterates in ascending order. Usable as a template argument.
+// A set of small numbers that iterates in ascending order.
+// Never pass one by value as a template argument: g++ 12 takes some unequal sets for the same.
 template <int Capacity>
 struct bit_set {
   static constexpr int word_count = (Capacity + 63) / 64;

@@ -2,9 +2,11 @@
 
 #include <cstdint>
 
+#include <lamina/program/isa.hpp>
 #include <lamina/program/program.hpp>
 
 namespace lamina::detail {
+inline namespace LAMINA_ISA {
 
 // Precondition: the divisor is not 0, and the quotient fits.
 [[gnu::always_inline]] constexpr std::int64_t floor_divide(std::int64_t dividend, std::int64_t divisor) {
@@ -96,4 +98,5 @@ constexpr range range_after(const node& user, Operand&& operand) {
   return includes(whole, result) ? result : whole;
 }
 
+}  // namespace LAMINA_ISA
 }  // namespace lamina::detail
