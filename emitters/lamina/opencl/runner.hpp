@@ -25,7 +25,7 @@ class host_mirror {
          ++tensor) {
       const tensor_argument& view = on_host.tensors[tensor];
       if (is_empty(view, code.tensors[tensor].rank)) continue;
-      const range reach = reach_of(view, code.tensors[tensor].rank);
+      const range reach = span_of(view, code.tensors[tensor].rank);
       const int bytes = size_of(code.tensors[tensor].element);
       char* const origin = static_cast<char*>(view.data);
       const span added{tensor, view.address + reach.low * bytes, view.address + (reach.high + 1) * bytes,

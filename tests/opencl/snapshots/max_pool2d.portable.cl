@@ -69,7 +69,8 @@ void lamina_max_pool2d(
     const int t5 = subtract_int(add_int(t2, 1 * ky), padding_y);
     const int t6 = subtract_int(add_int(t4, 1 * kx), padding_x);
     const float x_value = n >= 0 && n < x_extent0 && c >= 0 && c < x_extent1 && t5 >= 0 && t5 < x_extent2 && t6 >= 0 && t6 < x_extent3
-        ? x[x_offset + n * x_stride_n + c * x_stride_c + oy * x_stride_oy + ox * x_stride_ox + ky * x_stride_ky + kx * x_stride_kx] : (-INFINITY);
+        ? x[x_offset + n * x_stride_n + c * x_stride_c + oy * x_stride_oy + ox * x_stride_ox + ky * x_stride_ky + kx * x_stride_kx]
+        : (-INFINITY);
     x_values[chunk] = x_value;
   }
   #pragma unroll

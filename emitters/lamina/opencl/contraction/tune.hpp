@@ -22,7 +22,7 @@ LAMINA_COLD inline std::vector<owned_buffer> divert_outputs(const launcher& laye
     const tensor_symbol& tensor = layer.code().tensors[position];
     if (tensor.use != role::output || is_empty(given.tensors[position], tensor.rank)) continue;
     tensor_argument& view = given.tensors[position];
-    const range reach = reach_of(view, tensor.rank);
+    const range reach = span_of(view, tensor.rank);
     view.offset = (view.offset + reach.low) % chunk_bytes - reach.low;
     view.data = buffers
                     .emplace_back(layer.allocate((view.offset + reach.high + 1) * size_of(tensor.element),

@@ -11,17 +11,6 @@
 
 namespace lamina::opencl::detail {
 
-// The least and greatest offset of an element from the one at subscripts 0.
-// Precondition: the view is not empty, and has passed `check_view`.
-inline range reach_of(const tensor_argument& view, int rank) {
-  range reach{0, 0};
-  for (int axis = 0; axis < rank; ++axis) {
-    const std::int64_t distance = (view.extents[axis] - 1) * view.strides[axis];
-    (distance < 0 ? reach.low : reach.high) += distance;
-  }
-  return reach;
-}
-
 // Sub-buffers, and buffers on host memory, can overlap others, and the latter need not be aligned.
 inline void find_allocation(tensor_argument& view, cl_mem memory, cl_mem_flags flags) {
   view.allocation = memory;
@@ -57,7 +46,7 @@ inline void locate_buffer(const char* layer, const tensor_symbol& tensor, tensor
   const int element_bytes = size_of(tensor.element);
   const auto capacity =
       static_cast<std::int64_t>(query<std::size_t>(clGetMemObjectInfo, memory, CL_MEM_SIZE)) / element_bytes;
-  const range reach = reach_of(view, tensor.rank);
+  const range reach = span_of(view, tensor.rank);
   if (view.offset < -reach.low || view.offset >= capacity - reach.high) {
     fail(layer, {"the view of ", tensor.name, " reaches elements ", reach.low, " to ", reach.high,
                  " from the offset ", view.offset, ", but its buffer holds ", capacity});
