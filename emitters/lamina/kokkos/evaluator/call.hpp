@@ -10,6 +10,8 @@
 
 namespace lamina::detail::inline LAMINA_ISA::cpu {
 
+inline constexpr int cache_line_bytes = 64;
+
 // An integer, because a padded access starts outside its tensor, where no pointer may.
 using address = std::intptr_t;
 

@@ -51,6 +51,7 @@ class kernel {
   LAMINA_INLINE void loop(std::integer_sequence<int, Operand...>) {
     // Copies, since as far as the compiler knows any store may change the frame.
     const std::int64_t inner = frame_.inner;
+    constexpr bool prefetches = ((Phase.operands[Operand].kind == operand_kind::prefetch) || ...);
     const std::int64_t steps[] = {frame_.cursors[Operand].inner_step...};
     evaluate_all<nodes_at<Plan, Phase, level::entry>, Phase.indices>();
     for (std::int64_t line = 0; line < frame_.lines; ++line) {
@@ -59,27 +60,27 @@ class kernel {
       struct : turns<Operand>... {
       } states;
       std::int64_t remaining = inner;
-      // In a very short body the loop's own instructions count, and a second copy costs little to compile.
-      if constexpr (Phase.cost <= 8) {
+      // A second copy halves the loop's own instructions, and the prefetches of a cache line that holds both.
+      if constexpr (Phase.cost <= (prefetches ? 24 : 8)) {
         for (; remaining > 2; remaining -= 2) {
-          step<Operand...>(states, steps);
-          step<Operand...>(states, steps);
+          step<true, Operand...>(states, steps);
+ step<false, Operand...>(states, steps);
         }
       }
       do {
-        step<Operand...>(states, steps);
+ step<true, Operand...>(states, steps);
       } while (--remaining != 0);
       (end_line<Operand>(states), ...);
     }
   }
 
-  template <int... Operand, class States>
+  template <bool StartsPair, int... Operand, class States>
   LAMINA_INLINE void step(States& states, const std::int64_t* steps) {
     evaluate_all<nodes_at<Plan, Phase, level::point>, Phase.indices>();
-    (deliver<Operand>(states, steps[Operand]), ...);
+    (deliver<Operand, StartsPair>(states, steps[Operand]), ...);
   }
 
-  template <int Operand>
+  template <int Operand, bool StartsPair>
   LAMINA_INLINE void deliver(turns<Operand>& state, std::int64_t bytes) {
     constexpr operand target = Phase.operands[Operand];
     if constexpr (target.kind == operand_kind::partial) {
@@ -87,7 +88,9 @@ class kernel {
       state.next = state.later;
       state.later = advanced;
     } else if constexpr (target.kind == operand_kind::prefetch) {
-      __builtin_prefetch(pointer_to(places_[Operand]), 0, 2);
+      if constexpr (StartsPair || 2 * simd::lanes * target.size > cache_line_bytes) {
+ __builtin_prefetch(pointer_to(places_[Operand]), 0, 2);
+}
     } else if constexpr (target.is_output()) {
       const auto value = simd::convert<lane_type<target.storage>>(get<target.node>());
       simd::store(pointer_to<cpp_type<target.storage>>(places_[Operand]), value);

@@ -167,7 +167,7 @@ inline void repeat_position(address start, const layout& place, const block_shap
   count_block(start, place, {1, 1, block.depth}, buffer);
 }
 
-inline constexpr std::int64_t cache_line_bytes = 64;
+
 
 // Scatters one contiguous run at each level. Only whole cache lines can go past the caches.
 inline void stream_block(address start, const layout& place, const block_shape& block, char* buffer) {

@@ -11,8 +11,7 @@ inline constexpr float log2_e = 1.44269504F;
 // ln 2 in two parts. The first has few digits, so that its product with an exponent is exact.
 inline constexpr float ln2_leading = 0x1.62e4p-1F;
 inline constexpr float ln2_trailing = 1.42860682e-6F;
-// Adding this rounds to a whole number, and leaves that number plus the exponent's bias in the low bits.
-inline constexpr float exponent_shifter = 0x1.8p23F + 127;
+
 
 template <int Power = 0, int Count>
 LAMINA_INLINE f32 polynomial(f32 x, const float (&terms)[Count]) {
@@ -25,13 +24,16 @@ LAMINA_INLINE f32 polynomial(f32 x, const float (&terms)[Count]) {
 
 // x = n ln 2 + remainder.
 struct reduced_exponent {
-  u32 biased;  // n + 127 in the low bits.
+  u32 biased;  // n plus a bias, in the low bits.
   f32 remainder;
 };
 
+template <int Bias = 127>
 LAMINA_INLINE reduced_exponent reduce_exponent(f32 x) {
-  const f32 shifted = native_multiply_add(x, splat(log2_e), splat(exponent_shifter));
-  const f32 n = shifted - exponent_shifter;
+  // Adding this rounds to a whole number, and leaves that number plus the bias in the low bits.
+  constexpr float shifter = 0x1.8p23F + Bias;
+  const f32 shifted = native_multiply_add(x, splat(log2_e), splat(shifter));
+  const f32 n = shifted - shifter;
   const f32 rough = native_multiply_add(n, splat(-ln2_leading), x);
   return {as<std::uint32_t>(shifted), native_multiply_add(n, splat(-ln2_trailing), rough)};
 }
@@ -45,14 +47,15 @@ LAMINA_INLINE f32 exp_near_zero(f32 r) {
 }
 
 LAMINA_INLINE f32 exp(f32 x) {
-  const reduced_exponent parts = reduce_exponent(x);
+  const reduced_exponent parts = reduce_exponent<0>(x);
   const f32 fraction = exp_near_zero(parts.remainder);
-  if (!any(abs(x) > 87.0F)) [[likely]] {
-    return fraction * as<float>(parts.biased << 23);
+  // Integer instructions leave the multipliers to the polynomial. As an integer, NaN is large.
+  if (!any(as<std::int32_t>(abs(x)) > as<std::int32_t>(splat(87.0F)))) [[likely]] {
+    return as<float>(as<std::uint32_t>(fraction) + (parts.biased << 23));
   }
   // 2^n may not be a float, but its two halves are. Lanes that underflow are zeroed before the product,
   // since making a subnormal is slow on some processors and masked scores get here all the time.
-  const u32 twice_biased = (parts.biased + 127) & 0x1FF;
+  const u32 twice_biased = (parts.biased + 254) & 0x1FF;
   const u32 first = twice_biased >> 1;
   const mask vanishes = x < -104.0F;
   const f32 scale = select(vanishes, f32{}, as<float>(first << 23));
