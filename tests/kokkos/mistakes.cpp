@@ -11,9 +11,9 @@ struct far_space : Kokkos::HostSpace {
 };
 
 #ifdef WRONG
-using memory = far_space;
+using chosen_space = far_space;
 #else
-using memory = Kokkos::HostSpace;
+using chosen_space = Kokkos::HostSpace;
 #endif
 
 constexpr auto copy = [] {
@@ -23,6 +23,6 @@ constexpr auto copy = [] {
   return lm::layer("copy", y(i) = x(i));
 }();
 
-void run_copy(const Kokkos::View<float*, memory>& x, float* y) {
+void run_copy(const Kokkos::View<float*, chosen_space>& x, float* y) {
   lm::kokkos::run<copy>("x"_a = x, "y"_a = lm::view(y, {4}));
 }

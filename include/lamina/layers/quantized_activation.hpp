@@ -46,7 +46,6 @@ inline constexpr auto quantized_activation = [] {
   const expr x_zero = sizeof(T) == 1 ? expr(scalar<"x_zero_point", T>{0}) : expr(0);
   const expr y_zero = sizeof(T) == 1 ? expr(scalar<"y_zero_point", T>{0}) : expr(0);
   expr code = x(i);
-  // NOLINTNEXTLINE(google-readability-casting): clang-tidy takes the template argument for a cast.
   if constexpr (Domain == domain::real) {
     code = quantize<T>(Activation(dequantize(code, x_scale, x_zero)), y_scale, y_zero, ties_away);
   } else {

@@ -64,11 +64,11 @@ class kernel {
       if constexpr (Phase.cost <= (prefetches ? 24 : 8)) {
         for (; remaining > 2; remaining -= 2) {
           step<true, Operand...>(states, steps);
- step<false, Operand...>(states, steps);
+          step<false, Operand...>(states, steps);
         }
       }
       do {
- step<true, Operand...>(states, steps);
+        step<true, Operand...>(states, steps);
       } while (--remaining != 0);
       (end_line<Operand>(states), ...);
     }
@@ -89,8 +89,8 @@ class kernel {
       state.later = advanced;
     } else if constexpr (target.kind == operand_kind::prefetch) {
       if constexpr (StartsPair || 2 * simd::lanes * target.size > cache_line_bytes) {
- __builtin_prefetch(pointer_to(places_[Operand]), 0, 2);
-}
+        __builtin_prefetch(pointer_to(places_[Operand]), 0, 2);
+      }
     } else if constexpr (target.is_output()) {
       const auto value = simd::convert<lane_type<target.storage>>(get<target.node>());
       simd::store(pointer_to<cpp_type<target.storage>>(places_[Operand]), value);

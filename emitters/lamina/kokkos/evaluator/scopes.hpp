@@ -22,7 +22,6 @@ inline constexpr node_list nodes_at = [] {
     level depth = value.uniform ? level::entry : level::point;
     if (Phase.leaves.contains(id))
       depth = Phase.operands[Phase.source_of(id)].per_line ? level::line : level::point;
-    // NOLINTNEXTLINE(google-readability-casting): clang-tidy takes the template argument for a cast.
     if (depth == Depth && (Phase.leaves.contains(id) || includes(Phase.indices, value.indices)))
       found.push_back(id);
   }

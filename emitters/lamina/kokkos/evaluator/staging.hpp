@@ -167,8 +167,6 @@ inline void repeat_position(address start, const layout& place, const block_shap
   count_block(start, place, {1, 1, block.depth}, buffer);
 }
 
-
-
 // Scatters one contiguous run at each level. Only whole cache lines can go past the caches.
 inline void stream_block(address start, const layout& place, const block_shape& block, char* buffer) {
   const std::int64_t size = block.length * place.lane_step;

@@ -12,7 +12,6 @@ inline constexpr float log2_e = 1.44269504F;
 inline constexpr float ln2_leading = 0x1.62e4p-1F;
 inline constexpr float ln2_trailing = 1.42860682e-6F;
 
-
 template <int Power = 0, int Count>
 LAMINA_INLINE f32 polynomial(f32 x, const float (&terms)[Count]) {
   if constexpr (Power == Count - 1) {
