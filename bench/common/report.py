@@ -31,7 +31,9 @@ def check_cells(check: Check) -> list[str]:
         target = f"≥ {check.at_least:.3g}"
     elif check.at_most is not None:
         target = f"≤ {check.at_most:.3g}"
-    return [check.name, f"{check.value:.3g} {check.unit}".strip(), target, VERDICTS[check.met]]
+    # One more digit where rounding would hide which side of its target the figure is on.
+    digits = 4 if float(f"{check.value:.3g}") in (check.at_least, check.at_most) else 3
+    return [check.name, f"{check.value:.{digits}g} {check.unit}".strip(), target, VERDICTS[check.met]]
 
 
 def microseconds(time: float) -> str:

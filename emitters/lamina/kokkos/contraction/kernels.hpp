@@ -304,7 +304,7 @@ struct kernel_set {
   tile_kernel tiles[tile_vectors];       // by the panel's vectors, less one
   tile_kernel single_row[tile_vectors];  // likewise
   tile_kernel contiguous_tiles;          // on whole panels
-  tile_kernel short_tiles;               // two rows fewer, on whole panels
+  tile_kernel short_tiles;               // the same with two rows fewer
   dot_kernel single_row_dots;
   dot_kernel dots;
   void (*add)(char* target, const char* source, int64_t bytes);
@@ -333,7 +333,7 @@ constexpr kernel_set make_kernel_set(const kernel_set* for_small_bytes = nullptr
   set.single_row[tile_vectors - 1] = all::single_row_of_panels;
   // With two planes, a step is long enough as it is.
   set.contiguous_tiles = all::template tiles < rows, tile_vectors, Arithmetic::planes == 1 > ;
-  set.short_tiles = all::template tiles<rows - 2, tile_vectors>;
+  set.short_tiles = all::template tiles < rows - 2, tile_vectors, Arithmetic::planes == 1 > ;
   if constexpr (WithDots) {
     set.single_row_dots = all::template dots<1, most_dot_columns>;
     set.dots = all::template dots < dot_rows, Arithmetic::planes == 1 ? 4 : 2 > ;

@@ -306,7 +306,8 @@ class depth_pass {
                  sums,
                  &ahead};
     if (job.panel_count > 0) {
-      const int64_t short_rows = is_single_row_ ? 0 : rows_for_short_tiles(left.count);
+      const int64_t short_rows =
+          is_single_row_ || !has_contiguous_steps_ ? 0 : rows_for_short_tiles(left.count);
       job.panels = right_data_ + skipped_bytes * width;
       job.left.count -= short_rows;
       (has_contiguous_steps_ && !is_single_row_ ? kernels.contiguous_tiles : by_width[tile_vectors - 1])(job);

@@ -265,7 +265,8 @@ class schedule {
       return columns.can_shrink() ? &columns : nullptr;
     };
     while (next_to_cut() != nullptr &&
-           tasks() < (rows_are_cheap() ? plenty : lesser(plenty, 4 * int64_t{workers}))) {
+           tasks() <
+               (rows_are_cheap() ? plenty : lesser(plenty, (reuses_panels ? 2 : 4) * int64_t{workers}))) {
       next_to_cut()->halve();
     }
     while (next_to_cut() != nullptr && tasks() < 8 * int64_t{workers} && tasks() % workers != 0)
