@@ -175,8 +175,9 @@ struct weighted {
 
   routes as_inner_product() const {
     using primitive = dnnl::inner_product_forward;
-    return as<primitive>("inner product",
-                         [&](const auto&... all) { return describe<primitive>(attributes, inference, all...); });
+    return as<primitive>("inner product", [&](const auto&... all) {
+      return describe<primitive>(attributes, inference, all...);
+    });
   }
 
   routes as_convolution(int64_t padding, layout order) const {

@@ -149,7 +149,7 @@ constexpr const kernel_set* kernels_of_product() {
 template <const plan& Plan, int Id, type Storage>
 inline constexpr phase value_phase = [] {
   phase made{.indices = Plan.code.nodes[Id].indices};
-  made.want(Id, Storage, 0);  // NOLINT(google-readability-casting): it takes the enumerator for a cast.
+  made.want(Id, Storage, 0);
   made.finish(Plan.code);
   return made;
 }();
