@@ -80,7 +80,7 @@ def check(names: list[str], copy: Path, flags: dict[str, list[str]]) -> bool:
         middle = len(names) // 2
         return check(names[:middle], copy, flags) & check(names[middle:], copy, flags)
     if done.returncode != 0:
-        print(report or done.stderr, flush=True)
+        print(report or f"{done.stderr}clang-tidy ended with status {done.returncode}", flush=True)
     return done.returncode == 0
 
 
