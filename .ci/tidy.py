@@ -18,7 +18,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path.cwd()
-FLAGS = "-std=c++20 -march=native -fopenmp -Wall -Wextra -Wpedantic -Wshadow"
+# No -Wshadow: joined files shadow each other, and the compilers check the real ones.
+FLAGS = "-std=c++20 -march=native -fopenmp -Wall -Wextra -Wpedantic"
 FILES_IN_A_UNIT = 14
 
 
@@ -73,7 +74,7 @@ def check(names: list[str], copy: Path, flags: dict[str, list[str]]) -> bool:
         ["clang-tidy-19", "--quiet", unit, "--", *arguments], capture_output=True, text=True
     )
     report = done.stdout.replace(f"{copy}/", "")
-    clash = len(names) > 1 and re.search(r"clang-diagnostic-(error|shadow)", report)
+    clash = len(names) > 1 and "clang-diagnostic-error" in report
     print(f"{time.monotonic() - start:4.0f} s  {len(names)} files from {names[0]}", flush=True)
     if clash:
         print("        splitting them, after", report.partition("\n")[0], flush=True)
