@@ -49,7 +49,9 @@ def group(sources: list[str]) -> list[list[str]]:
     for name in sources:
         # A macro that is set before the includes only works where they come first.
         alone = re.match(r"(//.*\n|\n)*#define", Path(name).read_text())
-        areas[name if alone else name.split("/")[0]].append(name)
+        # The benchmarks give their layers the same names.
+        area = Path(name).parts[: 2 if name.startswith("bench/") else 1]
+        areas[name if alone else "/".join(area)].append(name)
     groups = []
     for names in areas.values():
         count = -(-len(names) // FILES_IN_A_UNIT)
