@@ -47,8 +47,8 @@ def with_private_names(source: str, unit: str) -> str:
 def group(sources: list[str]) -> list[list[str]]:
     areas = defaultdict(list)
     for name in sources:
-        # A macro that is set before the includes only works where they come first.
-        alone = re.match(r"(//.*\n|\n)*#define", Path(name).read_text())
+        # A macro that is set before the includes, or a replaced allocator, would spill into the other files.
+        alone = re.search(r"\A(//.*\n|\n)*#define|int posix_memalign\(", Path(name).read_text())
         # The benchmarks give their layers the same names.
         area = Path(name).parts[: 2 if name.startswith("bench/") else 1]
         areas[name if alone else "/".join(area)].append(name)

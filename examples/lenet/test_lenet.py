@@ -45,7 +45,7 @@ class LeNetExample(unittest.TestCase):
             self.assertAlmostEqual(accuracies(output)[emitter], in_float[emitter], delta=0.5)
         for written in (self.folder / "lenet_output/float", self.folder / "lenet_output/int8"):
             self.assertEqual((written / "predictions.png").read_bytes()[:4], b"\x89PNG")
-            self.assertIn("kernel void", (written / "softmax_1.cl").read_text())
+            self.assertRegex((written / "softmax_1.cl").read_text(), r"void \w*softmax\w*\(")
 
     def test_integer_outputs_do_not_depend_on_the_batch_size(self) -> None:
         checksums = [
