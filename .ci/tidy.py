@@ -33,7 +33,11 @@ def preprocessor_flags(build: Path) -> dict[str, list[str]]:
     for entry in json.loads((build / "compile_commands.json").read_text()):
         words = shlex.split(entry["command"].replace("-isystem ", "-isystem"))
         chosen = [word for word in words if word.startswith(("-I", "-isystem", "-D")) and word != "-DNDEBUG"]
-        flags.setdefault(os.path.relpath(entry["file"]), chosen)
+        source = Path(entry["file"])
+        # A unity build's command is for a generated file, which includes the real ones.
+        parts = re.findall(r'#include "(.*)"', source.read_text()) if source.parent.name == "Unity" else []
+        for part in parts or [source]:
+            flags.setdefault(os.path.relpath(part), chosen)
     return flags
 
 
@@ -49,8 +53,8 @@ def group(sources: list[str]) -> list[list[str]]:
     for name in sources:
         # A macro that is set before the includes, or a replaced allocator, would spill into the other files.
         alone = re.search(r"\A(//.*\n|\n)*#define|int posix_memalign\(", Path(name).read_text())
-        # The benchmarks give their layers the same names.
-        area = Path(name).parts[: 2 if name.startswith("bench/") else 1]
+        # Different folders of benchmarks and tests give their layers the same names.
+        area = Path(name).parts[: 1 if name.startswith("examples/") else 2]
         areas[name if alone else "/".join(area)].append(name)
     groups = []
     for names in areas.values():

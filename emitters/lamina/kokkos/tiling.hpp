@@ -55,8 +55,8 @@ class tiling {
       number = rest;
       origin[level.whole.index] = first;
       if (depth < 2)
-        (depth == 0 ? found.inner : found.next) = {level.whole.index,
-                                                   lesser(level.length, level.whole.extent - first)};
+        (depth == 0 ? found.inner : found.next) =
+            loop{level.whole.index, lesser(level.length, level.whole.extent - first)};
     }
     return found;
   }
