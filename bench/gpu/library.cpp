@@ -22,7 +22,7 @@ struct host_tensor {
   std::array<std::int64_t, 6> extents;
 };
 
-struct session {
+struct open_device {
   cl::Context context;
   setting current;
   bound_layer layer;
@@ -30,8 +30,8 @@ struct session {
 };
 
 // Never destroyed: the driver may be unloaded first.
-session& state() {
-  static auto* const only = new session;
+open_device& state() {
+  static auto* const only = new open_device;
   return *only;
 }
 
@@ -69,7 +69,7 @@ double microseconds_each(int count, Work work) {
 }
 
 // A small dense layer against the driver alone, which queues the same source with its arguments already set.
-double launch_overhead(const session& open) {
+double launch_overhead(const open_device& open) {
   constexpr int size = 64;
   constexpr int launches = 100;
   // Room for the driver's launches, in which every extent, offset and stride is `size`.
@@ -111,7 +111,7 @@ extern "C" {
 const char* bench_message() { return state().message.c_str(); }
 
 int bench_open_device() {
-  return answer([](session& open) {
+  return answer([](open_device& open) {
     const cl::Device device = first_gpu();
     open.context = cl::Context(device);
     open.current.queue = cl::CommandQueue(open.context, device);
@@ -120,7 +120,7 @@ int bench_open_device() {
 }
 
 int bench_upload(const host_tensor* tensors, int count) {
-  return answer([&](session& open) {
+  return answer([&](open_device& open) {
     open.layer = {};
     open.current.tensors.clear();
     for (const host_tensor& tensor : std::span(tensors, static_cast<std::size_t>(count))) {
@@ -134,7 +134,7 @@ int bench_upload(const host_tensor* tensors, int count) {
 }
 
 int bench_select(const char* name, int portable) {
-  return answer([&](session& open) {
+  return answer([&](open_device& open) {
     layer_table layers = contraction_layers();
     layers.merge(row_layers());
     const lm::opencl::device described = lm::opencl::describe(open.current.queue);
@@ -145,7 +145,7 @@ int bench_select(const char* name, int portable) {
 }
 
 int bench_time(int launches) {
-  return answer([&](session& open) {
+  return answer([&](open_device& open) {
     open.current.queue.finish();
     return std::to_string(microseconds_each(launches, [&] {
       for (int count = 0; count < launches; ++count) open.layer.launch();
@@ -155,7 +155,7 @@ int bench_time(int launches) {
 }
 
 int bench_take(int position, void* destination) {
-  return answer([&](session& open) {
+  return answer([&](open_device& open) {
     const device_tensor& tensor = open.current.tensors.at(static_cast<std::size_t>(position));
     open.current.queue.enqueueReadBuffer(tensor.buffer, CL_TRUE, 0, tensor.bytes, destination);
     open.current.queue.enqueueFillBuffer(tensor.buffer, cl_uchar{0x7F}, 0, tensor.bytes);
@@ -164,7 +164,7 @@ int bench_take(int position, void* destination) {
 }
 
 int bench_launch_overhead() {
-  return answer([](const session& open) { return std::to_string(launch_overhead(open)); });
+  return answer([](const open_device& open) { return std::to_string(launch_overhead(open)); });
 }
 
 }  // extern "C"
