@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include <lamina/opencl/schedule.hpp>
+#include <lamina/opencl/parameters.hpp>
 
 namespace lamina::opencl::detail {
 

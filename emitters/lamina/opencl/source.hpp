@@ -8,7 +8,7 @@
 #include <lamina/expr/layer.hpp>
 #include <lamina/opencl/example_call.hpp>
 #include <lamina/opencl/manifest.hpp>
-#include <lamina/opencl/schedule.hpp>
+#include <lamina/opencl/print_program.hpp>
 
 namespace lamina::opencl {
 

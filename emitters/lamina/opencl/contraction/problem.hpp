@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <cstdlib>
 
+#include <lamina/opencl/contraction/run_motion.hpp>
 #include <lamina/opencl/contraction/variant.hpp>
 
 namespace lamina::opencl::detail {

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include <lamina/opencl/print/operations.hpp>
+#include <lamina/opencl/print/source_writer.hpp>
 
 namespace lamina::opencl::detail {
 

@@ -9,6 +9,7 @@
 
 #include <lamina/opencl/print/operations.hpp>
 #include <lamina/opencl/print/program_printer.hpp>
+#include <lamina/opencl/print/source_writer.hpp>
 
 namespace lamina::opencl::detail {
 

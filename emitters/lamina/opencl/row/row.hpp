@@ -6,9 +6,9 @@
 #include <string_view>
 #include <vector>
 
+#include <lamina/opencl/row/choose.hpp>
 #include <lamina/opencl/row/team.hpp>
 #include <lamina/opencl/row/tiles.hpp>
-#include <lamina/opencl/row/variant.hpp>
 #include <lamina/opencl/sweep/sweep.hpp>
 
 namespace lamina::opencl::detail {

@@ -8,8 +8,9 @@
 #include <utility>
 #include <vector>
 
+#include <lamina/opencl/parameters.hpp>
+#include <lamina/opencl/print_program.hpp>
 #include <lamina/opencl/runtime/builder.hpp>
-#include <lamina/opencl/schedule.hpp>
 
 namespace lamina::opencl::detail {
 
