@@ -8,7 +8,8 @@ namespace lamina::opencl {
 enum class sub_group_extension : std::uint8_t { none, khr, intel };
 enum class integer_dot_extension : std::uint8_t { none, khr, arm };
 
-// All that the emitter knows about a device. The defaults promise only OpenCL C 1.2.
+// All that the emitter knows about a device. The defaults promise only OpenCL C 1.2, and `double` for
+// the layers that use it.
 // Lowering a limit or switching a feature off is always safe.
 struct device {
   std::string name = "portable";

@@ -1,7 +1,7 @@
 #pragma once
 
-// Element-wise stages. A stage of another kind that has no row can run this way too, with its reductions as
-// loops at each point.
+// Element-wise stages. A stage of another kind runs this way too where its own pattern has no kernel for the
+// call, with its reductions as loops at each point.
 
 #include <cstdint>
 #include <string>

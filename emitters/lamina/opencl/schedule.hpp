@@ -11,7 +11,7 @@
 namespace lamina::opencl::detail {
 
 struct scheduled_stage {
-  // The pattern whose kernels run it, which is the stage's own unless the device is too small for that.
+  // The pattern whose kernels run it, which is the stage's own unless that has none for the call.
   pattern kind = pattern::map;
   stage_launch launch;
 };

@@ -54,9 +54,7 @@ class direct_form {
   [[nodiscard]] int lane_distance() const { return variant_.follows_depth(1) ? 1 : teams_; }
 
   LAMINA_COLD void place_tile() {
-    out_.declare_sizes();
-    out_.define("row_tiles", format("(rows - 1) / {} + 1", shape_.rows));
-    out_.define("column_tiles", format("(columns - 1) / {} + 1", shape_.columns));
+    out_.declare_sizes_and_tiles();
     out_.define("tiles", format("{}{}row_tiles * column_tiles", variant_.split ? "parts * " : "",
                                 variant_.batch.empty() ? "" : "batches * "));
     if (shape_.lanes == 1) {

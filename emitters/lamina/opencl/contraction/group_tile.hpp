@@ -15,9 +15,7 @@ namespace lamina::opencl::detail {
 LAMINA_COLD inline void place_group_tile(product_printer& out) {
   constexpr int band = 8;
   const tile_shape& shape = out.shape();
-  out.declare_sizes();
-  out.define("row_tiles", format("(rows - 1) / {} + 1", shape.rows));
-  out.define("column_tiles", format("(columns - 1) / {} + 1", shape.columns));
+  out.declare_sizes_and_tiles();
   out.define("group", "get_group_id(0)");
   out.place_slice("group / (row_tiles * column_tiles)");
   out.line("// Groups go down bands of {} tiles, so that those that run together share lines in the cache.",
@@ -29,6 +27,11 @@ LAMINA_COLD inline void place_group_tile(product_printer& out) {
   out.define("first_row", format("(band_top + in_band % band_height) * {}", shape.rows));
   out.define("first_column", format("in_band / band_height * {}", shape.columns));
   out.line("const uint item = get_local_id(0);");
+}
+
+LAMINA_COLD inline void declare_steps(product_printer& out) {
+  const int values = out.variant().step_values();
+  out.define("steps", format("(depth_end - depth_begin + {}) / {}", values - 1, values));
 }
 
 inline int local_bytes(product_printer& out) {

@@ -52,10 +52,6 @@ class matrix_form {
   }
 
  private:
-  [[nodiscard]] int step_values() const {
-    return shape_.step_words * static_cast<int>(out_.variant().packing);
-  }
-
   [[nodiscard]] matrix_types types_of(int term) const {
     return {out_.operand_of(term, 0).storage, out_.operand_of(term, 1).storage};
   }
@@ -114,7 +110,7 @@ static uint run_offset{0}(uint line, uint run) { return line * {0} + (run ^ line
       out_.close();
       out_.line("{}", ptx_statement("cp.async.commit_group"));
     };
-    out_.define("steps", format("(depth_end - depth_begin + {}) / {}", step_values() - 1, step_values()));
+    declare_steps(out_);
     if (out_.step().fold != none) out_.barrier();
     out_.unroll("1");
     out_.open("for (int next = 0; next < {}; ++next)", ahead_);
@@ -157,7 +153,8 @@ static uint run_offset{0}(uint line, uint run) { return line * {0} + (run ^ line
       (is_copied(each) ? copied : evaluated).push_back(each);
     }
     out_.open();
-    out_.define("first", format("depth_begin + next * {} + {} * {}", step_values(), share.run, variant.run));
+    out_.define("first", format("depth_begin + next * {} + {} * {}", out_.variant().step_values(), share.run,
+                                variant.run));
     if (!evaluated.empty()) evaluate(side, evaluated, share);
     if (!copied.empty()) copy(side, copied, share);
     out_.close();

@@ -98,6 +98,12 @@ class product_printer : public kernel_printer {
     if (variant_.split) define("parts", format("(depth - 1) / {} + 1", part_depth()));
   }
 
+  LAMINA_COLD void declare_sizes_and_tiles() {
+    declare_sizes();
+    define("row_tiles", format("(rows - 1) / {} + 1", shape().rows));
+    define("column_tiles", format("(columns - 1) / {} + 1", shape().columns));
+  }
+
   std::string part_depth() { return number(part_depth_slot, "part_depth"); }
 
   // From `slice`, which counts through the batch and then the parts: the batch's indices and the range of

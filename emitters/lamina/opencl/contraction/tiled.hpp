@@ -59,12 +59,8 @@ class tiled_form {
     }
   }
 
-  [[nodiscard]] int step_values() const {
-    return shape_.step_words * static_cast<int>(out_.variant().packing);
-  }
-
   LAMINA_COLD void sum_along_depth(const std::array<run_share, 2>& shares) {
-    out_.define("steps", format("(depth_end - depth_begin + {}) / {}", step_values() - 1, step_values()));
+    declare_steps(out_);
     out_.open();
     out_.line("const int next = 0;");
     read(shares);
@@ -84,8 +80,8 @@ class tiled_form {
     left.declare();
     right.declare();
     const auto read_share = [&](const run_share& share, std::initializer_list<run_reader*> readers) {
-      out_.define("first",
-                  format("depth_begin + next * {} + {} * {}", step_values(), share.run, out_.variant().run));
+      out_.define("first", format("depth_begin + next * {} + {} * {}", out_.variant().step_values(),
+                                  share.run, out_.variant().run));
       read_runs(out_, readers);
     };
     if (out_.variant().follows_depth(0) == out_.variant().follows_depth(1)) {

@@ -83,6 +83,8 @@ struct contraction_variant {
   [[nodiscard]] bool follows_depth(int side) const { return along_depth[static_cast<std::size_t>(side)]; }
   [[nodiscard]] int run_index() const { return depth[depth.size() - 1]; }
   [[nodiscard]] int run_words() const { return run / static_cast<int>(packing); }
+  // The values of a line in one buffer of local memory.
+  [[nodiscard]] int step_values() const { return shape.step_words * static_cast<int>(packing); }
 };
 
 inline constexpr int chunk_bytes = 16;

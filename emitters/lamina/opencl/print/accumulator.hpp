@@ -43,8 +43,6 @@ struct accumulator {
   // For argmax, where `total` was found; INT_MAX while nothing was.
   std::string position;
 
-  accumulator() = default;
-
   // Writes the declarations. Only a short reduction that is no argmax may have several lanes.
   LAMINA_COLD accumulator(const program& layer_code, source_writer& out, name_table& names, int reduction,
                           bool may_be_long, int lanes = 1)

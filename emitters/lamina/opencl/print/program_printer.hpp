@@ -83,7 +83,7 @@ class program_printer {
   }
 
   // `heading` is comment lines.
-  LAMINA_COLD program_source finish(std::string_view heading = "") {
+  LAMINA_COLD program_source finish(std::string_view heading) {
     source_.text = heading;
     if (!source_.build_options.empty()) source_.text += format("// Build with {}\n", source_.build_options);
     source_.text += format("{}{}{}{}", directives_.empty() ? "" : "\n", directives_, helpers_, kernels_);

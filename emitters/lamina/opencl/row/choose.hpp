@@ -214,8 +214,8 @@ class row_chooser {
     const std::int64_t steps_per_part = divide_up(steps, wanted);
     const std::int64_t parts = divide_up(steps, steps_per_part);
     variant_.split = true;
-    number_at(launch_, segment_number) = steps_per_part * variant_.step_length();
-    number_at(launch_, split_count_number) = parts;
+    number_at(launch_, part_length_number) = steps_per_part * variant_.step_length();
+    number_at(launch_, part_count_number) = parts;
     launch_.workspace_bytes[0] = rows_ * parts * step.reductions.size() * partial_bytes;
     std::size_t kernel = 0;
     for (int pass = 0; pass < step.passes; pass += online_follower(code_, step, pass) == none ? 1 : 2) {

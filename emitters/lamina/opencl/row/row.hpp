@@ -75,7 +75,7 @@ class row_printer {
   LAMINA_COLD void restore_pass(int pass) {
     out_.blank();
     declare_accumulators(pass, false);
-    out_.open("if (member < {})", out_.number(split_count_number, "part_count"));
+    out_.open("if (member < {})", out_.number(part_count_number, "part_count"));
     for (const accumulator& each : gathered_) {
       out_.line("{} = {};", each.total, partial(each, "member", false));
       if (!each.position.empty()) out_.line("{} = {};", each.position, partial(each, "member", true));
@@ -167,9 +167,9 @@ class row_printer {
         rows == 1 ? "get_group_id(0)" : format("get_group_id(0) * {} + {}", rows, team);
     std::string length = nest_chunks(out_, variant_.row, variant_.lanes_along_row());
     if (variant_.split) {
-      const std::string segment = out_.number(segment_number, "part_length");
-      out_.line("const {} begin = get_group_id(1) * {};", size, segment);
-      length = format("min(begin + {}, ({})({}))", segment, size, length);
+      const std::string part_length = out_.number(part_length_number, "part_length");
+      out_.line("const {} begin = get_group_id(1) * {};", size, part_length);
+      length = format("min(begin + {}, ({})({}))", part_length, size, length);
     }
     if (!has_idle_items()) {
       out_.line("const {} row = {};", size, wanted);
@@ -271,7 +271,7 @@ class row_printer {
         std::ranges::find(step_.reductions, gathered.id, &pass_node::id) - step_.reductions.begin();
     const std::string workspace = out_.workspace(0, "partials", "long");
     return format("*(global {}*)&{}[(row * {} + {}) * {} + {}]", position ? "int" : c_type(gathered.operand),
-                  workspace, out_.number(split_count_number, "part_count"), part, 2 * step_.reductions.size(),
+                  workspace, out_.number(part_count_number, "part_count"), part, 2 * step_.reductions.size(),
                   2 * place + (position ? 1 : 0));
   }
 

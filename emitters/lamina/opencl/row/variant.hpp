@@ -39,8 +39,8 @@ struct row_variant {
   [[nodiscard]] int step_length() const { return team_size * share.chunks; }
 };
 
-inline constexpr int segment_number = first_free_number;
-inline constexpr int split_count_number = first_free_number + 1;
+inline constexpr int part_length_number = first_free_number;
+inline constexpr int part_count_number = first_free_number + 1;
 
 // A partial result has a value and a position, of 8 bytes each.
 inline constexpr int partial_bytes = 16;

@@ -36,7 +36,6 @@ inline void locate_buffer(const char* layer, const tensor_symbol& tensor, tensor
   if (query<cl_context>(clGetMemObjectInfo, memory, CL_MEM_CONTEXT) != context) {
     fail(layer, {"the buffer of ", tensor.name, " belongs to another OpenCL context than the queue"});
   }
-  if (view.packed != nullptr) return;
   const auto flags = query<cl_mem_flags>(clGetMemObjectInfo, memory, CL_MEM_FLAGS);
   if ((flags & (tensor.use == role::output ? CL_MEM_READ_ONLY : CL_MEM_WRITE_ONLY)) != 0) {
     fail(layer,
