@@ -26,12 +26,7 @@ class buffer_handle {
   cl_mem memory_;
 };
 
-template <int Rank>
-lamina::detail::layout<Rank> moved_by(lamina::detail::layout<Rank> places,
-                                      lamina::detail::any_integer offset) {
-  places.offset = offset.value;
-  return places;
-}
+struct view_access;
 
 }  // namespace detail
 
@@ -45,8 +40,6 @@ class buffer_view : public lamina::detail::view_operations<buffer_view<T, Rank>,
   using element_type = T;
 
   buffer_view() = default;
-  buffer_view(cl_mem memory, const lamina::detail::layout<Rank>& places)
-      : operations(places), memory_(memory) {}
 
   template <class Writable>
     requires(std::is_same_v<const Writable, T> && !std::is_const_v<Writable>)
@@ -58,6 +51,13 @@ class buffer_view : public lamina::detail::view_operations<buffer_view<T, Rank>,
   [[nodiscard]] std::int64_t offset() const { return layout_of(*this).offset; }
 
  private:
+  template <class, int>
+  friend class buffer_view;
+  friend struct detail::view_access;
+
+  buffer_view(cl_mem memory, const lamina::detail::layout<Rank>& places)
+      : operations(places), memory_(memory) {}
+
   template <int NewRank>
   [[nodiscard]] buffer_view<T, NewRank> with(const lamina::detail::layout<NewRank>& places) const {
     return {memory_, places};
@@ -66,37 +66,50 @@ class buffer_view : public lamina::detail::view_operations<buffer_view<T, Rank>,
   cl_mem memory_ = nullptr;
 };
 
+namespace detail {
+
+struct view_access {
+  template <class T, int Rank>
+  static buffer_view<T, Rank> make(buffer_handle buffer, lamina::detail::layout<Rank> places,
+                                   lamina::detail::any_integer offset = 0) {
+    places.offset = offset.value;
+    return {buffer.get(), places};
+  }
+};
+
+}  // namespace detail
+
 // `buffer` is a `cl::Buffer` or a `cl_mem`. Extents, strides and the offset count elements, and without
 // strides a view is row-major.
 template <class T, std::size_t Rank>
 buffer_view<T, Rank> view(detail::buffer_handle buffer, const lamina::detail::extents_list<Rank>& extents) {
-  return {buffer.get(), lamina::detail::layout<Rank>::of(extents)};
+  return detail::view_access::make<T>(buffer, lamina::detail::layout<Rank>::of(extents));
 }
 
 template <class T, std::size_t Rank>
 buffer_view<T, Rank> view(detail::buffer_handle buffer, const lamina::detail::extents_list<Rank>& extents,
                           const lamina::detail::extents_list<Rank>& strides,
                           lamina::detail::any_integer offset = 0) {
-  return {buffer.get(), detail::moved_by(lamina::detail::layout<Rank>::of(extents, strides), offset)};
+  return detail::view_access::make<T>(buffer, lamina::detail::layout<Rank>::of(extents, strides), offset);
 }
 
 // Extents from an array, where their number depends on a template argument.
 template <class T, std::integral Integer, std::size_t Rank>
 buffer_view<T, Rank> view(detail::buffer_handle buffer, const std::array<Integer, Rank>& extents) {
-  return {buffer.get(), lamina::detail::layout<Rank>::of(extents.data())};
+  return detail::view_access::make<T>(buffer, lamina::detail::layout<Rank>::of(extents.data()));
 }
 
 template <class T, std::integral Integer, std::size_t Rank>
 buffer_view<T, Rank> view(detail::buffer_handle buffer, const std::array<Integer, Rank>& extents,
                           const std::array<Integer, Rank>& strides, lamina::detail::any_integer offset = 0) {
-  return {buffer.get(),
-          detail::moved_by(lamina::detail::layout<Rank>::of(extents.data(), strides.data()), offset)};
+  return detail::view_access::make<T>(
+      buffer, lamina::detail::layout<Rank>::of(extents.data(), strides.data()), offset);
 }
 
 // The buffer's first element, as a tensor of rank 0.
 template <class T>
 buffer_view<T, 0> view(detail::buffer_handle buffer, lamina::detail::no_extents /*extents*/ = {}) {
-  return {buffer.get(), {}};
+  return detail::view_access::make<T>(buffer, lamina::detail::layout<0>{});
 }
 
 namespace detail {

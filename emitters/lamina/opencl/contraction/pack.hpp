@@ -14,21 +14,29 @@
 #include <lamina/opencl/view.hpp>
 
 namespace lamina::opencl {
+namespace detail {
+struct packed_access;
+}  // namespace detail
 
 // A copy of an operand, made by `kernel::pack`, that can be passed in its place. It owns its buffer.
 template <class T, int Rank>
 class packed {
  public:
   packed() = default;
-  packed(cl::Buffer buffer, const lamina::detail::layout<Rank>& places, cl::Event ready)
-      : buffer_(std::move(buffer)), places_(places), ready_(std::move(ready)) {}
 
-  [[nodiscard]] buffer_view<const T, Rank> view() const { return {buffer_(), places_}; }
+  [[nodiscard]] buffer_view<const T, Rank> view() const {
+    return detail::view_access::make<const T>(buffer_, places_);
+  }
 
   // Completes when the copy is made. Calls on the same in-order queue need not wait for it.
   [[nodiscard]] const cl::Event& ready() const { return ready_; }
 
  private:
+  friend struct detail::packed_access;
+
+  packed(cl::Buffer buffer, const lamina::detail::layout<Rank>& places, cl::Event ready)
+      : buffer_(std::move(buffer)), places_(places), ready_(std::move(ready)) {}
+
   cl::Buffer buffer_;
   lamina::detail::layout<Rank> places_;
   cl::Event ready_;
@@ -164,6 +172,16 @@ LAMINA_COLD inline packed_copy pack_tensor(launcher& layer, const tensor_symbol&
   return copy;
 }
 
+struct packed_access {
+  template <class T, int Rank>
+  static packed<T, Rank> make(packed_copy copy) {
+    layout<Rank> places;
+    std::copy_n(copy.view.extents, Rank, places.extents);
+    std::copy_n(copy.view.strides, Rank, places.strides);
+    return {cl::Buffer(copy.buffer.release()), places, cl::Event(copy.ready.release())};
+  }
+};
+
 template <const auto& Layer, class Named>
 auto pack_argument(launcher& layer, const Named& operand) {
   constexpr int tensor = find_symbol(Layer.code.tensors, Named::label.text);
@@ -173,12 +191,8 @@ auto pack_argument(launcher& layer, const Named& operand) {
     constexpr tensor_symbol symbol = Layer.code.tensors[tensor];
     arguments call{};
     gather_tensor<Layer, device_memory, Named::label>(operand.value, call);
-    packed_copy copy = pack_tensor(layer, symbol, inner_axes, call.tensors[tensor]);
-    layout<symbol.rank> places;
-    std::copy_n(copy.view.extents, symbol.rank, places.extents);
-    std::copy_n(copy.view.strides, symbol.rank, places.strides);
-    return packed<cpp_type<symbol.element>, symbol.rank>(cl::Buffer(copy.buffer.release()), places,
-                                                         cl::Event(copy.ready.release()));
+    return packed_access::make<cpp_type<symbol.element>, symbol.rank>(
+        pack_tensor(layer, symbol, inner_axes, call.tensors[tensor]));
   }
 }
 
