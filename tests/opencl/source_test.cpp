@@ -101,6 +101,15 @@ TEST(source, takes_sizes_and_scalars_by_name) {
   EXPECT_THAT([&] { json({{"t", 2.5}}); }, throws("\"t\" must be a whole number from 1"));
 }
 
+TEST(source, refuses_a_description_without_work_items_or_compute_units) {
+  const opencl::device no_items{.max_group_size = 0};
+  const opencl::device no_units{.compute_units = 0};
+  EXPECT_THAT([&] { opencl::source<softmax>(no_items); }, throws("max_group_size 0"));
+  EXPECT_THAT([&] { opencl::source<softmax>(no_units); }, throws("compute_units 0"));
+  EXPECT_THAT([&] { opencl::kernel<softmax>(opencl_queue(), {.target = no_units}); },
+              throws("compute_units 0"));
+}
+
 TEST(source, refuses_double_on_a_device_without_it) {
   opencl::device target = opencl_target();
   target.fp64 = false;

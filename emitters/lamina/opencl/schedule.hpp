@@ -18,6 +18,14 @@ struct scheduled_stage {
 
 using schedule = std::vector<scheduled_stage>;
 
+// The rules that choose variants divide by these two.
+LAMINA_COLD inline void check_description(const program& code, const device& target) {
+  if (target.max_group_size >= 1 && target.compute_units >= 1) return;
+  throw error(
+      format("{}: the device \"{}\" has max_group_size {} and compute_units {}; both must be at least 1",
+             code.name, target.name, target.max_group_size, target.compute_units));
+}
+
 // Allocates nothing once `stages` has its size.
 inline void choose_variants(const plan& planned, const arguments& given, const binding& bound,
                             const device& target, const tuning& tuned, schedule& stages) {

@@ -29,6 +29,7 @@ constexpr layer_programs programs_of() {
 LAMINA_COLD inline exported_layer print_example(layer_programs layer, const device& target,
                                                 const std::vector<setting>& settings) {
   const program& code = layer.planned.code;
+  check_description(code, target);
   const example_call call(code, settings);
   const binding bound = lamina::detail::bind(code, call.given());
   schedule stages;

@@ -48,7 +48,9 @@ class variant_cache {
       : layer_(layer),
         device_id_(queue.device_id()),
         target_(std::move(target)),
-        builder_(queue.context(), device_id_, std::move(cache_folder)) {}
+        builder_(queue.context(), device_id_, std::move(cache_folder)) {
+    check_description(layer.written, target_);
+  }
 
   [[nodiscard]] const device& target() const { return target_; }
   [[nodiscard]] const builder& programs() const { return builder_; }
