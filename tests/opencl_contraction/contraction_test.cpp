@@ -256,6 +256,42 @@ TEST(tuning, refuses_text_that_it_did_not_write) {
   }
 }
 
+// Users keep such text, so never edit it: a later format gets a sample of its own beside this one.
+constexpr const char* tuning_of_version_1 = R"(lamina-tuning 1
+4
+7146643036520980303 0 1 2 8 128 3
+8572164990828490806 1 16 16 1 16 1
+2347633195882943688 2 128 128 1 128 2
+5962294110752470528 3 128 256 1 256 1
+end
+)";
+
+TEST(tuning, of_version_1_still_chooses_its_winners) {
+  const auto source_with = [](const opencl::tuning& tuned, layer_programs layer, int rows, int inputs,
+                              int outputs) {
+    const opencl::device target = opencl::devices::h100();
+    const std::vector<opencl::setting> sizes{{"b", rows}, {"i", inputs}, {"o", outputs}};
+    const example_call call(layer.planned.code, sizes);
+    schedule stages;
+    choose_variants(layer.planned, call.given(), detail::bind(layer.planned.code, call.given()), target,
+                    tuned, stages);
+    return print_program(layer, target, stages).text;
+  };
+  const auto expect_winner = [&](const char* phrase, bool split, const auto&... call) {
+    const std::string source = source_with(opencl::tuning(tuning_of_version_1), call...);
+    EXPECT_THAT(source, HasSubstr(phrase));
+    EXPECT_EQ(source.find("partial_sums") != std::string::npos, split) << phrase;
+    EXPECT_THAT(source_with({}, call...), Not(HasSubstr(phrase)));
+  };
+  expect_winner("team of 8 work-items sums 1 x 2 outputs", true, programs_of<dense<float>>(), 1, 4096, 512);
+  expect_winner("sums 16 x 16 outputs, and each work-item", false, programs_of<dense<float>>(), 512, 1024,
+                256);
+  expect_winner("sums 128 x 128 outputs on the matrix units, and each warp", true, programs_of<bytes>(), 512,
+                1024, 256);
+  expect_winner("sums 128 x 256 outputs on the matrix units, and each four warps", false,
+                programs_of<dense<half>>(), 512, 1024, 256);
+}
+
 TEST(tuning, that_names_no_candidate_is_passed_over) {
   const contraction_choice impossible{staged_shape(contraction_form::tiled, 24, 24, 4, 4, 4, 2), 1};
   EXPECT_THAT(trial(float_dense(2, 0, 3)).check(opencl_target(), &impossible), Not(HasSubstr("24 x 24")));

@@ -132,7 +132,8 @@ struct tuning_access {
   }
 };
 
-// The same for calls that the same kernel should suit.
+// The same for calls that the same kernel should suit. Stored tunings hold it, so it must not change, and
+// nor may `hash_mix` or the numbers of the enumerators that go into it.
 inline std::int64_t tuning_key(const program& code, const contraction_problem& problem) {
   std::uint64_t hash = 0;
   for (const char letter : std::string_view(code.name))

@@ -13,6 +13,7 @@
 
 namespace lamina::opencl::detail {
 
+// Stored tunings hold these by number, so a new form goes at the end.
 enum class contraction_form : std::int16_t {
   direct,        // from global memory into registers: few rows, narrow outputs, small devices
   tiled,         // through double-buffered tiles in local memory
