@@ -16,6 +16,9 @@ namespace {
 
 using namespace literals;
 
+// Khronos's loader cuts this list short in place, so children get it as it was before any OpenCL call.
+const std::string drivers_at_start(environment("OCL_ICD_FILENAMES"));
+
 class disk_cache : public ::testing::Test {
  protected:
   // Runs a new kernel object, and tells whether it had to compile.
@@ -75,7 +78,8 @@ TEST_F(disk_cache, works_where_nothing_can_be_written) {
 }
 
 TEST_F(disk_cache, serves_processes_that_start_together_and_exit_with_a_global_kernel) {
-  const std::string command = std::string("'" LAMINA_GLOBAL_KERNEL "' '") + folder.string() + "'";
+  const std::string drivers = drivers_at_start.empty() ? "" : "OCL_ICD_FILENAMES='" + drivers_at_start + "' ";
+  const std::string command = drivers + "'" LAMINA_GLOBAL_KERNEL "' '" + folder.string() + "'";
   const auto run_together = [&](std::size_t count) {
     std::vector<std::FILE*> processes(count);
     for (std::FILE*& process : processes) process = popen(command.c_str(), "r");

@@ -26,6 +26,7 @@ refuses() {
 }
 
 update=${2:-}
+[[ $update == "" || $update == --update ]] || { echo "usage: $0 LAMINA_EMIT [--update]" >&2 && exit 2; }
 layers=$("$emit" --list | cut -d' ' -f1)
 [[ $layers == *softmax* ]]
 for layer in $layers; do snapshot "$layer" portable; done
