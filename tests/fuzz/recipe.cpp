@@ -3,7 +3,7 @@
 #include <deque>
 #include <set>
 
-#include <lamina/reference/interpreter.hpp>
+#include <lamina/reference/elements.hpp>
 
 namespace lamina::fuzz {
 namespace {

@@ -10,7 +10,8 @@
 #include <stdexcept>
 #include <utility>
 
-#include <lamina/reference/interpreter.hpp>
+#include <lamina/program/overlap.hpp>
+#include <lamina/reference/elements.hpp>
 
 namespace lamina::testing {
 namespace {
