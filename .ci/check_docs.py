@@ -1,6 +1,6 @@
 """Checks Markdown files: each C++ block is copied from a source file, and each relative link resolves.
 
-The line before a C++ block names its file, as in `<!-- from: examples/lenet/network.hpp -->`.
+The line before a C++ block names its file, as in `<!-- from: examples/lenet/layers.hpp -->`.
 The block's lines must occur there consecutively, whatever their indentation.
 """
 

@@ -1,4 +1,4 @@
-// LeNet-5 on Fashion-MNIST. The layers are in layers.hpp, and the networks in *_network.hpp.
+// LeNet-5 on Fashion-MNIST. The layers are in layers.hpp, and the networks in *_network.cpp.
 
 #include <zlib.h>
 

@@ -69,7 +69,6 @@ TEST_P(conformance, normalize_sums_of_many_terms_do_not_stick) {
   EXPECT_TRUE(matches(x, [](const point&) { return 1.726335e-4; }, {0, 1e-6}));
 }
 
-// As the language's design spells it.
 inline constexpr auto rms_norm = [] {
   lm::index<"b"> b;
   lm::index<"f"> f;

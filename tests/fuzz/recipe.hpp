@@ -14,7 +14,7 @@ using detail::op;
 using detail::type;
 
 enum class form : std::uint8_t {
-  literal,      // `value`, of type `element`
+  literal,      // `value`, as a double if `is_float` and otherwise as an int
   index,        // indices[symbol]
   scalar,       // scalars[symbol]
   load,         // tensors[symbol] at the operands

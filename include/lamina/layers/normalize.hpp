@@ -14,8 +14,8 @@ enum class scale_table : std::uint8_t {
 };
 
 struct normalize_options {
-  bool across_spatial =
-      false;  // sum over the positions as well: every axis but the batch, which is the first
+  // Sum over the positions as well: every axis but the first, or all of them if the features are first.
+  bool across_spatial = false;
   scale_table scale = scale_table::repeating;
 };
 

@@ -60,13 +60,6 @@ constexpr void annotate(program& code) {
   }
 }
 
-// Whether two accesses name the same element wherever their tensors are the same view.
-constexpr bool same_subscripts(const access& a, const access& b) {
-  bool same = a.rank == b.rank;
-  for (int axis = 0; same && axis < a.rank; ++axis) same = a.axes[axis].value == b.axes[axis].value;
-  return same;
-}
-
 constexpr void mark_reusable_inputs(program& code) {
   for (const store& each : code.stores) {
     const access& target = code.accesses[each.target];

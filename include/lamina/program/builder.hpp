@@ -146,9 +146,7 @@ class program_builder {
   }
 
   static constexpr bool same_access(const access& a, const access& b) {
-    bool same = a.tensor == b.tensor && a.fill == b.fill;
-    for (int axis = 0; same && axis < a.rank; ++axis) same = a.axes[axis].value == b.axes[axis].value;
-    return same;
+    return a.tensor == b.tensor && a.fill == b.fill && same_subscripts(a, b);
   }
 
   constexpr void describe_leaf(node& fresh) const {

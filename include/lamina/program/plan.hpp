@@ -74,8 +74,8 @@ enum class staging_cause : std::uint8_t {
   several_shapes,      // the layer's outputs have different indices
 };
 
+// What lamina::explain says of a reduction that has a stage of its own.
 struct staged_reduction {
-  int id;  // the node in the layer's own program, or its renamed copy; the plan has a load in its place
   op code;
   index_set bound;
   staging_cause cause;

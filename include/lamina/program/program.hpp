@@ -95,6 +95,13 @@ struct access {
   }
 };
 
+// Whether two accesses name the same element wherever their tensors are the same view.
+constexpr bool same_subscripts(const access& a, const access& b) {
+  bool same = a.rank == b.rank;
+  for (int axis = 0; same && axis < a.rank; ++axis) same = a.axes[axis].value == b.axes[axis].value;
+  return same;
+}
+
 // `value` has the tensor's compute type. An integer fits the element; a float may still need rounding.
 struct store {
   int target;  // an access
