@@ -40,6 +40,10 @@ TEST(views, take_any_integers_and_are_row_major_without_strides) {
   EXPECT_EQ(view(&values[5], {})(), 5);
 }
 
+template <class View>
+concept made_from_extents = requires(int* data) { View(data, {2, 3}); };
+static_assert(!made_from_extents<host_view<int, 2>>, "the braces would not be read as extents");
+
 template <class Container>
 concept viewable = requires { view(std::declval<Container>()); };
 

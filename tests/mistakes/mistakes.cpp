@@ -79,6 +79,12 @@ DEFINE(measured, y(i) = extent(square, EITHER(1, 2)));
 // expect: require_takes_only_scalars_and_extents<.*"positive"
 DEFINE(picky, y(i) = x(i), lm::require(EITHER(step, x(i)) > 0, "positive"));
 
+constexpr auto rule = lm::require(count > 0, "count must be positive");
+#define FOUR_RULES rule, rule, rule, rule
+// expect: at most 8 outputs and 16 requirements
+[[maybe_unused]] constexpr auto fussy =
+    lm::layer("fussy", y(i) = 1, FOUR_RULES, FOUR_RULES, FOUR_RULES, FOUR_RULES, EITHER(x(i) = 1, rule));
+
 constexpr auto scaled = lm::layer("scaled", y(i) = x(i) * step * count);
 
 [[maybe_unused]] void calls(float* floats, const float* constants, [[maybe_unused]] double* doubles) {
@@ -113,6 +119,10 @@ constexpr auto scaled = lm::layer("scaled", y(i) = x(i) * step * count);
   static_cast<void>(lm::layer("comparing", EITHER(y(i) = x(i), y(i) == x(i))));
   // expect: a tensor has a rank from 0 to 6
   static_cast<void>(lm::tensor<"deep", float, EITHER(6, 7)>{});
+  // expect: an index's extent cannot be negative
+  static_cast<void>(lm::index<"tap", EITHER(2, -2)>{});
+  // expect: quantized_dense reads int8_t or uint8_t
+  static_cast<void>(lm::layers::quantized_dense_raw<EITHER(std::int8_t, std::int16_t), std::int8_t>);
   // expect: a tensor holds double, float
   static_cast<void>(lm::tensor<"flags", EITHER(std::uint8_t, bool), 1>{});
   // expect: saturate<T> and quantize<T> take an integer type

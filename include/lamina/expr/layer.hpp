@@ -65,11 +65,11 @@ constexpr detail::layer_definition layer(const char* name, const Statements&... 
   constexpr int requirements = (0 + ... + std::is_same_v<Statements, detail::language::written_requirement>);
   static_assert(assignments + requirements == sizeof...(Statements),
                 "a layer is made of assignments, like y(i) = x(i), and of lamina::require");
-  static_assert(assignments <= detail::max_outputs && requirements <= detail::max_requirements,
-                "a layer has at most 8 outputs and 16 requirements");
+  constexpr bool fits = assignments <= detail::max_outputs && requirements <= detail::max_requirements;
+  static_assert(fits, "a layer has at most 8 outputs and 16 requirements");
   detail::written_layer written{};
   written.name = name;
-  if constexpr (assignments + requirements == sizeof...(Statements))
+  if constexpr (fits && assignments + requirements == sizeof...(Statements))
     (add_statement(written, statements), ...);
   return {detail::lower(written)};
 }

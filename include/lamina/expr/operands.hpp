@@ -141,6 +141,8 @@ template <class T>
 // constructor as an expression of integer scalars and extents.
 template <detail::name Name, int Extent = -1>
 struct index : expr {
+  static_assert(Extent >= -1, "an index's extent cannot be negative");
+
   constexpr index()
       : expr(Extent < 0 ? expr(detail::language::named_node(detail::op::index, Name.text))
                         : detail::language::index_with_extent(Name.text, Extent)) {}
@@ -163,10 +165,12 @@ struct tensor : detail::language::tensor_base<Name, T, Rank> {};
 // that, like a literal, is a double where it meets one.
 template <detail::name Name, class T = void>
 struct scalar : expr {
+ private:
   using value_type = std::conditional_t<std::is_void_v<T>, double, T>;
   static_assert(detail::type_of<value_type> != detail::type::none && std::is_arithmetic_v<value_type>,
                 "a scalar is a double, a float, an 8-, 16- or 32-bit integer, or an int64_t");
 
+ public:
   constexpr scalar() : expr(declaration()) {}
   constexpr explicit scalar(value_type default_value) : expr(with_default(default_value)) {}
 

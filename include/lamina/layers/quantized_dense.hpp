@@ -17,6 +17,7 @@ namespace detail {
 
 template <class Input, class Weight, quantized_dense_options Options>
 constexpr expr quantized_accumulator(const expr& b, const expr& o) {
+  static_assert(sizeof(Input) == 1 && sizeof(Weight) == 1, "quantized_dense reads int8_t or uint8_t");
   index<"i"> i;
   tensor<"x", Input, 2> x;
   tensor<"weights", Weight, 2> weights;

@@ -33,6 +33,9 @@ struct layout {
   std::int64_t extents[Rank > 0 ? Rank : 1] = {};
   std::int64_t strides[Rank > 0 ? Rank : 1] = {};
 
+  // Not an aggregate: `host_view<float, 2>(data, {2, 3})` would compile, with 2 as its offset.
+  constexpr layout() = default;
+
   // Row-major without strides. Sizes that overflow wrap here, and are refused when the view is used.
   template <class Integer>
   [[gnu::always_inline]] static constexpr layout of(const Integer* new_extents,
