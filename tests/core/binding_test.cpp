@@ -1,5 +1,7 @@
+#include <array>
 #include <random>
 #include <set>
+#include <span>
 #include <vector>
 
 #include <gmock/gmock.h>
@@ -75,6 +77,45 @@ TEST(binding, finds_overlap_exactly_when_elements_are_shared) {
   }
   EXPECT_GT(refused, 2000);
   EXPECT_LT(refused, 18000);
+}
+
+// With no rows, these calls are checked but have nothing to compute.
+constexpr auto counted = [] {
+  index<"b"> b;
+  index<"r"> r;
+  index<"c"> c;
+  index<"k"> k{scalar<"count", std::int64_t>{1}};
+  return layer("counted",
+               tensor<"place", std::int32_t, 1>{}(b) = argmax(r, c, tensor<"x", float, 3>{}(b, r, c)),
+               tensor<"average", float, 1>{}(b) = mean(k, b));
+}();
+
+TEST(binding, refuses_a_count_that_would_wrap_in_int32) {
+  const auto call = [](int rows, int columns, std::int64_t count) {
+    return [=] {
+      reference::run<counted>("x"_a = view(static_cast<float*>(nullptr), {0, rows, columns}),
+                              "count"_a = count, "place"_a = std::span<std::int32_t>(),
+                              "average"_a = std::span<float>());
+    };
+  };
+  EXPECT_NO_THROW(call(1, INT32_MAX, INT32_MAX)());
+  EXPECT_THAT(call(65536, 32769, 1), refuses("argmax has more positions than an int32 can count"));
+  EXPECT_THAT(call(1, 1, (std::int64_t{1} << 32) + 1), refuses("\"k\" is used as an int32 value"));
+}
+
+TEST(binding, refuses_blocked_weights_of_another_shape) {
+  const std::vector<std::int8_t> ones(512, 1);
+  std::vector<std::int32_t> y(17);
+  const auto call = [&](const std::array<int, 4>& blocks) {
+    return [&, blocks] {
+      reference::run<layers::imad_dense_raw<std::int8_t, layers::weights_layout::blocked>>(
+          "x"_a = view(ones, {1, 5}), "weights"_a = view(ones.data(), blocks), "y"_a = view(y, {1, 17}));
+    };
+  };
+  for (const auto& blocks : {std::array{3, 2, 16, 4}, {2, 3, 16, 4}, {2, 2, 32, 4}, {2, 2, 16, 8}})
+    EXPECT_THAT(call(blocks), refuses("blocked weights must be"));
+  call({2, 2, 16, 4})();
+  EXPECT_THAT(y, ::testing::Each(5));
 }
 
 // Right but for one element.

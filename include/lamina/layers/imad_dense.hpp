@@ -33,6 +33,22 @@ constexpr expr imad_accumulator(const expr& b, const expr& o) {
              Layout == weights_layout::blocked ? blocked(o / 16, i / 4, o % 16, i % 4) : row_major(o, i));
 }
 
+// No index subscripts an axis of blocked weights alone, so binding would take any that are too large.
+template <weights_layout Layout>
+constexpr auto imad_layer(const char* name, const auto& assignment) {
+  if constexpr (Layout == weights_layout::blocked) {
+    tensor<"weights", std::int8_t, 4> weights;
+    const auto blocks = [](const expr& along, int size) { return (extent(along) - 1) / size + 1; };
+    return layer(name, assignment,
+                 require(extent(weights, 0) == blocks(index<"o">{}, 16) &&
+                             extent(weights, 1) == blocks(index<"i">{}, 4) && extent(weights, 2) == 16 &&
+                             extent(weights, 3) == 4,
+                         "blocked weights must be ceil(outputs / 16) x ceil(inputs / 4) x 16 x 4"));
+  } else {
+    return layer(name, assignment);
+  }
+}
+
 }  // namespace detail
 
 template <class Input, class Output, auto Activation = identity,
@@ -49,7 +65,8 @@ inline constexpr auto imad_dense = [] {
   real *= Options.calibration_per_output ? tensor<"calibration", float, 1>{}(o)
                                          : expr(scalar<"calibration", float>{});
   auto code = saturate<Output>(round(real));
-  return layer("imad_dense", y(b, o) = saturate<Output>(round(Activation(code))));
+  return detail::imad_layer<Options.layout>("imad_dense",
+                                            y(b, o) = saturate<Output>(round(Activation(code))));
 }();
 
 // The int32 accumulator itself.
@@ -58,7 +75,8 @@ inline constexpr auto imad_dense_raw = [] {
   index<"b"> b;
   index<"o"> o;
   tensor<"y", std::int32_t, 2> y;
-  return layer("imad_dense_raw", y(b, o) = detail::imad_accumulator<Input, Layout>(b, o));
+  return detail::imad_layer<Layout>("imad_dense_raw",
+                                    y(b, o) = detail::imad_accumulator<Input, Layout>(b, o));
 }();
 
 }  // namespace lamina::layers

@@ -156,7 +156,10 @@ class lowering {
   constexpr int extent_of(int index) {
     if (build_.failed()) return 0;
     const int given = code_.indices[index].extent;
-    return given == none ? build_.leaf(op::extent, type::i32, index) : build_.convert(given, type::i32);
+    if (given == none) return build_.leaf(op::extent, type::i32, index);
+    // The conversion could wrap, so binding has to check this extent.
+    if (build_[given].result != type::i32) code_.value_indices |= only(index);
+    return build_.convert(given, type::i32);
   }
 
   constexpr access place_of(const written_node& written, type result) {
@@ -204,7 +207,21 @@ class lowering {
       position = before == none ? step : build_.operation(op::add, type::i32, before, step);
     }
     if (++reductions_ > max_reductions) build_.report(mistake_kind::too_large, "32 reductions");
+    if (written.code == op::argmax && count_of(bound) > 1) require_countable(bound);
     return build_.reduction(written.code, result, bound, operand(written, 0, result), position);
+  }
+
+  // Binding checks each index that is used as a value, but not the position that an argmax makes of several.
+  constexpr void require_countable(index_set indices) {
+    int points = none;
+    for (const int index : members{indices}) {
+      const int extent = build_.convert(extent_of(index), type::i64);
+      points = points == none ? extent : build_.operation(op::multiply, type::i64, points, extent);
+    }
+    const int most = build_.constant(type::i64, {INT32_MAX, 0});
+    const int fits = build_.operation(op::less_equal, type::boolean, points, most);
+    if (!build_.failed())
+      code_.requirements.push_back({fits, "an argmax has more positions than an int32 can count"});
   }
 
   constexpr int lower_elementwise(const written_node& written, type result) {

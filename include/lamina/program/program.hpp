@@ -149,7 +149,7 @@ struct program {
   fixed_vector<index_symbol, max_indices> indices;
   fixed_vector<access, max_accesses> accesses;
   fixed_vector<store, max_outputs> stores;
-  fixed_vector<requirement, max_requirements> requirements;
+  fixed_vector<requirement, max_requirements + max_reductions> requirements;  // an argmax may add one
   node_set host_nodes;      // those that binding evaluates, or bounds if they are not uniform
   node_set extent_values;   // the i32 extents in use, which have to fit that type
   index_set value_indices;  // the indices used as values, whose extents have to fit as well
