@@ -79,8 +79,9 @@ int main(int argc, char** argv) try {
     std::cerr << "bench_models is run by scripts/bench models\n";
     return 2;
   }
+  const bool on_gpu = arguments[0] == "gpu";
   const auto backends =
-      open_backends({.emitter = arguments[0] == "gpu" ? "opencl" : "kokkos", .device = "gpu", .cache = {}});
+      open_backends({.emitter = on_gpu ? "opencl" : "kokkos", .device = on_gpu ? "gpu" : "", .cache = {}});
   const job given{arguments[2] == "int8", arguments[3], safetensors(arguments[4]), arguments[5]};
   (arguments[1] == "lenet" ? serve_lenet : serve_minilm)(*backends.front(), given);
   return 0;

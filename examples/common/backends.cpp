@@ -119,6 +119,8 @@ std::vector<std::string> opencl_devices() {
 }
 
 std::vector<std::unique_ptr<backend>> open_backends(const backend_options& options) {
+  if (options.emitter == "kokkos" && !options.device.empty())
+    throw std::runtime_error("--device chooses an OpenCL device, so it needs --emitter opencl or all");
   std::vector<std::unique_ptr<backend>> backends;
   if (options.emitter != "opencl") backends.push_back(std::make_unique<kokkos_backend>());
   if (options.emitter == "kokkos") return backends;

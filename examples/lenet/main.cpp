@@ -134,7 +134,7 @@ void run(const settings& chosen) {
   const auto sources = backends.back()->sources();
   for (const auto& [name, source] : sources) write_file(folder / name, source);
   std::printf("Wrote predictions.png and %zu .cl files to %s.\n", sources.size(), folder.c_str());
-  if (!chosen.backends.cache.empty()) {
+  if (!chosen.backends.cache.empty() && !sources.empty()) {
     std::printf("Compiled %s of them; the rest came from the cache.\n",
                 std::to_string(backends.back()->programs_compiled()).c_str());
   }

@@ -86,6 +86,7 @@ class LeNetExample(unittest.TestCase):
 
     def test_bad_options_are_named(self) -> None:
         self.assertIn('no OpenCL device matches "99"', self.lenet("--device=99", status=1))
+        self.assertIn("needs --emitter opencl", self.lenet("--emitter=kokkos", "--device=gpu", status=1))
         for batch in ("0", "-1", "many"):
             self.assertIn("--batch", self.lenet("--batch", batch, status=105))
 

@@ -14,7 +14,7 @@ def main() -> int:
         prog="scripts/embed",
         description="Prints the most similar pairs of sentences in a text file.",
         epilog="Other options go to the C++ program, and must follow FILE: --int8, --pairs N, --batch N, "
-        "--emitter kokkos|opencl|all, --device gpu|cpu|N, --cache FOLDER, --reference FILE.",
+        "--emitter kokkos|opencl|all, --device gpu|cpu|N, --list-devices, --cache FOLDER, --reference FILE.",
         allow_abbrev=False,
     )
     parser.add_argument("file", type=Path, metavar="FILE", help="UTF-8 text with a sentence a line")
