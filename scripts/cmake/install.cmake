@@ -13,6 +13,6 @@ foreach(component IN LISTS lamina_components)
 endforeach()
 
 configure_file(scripts/cmake/lamina-config.cmake.in lamina-config.cmake @ONLY)
-write_basic_package_version_file(lamina-config-version.cmake COMPATIBILITY SameMinorVersion ARCH_INDEPENDENT)
+write_basic_package_version_file(lamina-config-version.cmake COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
 install(FILES ${PROJECT_BINARY_DIR}/lamina-config.cmake ${PROJECT_BINARY_DIR}/lamina-config-version.cmake
         DESTINATION ${package_folder})
