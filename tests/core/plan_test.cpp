@@ -64,6 +64,12 @@ TEST(explain, gives_the_formula_the_pattern_and_the_reason) {
             "the sum over f goes through scratch memory, as it is a contraction inside another pattern\n");
 }
 
+constexpr auto by_columns = layer("by_columns", tensor<"place", std::int32_t, 0>{}() = argmax(f, b, x(b, f)));
+
+TEST(explain, keeps_the_order_in_which_an_argmax_counts) {
+  EXPECT_THAT(explain<by_columns>().formula, ::testing::StartsWith("place() = argmax(f, b, x(b, f))\n"));
+}
+
 template <int Times>
 constexpr auto doubled = [] {
   auto e = x(b, f);

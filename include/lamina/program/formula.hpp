@@ -113,12 +113,25 @@ class formula_printer {
     text_ += ')';
   }
 
+  // The order of an argmax's indices matters. Its position is `earlier * extent(last) + last`, or one index.
+  [[gnu::cold]] void append_counted_indices(int position) {
+    const node& each = code_.nodes[position];
+    if (each.code == op::index) return append(position, loosest);
+    append_counted_indices(code_.nodes[each.operands[0]].operands[0]);
+    text_ += ", ";
+    append(each.operands[1], loosest);
+  }
+
   [[gnu::cold]] void append_call(const node& each) {
     text_ += name_of(each.code);
     if (each.code >= op::convert && each.code <= op::saturate)
       text_.append("<").append(name_of(each.storage)).append(">");
     text_ += '(';
-    append_indices(text_, code_, each.bound);
+    if (each.code == op::argmax) {
+      append_counted_indices(each.operands[1]);
+    } else {
+      append_indices(text_, code_, each.bound);
+    }
     for (int position = 0; position < (each.bound != 0 ? 1 : arity(each.code)); ++position) {
       text_ += position > 0 || each.bound != 0 ? ", " : "";
       append(each.operands[position], loosest);
