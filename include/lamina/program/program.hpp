@@ -95,6 +95,13 @@ struct access {
   }
 };
 
+// Whether two accesses name the same element wherever their tensors are the same view.
+constexpr bool same_subscripts(const access& a, const access& b) {
+  bool same = a.rank == b.rank;
+  for (int axis = 0; same && axis < a.rank; ++axis) same = a.axes[axis].value == b.axes[axis].value;
+  return same;
+}
+
 // `value` has the tensor's compute type. An integer fits the element; a float may still need rounding.
 struct store {
   int target;  // an access
@@ -142,7 +149,7 @@ struct program {
   fixed_vector<index_symbol, max_indices> indices;
   fixed_vector<access, max_accesses> accesses;
   fixed_vector<store, max_outputs> stores;
-  fixed_vector<requirement, max_requirements> requirements;
+  fixed_vector<requirement, max_requirements + max_reductions> requirements;  // an argmax may add one
   node_set host_nodes;      // those that binding evaluates, or bounds if they are not uniform
   node_set extent_values;   // the i32 extents in use, which have to fit that type
   index_set value_indices;  // the indices used as values, whose extents have to fit as well
