@@ -101,7 +101,7 @@ void check(const tensors& given, double tolerance = 0, const scalars& values = {
 // Along and across; short, transposed and packed runs; several blocks; several pieces.
 const std::vector<shape> row_shapes{{1, 1, 1},    {1, 10, 1}, {3, 67, 1},   {301, 3, 1},  {301, 10, 1},
                                     {40, 131, 1}, {50, 5, 3}, {2, 21, 703}, {2, 4099, 1}, {1, 300, 70}};
-const std::vector<shape> long_row_shapes{{1, 70001, 1}, {1, 9000, 17}};
+const std::vector<shape> long_row_shapes{{1, 70001, 1}, {4, 11003, 1}, {1, 9000, 17}};
 
 constexpr auto softmax = lm::layers::softmax<float, 3, 1>;
 
@@ -148,6 +148,67 @@ TEST(row, takes_wide_values_and_positions) {
                          {"moment", blank<double>(rows, layout::strided)}},
                         1e-12);
     }
+  }
+}
+
+// It has a value of the row alone, one of the column alone, an index as a value and a loaded subscript.
+constexpr auto weigh = [] {
+  lm::index<"a"> a;
+  lm::index<"b"> b;
+  lm::index<"f"> f;
+  lm::tensor<"x", float, 3> x;
+  lm::tensor<"gain", float, 1> gain;
+  lm::tensor<"picks", int, 1> picks;
+  lm::tensor<"y", float, 3> y;
+  auto value = abs(x(a, b, f)) * sqrt(gain(f) + 2) + sqrt(gain(picks(b)) + b + 2);
+  return lm::layer("weigh", y(a, b, f) = value / sum(f, value) + a);
+}();
+
+// Several series of tiles, of which the last is shorter; along and across.
+const std::vector<shape> replayed_shapes{{2, 530, 131}, {3, 1100, 10}};
+
+tensors weigh_tensors(const shape& extents, layout order) {
+  return {{"x", random(extents, order)},
+          {"gain", random({extents[2]}).randomised(0, 1)},
+          {"picks", random<int>({extents[1]}).randomised(0, 9)},
+          {"y", blank(extents, order)}};
+}
+
+TEST(row, replays_tiles_that_are_alike) {
+  for (const shape& extents : replayed_shapes) {
+    for (const layout order : {layout::dense, layout::reversed})
+      check<weigh>(weigh_tensors(extents, order), 2e-6);
+  }
+}
+
+// A call only streams when it outgrows this machine's cache, so this makes the geometry itself.
+TEST(row, streams_rows_of_any_alignment) {
+  const run_function run = [](const detail::arguments& values, const cpu::launcher&) {
+    constexpr const detail::plan& steps = detail::plan_of<weigh>;
+    const detail::binding sizes = detail::bind(steps.code, values);
+    const cpu::call context{steps.code, values, sizes, nullptr};
+    const cpu::row_routines& parts = cpu::compiled_row<detail::plan_of<weigh>, 0, false>::value;
+    cpu::row_geometry cuts(parts, steps.stages[0], context, 1);
+    cuts.streams = true;
+    const cpu::launcher alone;
+    cpu::row_runner runner(parts, cuts, context, alone);
+    for (std::int64_t tile = 0; tile < cuts.tiles.count(); ++tile) runner.run(tile);
+  };
+  for (const shape& extents : {shape{1, 300, 128}, shape{1, 200, 385}, shape{1, 9, 4099}}) {
+    for (const layout order : {layout::dense, layout::padded})
+      check(weigh.code, run, weigh_tensors(extents, order), 2e-6, {});
+  }
+}
+
+// The last vector of a row overlaps the one before it, unless that would read what was just written.
+TEST(row, gives_the_same_bits_in_place) {
+  for (const shape& extents : {shape{700, 131, 1}, shape{2, 20003, 1}}) {
+    const array x = random(extents), y = blank(extents);
+    for (const array& output : {y, x}) {
+      const detail::arguments call = arguments_for(softmax.code, {{"x", x}, {"y", output}});
+      cpu::prepare<detail::plan_of<softmax>>(call, pretended_threads(1)).run();
+    }
+    EXPECT_TRUE(x.values() == y.values()) << lm::testing::text_of(extents);
   }
 }
 
@@ -232,25 +293,6 @@ TEST(map, broadcasts_and_transposes) {
     for (const layout order : lm::testing::all_layouts) {
       check<add_bias>({{"x", random(extents, order)}, {"bias", random({extents[1]})}, {"y", blank(extents)}});
     }
-  }
-}
-
-// A call only streams when it outgrows this machine's cache, so this asks the sweeper directly.
-TEST(map, streams_lines_of_any_alignment) {
-  const run_function run = [](const detail::arguments& values, const cpu::launcher&) {
-    constexpr const detail::plan& steps = detail::plan_of<add_bias>;
-    const detail::binding sizes = detail::bind(steps.code, values);
-    const cpu::call context{steps.code, values, sizes, nullptr};
-    const detail::loop_nest nest = cpu::loops_of_map(steps.stages[0], context);
-    const std::int64_t origin[detail::max_indices]{};
-    cpu::sweeper(context, true)
-        .sweep(cpu::routine_of<detail::plan_of<add_bias>, cpu::map_phase<detail::plan_of<add_bias>, 0>>,
-               {origin, nest[1], nest[0]});
-  };
-  for (const std::int64_t width : {128, 385, 4099}) {
-    check(add_bias.code, run,
-          {{"x", random({19, width})}, {"bias", random({width})}, {"y", blank({19, width}, layout::padded)}},
-          0, {});
   }
 }
 

@@ -59,6 +59,8 @@ inline void pair_for_transposing(loop_nest& nest, const stage& step, const bindi
   const std::int64_t lines = (packs ? lesser(tile_points, task.work->capacity) : tile_points) / length;
   const tiling tiles(nest, length, greater(lines, 1));
 
+  const bool may_repeat = !works_in_place(step, context);
+
   team.share(tiles.count(), [&](task_queue::reader& tasks, int) {
     sweeper evaluator(context);
     std::int64_t origin[max_indices]{};
@@ -66,6 +68,7 @@ inline void pair_for_transposing(loop_nest& nest, const stage& step, const bindi
       const tile part = tiles.locate(number, origin);
       box points_in_tile{origin, turns ? part.next : part.inner};
       (packs ? points_in_tile.runs : points_in_tile.depth) = turns ? part.inner : part.next;
+      points_in_tile.may_repeat = may_repeat;
       evaluator.sweep(task, points_in_tile);
     }
   });

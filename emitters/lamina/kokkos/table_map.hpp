@@ -28,13 +28,9 @@ inline void look_up_bytes(const simd::byte_table& table, const char* source, cha
 inline simd::byte_table tabulate(const routine& task, const call& context) {
   std::uint8_t entries[256];
   for (int code = 0; code < 256; ++code) entries[code] = static_cast<std::uint8_t>(code);
-  frame loops;
-  loops.context = &context;
-  loops.lines = 1;
-  loops.inner = 256 / simd::lanes;
-  loops.valid_lanes = simd::lanes;
-  loops.cursors[0] = loops.cursors[1] = {address_of(entries), simd::lanes, 0, 1};
-  task.body(loops);
+  const cursor in_place{address_of(entries), simd::lanes, 0, 1, 0};
+  cursor cursors[] = {in_place, in_place};
+  task.body({&context, 1, 256 / simd::lanes, simd::lanes, 0, cursors});
   return simd::byte_table(entries);
 }
 

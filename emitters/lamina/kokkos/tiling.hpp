@@ -45,6 +45,9 @@ class tiling {
 
   std::int64_t count() const { return count_; }
 
+  // The tiles of one series differ only along the innermost loop.
+  std::int64_t series_of(std::int64_t number) const { return levels_ < 2 ? 0 : number / cuts_[0].parts; }
+
   // Sets the positions in `origin` of the nest's indices.
   tile locate(std::int64_t number, std::int64_t* origin) const {
     tile found{single_step, single_step};

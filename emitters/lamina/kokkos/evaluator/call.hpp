@@ -7,6 +7,7 @@
 #include <lamina/kokkos/evaluator/phase.hpp>
 #include <lamina/program/arguments.hpp>
 #include <lamina/program/binding.hpp>
+#include <lamina/program/plan.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu {
 
@@ -50,12 +51,24 @@ struct call {
   }
 };
 
+// Whether a stage writes over one of its inputs, which it may only do through the very same view.
+[[gnu::noinline]] inline bool works_in_place(const stage& step, const call& context) {
+  for (const store& output : step.stores) {
+    const int written = context.code.accesses[output.target].tensor;
+    for (const int read : members{context.code.tensors[written].may_reuse}) {
+      if (context.values.tensors[read].data == context.values.tensors[written].data) return true;
+    }
+  }
+  return false;
+}
+
 // Where a loop body finds an operand: whole vectors, unless the operand is indirect. Steps are in bytes.
 struct cursor {
   address start;
   std::int64_t inner_step;
   std::int64_t line_step;
-  std::int64_t lane_step;  // indirect operands only
+  std::int64_t lane_step;
+  std::int64_t advance;  // for each position along the index of a recording
 };
 
 // The arguments of a loop body, which runs `inner` times for each of `lines`. Neither is 0.
@@ -63,8 +76,9 @@ struct frame {
   const call* context;
   std::int64_t lines;
   std::int64_t inner;
-  int valid_lanes;  // the others hold no point: they are not read indirectly, and not accumulated
-  cursor cursors[max_operands];
+  int valid_lanes;     // the others hold no point: they are not read indirectly, and not accumulated
+  int repeated_lanes;  // so many of the first have been accumulated already
+  cursor* cursors;     // for each operand
 };
 
 }  // namespace lamina::detail::inline LAMINA_ISA::cpu

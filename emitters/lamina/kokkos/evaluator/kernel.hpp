@@ -45,17 +45,21 @@ class kernel {
   };
 
   LAMINA_INLINE explicit kernel(const frame& loops)
-      : frame_(loops), context_(*loops.context), valid_lanes_(loops.valid_lanes) {}
+      : frame_(loops),
+        context_(*loops.context),
+        cursors_(loops.cursors),
+        valid_lanes_(loops.valid_lanes),
+        counted_lanes_((simd::lane_numbers < valid_lanes_) & (simd::lane_numbers >= loops.repeated_lanes)) {}
 
   template <int... Operand>
   LAMINA_INLINE void loop(std::integer_sequence<int, Operand...>) {
     // Copies, since as far as the compiler knows any store may change the frame.
     const std::int64_t inner = frame_.inner;
     constexpr bool prefetches = ((Phase.operands[Operand].kind == operand_kind::prefetch) || ...);
-    const std::int64_t steps[] = {frame_.cursors[Operand].inner_step...};
+    const std::int64_t steps[] = {cursors_[Operand].inner_step...};
     evaluate_all<nodes_at<Plan, Phase, level::entry>, Phase.indices>();
     for (std::int64_t line = 0; line < frame_.lines; ++line) {
-      ((places_[Operand] = frame_.cursors[Operand].start + line * frame_.cursors[Operand].line_step), ...);
+      ((places_[Operand] = cursors_[Operand].start + line * cursors_[Operand].line_step), ...);
       evaluate_all<nodes_at<Plan, Phase, level::line>, Phase.indices>();
       struct : turns<Operand>... {
       } states;
@@ -102,7 +106,7 @@ class kernel {
   LAMINA_INLINE void end_line(const turns<Operand>& state) {
     if constexpr (Phase.operands[Operand].kind == operand_kind::partial) {
       auto& total = *pointer_to<decltype(state.next)>(places_[Operand]);
-      total = total.with(state.next.with(state.later)).or_else(simd::lane_numbers < valid_lanes_, total);
+      total = total.with(state.next.with(state.later)).or_else(counted_lanes_, total);
     }
   }
 
@@ -261,7 +265,7 @@ class kernel {
     using storage = cpp_type<Phase.operands[source].storage>;
     const std::int64_t offset = (nested_offset<access_id, Index>() + ...);
     const address first = places_[source] + offset * size_of(Phase.operands[source].storage);
-    const std::int64_t lane_step = frame_.cursors[source].lane_step;
+    const std::int64_t lane_step = cursors_[source].lane_step;
     if constexpr (!(read.evaluates(Axis) || ...)) {
       return load_lanes<storage>(first, lane_step, valid_lanes_);
     } else {
@@ -312,7 +316,9 @@ class kernel {
 
   const frame& frame_;
   const call& context_;
+  const cursor* cursors_;
   int valid_lanes_;
+  simd::mask counted_lanes_;
   // Only constants subscript these, so an optimising compiler keeps their elements in registers.
   simd::i32 registers_[2 * code.nodes.size()];
   address places_[operand_count];

@@ -19,7 +19,9 @@ struct box {
   // phase's capacity of points at each depth.
   loop runs = single_step;
   bool along = true;         // whether the inner loop follows the lanes, rather than the depth
+  bool may_repeat = false;   // whether a point may be evaluated twice: nothing that is written is also read
   loop ahead = single_step;  // how far on the next box is, for a phase that prefetches
+  int output_lead = 0;       // how many lanes further on such a phase fetches its stage's outputs
 };
 
 // A caller's array for one box, starting at its origin. Strides count elements; runs follow one another.
@@ -51,13 +53,14 @@ enum class form : std::uint8_t {
 
 struct source {
   address start;
+  std::int64_t advance;  // as a cursor's
   layout place;
   form shape;
   bool needs_room;  // for every lane of a block, whatever its length
   int capacity;     // of that room, in elements
 
-  LAMINA_INLINE bool is_staged(std::int64_t lanes) const {
-    return shape == form::contiguous ? lanes % simd::lanes != 0 : shape != form::in_place;
+  LAMINA_INLINE bool is_staged(bool pads_tail) const {
+    return shape == form::contiguous ? pads_tail : shape != form::in_place;
   }
   LAMINA_INLINE address start_at(std::int64_t lane, std::int64_t level) const {
     return start + lane * place.lane_step + level * place.depth_step;
@@ -66,7 +69,7 @@ struct source {
 
 // For an operand that is an access.
 LAMINA_INLINE void locate_access(const call& context, const phase& work, const operand& each,
-                                 const box& points, bool streams, source& found) {
+                                 const box& points, bool streams, int moving_index, source& found) {
   const access& used = context.code.accesses[each.symbol];
   const std::int64_t* const strides = context.sizes.accesses[each.symbol].strides;
   const auto step = [&](loop over) { return over.index == none ? 0 : strides[over.index] * each.size; };
@@ -77,8 +80,10 @@ LAMINA_INLINE void locate_access(const call& context, const phase& work, const o
       found.place = {};
       return;
     }
-    if (is_input) found.start += step(points.ahead) * points.ahead.extent;
+    found.start +=
+        is_input ? step(points.ahead) * points.ahead.extent : step(points.lanes) * points.output_lead;
   }
+  found.advance = step({moving_index, 1});
   found.place = {step(points.lanes), step(points.runs), step(points.depth)};
   // With rows transposed into the lanes, spread the inner loop's prefetches over all of a vector's rows.
   if (each.kind == operand_kind::prefetch && !points.along) found.place.depth_step *= simd::lanes;
@@ -88,15 +93,17 @@ LAMINA_INLINE void locate_access(const call& context, const phase& work, const o
 
 // It fills `found` a field at a time: copying a whole record just written would stall on the narrower stores.
 LAMINA_INLINE void describe(const call& context, const phase& work, const operand& each, const box& points,
-                            const buffer* buffers, bool streams, source& found) {
-  constexpr std::int64_t shortest_stream_bytes = 512;
+                            const buffer* buffers, bool streams, int moving_index, source& found) {
+  constexpr std::int64_t shortest_stream_bytes = 512, streamed_points = 1024;
   const std::int64_t size = each.size;
   found.capacity = work.capacity;
+  found.advance = 0;
   form shape = form::scattered;
   bool padded = false;
   if (each.kind == operand_kind::position) {
     const auto step = [&](loop over) { return over.index == each.symbol ? 1 : 0; };
     found.start = points.origin[each.symbol];
+    found.advance = step({moving_index, 1});
     found.place = {step(points.lanes), step(points.runs), step(points.depth)};
   } else if (each.kind == operand_kind::derived) {
     // Only whether the steps are 0 counts until the values have been worked out.
@@ -114,7 +121,7 @@ LAMINA_INLINE void describe(const call& context, const phase& work, const operan
                    array.depth_stride * size};
     padded = array.padded;
   } else {
-    locate_access(context, work, each, points, streams, found);
+    locate_access(context, work, each, points, streams, moving_index, found);
   }
 
   const std::int64_t lane_step = found.place.lane_step;
@@ -129,6 +136,10 @@ LAMINA_INLINE void describe(const call& context, const phase& work, const operan
     shape = form::repeated;
   }
   found.shape = shape;
+  // Short turns of computing and of streaming keep memory busy in both directions.
+  if (shape == form::streamed)
+    found.capacity =
+        static_cast<int>(lesser(work.capacity, greater(streamed_points, whole_vectors(points.lanes.extent))));
   found.needs_room = shape >= form::scattered || (each.kind == operand_kind::derived && lane_step != 0);
 }
 

@@ -167,11 +167,24 @@ inline void repeat_position(address start, const layout& place, const block_shap
   count_block(start, place, {1, 1, block.depth}, buffer);
 }
 
-// Scatters one contiguous run at each level. Only whole cache lines can go past the caches.
+// The contiguous stretches of a block that has one contiguous run at each level.
+struct stretches {
+  std::int64_t count;
+  std::int64_t bytes;
+
+  stretches(const layout& place, const block_shape& block)
+      : count(block.depth), bytes(block.length * place.lane_step) {
+    if (place.depth_step != bytes) return;
+    bytes *= count;
+    count = 1;
+  }
+};
+
+// Scatters such a block, whose levels are not padded in the buffer. Only whole cache lines can go past the
+// caches.
 inline void stream_block(address start, const layout& place, const block_shape& block, char* buffer) {
-  const std::int64_t size = block.length * place.lane_step;
-  const std::int64_t pitch = whole_vectors(block.length) * place.lane_step;
-  for (std::int64_t level = 0, depth = block.depth; level < depth; ++level, buffer += pitch) {
+  const auto [count, size] = stretches(place, block);
+  for (std::int64_t level = 0; level < count; ++level, buffer += size) {
     const address far = start + level * place.depth_step;
     const std::int64_t head = lesser(-far & (cache_line_bytes - 1), size);
     const std::int64_t end = head + ((size - head) & -cache_line_bytes);
@@ -184,10 +197,11 @@ inline void stream_block(address start, const layout& place, const block_shape& 
 }
 
 // Fetches the lines that stream_block will write in part.
-inline void prefetch_line_ends(address start, const layout& place, const block_shape& block) {
-  for (std::int64_t level = 0; level < block.depth; ++level) {
+inline void prefetch_line_ends(address start, const layout& place, const block_shape& block, char*) {
+  const auto [count, size] = stretches(place, block);
+  for (std::int64_t level = 0; level < count; ++level) {
     const address first = start + level * place.depth_step;
-    for (const address edge : {first, first + block.length * place.lane_step}) {
+    for (const address edge : {first, first + size}) {
       if (edge % cache_line_bytes != 0) __builtin_prefetch(pointer_to(edge), 1);
     }
   }

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 
+#include <lamina/kokkos/evaluator/recording.hpp>
 #include <lamina/kokkos/evaluator/source.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu {
@@ -20,6 +21,21 @@ class sweeper {
     if (streams_) simd::finish_streaming();
   }
 
+  recording& calls() { return calls_; }
+
+  // Precondition: the sweeps before this were of the same routines and shapes as those to be recorded, and
+  // differed only in their position along `index`. What they left to be reused is then there at each replay.
+  void start_recording(int index) {
+    first_staged_.access_id = none;
+    calls_.start(index);
+  }
+
+  void replay(std::int64_t distance) {
+    calls_.play(distance);
+    first_staged_.access_id = none;
+    known_ = 0;
+  }
+
   // `buffers` is subscripted by the numbers that the phase was made with.
   [[gnu::noinline]] void sweep(const routine& task, const box& points, const buffer* buffers = nullptr) {
     const phase& work = *task.work;
@@ -28,7 +44,7 @@ class sweeper {
     std::int64_t most_lanes = points.lanes.extent;
     for (int position = 0; position < work.operands.size(); ++position) {
       source& added = sources[position];
-      describe(context_, work, work.operands[position], points, buffers, streams_, added);
+      describe(context_, work, work.operands[position], points, buffers, streams_, calls_.index(), added);
       if (!added.needs_room || !is_one_run) continue;
       // The inner loop is cut last, so the order of a sum does not depend on how many lines a box has.
       const bool keeps_depth = !points.along && added.place.depth_step != 0;
@@ -38,13 +54,16 @@ class sweeper {
     }
     for (std::int64_t first = 0; first < points.lanes.extent;) {
       std::int64_t length = lesser(most_lanes, points.lanes.extent - first);
-      if (length > simd::lanes && is_one_run) length &= -simd::lanes;
-      const std::int64_t most_levels =
-          levels_that_fit(work, sources, length * points.runs.extent, points.depth.extent);
+      // A tail is a last vector that overlaps the one before it, or else a padded block of its own.
+      const bool overlaps = points.may_repeat && points.along && is_one_run && length > simd::lanes;
+      if (length > simd::lanes && is_one_run && !overlaps) length &= -simd::lanes;
+      const std::int64_t lanes = length * points.runs.extent;
+      const bool pads_tail = !overlaps && lanes % simd::lanes != 0;
+      const std::int64_t most_levels = levels_that_fit(work, sources, lanes, pads_tail, points.depth.extent);
       for (std::int64_t level = 0; level < points.depth.extent; level += most_levels) {
         const block_shape block{length, points.runs.extent, lesser(most_levels, points.depth.extent - level)};
         if (work.derived_count != 0) derive_all(task, points, sources, first, level, block);
-        run_block(task, points.along, sources, first, level, block);
+        run_block(task, points.along, pads_tail, sources, first, level, block);
       }
       first += length;
     }
@@ -67,56 +86,99 @@ class sweeper {
   };
 
   static std::int64_t levels_that_fit(const phase& work, const source* sources, std::int64_t lanes,
-                                      std::int64_t depth) {
+                                      bool pads_tail, std::int64_t depth) {
     for (int position = 0; position < work.operands.size() && depth > 1; ++position) {
       const source& each = sources[position];
-      if (each.place.depth_step == 0 || (!each.needs_room && !each.is_staged(lanes))) continue;
+      if (each.place.depth_step == 0 || (!each.needs_room && !each.is_staged(pads_tail))) continue;
       const std::int64_t pitch = each.shape == form::repeated ? simd::lanes : whole_vectors(lanes);
       if (depth * pitch > each.capacity) depth = each.capacity / pitch;
     }
     return depth;
   }
 
-  LAMINA_INLINE void run_block(const routine& task, bool along, const source* sources, std::int64_t first,
-                               std::int64_t level, const block_shape& block) {
+  LAMINA_INLINE void run_block(const routine& task, bool along, bool pads_tail, const source* sources,
+                               std::int64_t first, std::int64_t level, const block_shape& block) {
     const phase& work = *task.work;
     const std::int64_t lanes = block.length * block.runs;
-    const std::int64_t vectors = whole_vectors(lanes) / simd::lanes;
-    frame loops;
-    loops.context = &context_;
-    loops.lines = along ? block.depth : vectors;
-    loops.inner = along ? vectors : block.depth;
-    loops.valid_lanes = static_cast<int>(lesser(lanes, simd::lanes));
+    cursor cursors[max_operands];
     char* room = staging_;
     for (int position = 0; position < work.operands.size(); ++position) {
       const source& from = sources[position];
-      address start = from.start_at(first, level);
+      cursor& reader = cursors[position];
+      reader.start = from.start_at(first, level);
+      reader.advance = from.advance;
       std::int64_t lane_step = from.place.lane_step;
       std::int64_t depth_step = from.place.depth_step;
-      if (from.is_staged(lanes)) {
+      if (from.is_staged(pads_tail)) {
         const std::int64_t size = work.operands[position].size;
-        const std::int64_t pitch = (from.shape == form::repeated ? 1 : vectors) * simd::lanes * size;
+        const std::int64_t pitch = (from.shape == form::repeated ? simd::lanes : whole_vectors(lanes)) * size;
         const std::int64_t depth = depth_step == 0 ? 1 : block.depth;
-        stage_operand(task, position, from, start, {block.length, block.runs, depth}, room);
-        start = address_of(room);
+        stage_operand(task, position, from, reader.start, {block.length, block.runs, depth}, room);
+        reader.start = address_of(room);
+        reader.advance = 0;
         lane_step = from.shape == form::repeated ? 0 : size;
-        depth_step = depth == 1 ? 0 : pitch;
+        depth_step = depth == 1 ? 0 : from.shape == form::streamed ? lanes * size : pitch;
         room += depth * pitch;
       }
-      cursor& reader = loops.cursors[position];
-      reader.start = start;
       reader.lane_step = lane_step;
       (along ? reader.inner_step : reader.line_step) = lane_step * simd::lanes;
       (along ? reader.line_step : reader.inner_step) = depth_step;
     }
-    task.body(loops);
+    const std::int64_t vectors = (pads_tail ? whole_vectors(lanes) : lanes) / simd::lanes;
+    frame loops{&context_,
+                along ? block.depth : vectors,
+                along ? vectors : block.depth,
+                static_cast<int>(lesser(lanes, simd::lanes)),
+                0,
+                cursors};
+    run_body(task, loops);
+    if (!pads_tail && lanes % simd::lanes != 0) run_last_vector(task, loops, lanes);
     for (int position = 0; position < work.operands.size() && room != staging_; ++position) {
       const source& to = sources[position];
-      if (!work.operands[position].is_output() || !to.is_staged(lanes)) continue;
+      if (!work.operands[position].is_output() || !to.is_staged(pads_tail)) continue;
       const block_copier scatter =
           to.shape == form::streamed ? &stream_block : task.movers[position].each_lane;
-      scatter(to.start_at(first, level), to.place, block, pointer_to(loops.cursors[position].start));
+      copy(scatter, to, to.start_at(first, level), block, pointer_to(cursors[position].start));
     }
+  }
+
+  [[gnu::noinline]] void run_last_vector(const routine& task, const frame& whole, std::int64_t lanes) {
+    cursor cursors[max_operands];
+    for (int position = 0; position < task.work->operands.size(); ++position) {
+      cursors[position] = whole.cursors[position];
+      cursors[position].start += (lanes - simd::lanes) * cursors[position].lane_step;
+    }
+    run_body(task,
+             {&context_, whole.lines, 1, simd::lanes, static_cast<int>(-lanes & (simd::lanes - 1)), cursors});
+  }
+
+  LAMINA_INLINE void run_body(const routine& task, const frame& loops) {
+    task.body(loops);
+    if (calls_.is_on()) record_body(task, loops);
+  }
+
+  [[gnu::noinline]] void record_body(const routine& task, frame loops) {
+    const int count = task.work->operands.size();
+    loops.cursors = static_cast<cursor*>(calls_.hold(loops.cursors, count * sizeof(cursor)));
+    calls_.add([body = task.body, loops,
+                end = loops.cursors == nullptr ? nullptr : loops.cursors + count](std::int64_t distance) {
+      for (cursor* each = loops.cursors; each != end; ++each) each->start += distance * each->advance;
+      body(loops);
+    });
+  }
+
+  LAMINA_INLINE void copy(block_copier copier, const source& outside, address start, const block_shape& block,
+                          char* room) {
+    copier(start, outside.place, block, room);
+    if (calls_.is_on()) record_copy(copier, outside, start, block, room);
+  }
+
+  [[gnu::noinline]] void record_copy(block_copier copier, const source& outside, address start,
+                                     const block_shape& block, char* room) {
+    calls_.add([=, place = outside.place, advance = outside.advance](std::int64_t distance) mutable {
+      start += distance * advance;
+      copier(start, place, block, room);
+    });
   }
 
   LAMINA_INLINE void stage_operand(const routine& task, int position, const source& from, address start,
@@ -130,10 +192,10 @@ class sweeper {
     } else if (room == staging_) {
       first_staged_.access_id = none;
     }
-    if (from.shape == form::streamed) return prefetch_line_ends(start, from.place, block);
+    if (from.shape == form::streamed) return copy(&prefetch_line_ends, from, start, block, room);
     if (each.is_output()) return;
     const copiers& movers = task.movers[position];
-    (from.shape == form::repeated ? movers.one_lane : movers.each_lane)(start, from.place, block, room);
+    copy(from.shape == form::repeated ? movers.one_lane : movers.each_lane, from, start, block, room);
   }
 
   // Evaluates each derived node over those loops of the block that it depends on, unless it just has been.
@@ -176,6 +238,7 @@ class sweeper {
 
   const call& context_;
   bool streams_;
+  recording calls_;
   staged_load first_staged_{none, 0, {}, {}};
   const routine* derived_for_ = nullptr;
   std::uint32_t known_ = 0;  // a bit for each derived node whose key is valid

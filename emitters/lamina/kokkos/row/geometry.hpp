@@ -19,6 +19,8 @@ struct row_geometry {
   bool along;       // whether lanes follow a row, rather than hold one row each
   bool prefetches;  // Strided rows would only push one another out of the cache.
   bool streams;
+  bool overwrites;  // whether the last pass writes where it reads
+  int keeper;       // the store whose memory holds the kept values until the last pass, or none
   tiling tiles;
   tiling blocks;
   std::int64_t blocks_in_piece;
@@ -54,8 +56,10 @@ struct row_geometry {
     std::int64_t length = 0;  // of a block
     std::int64_t width = 0;   // the rows of a tile
     if (along) {
-      length = even_part(inner.extent, lesser(block_points, 4096), 64);
-      width = greater(1, lesser(lesser(across.extent, 256), block_points / whole_vectors(row_points)));
+      length = even_part(inner.extent, lesser(block_points, 1024 * simd::lanes), 64);
+      // Small tiles stay in the first cache from pass to pass, but only pay where most of them are replays.
+      const std::int64_t tile_points = lesser(block_points, rows * row_points >= 128 << 10 ? 4096 : 16384);
+      width = greater(1, lesser(lesser(across.extent, 256), tile_points / whole_vectors(row_points)));
     } else {
       width = rows_across(parts, row_points, kept_size, row_is_nearer);
     }
@@ -80,10 +84,14 @@ struct row_geometry {
     width = even_part(across.extent, width, along ? 1 : width >= 16 ? 16 : simd::lanes);
     pitch = whole_vectors(along ? length : width * runs);
     prefetches = along || (row_is_nearer && runs == 1);
-    streams = along && outgrows_cache(step, context);
     tiles.cut(outer, width, runs);
     blocks.cut(row, length, 1);
     lay_out_kept(parts, pitch * (along ? width : length));
+
+    const bool in_place = works_in_place(step, context);
+    keeper = along && !in_place && is_worth_spilling(workers) ? store_to_keep_in(step, context, inner) : none;
+    overwrites = in_place || keeper != none;
+    streams = along && !overwrites && outgrows_cache(step, context);
 
     blocks_in_piece = along ? 4 : 32;
     while (blocks_in_piece * blocks_in_piece < blocks.count()) blocks_in_piece *= 2;
@@ -94,7 +102,31 @@ struct row_geometry {
     return along ? rows : whole_vectors(rows) / simd::lanes;
   }
 
+  std::int64_t all_kept_bytes() const {
+    std::int64_t bytes = 0;
+    return __builtin_mul_overflow(blocks.count(), kept_bytes, &bytes) ? INT64_MAX : bytes;
+  }
+
+  // Past the caches, computing a value again is faster than reading it back.
+  bool is_worth_spilling(int workers) const {
+    return all_kept_bytes() > row_room_bytes && all_kept_bytes() <= std::int64_t{workers} << 21;
+  }
+
  private:
+  // Needs the one kept value to fit an output's elements, and the row to be contiguous there.
+  [[gnu::cold]] static int store_to_keep_in(const stage& step, const call& context, loop inner) {
+    if (step.kept.size() != 1) return none;
+    const int size = size_of(buffer_type(context.code.nodes[step.kept[0].id]));
+    for (const store& output : step.stores) {
+      const access& place = context.code.accesses[output.target];
+      if (place.indices == (step.outer | step.row) &&
+          size_of(context.code.tensors[place.tensor].element) == size &&
+          context.sizes.accesses[output.target].strides[inner.index] == 1)
+        return output.target;
+    }
+    return none;
+  }
+
   static bool can_pack_runs(const row_routines& parts) {
     for (int position = 0; position < 2 * parts.passes + 2; ++position) {
       if (parts.phases[position] != nullptr && !packs_runs(*parts.phases[position])) return false;

@@ -29,26 +29,39 @@ class row_runner {
         team_(team),
         worker_(context, cuts.streams),
         piece_states_(team.workers > 1 ? cuts.pieces * cuts.state_bytes : 0),
-        spilled_(team.may_allocate && is_worth_spilling() ? all_kept_bytes() : 0),
-        kept_(all_kept_bytes() <= row_room_bytes ? worker_.kept : spilled_.data()) {}
+        spilled_(team.may_allocate && cuts.keeper == none && cuts.is_worth_spilling(team.workers)
+                     ? cuts.all_kept_bytes()
+                     : 0),
+        kept_(cuts.all_kept_bytes() <= row_room_bytes ? worker_.kept : spilled_.data()),
+        may_record_(team.workers == 1 && cuts.keeper == none) {}
 
+  // Of a series of tiles that are alike, the second is recorded, and the rest are replays of it.
   [[gnu::noinline]] void run(std::int64_t number) {
+    const tile before = rows_;
+    const int index = before.inner.index;
+    const std::int64_t position = index == none ? 0 : origin_[index];
     rows_ = cuts_.tiles.locate(number, origin_);
+    const std::int64_t series = cuts_.tiles.series_of(number);
+    const bool is_alike = index != none && series == series_ && rows_.inner.extent == before.inner.extent;
+    series_ = series;
+    is_recorded_ = is_recorded_ && is_alike;
+    if (is_recorded_) return worker_.evaluator.replay(origin_[index] - position);
+    if (is_alike && may_record_) worker_.evaluator.start_recording(index);
     for (int pass = 0; pass <= parts_.passes; ++pass) {
       run_per_row(pass);
       if (parts_.phases[2 * pass + 1] != nullptr) run_pass(pass);
     }
+    if (calls().is_on()) may_record_ = is_recorded_ = calls().stop();
   }
 
  private:
-  std::int64_t all_kept_bytes() const {
-    std::int64_t bytes = 0;
-    return __builtin_mul_overflow(cuts_.blocks.count(), cuts_.kept_bytes, &bytes) ? INT64_MAX : bytes;
-  }
+  recording& calls() { return worker_.evaluator.calls(); }
 
-  // Past the caches, computing a value again is faster than reading it back.
-  bool is_worth_spilling() const {
-    return all_kept_bytes() > row_room_bytes && all_kept_bytes() <= std::int64_t{team_.workers} << 21;
+  // Makes a call on a reduction's states, which are in the same place for every tile.
+  template <class Function, class... Arguments>
+  static void call_and_record(recording& calls, Function function, Arguments... arguments) {
+    function(arguments...);
+    if (calls.is_on()) calls.add([=](std::int64_t) { function(arguments...); });
   }
 
   std::int64_t state_count() const { return cuts_.states_for(rows_.inner.extent * rows_.next.extent); }
@@ -84,19 +97,29 @@ class row_runner {
         const state_arrays* const arrays = parts_.states[slot];
         if (arrays == nullptr || parts_.slots[slot].pass != pass) continue;
         std::byte* const total = totals + cuts_.offsets[slot];
-        if (piece != 0) arrays->merge(total, states + cuts_.offsets[slot], state_count());
+        if (piece != 0)
+          call_and_record(calls(), arrays->merge, total, states + cuts_.offsets[slot], state_count());
         if (piece == cuts_.pieces - 1)
-          arrays->finish(total, state_count(), cuts_.along, room_ + cuts_.offsets[slot + 1]);
+          call_and_record(calls(), arrays->finish, total, state_count(), cuts_.along,
+                          room_ + cuts_.offsets[slot + 1]);
       }
     }
   }
 
   // Without room to keep whole rows, the passes that make the kept values run again on each block.
   bool runs_again(int earlier) const {
-    for (int slot = 0; slot < parts_.slot_count && kept_ == nullptr; ++slot) {
+    for (int slot = 0; slot < parts_.slot_count && kept_ == nullptr && cuts_.keeper == none; ++slot) {
       if (parts_.slots[slot].kind == slot_kind::kept && parts_.slots[slot].pass == earlier) return true;
     }
     return false;
+  }
+
+  buffer keeper_at(const std::int64_t* origin, int size) const {
+    const std::int64_t* const strides = context_.sizes.accesses[cuts_.keeper].strides;
+    address start = context_.origin_of(cuts_.keeper);
+    for (const int index : members{context_.code.accesses[cuts_.keeper].indices})
+      start += origin[index] * strides[index] * size;
+    return {pointer_to(start), 1, rows_.inner.index == none ? 0 : strides[rows_.inner.index], false};
   }
 
   [[gnu::noinline]] void run_piece(row_worker& worker, int pass, std::int64_t piece,
@@ -112,31 +135,39 @@ class row_runner {
         buffers[slot] = {states + cuts_.offsets[slot], along ? 0 : bytes / simd::lanes, along ? bytes : 0,
                          true};
         if (each.pass == pass || runs_again(each.pass))
-          parts_.states[slot]->clear(states + cuts_.offsets[slot], state_count());
+          call_and_record(worker.evaluator.calls(), parts_.states[slot]->clear, states + cuts_.offsets[slot],
+                          state_count());
       }
     }
     std::int64_t origin[max_indices];
     __builtin_memcpy(origin, origin_, sizeof origin);
     const std::int64_t end = lesser((piece + 1) * cuts_.blocks_in_piece, cuts_.blocks.count());
     for (std::int64_t block = piece * cuts_.blocks_in_piece; block < end; ++block) {
+      const loop part = cuts_.blocks.locate(block, origin).inner;
       const std::byte* const kept = kept_ == nullptr ? worker.kept : kept_ + block * cuts_.kept_bytes;
       for (int slot = 0; slot < parts_.slot_count; ++slot) {
-        if (parts_.slots[slot].kind == slot_kind::kept)
-          buffers[slot] = {kept + cuts_.offsets[slot], 1, cuts_.pitch, true};
+        if (parts_.slots[slot].kind != slot_kind::kept) continue;
+        buffers[slot] = cuts_.keeper == none ? buffer{kept + cuts_.offsets[slot], 1, cuts_.pitch, true}
+                                             : keeper_at(origin, parts_.slots[slot].size);
       }
-      const loop part = cuts_.blocks.locate(block, origin).inner;
-      const box points{origin,
-                       along ? part : rows_.inner,
-                       along ? rows_.inner : part,
-                       rows_.next,
-                       along,
-                       cuts_.prefetches ? rows_.inner : single_step};
+      box points{origin,
+                 along ? part : rows_.inner,
+                 along ? rows_.inner : part,
+                 rows_.next,
+                 along,
+                 true,
+                 cuts_.prefetches ? rows_.inner : single_step,
+                 cuts_.keeper == none ? 0 : keeper_lead};
       for (int earlier = 0; earlier <= pass; ++earlier) {
+        points.may_repeat = earlier < parts_.passes || !cuts_.overwrites;
         if (earlier == pass || runs_again(earlier))
           worker.evaluator.sweep(*parts_.phases[2 * earlier + 1], points, buffers);
       }
     }
   }
+
+  // The lanes by which the fetching of an output's lines leads the pass that keeps values in them.
+  static constexpr int keeper_lead = 512;
 
   const row_routines& parts_;
   const row_geometry& cuts_;
@@ -146,7 +177,10 @@ class row_runner {
   heap_block piece_states_;
   heap_block spilled_;
   std::byte* kept_;  // every block's kept values, or null
-  tile rows_{};
+  bool may_record_;
+  bool is_recorded_ = false;
+  tile rows_{single_step, single_step};
+  std::int64_t series_ = 0;
   std::int64_t origin_[max_indices]{};
   alignas(64) std::byte room_[row_room_bytes];
 };
@@ -163,9 +197,15 @@ class row_runner {
   const launcher alone{.may_allocate = threads.may_allocate};
   const bool shares_pieces =
       cuts.tiles.count() < team.workers && cuts.tiles.count() < cuts.pieces && cuts.state_bytes != 0;
-  (shares_pieces ? alone : team).share(cuts.tiles.count(), [&](task_queue::reader& tasks, int) {
+  // Taking a task waits for the stores before it, so a task is several tiles where they are many.
+  const std::int64_t tiles = cuts.tiles.count();
+  const std::int64_t group = greater(1, lesser(tiles / (32 * std::int64_t{team.workers}), 16));
+  (shares_pieces ? alone : team).share(parts_of(tiles, group), [&](task_queue::reader& tasks, int) {
     row_runner runner(parts, cuts, context, shares_pieces ? team : alone);
-    for (std::int64_t number = 0; tasks.next(number);) runner.run(number);
+    for (std::int64_t task = 0; tasks.next(task);) {
+      for (std::int64_t number = task * group; number < lesser((task + 1) * group, tiles); ++number)
+        runner.run(number);
+    }
   });
 }
 
