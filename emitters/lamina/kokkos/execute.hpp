@@ -74,13 +74,14 @@ struct compiled_plan<Plan, std::integer_sequence<int, Stage...>> {
 // A checked call, ready to run.
 class execution {
  public:
-  [[gnu::noinline]] execution(const plan& steps, const compiled_stage* stages, const arguments& values,
+  [[gnu::noinline]] execution(const plan& steps, const compiled_stage* stages,
+                              binding (*bind_call)(const program&, const arguments&), const arguments& values,
                               const launcher& threads)
       : steps_(steps),
         stages_(stages),
         values_(values),
         threads_(threads),
-        sizes_(detail::bind(steps.code, values)) {
+        sizes_(bind_call(steps.code, values)) {
     const call context{steps.code, values, sizes_, nullptr, schedule_room()};
     for (int position = 0; position < steps.stages.size(); ++position) {
       if (stages[position].scratch_bytes == nullptr || !has_points(position)) continue;
@@ -135,7 +136,8 @@ class execution {
 // `values` and `threads` have to outlive the result.
 template <const plan& Plan>
 execution prepare(const arguments& values, const launcher& threads) {
-  return execution(Plan, compiled_plan<Plan>::stages, values, threads);
+  constexpr auto bind_call = is_plain(Plan.code) ? &bind_plain : &detail::bind;
+  return execution(Plan, compiled_plan<Plan>::stages, bind_call, values, threads);
 }
 
 }  // namespace lamina::detail::inline LAMINA_ISA::cpu
