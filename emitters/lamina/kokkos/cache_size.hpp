@@ -27,7 +27,7 @@ namespace lamina::detail::inline LAMINA_ISA::cpu {
       const answer cache = ask(leaf, part);
       if ((cache.a & 0x1F) == 0) break;
       const std::int64_t ways = (cache.b >> 22) + 1, partitions = (cache.b >> 12 & 0x3FF) + 1;
-      largest = greater(largest, ways * partitions * ((cache.b & 0xFFF) + 1) * (cache.c + std::int64_t{1}));
+      largest = greatest(largest, ways * partitions * ((cache.b & 0xFFF) + 1) * (cache.c + std::int64_t{1}));
     }
   }
 #endif

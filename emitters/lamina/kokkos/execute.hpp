@@ -85,13 +85,13 @@ class execution {
     const call context{steps.code, values, sizes_, nullptr, schedule_room()};
     for (int position = 0; position < steps.stages.size(); ++position) {
       if (stages[position].scratch_bytes == nullptr || !has_points(position)) continue;
-      stage_bytes_ = greater(stage_bytes_, stages[position].scratch_bytes(context, threads.workers));
+      stage_bytes_ = greatest(stage_bytes_, stages[position].scratch_bytes(context, threads.workers));
     }
   }
 
   // What a caller has to provide, at any alignment.
   std::int64_t scratch_bytes() const {
-    const std::int64_t bytes = temporary_bytes() + stage_bytes_;
+    const std::int64_t bytes = sizes_.scratch_bytes + stage_bytes_;
     return bytes <= stack_scratch_bytes ? 0 : bytes + scratch_alignment;
   }
 
@@ -112,16 +112,13 @@ class execution {
                                                               : scratch);
     const call context{steps_.code, values_, sizes_, memory, schedule_room()};
     for (int position = 0; position < steps_.stages.size(); ++position) {
-      if (has_points(position)) stages_[position].run(context, threads_, memory + temporary_bytes());
+      if (has_points(position)) stages_[position].run(context, threads_, memory + sizes_.scratch_bytes);
     }
   }
 
  private:
   void* schedule_room() const { return steps_.stages.size() == 1 ? scheduled_ : nullptr; }
   bool has_points(int position) const { return sizes_.points(steps_.stages[position].outer) != 0; }
-  std::int64_t temporary_bytes() const {
-    return parts_of(sizes_.scratch_bytes, scratch_alignment) * scratch_alignment;
-  }
 
   const plan& steps_;
   const compiled_stage* stages_;

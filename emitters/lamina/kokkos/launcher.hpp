@@ -67,14 +67,14 @@ struct launcher {
     constexpr double cycles_per_worker = 8000;
     launcher fewer = *this;
     if (cycles < cycles_per_worker * workers)
-      fewer.workers = static_cast<int>(greater(1, static_cast<std::int64_t>(cycles / cycles_per_worker)));
+      fewer.workers = static_cast<int>(greatest(1, static_cast<std::int64_t>(cycles / cycles_per_worker)));
     return fewer;
   }
 
   // Calls `work(task_queue::reader&, int worker)` once for each worker. It must not throw.
   template <class Work>
   void share(std::int64_t tasks, const Work& work) const {
-    const auto count = static_cast<int>(greater(1, lesser(workers, tasks)));
+    const auto count = static_cast<int>(greatest(1, least(workers, tasks)));
     task_queue queue(tasks, count);
     const auto as_worker = [&](int worker) {
       task_queue::reader reader(queue, worker);

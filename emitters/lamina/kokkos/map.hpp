@@ -48,16 +48,16 @@ inline void pair_for_transposing(loop_nest& nest, const stage& step, const bindi
   // Tiles are large enough to hide the cost of starting one, and many enough to be shared evenly.
   const std::int64_t points = context.sizes.points(step.outer);
   const std::int64_t share = team.workers == 1 ? points : points / (8 * std::int64_t{team.workers});
-  const std::int64_t tile_points = greater(simd::lanes, lesser(share, 32 << 10));
+  const std::int64_t tile_points = greatest(simd::lanes, least(share, 32 << 10));
 
   const bool is_short =
       inner.extent < 3 * std::int64_t{simd::lanes} && inner.extent % simd::lanes != 0 && next.extent > 1;
   const bool packs = is_short && packs_runs(task) && inner.extent <= task.work->capacity;
   const bool turns = is_short && !packs && 2 * inner.extent <= simd::lanes && next.extent > inner.extent;
   const std::int64_t length =
-      even_part(inner.extent, next.extent == 1 ? tile_points : lesser(tile_points, longest_line), 64);
-  const std::int64_t lines = (packs ? lesser(tile_points, task.work->capacity) : tile_points) / length;
-  const tiling tiles(nest, length, greater(lines, 1));
+      even_part(inner.extent, next.extent == 1 ? tile_points : least(tile_points, longest_line), 64);
+  const std::int64_t lines = (packs ? least(tile_points, task.work->capacity) : tile_points) / length;
+  const tiling tiles(nest, length, greatest(lines, 1));
 
   const bool may_repeat = !works_in_place(step, context);
 

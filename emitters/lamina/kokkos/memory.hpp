@@ -29,19 +29,14 @@ struct kokkos_memory {
                   "this View is in memory that the host cannot reach: pass a host mirror of it");
 
     static tensor_argument describe(const view_type& source) {
-      tensor_argument argument;
-      argument.data = const_cast<std::remove_const_t<element>*>(source.data());
-      argument.offset = 0;
-      argument.allocation = nullptr;
-      argument.address = reinterpret_cast<std::intptr_t>(argument.data);
-      argument.packed = nullptr;
+      detail::layout<rank> places{};
       if constexpr (rank > 0) {
         for (int axis = 0; axis < rank; ++axis) {
-          argument.extents[axis] = static_cast<std::int64_t>(source.extent(axis));
-          argument.strides[axis] = static_cast<std::int64_t>(source.stride(axis));
+          places.extents[axis] = static_cast<std::int64_t>(source.extent(axis));
+          places.strides[axis] = static_cast<std::int64_t>(source.stride(axis));
         }
       }
-      return argument;
+      return host_memory::traits<host_view<element, rank>>::describe({source.data(), places});
     }
   };
 };

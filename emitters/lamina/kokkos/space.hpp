@@ -61,7 +61,7 @@ launcher launcher_on(const char* layer_name, const Space* space = nullptr) {
   // Kokkos sets this to the size of its pool. Its own concurrency() makes an instance in version 4.
   if constexpr (std::is_same_v<Space, Kokkos::OpenMP>) workers = omp_get_max_threads();
 #endif
-  return {static_cast<int>(lesser(workers, max_workers)), true, space, &fork_on<Space>};
+  return {static_cast<int>(least(workers, max_workers)), true, space, &fork_on<Space>};
 }
 
 }  // namespace lamina::detail::inline LAMINA_ISA::cpu

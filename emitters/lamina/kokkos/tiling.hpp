@@ -15,8 +15,8 @@ inline loop from_inside(const loop_nest& nest, int depth) {
 
 // The length of the fewest equal parts, each a multiple of `unit`, that are no longer than `most`.
 [[gnu::noinline]] inline std::int64_t even_part(std::int64_t extent, std::int64_t most, std::int64_t unit) {
-  if (extent <= most) return greater(extent, 1);
-  return parts_of(extent, parts_of(extent, greater(most / unit, 1) * unit) * unit) * unit;
+  if (extent <= most) return greatest(extent, 1);
+  return divide_up(extent, divide_up(extent, greatest(most / unit, 1) * unit) * unit) * unit;
 }
 
 // The part of the two innermost loops that a tile covers.
@@ -38,7 +38,7 @@ class tiling {
     for (int depth = 0; depth < levels_; ++depth) {
       const loop whole = from_inside(nest, depth);
       const std::int64_t length = depth == 0 ? inner_length : depth == 1 ? next_length : 1;
-      cuts_[depth] = {whole, length, whole.extent == length ? 1 : parts_of(whole.extent, length)};
+      cuts_[depth] = {whole, length, whole.extent == length ? 1 : divide_up(whole.extent, length)};
       count_ *= cuts_[depth].parts;
     }
   }
@@ -59,7 +59,7 @@ class tiling {
       origin[level.whole.index] = first;
       if (depth < 2)
         (depth == 0 ? found.inner : found.next) =
-            loop{level.whole.index, lesser(level.length, level.whole.extent - first)};
+            loop{level.whole.index, least(level.length, level.whole.extent - first)};
     }
     return found;
   }

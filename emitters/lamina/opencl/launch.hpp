@@ -18,8 +18,6 @@ inline constexpr int max_stage_kernels = 12;
 inline constexpr int max_stage_numbers = 64;
 inline constexpr int max_workspaces = 4;
 
-constexpr std::int64_t divide_up(std::int64_t count, std::int64_t step) { return (count + step - 1) / step; }
-
 // The bytes of a pattern's own variant struct.
 class variant_key {
  public:

@@ -7,6 +7,7 @@
 #include <lamina/program/arguments.hpp>
 #include <lamina/program/binding.hpp>
 #include <lamina/program/plan.hpp>
+#include <lamina/program/ranges.hpp>
 
 namespace lamina::opencl {
 

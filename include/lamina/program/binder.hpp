@@ -134,7 +134,7 @@ class binder {
     }
     const std::int64_t bytes = count * size_of(code_.tensors[place.tensor].element);
     result_.scratch_offsets[place.tensor] = result_.scratch_bytes;
-    result_.scratch_bytes += (bytes + scratch_alignment - 1) / scratch_alignment * scratch_alignment;
+    result_.scratch_bytes += rounded_up(bytes, scratch_alignment);
     if (result_.scratch_bytes > max_count) fail(code_.name, {"the size of its scratch memory overflows"});
   }
 

@@ -96,6 +96,7 @@ struct members {
 };
 
 // `hash` must be 0 or an earlier result: two small numbers would collide with their swapped bits.
+// Stored OpenCL tunings are keyed by these hashes, so the mixing must not change.
 constexpr std::uint64_t hash_mix(std::uint64_t hash, std::uint64_t value) {
   hash = (hash ^ value ^ (value >> 32)) * 0x9E3779B97F4A7C15U + 0x632BE59BD9B4E019U;
   return hash ^ (hash >> 29);

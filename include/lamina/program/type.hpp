@@ -8,6 +8,7 @@
 namespace lamina::detail {
 
 // Values are computed in boolean, i32, u32, i64, f32 or f64. The others exist only in memory.
+// Stored OpenCL tunings depend on the numbering.
 enum class type : std::uint8_t { none, boolean, i8, u8, i16, u16, i32, u32, i64, f16, bf16, f32, f64 };
 
 constexpr bool is_float(type t) { return t >= type::f16; }

@@ -13,7 +13,7 @@ constexpr int64_t block_size(const program& code, const subscript& axis) {
   if (value.code != op::divide && value.code != op::remainder) return 0;
   const node& divisor = code.nodes[value.operands[1]];
   if (code.nodes[value.operands[0]].code != op::index || divisor.code != op::constant) return 0;
-  return greater(divisor.constant.integer, 0);
+  return greatest(divisor.constant.integer, 0);
 }
 
 // Whether each computed subscript divides the only index of the lines, or of the depth, in one way.
@@ -48,8 +48,8 @@ inline void split_blocks(const call& context, int access_id, factor_access& fact
       const node& value = code.nodes[place.axes[axis].value];
       if (!place.evaluates(axis) || value.indices != only(index)) continue;
       if (nest.size() == 1) {
-        const int64_t size = lesser(block_size(code, place.axes[axis]), nest[0].extent);
-        nest[0].extent = parts_of(nest[0].extent, size);
+        const int64_t size = least(block_size(code, place.axes[axis]), nest[0].extent);
+        nest[0].extent = divide_up(nest[0].extent, size);
         nest.push_back({within, size});
         strides[within] = strides[index];
         strides[index] *= size;

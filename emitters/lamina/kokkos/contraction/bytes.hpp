@@ -74,7 +74,7 @@ inline void convert_left_rows(left_rows rows, int64_t count, std::uint32_t flip,
 // Makes a panel's bytes signed, and writes its columns' sums after its last step. Returns whether all its
 // bytes are small. Precondition: the bytes past `depth` are 0.
 inline bool finish_byte_panel(char* panel, int64_t row_bytes, int64_t depth, std::uint32_t flip) {
-  const int64_t steps = parts_of(depth, 4);
+  const int64_t steps = divide_up(depth, 4);
   const std::uint32_t last_flip = flip >> (8 * (4 * steps - depth));
   simd::bytes highest{};
   for (char* column = panel; column < panel + row_bytes; column += simd::register_bytes) {

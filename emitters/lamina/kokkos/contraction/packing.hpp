@@ -143,7 +143,7 @@ class packer {
                         factor_.data == nullptr ? nullptr : factor_.data + offset * kernels_.factor_bytes,
                         factor_.strides};
       for (int64_t begin = 0; begin < depth_; begin += pass_depth_) {
-        const interval depth{begin, lesser(pass_depth_, depth_ - begin)};
+        const interval depth{begin, least(pass_depth_, depth_ - begin)};
         small_bytes &= write_panels(kernels_, from, {0, lines_}, depth, target, scratch);
         target += pass_bytes(depth.count);
       }

@@ -9,7 +9,7 @@ namespace lamina::detail::inline LAMINA_ISA::cpu::contraction {
 // The depth is summed in passes of equal length, which follows from the shape alone: the order of a sum
 // must not depend on the threads, and packing has to know it.
 inline int64_t pass_depth(int64_t depth, int64_t longest) {
-  return depth <= longest ? depth : rounded_up(parts_of(depth, parts_of(depth, longest)), 16);
+  return depth <= longest ? depth : rounded_up(divide_up(depth, divide_up(depth, longest)), 16);
 }
 
 inline constexpr int64_t longest_panel_row_bytes = 4096;
@@ -20,7 +20,7 @@ inline int64_t panel_pass_depth(const kernel_set& kernels, int64_t depth) {
 }
 
 inline int64_t steps_of(const kernel_set& kernels, int64_t depth) {
-  return kernels.multiplies_bytes() ? parts_of(depth, 4) : depth;
+  return kernels.multiplies_bytes() ? divide_up(depth, 4) : depth;
 }
 
 // What each column adds to a block. A panel of bytes has one more step, for its columns' sums. The last
@@ -53,7 +53,7 @@ inline int64_t panel_scratch_bytes(const kernel_set& kernels, int64_t depth) {
   }
   for (const int64_t unit = kernels.step_bytes; done < depth_bytes; done += unit, target += row_bytes) {
     simd::write(target, simd::bytes{});
-    const auto size = static_cast<int>(lesser(unit, depth_bytes - done));
+    const auto size = static_cast<int>(least(unit, depth_bytes - done));
     for (int64_t line = 0; line < count; ++line) {
       simd::copy_in_two_pieces<8>(target + line * unit, lines + line * line_bytes + done, size);
     }
@@ -139,7 +139,7 @@ inline void write_panel_vector(const kernel_set& kernels, const source& from, in
     first = panels * kernels.panel_columns();
   }
   for (; first < lines.count; first += kernels.panel_columns()) {
-    const int64_t count = lesser(kernels.panel_columns(), lines.count - first);
+    const int64_t count = least(kernels.panel_columns(), lines.count - first);
     const int64_t width = vector_columns(kernels, count), row_bytes = width * kernels.step_bytes;
     char* panel = target + first * panel_column_bytes(kernels, depth.count);
     if (evaluates_in_place) {
@@ -148,7 +148,7 @@ inline void write_panel_vector(const kernel_set& kernels, const source& from, in
       continue;
     }
     for (int64_t column = 0; column < count; column += kernels.lanes) {
-      write_panel_vector(kernels, from, {lines.begin + first + column, lesser(kernels.lanes, count - column)},
+      write_panel_vector(kernels, from, {lines.begin + first + column, least(kernels.lanes, count - column)},
                          depth, panel + column * kernels.step_bytes, row_bytes, scratch);
     }
     if (kernels.multiplies_bytes()) {

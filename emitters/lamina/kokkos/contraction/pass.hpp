@@ -39,7 +39,7 @@ inline constexpr int64_t most_scattered_steps = 256;
 inline constexpr int64_t longest_prefetched_row_bytes = 2048;
 
 inline int64_t tiles_in(const kernel_set& kernels, int64_t rows, int64_t columns) {
-  return parts_of(rows, kernels.tile_rows) * parts_of(columns, kernels.panel_columns());
+  return divide_up(rows, kernels.tile_rows) * divide_up(columns, kernels.panel_columns());
 }
 
 // A factor's slices are numbered with its last batch or fold index innermost.
@@ -111,7 +111,7 @@ class depth_pass {
                        : packed_block(whole, product, slice, columns_.begin + columns_.count, 0);
     const int64_t round_bytes = steps_per_round * tile_vectors * simd::register_bytes;
     ahead.panel_bytes_per_round =
-        lesser(parts_of(round_bytes, greater(rows / kernels_->tile_rows, 1)), prefetcher::line_bytes);
+        least(divide_up(round_bytes, greatest(rows / kernels_->tile_rows, 1)), prefetcher::line_bytes);
   }
 
  private:
@@ -139,7 +139,7 @@ class depth_pass {
     // The extra cache line keeps the lines from sharing a cache set.
     right_.copy_lines(columns_, depth_, copy, line_bytes_ + 64, offsets);
     for (int64_t column = 0; column < columns_.count + most_dot_columns; ++column) {
-      offsets[column] = lesser(column, columns_.count - 1) * (line_bytes_ + 64);
+      offsets[column] = least(column, columns_.count - 1) * (line_bytes_ + 64);
     }
   }
 
@@ -151,7 +151,7 @@ class depth_pass {
     const packed_panels& packed = *right_.factor.packed;
     return address_of(packed.data) + slice * packed.slice_bytes +
            (depth == 0 ? 0 : depth / full_depth * pass_bytes) +
-           column * panel_column_bytes(*kernels_, lesser(full_depth, whole.depth_size - depth));
+           column * panel_column_bytes(*kernels_, least(full_depth, whole.depth_size - depth));
   }
 
   void find_panels(const problem& whole, int product, panel_cache& held) {
@@ -213,7 +213,7 @@ class depth_pass {
       const int64_t column_bytes = panel_column_bytes(*kernels_, depth_.count);
       for (int64_t first = 0; first < columns_.count; first += kernels_->panel_columns()) {
         const int64_t width =
-            vector_columns(*kernels_, lesser(kernels_->panel_columns(), columns_.count - first));
+            vector_columns(*kernels_, least(kernels_->panel_columns(), columns_.count - first));
         __builtin_memcpy(sums + first, right_data_ + (first + width) * column_bytes - 4 * width, 4 * width);
       }
     }
@@ -253,7 +253,7 @@ class depth_pass {
   left_rows copied_rows(int64_t count) const {
     auto* offsets = room<int64_t>(order_.scratch.copy_offsets);
     for (int64_t row = 0; row < count + most_tile_rows; ++row)
-      offsets[row] = lesser(row, count - 1) * copy_row_bytes();
+      offsets[row] = least(row, count - 1) * copy_row_bytes();
     return {room(order_.scratch.left), offsets, count, line_bytes_};
   }
 
@@ -285,7 +285,7 @@ class depth_pass {
     const bool is_scattered = !kernels_->multiplies_bytes() && left_.factor.depth.size() > 1;
     const int64_t most_steps = is_scattered ? pass_depth(steps, most_scattered_steps) : steps;
     for (int64_t first = 0; first < steps; first += most_steps, sums.accumulate = true) {
-      multiply_steps(left, {first, lesser(most_steps, steps - first)}, sums, ahead);
+      multiply_steps(left, {first, least(most_steps, steps - first)}, sums, ahead);
     }
   }
 

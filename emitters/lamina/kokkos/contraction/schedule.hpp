@@ -36,7 +36,7 @@ class blocking {
     unit_ = unit;
     per_period_ = count = 1;
     size = period;
-    if (period > largest || periods_ > 1) cut_each_period_into(parts_of(period, largest));
+    if (period > largest || periods_ > 1) cut_each_period_into(divide_up(period, largest));
   }
 
   bool can_shrink() const { return size > unit_; }
@@ -48,18 +48,18 @@ class blocking {
     if (count == 1) return {0, size};
     const int64_t block = number % count, within = block % per_period_;
     number /= count;
-    const int64_t begin = (within * units_ + lesser(within, longer_)) * unit_;
+    const int64_t begin = (within * units_ + least(within, longer_)) * unit_;
     return {block / per_period_ * period_ + begin,
-            lesser((units_ + (within < longer_ ? 1 : 0)) * unit_, period_ - begin)};
+            least((units_ + (within < longer_ ? 1 : 0)) * unit_, period_ - begin)};
   }
 
  private:
   [[gnu::noinline]] void cut_each_period_into(int64_t blocks) {
-    const int64_t all_units = parts_of(period_, unit_);
-    per_period_ = lesser(blocks, all_units);
+    const int64_t all_units = divide_up(period_, unit_);
+    per_period_ = least(blocks, all_units);
     units_ = all_units / per_period_;
     longer_ = all_units % per_period_;
-    size = lesser(parts_of(all_units, per_period_) * unit_, period_);
+    size = least(divide_up(all_units, per_period_) * unit_, period_);
     count = periods_ * per_period_;
   }
 
@@ -193,8 +193,8 @@ class schedule {
       const int64_t depth = choose_pass_depth(kernels, factor(product, right_side));
       pass_depths[product] = depth;
       holds_whole_block |= depth < whole_.depth_size;
-      unit = greater(unit, uses_dots ? kernels.lanes : kernels.panel_columns());
-      column_bytes = greater(column_bytes, depth * kernels.factor_bytes);
+      unit = greatest(unit, uses_dots ? kernels.lanes : kernels.panel_columns());
+      column_bytes = greatest(column_bytes, depth * kernels.factor_bytes);
       const factor_access& right = factor(product, right_side);
       for (const loop& each : whole_.fold) reuses_panels &= !has(right.slices, each.index);
     }
@@ -204,22 +204,22 @@ class schedule {
     const int64_t most_rows = reuses_panels && whole_.folded.element_bytes != 0 ? 240 : 480;
     int64_t most_columns = 512;
     const int64_t block_bytes = prefetches_panels ? panel_block_bytes / 2 : panel_block_bytes;
-    if (lesser(column_count(), most_columns) * column_bytes > block_bytes && !streams_right()) {
-      most_columns = greater(block_bytes / column_bytes / unit, 1) * unit;
+    if (least(column_count(), most_columns) * column_bytes > block_bytes && !streams_right()) {
+      most_columns = greatest(block_bytes / column_bytes / unit, 1) * unit;
     }
     if (!uses_dots && row_count() == 1) unit *= 4;
     columns.cut(column_count(), column_count(), unit, most_columns);
     cut_rows(most_rows);
     if (workers > 1) share_out(cycles, reuses_panels && !uses_dots);
-    workers = static_cast<int>(lesser(workers, tasks()));
+    workers = static_cast<int>(least(workers, tasks()));
 
     // A tile has 4, 6 or 8 rows, and a transposed strip should be whole vectors long too.
-    pitch = rounded_up(columns.size, greater(most_dot_columns, simd::lanes));
+    pitch = rounded_up(columns.size, greatest(most_dot_columns, simd::lanes));
     const int64_t strip_unit = transposes() ? 48 : 24;
     strip_rows = strip_unit;
     if (rows.size > strip_unit) {
-      strip_rows = lesser(greater(strip_bytes / 4 / pitch / strip_unit, 1) * strip_unit,
-                          rounded_up(rows.size, strip_unit));
+      strip_rows = least(greatest(strip_bytes / 4 / pitch / strip_unit, 1) * strip_unit,
+                         rounded_up(rows.size, strip_unit));
     }
   }
 
@@ -256,7 +256,7 @@ class schedule {
   // panels stay; anything else is cut only until each worker has a few tasks, and then until all have as
   // many.
   [[gnu::noinline]] void share_out(int64_t cycles, bool reuses_panels) {
-    const int64_t plenty = greater(workers, lesser(cycles / task_cycles, 64 * int64_t{workers}));
+    const int64_t plenty = greatest(workers, least(cycles / task_cycles, 64 * int64_t{workers}));
     const auto rows_are_cheap = [&] { return reuses_panels && rows.can_shrink() && rows.size >= 96; };
     const auto next_to_cut = [&]() -> blocking* {
       const bool rows_can_shrink = rows.can_shrink() && rows.size >= 16;
@@ -266,7 +266,7 @@ class schedule {
     };
     while (next_to_cut() != nullptr &&
            tasks() <
-               (rows_are_cheap() ? plenty : lesser(plenty, (reuses_panels ? 2 : 4) * int64_t{workers}))) {
+               (rows_are_cheap() ? plenty : least(plenty, (reuses_panels ? 2 : 4) * int64_t{workers}))) {
       next_to_cut()->halve();
     }
     while (next_to_cut() != nullptr && tasks() < 8 * int64_t{workers} && tasks() % workers != 0)
@@ -292,25 +292,25 @@ class schedule {
 
   void lay_out_scratch() {
     int64_t left = 0, right = 0, panel_scratch = 0, steps = 0, terms = 0;
-    const int64_t left_rows = lesser(strip_rows, rows.size);
+    const int64_t left_rows = least(strip_rows, rows.size);
     const int64_t sum_rows = (holds_whole_block ? rows.size : left_rows) + most_tile_rows - 1;
     bool is_very_long = false;
     scratch.bytes = 0;
     for (int product = 0; product < whole_.product_count; ++product) {
       const kernel_set& kernels = *whole_.products[product].kernels;
       const int64_t depth = pass_depths[product], line_bytes = rounded_up(depth * kernels.factor_bytes, 64);
-      left = greater(left, left_rows * (kernels.planes * line_bytes + 64));
+      left = greatest(left, left_rows * (kernels.planes * line_bytes + 64));
       if (!is_contiguous(factor(product, left_side()).depth, factor(product, left_side()).strides) ||
           factor(product, left_side()).padded != nullptr) {
-        steps = greater(steps, depth);
+        steps = greatest(steps, depth);
       }
       is_very_long |= whole_.depth_size > passes_per_total * depth;
       if (kernels.multiplies_bytes()) terms = 2 * sizeof(std::uint32_t);
       if (const factor_access& columns_of = factor(product, right_side); uses_dots) {
-        if (columns_of.data == nullptr) right = greater(right, columns.size * (line_bytes + 64));
+        if (columns_of.data == nullptr) right = greatest(right, columns.size * (line_bytes + 64));
       } else if (columns_of.packed == nullptr) {
-        right = greater(right, vector_columns(kernels, columns.size) * panel_column_bytes(kernels, depth));
-        panel_scratch = greater(panel_scratch, panel_scratch_bytes(kernels, depth));
+        right = greatest(right, vector_columns(kernels, columns.size) * panel_column_bytes(kernels, depth));
+        panel_scratch = greatest(panel_scratch, panel_scratch_bytes(kernels, depth));
       }
       scratch.row_offsets[product] = reserve((rows.size + most_tile_rows) * 8);
       scratch.sums[product] = reserve(sum_rows * pitch * kernels.step_bytes);

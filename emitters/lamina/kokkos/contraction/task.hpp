@@ -89,7 +89,7 @@ class task {
   }
 
   interval strip(int64_t first) const {
-    return {rows_.begin + first, lesser(order_.strip_rows, rows_.count - first)};
+    return {rows_.begin + first, least(order_.strip_rows, rows_.count - first)};
   }
 
   int64_t sum_row_bytes(int product) const {
@@ -115,7 +115,7 @@ class task {
     const auto add = whole_.products[product].kernels->add;
     interval depth{0, 0};
     for (int64_t number = 0; depth.begin < whole_.depth_size; ++number, depth.begin += depth.count) {
-      depth.count = lesser(order_.pass_depths[product], whole_.depth_size - depth.begin);
+      depth.count = least(order_.pass_depths[product], whole_.depth_size - depth.begin);
       const bool is_last_pass = depth.begin + depth.count == whole_.depth_size;
       const depth_pass pass(whole_, order_, self_, product, left, right, columns_, depth);
       lookahead ahead;

@@ -10,7 +10,6 @@ namespace lamina::detail::inline LAMINA_ISA::cpu::contraction {
 using std::int64_t;
 
 constexpr int64_t magnitude(int64_t a) { return a < 0 ? -a : a; }
-constexpr int64_t rounded_up(int64_t total, int64_t unit) { return parts_of(total, unit) * unit; }
 
 struct interval {
   int64_t begin;
@@ -52,7 +51,7 @@ class run_walker {
   [[gnu::noinline]] run_walker(const loop_nest& nest, interval range, point& position)
       : nest_(nest), position_(position), total_(range.count), run_(innermost(nest)) {
     seek(nest, range.begin, position);
-    if (run_.index != none) run_.extent = lesser(run_.extent - position.at[run_.index], total_);
+    if (run_.index != none) run_.extent = least(run_.extent - position.at[run_.index], total_);
   }
 
   bool more() const { return done_ < total_; }
@@ -64,7 +63,7 @@ class run_walker {
     done_ += run_.extent;
     if (!more()) return;
     position_.at[run_.index] = 0;
-    run_.extent = lesser(innermost(nest_).extent, total_ - done_);
+    run_.extent = least(innermost(nest_).extent, total_ - done_);
     for (int level = nest_.size() - 2; ++position_.at[nest_[level].index] == nest_[level].extent; --level) {
       position_.at[nest_[level].index] = 0;
     }

@@ -94,7 +94,7 @@ class window_region {
       }
       spans_[axis] = {low, high - low + 1};
       strides_[axis] = size_;
-      size_ = lesser(size_ * lesser(spans_[axis].count, too_large), too_large);
+      size_ = least(size_ * least(spans_[axis].count, too_large), too_large);
     }
   }
 
@@ -120,8 +120,8 @@ class window_region {
 
  private:
   [[gnu::noinline]] void copy_inside(int axis, address from, char* to, int element_bytes) const {
-    const int64_t begin = greater(spans_[axis].begin, 0);
-    const int64_t count = lesser(spans_[axis].begin + spans_[axis].count, source_.axes[axis].extent) - begin;
+    const int64_t begin = greatest(spans_[axis].begin, 0);
+    const int64_t count = least(spans_[axis].begin + spans_[axis].count, source_.axes[axis].extent) - begin;
     if (count <= 0) return;
     const int64_t from_step = source_.axes[axis].stride * element_bytes,
                   to_step = strides_[axis] * element_bytes;

@@ -8,6 +8,7 @@
 #include <lamina/program/arguments.hpp>
 #include <lamina/program/binding.hpp>
 #include <lamina/program/plan.hpp>
+#include <lamina/program/ranges.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu {
 
@@ -23,12 +24,6 @@ LAMINA_INLINE T* pointer_to(address place) {
 
 LAMINA_INLINE address address_of(const void* pointer) { return reinterpret_cast<address>(pointer); }
 
-// In place of std::min and std::max, of which the linker may keep a copy built for another instruction set.
-constexpr std::int64_t lesser(std::int64_t a, std::int64_t b) { return a < b ? a : b; }
-constexpr std::int64_t greater(std::int64_t a, std::int64_t b) { return a > b ? a : b; }
-constexpr std::int64_t parts_of(std::int64_t total, std::int64_t part) {
-  return total / part + (total % part != 0 ? 1 : 0);
-}
 constexpr std::int64_t whole_vectors(std::int64_t count) { return (count + simd::lanes - 1) & -simd::lanes; }
 
 // One run of a layer.

@@ -15,7 +15,7 @@ template <class Storage>
   if (count == simd::lanes)
     return simd::load_each<Storage>([=](int lane) { return pointer_to(first + lane * lane_step); });
   return simd::load_each<Storage>(
-      [=](int lane) { return pointer_to(first + lesser(lane, count - 1) * lane_step); });
+      [=](int lane) { return pointer_to(first + least(lane, count - 1) * lane_step); });
 }
 
 // Reads `count` elements that lie `lane_step` bytes apart.
@@ -43,11 +43,11 @@ struct subscript_summary {
 
 // The lanes of `positions` that lie on an axis of the given extent.
 LAMINA_INLINE simd::mask on_axis(simd::i32 positions, std::int64_t extent) {
-  return (positions >= 0) & (positions <= static_cast<std::int32_t>(lesser(extent - 1, INT32_MAX)));
+  return (positions >= 0) & (positions <= static_cast<std::int32_t>(least(extent - 1, INT32_MAX)));
 }
 
 LAMINA_INLINE simd::i32 clamp_to_axis(simd::i32 positions, std::int64_t extent) {
-  const auto last = static_cast<std::int32_t>(lesser(extent - 1, INT32_MAX));
+  const auto last = static_cast<std::int32_t>(least(extent - 1, INT32_MAX));
   return simd::min(simd::max(positions, simd::i32{}), simd::splat(last));
 }
 
@@ -72,8 +72,8 @@ template <class Storage>
     // Quotients, remainders and swapped neighbours stay within a vector's length: one load and a shuffle.
     if (varying_count == 1 && lane_step == 0 && varying->step == size && varying->extent >= simd::lanes) {
       const simd::i32 positions = varying->positions;
-      const std::int64_t least = lesser(lesser(positions[0], positions[1]), positions[simd::lanes - 1]);
-      const auto start = static_cast<std::int32_t>(greater(0, lesser(least, varying->extent - simd::lanes)));
+      const std::int64_t lowest = least(least(positions[0], positions[1]), positions[simd::lanes - 1]);
+      const auto start = static_cast<std::int32_t>(greatest(0, least(lowest, varying->extent - simd::lanes)));
       const simd::i32 picks = (positions - start) & wanted;
       if (!simd::any((picks & -simd::lanes) != 0)) {
         return simd::permute(

@@ -139,7 +139,7 @@ LAMINA_INLINE void describe(const call& context, const phase& work, const operan
   // Short turns of computing and of streaming keep memory busy in both directions.
   if (shape == form::streamed)
     found.capacity =
-        static_cast<int>(lesser(work.capacity, greater(streamed_points, whole_vectors(points.lanes.extent))));
+        static_cast<int>(least(work.capacity, greatest(streamed_points, whole_vectors(points.lanes.extent))));
   found.needs_room = shape >= form::scattered || (each.kind == operand_kind::derived && lane_step != 0);
 }
 

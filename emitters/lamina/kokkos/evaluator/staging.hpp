@@ -57,7 +57,7 @@ inline void copy_transposed(address outside, std::int64_t lane_step, std::int64_
                             char* buffer, std::int64_t pitch) {
   for (std::int64_t lane = 0; lane < length; lane += simd::lanes) {
     for (std::int64_t next = 0; next < depth; next += 4) {
-      const std::int64_t level = lesser(next, depth - 4);  // The last four overlap those before them.
+      const std::int64_t level = least(next, depth - 4);  // The last four overlap those before them.
       char* const far = pointer_to(outside + lane * lane_step + level * 4);
       char* const near = buffer + level * pitch + lane * 4;
       simd::f32 columns[4];
@@ -79,7 +79,7 @@ inline void copy_transposed(address outside, std::int64_t lane_step, std::int64_
 inline void gather_words(address outside, std::int64_t step, std::int64_t length, char* buffer) {
   for (std::int64_t next = 0; next < length; next += simd::lanes) {
     const std::int64_t lane =
-        lesser(next, length - simd::lanes);  // The last vector overlaps the one before it.
+        least(next, length - simd::lanes);  // The last vector overlaps the one before it.
     const address first = outside + lane * step;
     simd::write(buffer + lane * 4,
                 simd::load_each<float>([=](int i) { return pointer_to(first + i * step); }));
@@ -186,7 +186,7 @@ inline void stream_block(address start, const layout& place, const block_shape& 
   const auto [count, size] = stretches(place, block);
   for (std::int64_t level = 0; level < count; ++level, buffer += size) {
     const address far = start + level * place.depth_step;
-    const std::int64_t head = lesser(-far & (cache_line_bytes - 1), size);
+    const std::int64_t head = least(-far & (cache_line_bytes - 1), size);
     const std::int64_t end = head + ((size - head) & -cache_line_bytes);
     copy_bytes<direction::scatter>(far, buffer, head);
     for (std::int64_t done = head; done < end; done += simd::register_bytes) {

@@ -48,12 +48,12 @@ class sweeper {
       if (!added.needs_room || !is_one_run) continue;
       // The inner loop is cut last, so the order of a sum does not depend on how many lines a box has.
       const bool keeps_depth = !points.along && added.place.depth_step != 0;
-      most_lanes = lesser(
-          most_lanes, keeps_depth ? greater(simd::lanes, added.capacity / points.depth.extent & -simd::lanes)
+      most_lanes = least(
+          most_lanes, keeps_depth ? greatest(simd::lanes, added.capacity / points.depth.extent & -simd::lanes)
                                   : added.capacity);
     }
     for (std::int64_t first = 0; first < points.lanes.extent;) {
-      std::int64_t length = lesser(most_lanes, points.lanes.extent - first);
+      std::int64_t length = least(most_lanes, points.lanes.extent - first);
       // A tail is a last vector that overlaps the one before it, or else a padded block of its own.
       const bool overlaps = points.may_repeat && points.along && is_one_run && length > simd::lanes;
       if (length > simd::lanes && is_one_run && !overlaps) length &= -simd::lanes;
@@ -61,7 +61,7 @@ class sweeper {
       const bool pads_tail = !overlaps && lanes % simd::lanes != 0;
       const std::int64_t most_levels = levels_that_fit(work, sources, lanes, pads_tail, points.depth.extent);
       for (std::int64_t level = 0; level < points.depth.extent; level += most_levels) {
-        const block_shape block{length, points.runs.extent, lesser(most_levels, points.depth.extent - level)};
+        const block_shape block{length, points.runs.extent, least(most_levels, points.depth.extent - level)};
         if (work.derived_count != 0) derive_all(task, points, sources, first, level, block);
         run_block(task, points.along, pads_tail, sources, first, level, block);
       }
@@ -128,7 +128,7 @@ class sweeper {
     frame loops{&context_,
                 along ? block.depth : vectors,
                 along ? vectors : block.depth,
-                static_cast<int>(lesser(lanes, simd::lanes)),
+                static_cast<int>(least(lanes, simd::lanes)),
                 0,
                 cursors};
     run_body(task, loops);

@@ -40,10 +40,10 @@ struct row_geometry {
     const loop inner = from_inside(row, 0);
     const auto distance = [&](loop over) {
       const std::int64_t stride = over.index == none ? 0 : context.sizes.accesses[leader].strides[over.index];
-      return stride == 0 ? INT64_MAX : greater(stride, -stride);
+      return stride == 0 ? INT64_MAX : greatest(stride, -stride);
     };
     const std::int64_t rows = context.sizes.points(step.outer);
-    const std::int64_t row_points = greater(1, context.sizes.points(step.row));
+    const std::int64_t row_points = greatest(1, context.sizes.points(step.row));
     const bool row_is_nearer = distance(inner) <= distance(across);
     along = rows < simd::lanes ? inner.extent > rows
                                : row_is_nearer && inner.extent >= 4 * std::int64_t{simd::lanes};
@@ -56,10 +56,10 @@ struct row_geometry {
     std::int64_t length = 0;  // of a block
     std::int64_t width = 0;   // the rows of a tile
     if (along) {
-      length = even_part(inner.extent, lesser(block_points, 1024 * simd::lanes), 64);
+      length = even_part(inner.extent, least(block_points, 1024 * simd::lanes), 64);
       // Small tiles stay in the first cache from pass to pass, but only pay where most of them are replays.
-      const std::int64_t tile_points = lesser(block_points, rows * row_points >= 128 << 10 ? 4096 : 16384);
-      width = greater(1, lesser(lesser(across.extent, 256), tile_points / whole_vectors(row_points)));
+      const std::int64_t tile_points = least(block_points, rows * row_points >= 128 << 10 ? 4096 : 16384);
+      width = greatest(1, least(least(across.extent, 256), tile_points / whole_vectors(row_points)));
     } else {
       width = rows_across(parts, row_points, kept_size, row_is_nearer);
     }
@@ -67,19 +67,18 @@ struct row_geometry {
 
     std::int64_t runs = 1;
     if (!along && across.extent < 64 && 2 * across.extent <= width && can_pack_runs(parts)) {
-      runs = lesser(lesser(width, 512) / across.extent, from_inside(outer, 1).extent);
+      runs = least(least(width, 512) / across.extent, from_inside(outer, 1).extent);
     }
-    width = lesser(width, across.extent);
+    width = least(width, across.extent);
     if (!along) {
       // A block is as many streams through memory as it is long: few, if they are long ones.
       const std::int64_t lanes = whole_vectors(width * runs);
-      length =
-          even_part(inner.extent, lesser(block_points / lanes, greater(8, lesser(256, 4096 / lanes))), 1);
+      length = even_part(inner.extent, least(block_points / lanes, greatest(8, least(256, 4096 / lanes))), 1);
     }
     if (workers > 1 && runs == 1) {
-      const std::int64_t least = along ? 1 : 64;
-      width = lesser(width, greater(least, along || row_is_nearer ? rows / (4 * std::int64_t{workers})
-                                                                  : rows / workers));
+      const std::int64_t narrowest = along ? 1 : 64;
+      width = least(width, greatest(narrowest, along || row_is_nearer ? rows / (4 * std::int64_t{workers})
+                                                                      : rows / workers));
     }
     width = even_part(across.extent, width, along ? 1 : width >= 16 ? 16 : simd::lanes);
     pitch = whole_vectors(along ? length : width * runs);
@@ -95,7 +94,7 @@ struct row_geometry {
 
     blocks_in_piece = along ? 4 : 32;
     while (blocks_in_piece * blocks_in_piece < blocks.count()) blocks_in_piece *= 2;
-    pieces = blocks.count() <= blocks_in_piece ? 1 : parts_of(blocks.count(), blocks_in_piece);
+    pieces = blocks.count() <= blocks_in_piece ? 1 : divide_up(blocks.count(), blocks_in_piece);
   }
 
   std::int64_t states_for(std::int64_t rows) const {
@@ -139,12 +138,12 @@ struct row_geometry {
                                   bool transposes) {
     std::int64_t width = 2048;
     for (int position = 0; position < 2 * parts.passes + 2; ++position) {
-      if (parts.phases[position] != nullptr) width = lesser(width, parts.phases[position]->work->capacity);
+      if (parts.phases[position] != nullptr) width = least(width, parts.phases[position]->work->capacity);
     }
     // A tile that is transposed stays in the first cache. Any other is wide, for the prefetchers' sake.
     if (transposes) width /= row_points;
-    if (kept_size != 0) width = lesser(width, greater(128, (32 << 10) / kept_size / row_points));
-    return greater(simd::lanes, width & -simd::lanes);
+    if (kept_size != 0) width = least(width, greatest(128, (32 << 10) / kept_size / row_points));
+    return greatest(simd::lanes, width & -simd::lanes);
   }
 
   // Returns whether there is room for the values and two sets of states.

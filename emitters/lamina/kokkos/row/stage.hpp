@@ -141,7 +141,7 @@ class row_runner {
     }
     std::int64_t origin[max_indices];
     __builtin_memcpy(origin, origin_, sizeof origin);
-    const std::int64_t end = lesser((piece + 1) * cuts_.blocks_in_piece, cuts_.blocks.count());
+    const std::int64_t end = least((piece + 1) * cuts_.blocks_in_piece, cuts_.blocks.count());
     for (std::int64_t block = piece * cuts_.blocks_in_piece; block < end; ++block) {
       const loop part = cuts_.blocks.locate(block, origin).inner;
       const std::byte* const kept = kept_ == nullptr ? worker.kept : kept_ + block * cuts_.kept_bytes;
@@ -199,11 +199,11 @@ class row_runner {
       cuts.tiles.count() < team.workers && cuts.tiles.count() < cuts.pieces && cuts.state_bytes != 0;
   // Taking a task waits for the stores before it, so a task is several tiles where they are many.
   const std::int64_t tiles = cuts.tiles.count();
-  const std::int64_t group = greater(1, lesser(tiles / (32 * std::int64_t{team.workers}), 16));
-  (shares_pieces ? alone : team).share(parts_of(tiles, group), [&](task_queue::reader& tasks, int) {
+  const std::int64_t group = greatest(1, least(tiles / (32 * std::int64_t{team.workers}), 16));
+  (shares_pieces ? alone : team).share(divide_up(tiles, group), [&](task_queue::reader& tasks, int) {
     row_runner runner(parts, cuts, context, shares_pieces ? team : alone);
     for (std::int64_t task = 0; tasks.next(task);) {
-      for (std::int64_t number = task * group; number < lesser((task + 1) * group, tiles); ++number)
+      for (std::int64_t number = task * group; number < least((task + 1) * group, tiles); ++number)
         runner.run(number);
     }
   });

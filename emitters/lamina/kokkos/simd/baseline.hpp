@@ -1,8 +1,9 @@
 // Primitives for any target without a file of its own, x86-64 before AVX2 among them.
-// Every other instruction set's file defines the same names, which are documented here.
+// Every other instruction set's file defines the same names, which are documented here and in
+// plain_memory.hpp.
 #pragma once
 
-#include <lamina/kokkos/simd/vector.hpp>
+#include <lamina/kokkos/simd/plain_memory.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::simd {
 
@@ -114,23 +115,6 @@ LAMINA_INLINE void store_half(void* target, f32 value) {
   const u32 half = size >= (143U << 23) ? special : size < (113U << 23) ? subnormal : normal;
   store_narrowed<2>(target, as<std::int32_t>(half | ((bits >> 16) & 0x8000)));
 }
-
-// The first `size` bytes, at most a register's, followed by zeros.
-LAMINA_INLINE bytes load_first_bytes(const void* source, int size) {
-  bytes value{};
-  copy_in_two_pieces(&value, source, size);
-  return value;
-}
-
-LAMINA_INLINE void store_first_bytes(void* target, bytes value, int size) {
-  copy_in_two_pieces(target, &value, size);
-}
-
-// Writes a register to an aligned address, past the caches where the hardware can.
-LAMINA_INLINE void stream(void* target, bytes value) { write(target, value); }
-
-// Orders streamed writes before later ones.
-LAMINA_INLINE void finish_streaming() {}
 
 // A function of one byte.
 class byte_table {

@@ -3,7 +3,7 @@
 
 #include <arm_neon.h>
 
-#include <lamina/kokkos/simd/vector.hpp>
+#include <lamina/kokkos/simd/plain_memory.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::simd {
 
@@ -62,20 +62,6 @@ LAMINA_INLINE void store_narrowed(void* target, i32 value) {
 
 LAMINA_INLINE f32 load_half(const void* source) { return vcvt_f32_f16(read<float16x4_t>(source)); }
 LAMINA_INLINE void store_half(void* target, f32 value) { write(target, vcvt_f16_f32(value)); }
-
-LAMINA_INLINE bytes load_first_bytes(const void* source, int size) {
-  bytes value{};
-  copy_in_two_pieces(&value, source, size);
-  return value;
-}
-
-LAMINA_INLINE void store_first_bytes(void* target, bytes value, int size) {
-  copy_in_two_pieces(target, &value, size);
-}
-
-// Arm cores detect a run of whole-line writes by themselves.
-LAMINA_INLINE void stream(void* target, bytes value) { write(target, value); }
-LAMINA_INLINE void finish_streaming() {}
 
 class byte_table {
  public:

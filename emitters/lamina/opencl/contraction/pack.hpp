@@ -86,7 +86,7 @@ inline std::int64_t lay_out_packed(const tensor_symbol& tensor, unsigned inner_a
       span *= copy.extents[axis];
     }
     const int chunk = chunk_bytes / size_of(tensor.element);
-    if (inner && count_of(inner_axes) < tensor.rank) span = divide_up(span, chunk) * chunk;
+    if (inner && count_of(inner_axes) < tensor.rank) span = rounded_up(span, chunk);
   }
   return span;
 }
@@ -127,7 +127,7 @@ kernel void lamina_pack(global const {0}* source, global {0}* copy, long offset,
     set(sizeof(vector), vector.data());
   }
   constexpr std::int64_t round_size = 64;
-  const auto items = static_cast<std::size_t>(divide_up(elements, round_size) * round_size);
+  const auto items = static_cast<std::size_t>(rounded_up(elements, round_size));
   cl_event done = nullptr;
   check_status(
       name, "clEnqueueNDRangeKernel",

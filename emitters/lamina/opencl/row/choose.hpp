@@ -108,7 +108,7 @@ class row_chooser {
     const int lanes = variant_.share.lanes;
     const std::int64_t elements = std::max<std::int64_t>(1, chunks) * lanes;
     const std::int64_t grain = call_.step.nested ? 1 : (elements > 16 ? 8 : 4);
-    variant_.share.chunks = static_cast<int>(divide_up(divide_up(elements, grain) * grain, lanes));
+    variant_.share.chunks = static_cast<int>(divide_up(rounded_up(elements, grain), lanes));
     variant_.held = true;
     // All but the last grain, unless the row fills them all: again so that there are few variants.
     const std::int64_t whole = length_ / variant_.lanes_along_row() / variant_.team_size;
