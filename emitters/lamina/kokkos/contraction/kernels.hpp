@@ -124,6 +124,7 @@ struct kernels_of {
             take_step(rows, offset, plane_bytes, right, totals);
           }
         } else {
+#pragma GCC unroll 2
           for (int64_t step = 0; step < steps; ++step, right += Vectors * width) {
             take_step(rows, step_offset(job, step), plane_bytes, right, totals);
           }
