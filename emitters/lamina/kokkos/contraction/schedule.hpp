@@ -239,7 +239,7 @@ class schedule {
     // Blocks are whole tiles, unless they are so few that equal shares matter more.
     const kernel_set& kernels = *whole_.products[0].kernels;
     int64_t period = row_count(), unit = column_count() <= kernels.lanes ? most_tile_rows : kernels.tile_rows;
-    if (whole_.batch_size * columns.count * period < 256 * int64_t{workers}) unit = 4;
+    if (whole_.batch_size * columns.count * period < 32 * int64_t{workers}) unit = 4;
     if (transposes()) unit = period >= 1024 ? 48 : 16;
     // A block of a padded factor's lines should be a box, so that the window which it reads is small.
     if (const factor_access& left = factor(0, left_side()); left.padded != nullptr) {
@@ -257,7 +257,7 @@ class schedule {
   // many.
   [[gnu::noinline]] void share_out(int64_t cycles, bool reuses_panels) {
     const int64_t plenty = greatest(workers, least(cycles / task_cycles, 64 * int64_t{workers}));
-    const auto rows_are_cheap = [&] { return reuses_panels && rows.can_shrink() && rows.size >= 96; };
+    const auto rows_are_cheap = [&] { return reuses_panels && rows.can_shrink() && rows.size >= 48; };
     const auto next_to_cut = [&]() -> blocking* {
       const bool rows_can_shrink = rows.can_shrink() && rows.size >= 16;
       const bool prefers_rows = rows.size >= (reuses_panels ? 48 : 4 * columns.size);
