@@ -9,7 +9,7 @@ from pathlib import Path
 from results import Check
 
 SOURCE = Path(__file__).with_name("compiled_layers.cpp")
-REPEATS = 3
+REPEATS = 7
 
 
 def compiler_command(build: Path) -> list[str]:

@@ -154,7 +154,9 @@ TEST(run, without_memory_does_without_or_says_so) {
   const auto staged = [&] { lm::kokkos::run<share_of_largest>("x"_a = x, "y"_a = lm::view(y, {20000, 20})); };
   EXPECT_THAT(staged, ThrowsMessage<lm::error>(HasSubstr("share_of_largest: could not allocate")));
   EXPECT_THAT(y, Each(7));
-  lm::kokkos::run<softmax>("x"_a = wide, "y"_a = lm::view(y, {1, 400000}));
+  // In place, so that the output cannot hold the row's exponentials either.
+  std::copy_n(wide.data(), wide.size(), y.begin());
+  lm::kokkos::run<softmax>("x"_a = lm::view(y, {1, 400000}), "y"_a = lm::view(y, {1, 400000}));
   out_of_memory = false;
   expect_softmax(wide, lm::view(y, {1, 400000}));
 }

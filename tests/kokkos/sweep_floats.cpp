@@ -89,14 +89,21 @@ int main(int count, char** words) {
     std::fprintf(stderr, "usage: %s [STEP [FUNCTION...]], with STEP from 1 to 2^24\n", words[0]);
     return 2;
   }
-  int passed = 0;
+  for (int word = 2; word < count; ++word) {
+    if (std::ranges::none_of(
+            functions, [&](const function& each) { return std::string_view(each.name) == words[word]; })) {
+      std::fprintf(stderr, "%s: no function is called %s\n", words[0], words[word]);
+      return 2;
+    }
+  }
+  bool passed = true;
   for (const function& tested : functions) {
     if (count > 2 && std::find(words + 2, words + count, std::string_view(tested.name)) == words + count)
       continue;
     const double worst = worst_of(tested, static_cast<std::uint32_t>(step));
     std::printf("%-8s %-8s %.2f ULP\n", simd::instruction_set_name, tested.name, worst);
     std::fflush(stdout);
-    if (worst <= allowed_ulps) ++passed;
+    passed = passed && worst <= allowed_ulps;
   }
-  return passed == (count > 2 ? count - 2 : std::ssize(functions)) ? 0 : 1;
+  return passed ? 0 : 1;
 }

@@ -4,8 +4,7 @@
 
 #include <cstdint>
 
-#include <lamina/kokkos/evaluator/recording.hpp>
-#include <lamina/kokkos/evaluator/source.hpp>
+#include <lamina/kokkos/evaluator/recorder.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu {
 
@@ -21,7 +20,7 @@ class sweeper {
     if (streams_) simd::finish_streaming();
   }
 
-  recording& calls() { return calls_; }
+  recorder& calls() { return calls_; }
 
   // Precondition: the sweeps before this were of the same routines and shapes as those to be recorded, and
   // differed only in their position along `index`. What they left to be reused is then there at each replay.
@@ -131,14 +130,14 @@ class sweeper {
                 static_cast<int>(least(lanes, simd::lanes)),
                 0,
                 cursors};
-    run_body(task, loops);
+    calls_.run_body(task, loops);
     if (!pads_tail && lanes % simd::lanes != 0) run_last_vector(task, loops, lanes);
     for (int position = 0; position < work.operands.size() && room != staging_; ++position) {
       const source& to = sources[position];
       if (!work.operands[position].is_output() || !to.is_staged(pads_tail)) continue;
       const block_copier scatter =
           to.shape == form::streamed ? &stream_block : task.movers[position].each_lane;
-      copy(scatter, to, to.start_at(first, level), block, pointer_to(cursors[position].start));
+      calls_.copy(scatter, to, to.start_at(first, level), block, pointer_to(cursors[position].start));
     }
   }
 
@@ -148,37 +147,8 @@ class sweeper {
       cursors[position] = whole.cursors[position];
       cursors[position].start += (lanes - simd::lanes) * cursors[position].lane_step;
     }
-    run_body(task,
-             {&context_, whole.lines, 1, simd::lanes, static_cast<int>(-lanes & (simd::lanes - 1)), cursors});
-  }
-
-  LAMINA_INLINE void run_body(const routine& task, const frame& loops) {
-    task.body(loops);
-    if (calls_.is_on()) record_body(task, loops);
-  }
-
-  [[gnu::noinline]] void record_body(const routine& task, frame loops) {
-    const int count = task.work->operands.size();
-    loops.cursors = static_cast<cursor*>(calls_.hold(loops.cursors, count * sizeof(cursor)));
-    calls_.add([body = task.body, loops,
-                end = loops.cursors == nullptr ? nullptr : loops.cursors + count](std::int64_t distance) {
-      for (cursor* each = loops.cursors; each != end; ++each) each->start += distance * each->advance;
-      body(loops);
-    });
-  }
-
-  LAMINA_INLINE void copy(block_copier copier, const source& outside, address start, const block_shape& block,
-                          char* room) {
-    copier(start, outside.place, block, room);
-    if (calls_.is_on()) record_copy(copier, outside, start, block, room);
-  }
-
-  [[gnu::noinline]] void record_copy(block_copier copier, const source& outside, address start,
-                                     const block_shape& block, char* room) {
-    calls_.add([=, place = outside.place, advance = outside.advance](std::int64_t distance) mutable {
-      start += distance * advance;
-      copier(start, place, block, room);
-    });
+    calls_.run_body(task, {&context_, whole.lines, 1, simd::lanes,
+                           static_cast<int>(-lanes & (simd::lanes - 1)), cursors});
   }
 
   LAMINA_INLINE void stage_operand(const routine& task, int position, const source& from, address start,
@@ -192,10 +162,10 @@ class sweeper {
     } else if (room == staging_) {
       first_staged_.access_id = none;
     }
-    if (from.shape == form::streamed) return copy(&prefetch_line_ends, from, start, block, room);
+    if (from.shape == form::streamed) return calls_.copy(&prefetch_line_ends, from, start, block, room);
     if (each.is_output()) return;
     const copiers& movers = task.movers[position];
-    copy(from.shape == form::repeated ? movers.one_lane : movers.each_lane, from, start, block, room);
+    calls_.copy(from.shape == form::repeated ? movers.one_lane : movers.each_lane, from, start, block, room);
   }
 
   // Evaluates each derived node over those loops of the block that it depends on, unless it just has been.
@@ -238,7 +208,7 @@ class sweeper {
 
   const call& context_;
   bool streams_;
-  recording calls_;
+  recorder calls_;
   staged_load first_staged_{none, 0, {}, {}};
   const routine* derived_for_ = nullptr;
   std::uint32_t known_ = 0;  // a bit for each derived node whose key is valid

@@ -20,7 +20,7 @@ struct row_geometry {
   bool prefetches;  // Strided rows would only push one another out of the cache.
   bool streams;
   bool overwrites;  // whether the last pass writes where it reads
-  int keeper;       // the store whose memory holds the kept values until the last pass, or none
+  int keeper;  // the access of the output whose memory holds the kept values until the last pass, or none
   tiling tiles;
   tiling blocks;
   std::int64_t blocks_in_piece;

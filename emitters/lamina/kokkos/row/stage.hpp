@@ -55,14 +55,7 @@ class row_runner {
   }
 
  private:
-  recording& calls() { return worker_.evaluator.calls(); }
-
-  // Makes a call on a reduction's states, which are in the same place for every tile.
-  template <class Function, class... Arguments>
-  static void call_and_record(recording& calls, Function function, Arguments... arguments) {
-    function(arguments...);
-    if (calls.is_on()) calls.add([=](std::int64_t) { function(arguments...); });
-  }
+  recorder& calls() { return worker_.evaluator.calls(); }
 
   std::int64_t state_count() const { return cuts_.states_for(rows_.inner.extent * rows_.next.extent); }
 
@@ -97,11 +90,9 @@ class row_runner {
         const state_arrays* const arrays = parts_.states[slot];
         if (arrays == nullptr || parts_.slots[slot].pass != pass) continue;
         std::byte* const total = totals + cuts_.offsets[slot];
-        if (piece != 0)
-          call_and_record(calls(), arrays->merge, total, states + cuts_.offsets[slot], state_count());
+        if (piece != 0) calls().invoke(arrays->merge, total, states + cuts_.offsets[slot], state_count());
         if (piece == cuts_.pieces - 1)
-          call_and_record(calls(), arrays->finish, total, state_count(), cuts_.along,
-                          room_ + cuts_.offsets[slot + 1]);
+          calls().invoke(arrays->finish, total, state_count(), cuts_.along, room_ + cuts_.offsets[slot + 1]);
       }
     }
   }
@@ -135,8 +126,8 @@ class row_runner {
         buffers[slot] = {states + cuts_.offsets[slot], along ? 0 : bytes / simd::lanes, along ? bytes : 0,
                          true};
         if (each.pass == pass || runs_again(each.pass))
-          call_and_record(worker.evaluator.calls(), parts_.states[slot]->clear, states + cuts_.offsets[slot],
-                          state_count());
+          worker.evaluator.calls().invoke(parts_.states[slot]->clear, states + cuts_.offsets[slot],
+                                          state_count());
       }
     }
     std::int64_t origin[max_indices];
@@ -150,14 +141,9 @@ class row_runner {
         buffers[slot] = cuts_.keeper == none ? buffer{kept + cuts_.offsets[slot], 1, cuts_.pitch, true}
                                              : keeper_at(origin, parts_.slots[slot].size);
       }
-      box points{origin,
-                 along ? part : rows_.inner,
-                 along ? rows_.inner : part,
-                 rows_.next,
-                 along,
-                 true,
-                 cuts_.prefetches ? rows_.inner : single_step,
-                 cuts_.keeper == none ? 0 : keeper_lead};
+      box points{origin, along ? part : rows_.inner, along ? rows_.inner : part, rows_.next, along};
+      if (cuts_.prefetches) points.ahead = rows_.inner;
+      if (cuts_.keeper != none) points.output_lead = keeper_lead;
       for (int earlier = 0; earlier <= pass; ++earlier) {
         points.may_repeat = earlier < parts_.passes || !cuts_.overwrites;
         if (earlier == pass || runs_again(earlier))
@@ -195,10 +181,9 @@ class row_runner {
   const launcher team = threads.for_cycles(cycles);
   const row_geometry cuts(parts, step, context, team.workers);
   const launcher alone{.may_allocate = threads.may_allocate};
-  const bool shares_pieces =
-      cuts.tiles.count() < team.workers && cuts.tiles.count() < cuts.pieces && cuts.state_bytes != 0;
-  // Taking a task waits for the stores before it, so a task is several tiles where they are many.
   const std::int64_t tiles = cuts.tiles.count();
+  const bool shares_pieces = tiles < team.workers && tiles < cuts.pieces && cuts.state_bytes != 0;
+  // Taking a task waits for the stores before it, so a task is several tiles where they are many.
   const std::int64_t group = greatest(1, least(tiles / (32 * std::int64_t{team.workers}), 16));
   (shares_pieces ? alone : team).share(divide_up(tiles, group), [&](task_queue::reader& tasks, int) {
     row_runner runner(parts, cuts, context, shares_pieces ? team : alone);
