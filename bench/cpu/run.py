@@ -127,6 +127,8 @@ def describe_machine(report: Record) -> dict[str, str]:
         "compiler": context["compiler"],
         "peers": context["peers"],
     }
+    if ceiling := os.environ.get("ONEDNN_MAX_CPU_ISA"):
+        machine["peers"] += f" (with ONEDNN_MAX_CPU_ISA={ceiling})"
     for limit, operations, unit in (
         ("FMA peak", 2, "GFLOP/s"),
         ("int8 peak", 2, "GOP/s"),
