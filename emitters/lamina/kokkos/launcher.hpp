@@ -13,7 +13,8 @@ inline constexpr int max_workers = 256;
 // the others with theirs.
 class task_queue {
  public:
-  task_queue(std::int64_t tasks, int workers) : workers_(workers) {
+  task_queue(std::int64_t tasks, int workers)
+      : workers_(workers), is_shared_(workers > 1 && tasks > workers) {
     std::int64_t next = 0;
     for (int worker = 0; worker < workers; ++worker) {
       ranges_[worker].next = next;
@@ -25,12 +26,15 @@ class task_queue {
   // `while (reader.next(task))`, for one worker.
   class reader {
    public:
-    reader(task_queue& queue, int worker) : queue_(queue), from_(worker), ranges_left_(queue.workers_) {}
+    reader(task_queue& queue, int worker)
+        : queue_(queue), from_(worker), ranges_left_(queue.is_shared_ ? queue.workers_ : 1) {}
 
     bool next(std::int64_t& task) {
       for (; ranges_left_ > 0; --ranges_left_, from_ = from_ + 1 == queue_.workers_ ? 0 : from_ + 1) {
         task_range& share = queue_.ranges_[from_];
-        task = queue_.workers_ == 1 ? share.next++ : __atomic_fetch_add(&share.next, 1, __ATOMIC_RELAXED);
+        // Looking first leaves a finished range in every worker's cache, rather than pass it around.
+        if (__atomic_load_n(&share.next, __ATOMIC_RELAXED) >= share.end) continue;
+        task = queue_.is_shared_ ? __atomic_fetch_add(&share.next, 1, __ATOMIC_RELAXED) : share.next++;
         if (task < share.end) return true;
       }
       return false;
@@ -49,6 +53,7 @@ class task_queue {
   };
 
   int workers_;
+  bool is_shared_;  // With a task each, no worker can help another.
   task_range ranges_[max_workers];
 };
 

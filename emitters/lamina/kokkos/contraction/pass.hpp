@@ -66,7 +66,7 @@ class depth_pass {
       find_columns();
     } else {
       find_panels(whole, product, self.panels);
-      choose_steps();
+      choose_steps(whole.line_count[order.left_side()]);
     }
     if (kernels_->multiplies_bytes()) find_column_terms();
   }
@@ -175,16 +175,22 @@ class depth_pass {
   }
 
   // Decides whether the kernels read the left factor where it lies, and how they step along it.
-  void choose_steps() {
+  void choose_steps(int64_t row_count) {
     step_offsets_ = kernels_->step_bytes == 4 ? steps_in_a_row<4>.offsets : steps_in_a_row<8>.offsets;
     if (left_.data == nullptr) return;
     if (kernels_->multiplies_bytes()) {
-      reads_in_place_ = left_.has_contiguous_depth() && depth_.count % 4 == 0 && kernels_->planes == 1 &&
-                        left_conversion().flip == 0;
+      if (!left_.has_contiguous_depth() || kernels_->planes != 1 || left_conversion().flip != 0) return;
+      // A short last step also takes in the first bytes of the next row, which the panels multiply by 0.
+      const int64_t depth = depth_.begin + depth_.count;
+      const bool rows_adjoin = left_.factor.lines.size() == 1 && depth >= 4 &&
+                               stride_along(left_.strides, innermost(left_.factor.lines)) == depth;
+      rows_in_place_ = depth_.count % 4 == 0 ? row_count : rows_adjoin ? row_count - 1 : 0;
       return;
     }
-    reads_in_place_ = left_.has_contiguous_depth();
-    if (reads_in_place_) return;
+    if (left_.has_contiguous_depth()) {
+      rows_in_place_ = row_count;
+      return;
+    }
     int64_t reach = 0;
     for (const loop& each : left_.factor.depth)
       reach += magnitude(left_.strides[each.index]) * (each.extent - 1);
@@ -196,8 +202,10 @@ class depth_pass {
     list_offsets(left_.factor.depth, depth_, left_.strides, left_.element_bytes, offsets);
     step_offsets_ = offsets;
     has_contiguous_steps_ = false;
-    reads_in_place_ = true;
+    rows_in_place_ = row_count;
   }
+
+  bool reads_in_place(interval rows) const { return rows.begin + rows.count <= rows_in_place_; }
 
   void find_column_terms() {
     const bool right_has_offsets = right_conversion().has_offsets;
@@ -230,7 +238,7 @@ class depth_pass {
   left_rows read_rows(interval rows, const int64_t* offsets) const {
     const bool is_bytes = kernels_->multiplies_bytes();
     left_rows found{left_.data, offsets, rows.count, 0};
-    if (reads_in_place_ || (is_bytes && left_.has_contiguous_depth())) {
+    if (reads_in_place(rows) || (is_bytes && left_.has_contiguous_depth())) {
       found.base = left_start();
     } else {
       found = copied_rows(rows.count);
@@ -242,7 +250,7 @@ class depth_pass {
         simd::write(copy + row * copy_row_bytes() + last, filling);
       left_.copy_lines(rows, depth_, copy, copy_row_bytes(), offsets);
     }
-    return is_bytes ? convert_rows(found) : found;
+    return is_bytes ? convert_rows(found, reads_in_place(rows)) : found;
   }
 
   // The extra cache line keeps the rows from sharing a cache set.
@@ -257,13 +265,13 @@ class depth_pass {
     return {room(order_.scratch.left), offsets, count, line_bytes_};
   }
 
-  left_rows convert_rows(const left_rows& rows) const {
+  left_rows convert_rows(const left_rows& rows, bool stay_in_place) const {
     const byte_conversion conversion = left_conversion();
     for (int64_t row = 0, count = right_conversion().has_offsets ? rows.count : 0; row < count; ++row) {
       row_sums()[row] = line_sum(rows.base + rows.offsets[row], depth_.count, left_.factor, conversion);
     }
     const bool is_copy = !left_.has_contiguous_depth();
-    if (reads_in_place_ || (is_copy && conversion.flip == 0 && kernels_->planes == 1)) return rows;
+    if (stay_in_place || (is_copy && conversion.flip == 0 && kernels_->planes == 1)) return rows;
     convert_left_rows(rows, is_copy ? rounded_up(depth_.count, simd::register_bytes) : depth_.count,
                       conversion.flip, room(order_.scratch.left), copy_row_bytes(),
                       kernels_->planes == 1 ? 0 : line_bytes_);
@@ -273,7 +281,7 @@ class depth_pass {
   // Rows that are read in place are fetched a tile ahead, and those that are copied a strip ahead.
   void aim_at_next_rows(interval rows, int64_t offset, prefetcher& ahead) const {
     const int64_t spacing = stride_along(left_.strides, innermost(left_.factor.lines)) * left_.element_bytes;
-    const int64_t distance = reads_in_place_ ? kernels_->tile_rows : rows.count;
+    const int64_t distance = reads_in_place(rows) ? kernels_->tile_rows : rows.count;
     ahead.aim(address_of(left_start()) + offset + distance * spacing, depth_.count * left_.element_bytes,
               spacing, rows.count, tiles_in(*kernels_, rows.count, columns_.count));
   }
@@ -342,7 +350,7 @@ class depth_pass {
   interval depth_;
   int64_t line_bytes_;
   bool is_single_row_;
-  bool reads_in_place_ = false;
+  int64_t rows_in_place_ = 0;  // the kernels may read so many of the first where they lie
   bool has_contiguous_steps_ = true;
   const char* right_data_ = nullptr;
   const std::int32_t* step_offsets_ = nullptr;

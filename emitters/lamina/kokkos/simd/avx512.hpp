@@ -9,6 +9,19 @@ inline constexpr const char* instruction_set_name = "AVX-512";
 
 LAMINA_INLINE bool any(mask condition) { return __builtin_ia32_cvtd2mask512(condition) != 0; }
 
+// any(a > b), for which GCC would move the mask to a vector and back.
+LAMINA_INLINE bool any_above(i32 a, i32 b) {
+  constexpr int above = 6;
+  return __builtin_ia32_cmpd512_mask(a, b, above, 0xFFFF) != 0;
+}
+
+// x * 2^n, for a whole n.
+LAMINA_INLINE f32 scaled_by_power_of_two(f32 x, f32 n) {
+  f32 scaled;
+  asm("vscalefps %2, %1, %0" : "=v"(scaled) : "v"(x), "v"(n));
+  return scaled;
+}
+
 template <int Size>
 LAMINA_INLINE void store_narrowed(void* target, i32 value) {
   raw<std::uint8_t, lanes * Size> narrowed;

@@ -24,6 +24,7 @@ LAMINA_INLINE f32 polynomial(f32 x, const float (&terms)[Count]) {
 // x = n ln 2 + remainder.
 struct reduced_exponent {
   u32 biased;  // n plus a bias, in the low bits.
+  f32 n;
   f32 remainder;
 };
 
@@ -34,7 +35,7 @@ LAMINA_INLINE reduced_exponent reduce_exponent(f32 x) {
   const f32 shifted = native_multiply_add(x, splat(log2_e), splat(shifter));
   const f32 n = shifted - shifter;
   const f32 rough = native_multiply_add(n, splat(-ln2_leading), x);
-  return {as<std::uint32_t>(shifted), native_multiply_add(n, splat(-ln2_trailing), rough)};
+  return {as<std::uint32_t>(shifted), n, native_multiply_add(n, splat(-ln2_trailing), rough)};
 }
 
 // In pairs of terms: loops around exp are bound by the length of its chain of dependent instructions.
@@ -49,9 +50,14 @@ LAMINA_INLINE f32 exp(f32 x) {
   const reduced_exponent parts = reduce_exponent<0>(x);
   const f32 fraction = exp_near_zero(parts.remainder);
   // Integer instructions leave the multipliers to the polynomial. As an integer, NaN is large.
-  if (!any(as<std::int32_t>(abs(x)) > as<std::int32_t>(splat(87.0F)))) [[likely]] {
+  const i32 size = as<std::int32_t>(abs(x)), limit = as<std::int32_t>(splat(87.0F));
+#if defined(LAMINA_SIMD_AVX512)
+  if (!any_above(size, limit)) [[likely]]
+    return scaled_by_power_of_two(fraction, parts.n);
+#else
+  if (!any(size > limit)) [[likely]]
     return as<float>(as<std::uint32_t>(fraction) + (parts.biased << 23));
-  }
+#endif
   // 2^n may not be a float, but its two halves are. Lanes that underflow are zeroed before the product,
   // since making a subnormal is slow on some processors and masked scores get here all the time.
   const u32 twice_biased = (parts.biased + 254) & 0x1FF;
