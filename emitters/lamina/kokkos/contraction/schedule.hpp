@@ -101,7 +101,8 @@ class schedule {
     const int64_t all_rows = uses_dots || row_count() <= most_tile_rows ? 0 : whole.batch_size * row_count();
     prefetches_left =
         all_rows * whole.depth_size > least_prefetched_bytes / whole.products[0].kernels->factor_bytes;
-    prefetches_output = !transposes() && whole.folded.element_bytes == 0 &&
+    // A transposed strip is many short runs, which only a deep product has the time to fetch.
+    prefetches_output = (!transposes() || whole.depth_size >= 256) && whole.folded.element_bytes == 0 &&
                         all_rows * column_count() > least_prefetched_bytes / 4;
     // With many rows, the wait for a block of panels hardly counts.
     prefetches_panels =
@@ -201,7 +202,12 @@ class schedule {
     reuses_panels &= !holds_whole_block;
 
     // The more rows a task has, the less it matters that it first has to make or fetch its panels.
-    const int64_t most_rows = reuses_panels && whole_.folded.element_bytes != 0 ? 240 : 480;
+    // A convolution's task also lists its steps, and copies a border that its neighbours copy too.
+    const bool reads_patches = factor(0, left_side()).depth.size() > 1;
+    const int64_t most_rows = !reuses_panels                     ? 480
+                              : whole_.folded.element_bytes != 0 ? 240
+                              : reads_patches                    ? 960
+                                                                 : 480;
     int64_t most_columns = 512;
     const int64_t block_bytes = prefetches_panels ? panel_block_bytes / 2 : panel_block_bytes;
     if (least(column_count(), most_columns) * column_bytes > block_bytes && !streams_right()) {

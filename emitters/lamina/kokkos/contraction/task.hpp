@@ -145,16 +145,19 @@ class task {
 
   [[gnu::noinline]] void aim_at_output(interval rows, const kernel_set& kernels, prefetcher& ahead) const {
     const int64_t* strides = whole_.output_strides;
-    if (stride_along(strides, innermost(whole_.lines[order_.right_side])) != 1) return;
+    const int along = whole_.output_side;
+    if (stride_along(strides, innermost(whole_.lines[along])) != 1) return;
     point position;
     int64_t offset = offset_of(whole_.batch, origin_, strides);
     for (int side = 0; side < 2; ++side) {
       seek(whole_.lines[side], (side == order_.right_side ? columns_ : rows).begin, position);
       offset += offset_of(whole_.lines[side], position, strides);
     }
-    const int64_t spacing = stride_along(strides, innermost(whole_.lines[order_.left_side()]));
-    ahead.aim(whole_.output + offset * whole_.output_bytes, columns_.count * whole_.output_bytes,
-              spacing * whole_.output_bytes, rows.count, tiles_in(kernels, rows.count, columns_.count));
+    const int64_t spacing = stride_along(strides, innermost(whole_.lines[1 - along]));
+    const int64_t length = order_.transposes() ? rows.count : columns_.count;
+    const int64_t runs = order_.transposes() ? columns_.count : rows.count;
+    ahead.aim(whole_.output + offset * whole_.output_bytes, length * whole_.output_bytes,
+              spacing * whole_.output_bytes, runs, tiles_in(kernels, rows.count, columns_.count));
   }
 
   char* folded_strip(int64_t first) const {
