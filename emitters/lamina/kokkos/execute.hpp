@@ -133,7 +133,7 @@ class execution {
 // `values` and `threads` have to outlive the result.
 template <const plan& Plan>
 execution prepare(const arguments& values, const launcher& threads) {
-  constexpr auto bind_call = is_plain(Plan.code) ? &bind_plain : &detail::bind;
+  constexpr auto bind_call = binds_plainly(Plan.code) ? &bind_plain : &detail::bind;
   return execution(Plan, compiled_plan<Plan>::stages, bind_call, values, threads);
 }
 

@@ -56,12 +56,8 @@ inline void run_table_map(const routine& task, const stage& step, const call& co
   threads.for_cycles(static_cast<double>(points) / 4).run(tiles.count(), [&](std::int64_t number, int) {
     std::int64_t origin[max_indices]{};
     const tile part = tiles.locate(number, origin);
-    address source = context.origin_of(input);
-    address target = context.origin_of(output);
-    for (const int index : members{step.outer}) {
-      source += origin[index] * input_strides[index];
-      target += origin[index] * output_strides[index];
-    }
+    address source = context.origin_of(input) + context.elements_to(input, step.outer, origin);
+    address target = context.origin_of(output) + context.elements_to(output, step.outer, origin);
     for (std::int64_t line = 0; line < part.next.extent; ++line) {
       if (line != 0) {
         source += input_strides[part.next.index];

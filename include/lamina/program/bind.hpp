@@ -97,14 +97,15 @@ class evaluating_binder {
   return result;
 }
 
-constexpr bool is_plain(const program& code) {
+constexpr bool binds_plainly(const program& code) {
   for (const access& place : code.accesses) {
     if (place.padded()) return false;
   }
   return code.host_nodes.empty();
 }
 
-// The same for a program that is_plain. A file whose layers all are need not compile the host's arithmetic.
+// The same for a program that binds_plainly. A file whose layers all are need not compile the host's
+// arithmetic.
 [[gnu::noinline]] inline binding bind_plain(const program& code, const arguments& call) {
   binding result;
   binder steps(code, call, result);

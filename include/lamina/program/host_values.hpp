@@ -33,20 +33,6 @@ class host_values {
   range bounds(int id) const { return ranges_[id]; }
   bool reaches_bounds(int id) const { return certainties_[id] != certainty::bounded; }
 
-  number value_of(const node& each) const {
-    switch (each.code) {
-      case op::constant: return each.constant;
-      case op::scalar: return call_.scalars[each.symbol];
-      case op::extent: return {sizes_.extents[each.symbol], 0};
-      case op::axis_extent: return {call_.tensors[each.symbol].extents[each.constant.integer], 0};
-      default: break;
-    }
-    const auto operand = [&](int position) {
-      return position < arity(each.code) ? values_[each.operands[position]] : number{};
-    };
-    return evaluate(code_, each, operand(0), operand(1), operand(2));
-  }
-
   // Adds `multiplier` times an affine node to the form; false on overflow.
   bool add_affine(int id, std::int64_t multiplier, bound_access& form) const {
     const node& each = code_.nodes[id];
@@ -70,6 +56,20 @@ class host_values {
  private:
   // How much is known of a subscript beyond its bounds.
   enum class certainty : std::uint8_t { bounded, reaches_bounds, takes_every_value };
+
+  number value_of(const node& each) const {
+    switch (each.code) {
+      case op::constant: return each.constant;
+      case op::scalar: return call_.scalars[each.symbol];
+      case op::extent: return {sizes_.extents[each.symbol], 0};
+      case op::axis_extent: return {call_.tensors[each.symbol].extents[each.constant.integer], 0};
+      default: break;
+    }
+    const auto operand = [&](int position) {
+      return position < arity(each.code) ? values_[each.operands[position]] : number{};
+    };
+    return evaluate(code_, each, operand(0), operand(1), operand(2));
+  }
 
   void bound_node(int id) {
     const node& each = code_.nodes[id];

@@ -44,6 +44,15 @@ struct call {
                               : address_of(values.tensors[tensor].data);
     return first + sizes.accesses[access_id].offset * size_of(symbol.element);
   }
+
+  // How many elements further on the access is with `indices` at their `positions`.
+  LAMINA_INLINE std::int64_t elements_to(int access_id, index_set indices,
+                                         const std::int64_t* positions) const {
+    std::int64_t elements = 0;
+    for (const int index : members{code.accesses[access_id].indices & indices})
+      elements += positions[index] * sizes.accesses[access_id].strides[index];
+    return elements;
+  }
 };
 
 // Whether a stage writes over one of its inputs, which it may only do through the very same view.

@@ -87,8 +87,7 @@ LAMINA_INLINE void locate_access(const call& context, const phase& work, const o
   found.place = {step(points.lanes), step(points.runs), step(points.depth)};
   // With rows transposed into the lanes, spread the inner loop's prefetches over all of a vector's rows.
   if (each.kind == operand_kind::prefetch && !points.along) found.place.depth_step *= simd::lanes;
-  for (const int index : members{used.indices & work.indices})
-    found.start += points.origin[index] * strides[index] * each.size;
+  found.start += context.elements_to(each.symbol, work.indices, points.origin) * each.size;
 }
 
 // It fills `found` a field at a time: copying a whole record just written would stall on the narrower stores.

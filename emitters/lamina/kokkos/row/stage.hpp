@@ -107,9 +107,9 @@ class row_runner {
 
   buffer keeper_at(const std::int64_t* origin, int size) const {
     const std::int64_t* const strides = context_.sizes.accesses[cuts_.keeper].strides;
-    address start = context_.origin_of(cuts_.keeper);
-    for (const int index : members{context_.code.accesses[cuts_.keeper].indices})
-      start += origin[index] * strides[index] * size;
+    const index_set indices = context_.code.accesses[cuts_.keeper].indices;
+    const address start =
+        context_.origin_of(cuts_.keeper) + context_.elements_to(cuts_.keeper, indices, origin) * size;
     return {pointer_to(start), 1, rows_.inner.index == none ? 0 : strides[rows_.inner.index], false};
   }
 

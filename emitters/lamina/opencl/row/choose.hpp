@@ -133,7 +133,7 @@ class row_chooser {
     }
     const int group_size = group_size_for(call_.target, 128);
     if (!tiled.contains(leader_) ||
-        divide_up(length_, 8) * 8 * bytes * group_size > call_.target.local_memory_bytes)
+        rounded_up(length_, 8) * bytes * group_size > call_.target.local_memory_bytes)
       return false;
     variant_.tiled = tiled;
     variant_.group_size = group_size;
