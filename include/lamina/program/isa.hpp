@@ -1,8 +1,11 @@
 #pragma once
 
-// LAMINA_ISA names the inline namespace of all code that runs on the host. Files built for different
-// instruction sets then share no symbol, so the linker cannot hand one of them the other's code.
-#if defined(__AVX512F__) && defined(__AVX512BW__) && defined(__AVX512DQ__) && defined(__AVX512VL__)
+// The one definition of the instruction sets. LAMINA_SIMD_* picks the vector code, and LAMINA_ISA names the
+// inline namespace of all code that runs on the host. Files built for different sets then share no symbol,
+// so the linker cannot hand one of them the other's code.
+#if defined(__AVX512F__) && defined(__AVX512BW__) && defined(__AVX512DQ__) && defined(__AVX512VL__) && \
+    defined(__FMA__) && defined(__F16C__)
+#define LAMINA_SIMD_AVX512 1
 #if defined(__AVX512VNNI__) && defined(__AVX512VBMI__)
 #define LAMINA_ISA avx512_vnni_vbmi
 #elif defined(__AVX512VBMI__)
@@ -13,21 +16,34 @@
 #define LAMINA_ISA avx512
 #endif
 #elif defined(__AVX2__) && defined(__FMA__) && defined(__F16C__)
-#if defined(__AVXVNNI__)
+#define LAMINA_SIMD_AVX2 1
+// The compiler may use a part of AVX-512 by itself, even though Lamina's vectors do not.
+#if defined(__AVX512F__) && defined(__AVXVNNI__)
+#define LAMINA_ISA avx2_vnni_avx512f
+#elif defined(__AVX512F__)
+#define LAMINA_ISA avx2_avx512f
+#elif defined(__AVXVNNI__)
 #define LAMINA_ISA avx2_vnni
 #else
 #define LAMINA_ISA avx2
 #endif
+#elif defined(__AVX512F__)
+#define LAMINA_ISA baseline_avx512f
+#elif defined(__AVX2__) && defined(__FMA__)
+#define LAMINA_ISA baseline_avx2_fma
 #elif defined(__AVX2__)
 #define LAMINA_ISA baseline_avx2
 #elif defined(__AVX__)
 #define LAMINA_ISA baseline_avx
 #elif defined(__SSE4_1__)
 #define LAMINA_ISA baseline_sse4
-#elif defined(__aarch64__) && defined(__ARM_FEATURE_DOTPROD)
+#elif defined(__aarch64__) && defined(__ARM_NEON)
+#define LAMINA_SIMD_NEON 1
+#if defined(__ARM_FEATURE_DOTPROD)
 #define LAMINA_ISA neon_dot
-#elif defined(__aarch64__)
+#else
 #define LAMINA_ISA neon
+#endif
 #else
 #define LAMINA_ISA baseline
 #endif

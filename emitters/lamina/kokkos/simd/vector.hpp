@@ -7,15 +7,6 @@
 
 #include <lamina/program/isa.hpp>
 
-#if defined(__AVX512F__) && defined(__AVX512BW__) && defined(__AVX512DQ__) && defined(__AVX512VL__) && \
-    defined(__FMA__) && defined(__F16C__)
-#define LAMINA_SIMD_AVX512 1
-#elif defined(__AVX2__) && defined(__FMA__) && defined(__F16C__)
-#define LAMINA_SIMD_AVX2 1
-#elif defined(__aarch64__) && defined(__ARM_NEON)
-#define LAMINA_SIMD_NEON 1
-#endif
-
 // Unoptimised builds call these functions, which compiles much faster than inlining them.
 #if defined(__OPTIMIZE__)
 #define LAMINA_INLINE [[gnu::always_inline]] inline
@@ -239,6 +230,20 @@ LAMINA_INLINE V swap_lanes(V values) {
   }
 }
 
+#if defined(LAMINA_SIMD_AVX512)
+// g++ 12 crashes on its own form of this conversion when the operand is in memory, as it is at -O0.
+template <class Half>
+LAMINA_INLINE native<double> to_doubles(Half integers) {
+  native<double> converted;
+  if constexpr (std::is_signed_v<element<Half>>) {
+    asm("vcvtdq2pd %1, %0" : "=v"(converted) : "v"(integers));
+  } else {
+    asm("vcvtudq2pd %1, %0" : "=v"(converted) : "v"(integers));
+  }
+  return converted;
+}
+#endif
+
 // `static_cast` of each lane. A float must fit the integer type.
 template <class To, class V>
 LAMINA_INLINE vec<To> convert(V from) {
@@ -247,6 +252,10 @@ LAMINA_INLINE vec<To> convert(V from) {
   } else if constexpr (is_wide<V>) {
     using part = raw<To, lanes / 2>;
     return join(__builtin_convertvector(from.low, part), __builtin_convertvector(from.high, part));
+#if defined(LAMINA_SIMD_AVX512)
+  } else if constexpr (std::is_same_v<To, double> && std::is_integral_v<element<V>>) {
+    return {to_doubles(lower_half(from)), to_doubles(upper_half(from))};
+#endif
   } else if constexpr (sizeof(To) == 8) {
     // GCC widens a whole register in two instructions, but half of one in pieces.
     const auto whole = __builtin_convertvector(from, raw<To, lanes>);
