@@ -38,6 +38,10 @@ def minus_log_erfc(x: float) -> float:
     return -math.log1p(-math.erf(x)) if x < 0.5 else -math.log(math.erfc(x))
 
 
+def scaled_erfc(x: float) -> float:
+    return (x + 2) * math.exp(x * x) * math.erfc(x)
+
+
 FITS = [
     Fit(
         "exp_terms",
@@ -70,6 +74,14 @@ FITS = [
         7,
         lambda x: minus_log_erfc(x) / x - 1,
         lambda x: x * math.erfc(x) / math.erf(x),
+    ),
+    Fit(
+        "erfc_terms",
+        "(x + 2) exp(x^2) erfc(x) = 1 + P(x / (x + 2))",
+        (0, 10.1 / 12.1),
+        9,
+        lambda q: scaled_erfc(2 * q / (1 - q)) - 1,
+        lambda q: 1 / scaled_erfc(2 * q / (1 - q)),
     ),
     Fit(
         "sin_terms",

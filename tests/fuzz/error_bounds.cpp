@@ -20,7 +20,7 @@ double smallest_normal(type result) { return result == type::f32 ? 0x1p-126 : 0x
 
 // The widest that the OpenCL specification or the CPU contract allows.
 double ulps_allowed(op code) {
-  if (code == op::erf || code == op::pow) return 16;
+  if (code == op::erf || code == op::erfc || code == op::pow) return 16;
   if (detail::is_transcendental(code) || code == op::rsqrt) return 5;
   if (code == op::divide || code == op::sqrt) return 3;
   return code == op::add || code == op::subtract || code == op::multiply || code == op::fma ? 1 : 0;

@@ -234,7 +234,7 @@ int expression_maker::float_step(int core, index_set indices, int depth) {
   };
   switch (roll_.from_to(0, 13)) {
     case 0: return one_of({op::negate, op::abs, op::floor, op::ceil, op::round, op::rint}, core);
-    case 1: return one_of({op::tanh, op::erf, op::sin, op::cos, op::atan}, core);
+    case 1: return one_of({op::tanh, op::erf, op::erfc, op::sin, op::cos, op::atan}, core);
     case 2:
       return one_of({op::exp, op::exp, op::expm1, op::sinh, op::cosh},
                     operation(op::min, {core, literal(4, true)}));
@@ -242,7 +242,8 @@ int expression_maker::float_step(int core, index_set indices, int depth) {
     case 4:
       return one_of({op::asin, op::acos, op::tan},
                     operation(op::multiply, {operation(op::tanh, {core}), literal(0.9, true)}));
-    case 5: return operation(op::pow, {positive(core), literal(roll_.one_of({0.3, -1.5, 2.0}), true)});
+    case 5:
+      return operation(op::pow, {positive(core), literal(roll_.one_of({0.3, -1.5, 2.0, 3.0, -2.0}), true)});
     case 6: return operation(op::divide, {core, positive(value(true, indices, depth))});
     case 7: return operation(op::fma, {core, value(true, indices, depth), value(true, indices, 0)});
     case 8: return operation(op::convert, {core}, storage(true));

@@ -33,6 +33,7 @@ constexpr function functions[] = {
     SAME_NAME(log),
     SAME_NAME(tanh),
     SAME_NAME(erf),
+    SAME_NAME(erfc),
     SAME_NAME(expm1),
     SAME_NAME(log1p),
     SAME_NAME(log2),
@@ -40,6 +41,8 @@ constexpr function functions[] = {
     SAME_NAME(cos),
     {"x^-2.5", [](simd::f32 x) { return simd::pow(x, simd::splat(-2.5F)); },
      [](double x) { return std::pow(x, -2.5); }},
+    {"x^7", [](simd::f32 x) { return simd::pow(x, simd::splat(7.0F)); },
+     [](double x) { return std::pow(x, 7.0); }},
     {"1.375^x", [](simd::f32 x) { return simd::pow(simd::splat(1.375F), x); },
      [](double x) { return std::pow(1.375, x); }},
 };

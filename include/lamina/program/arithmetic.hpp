@@ -62,6 +62,7 @@ inline std::int64_t integer_operation(op code, type result, std::int64_t a, std:
     case op::log2: return std::log2(a);
     case op::tanh: return std::tanh(a);
     case op::erf: return std::erf(a);
+    case op::erfc: return std::erfc(a);
     case op::sin: return std::sin(a);
     case op::cos: return std::cos(a);
     case op::tan: return std::tan(a);

@@ -10,8 +10,12 @@ namespace lamina::detail {
 // Turns a layer as written into a typed program, stopping at the first mistake.
 class lowering {
  public:
-  constexpr lowering(const written_layer& layer, program& code)
-      : layer_(layer), written_(layer.table.nodes.items), code_(code), build_(code) {}
+  constexpr lowering(const written_layer& layer, program& code, bool multiplies_powers)
+      : layer_(layer),
+        written_(layer.table.nodes.items),
+        code_(code),
+        build_(code),
+        multiplies_powers_(multiplies_powers) {}
 
   constexpr void run() {
     code_.name = layer_.name;
@@ -239,6 +243,8 @@ class lowering {
     if ((code == op::divide || code == op::multiply) && build_[b].code == op::constant &&
         build_[b].constant.real == 1)
       return a;
+    if (code == op::pow && multiplies_powers_ && is_small_whole_exponent(build_[b]))
+      return whole_power(a, static_cast<int>(build_[b].constant.real));
     if (code == op::select) return build_.operation(code, result, build_.convert(a, type::boolean), b, c);
     if (code == op::fma && !is_float(result)) {
       return build_.operation(op::add, result, build_.operation(op::multiply, result, a, b), c);
@@ -247,6 +253,24 @@ class lowering {
       return lowered_[written.operands[0]][0];
     }
     return build_.operation(code, result, a, b, c);
+  }
+
+  // Within these bounds the products lose no more digits than OpenCL allows pow to.
+  static constexpr bool is_small_whole_exponent(const node& exponent) {
+    const double value = exponent.constant.real;
+    return exponent.code == op::constant && value >= -4 && value <= 16 && value != 0 &&
+           value == static_cast<int>(value);
+  }
+
+  constexpr int whole_power(int base, int exponent) {
+    const type result = build_[base].result;
+    if (exponent < 0)
+      return build_.operation(op::divide, result, build_.constant(result, {0, 1}),
+                              whole_power(base, -exponent));
+    if (exponent == 1) return base;
+    const int root = whole_power(base, exponent / 2);
+    const int square = build_.operation(op::multiply, result, root, root);
+    return exponent % 2 == 0 ? square : build_.operation(op::multiply, result, square, base);
   }
 
   constexpr bool is_integer_zero(int id) const {
@@ -295,6 +319,7 @@ class lowering {
   const written_node* written_;
   program& code_;
   program_builder build_;
+  bool multiplies_powers_;
   inferred_type types_[max_written_nodes] = {};
   bool wanted_[max_written_nodes][2] = {};
   int lowered_[max_written_nodes][2] = {};
@@ -304,7 +329,11 @@ class lowering {
 
 constexpr program lower(const written_layer& layer) {
   program code{};
-  lowering(layer, code).run();
+  lowering(layer, code, true).run();
+  if (code.first_mistake.kind != mistake_kind::too_large) return code;
+  // The products take more nodes than pow does, and must not be what makes a layer too large.
+  code = {};
+  lowering(layer, code, false).run();
   return code;
 }
 

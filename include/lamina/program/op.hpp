@@ -33,6 +33,7 @@ enum class op : std::uint8_t {
   log2,
   tanh,
   erf,
+  erfc,
   sin,
   cos,
   tan,
@@ -85,12 +86,12 @@ constexpr int arity(op code) {
 // The function or operator as the language spells it.
 constexpr const char* name_of(op code) {
   constexpr const char* names[] = {
-      "constant", "scalar", "index", "extent", "extent",  "load",    "cast",  "cast",  "saturate", "-",
-      "abs",      "~",      "floor", "ceil",   "round",   "rint",    "sqrt",  "rsqrt", "exp",      "expm1",
-      "log",      "log1p",  "log2",  "tanh",   "erf",     "sin",     "cos",   "tan",   "asin",     "acos",
-      "atan",     "sinh",   "cosh",  "pow",    "/",       "%",       "+",     "-",     "*",        "min",
-      "max",      "&",      "|",     "^",      "<<",      ">>",      "<",     "<=",    "==",       "!=",
-      "select",   "fma",    "sum",   "prod",   "maximum", "minimum", "argmax"};
+      "constant", "scalar", "index", "extent", "extent", "load",    "cast",    "cast",  "saturate", "-",
+      "abs",      "~",      "floor", "ceil",   "round",  "rint",    "sqrt",    "rsqrt", "exp",      "expm1",
+      "log",      "log1p",  "log2",  "tanh",   "erf",    "erfc",    "sin",     "cos",   "tan",      "asin",
+      "acos",     "atan",   "sinh",  "cosh",   "pow",    "/",       "%",       "+",     "-",        "*",
+      "min",      "max",    "&",     "|",      "^",      "<<",      ">>",      "<",     "<=",       "==",
+      "!=",       "select", "fma",   "sum",    "prod",   "maximum", "minimum", "argmax"};
   static_assert(sizeof(names) / sizeof(names[0]) == static_cast<int>(op::argmax) + 1);
   return names[static_cast<int>(code)];
 }

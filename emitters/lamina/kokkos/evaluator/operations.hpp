@@ -37,7 +37,7 @@ LAMINA_INLINE V apply(V x) {
   LAMINA_UNARY(rint) LAMINA_UNARY(sqrt) LAMINA_UNARY(exp) LAMINA_UNARY(expm1) LAMINA_UNARY(log)
   LAMINA_UNARY(log1p) LAMINA_UNARY(log2) LAMINA_UNARY(tanh) LAMINA_UNARY(erf) LAMINA_UNARY(sin)
   LAMINA_UNARY(cos) LAMINA_UNARY(tan) LAMINA_UNARY(asin) LAMINA_UNARY(acos) LAMINA_UNARY(atan)
-  LAMINA_UNARY(sinh) LAMINA_UNARY(cosh)
+  LAMINA_UNARY(sinh) LAMINA_UNARY(cosh) LAMINA_UNARY(erfc)
   if constexpr (Code == op::rsqrt) {
     return simd::splat(simd::element<V>{1}) / simd::sqrt(x);
   } else {

@@ -96,6 +96,32 @@ LAMINA_INLINE f32 erf(f32 x) {
   return signed_like(abs(expm1_in_range(decay)), x);
 }
 
+// -x^2 - n ln 2, for an n that leaves little. Rounding x^2 first would cost exp(-x^2) up to 60 ULP.
+LAMINA_INLINE f32 negated_square_less(f32 x, f32 n) {
+  f32 rough;
+  if constexpr (has_fused_multiply_add) {
+    rough = native_multiply_add(-x, x, native_fence(n * -ln2_leading));
+  } else {
+    const f32 high = as<float>(as<std::uint32_t>(x) & 0xFFFFF000U);
+    rough = (n * -ln2_leading - high * high) - (x - high) * (x + high);
+  }
+  return native_multiply_add(n, splat(-ln2_trailing), rough);
+}
+
+LAMINA_INLINE f32 erfc(f32 x) {
+  // Past these bounds the result is 2 or 0. The lower one also keeps slow subnormals from that side.
+  const f32 size = abs(at_least(splat(-4.0F), at_most(splat(10.1F), x)));
+  // The power of two is 2^32 too large, so that only the last product can be subnormal.
+  const reduced_exponent parts = reduce_exponent<127 + 32>(-size * size);
+  const f32 r = negated_square_less(size, parts.n);
+  const f32 decay_less_one = native_multiply_add(r * r, polynomial(r, expm1_terms), r);
+  const f32 reciprocal = 1.0F / (size + 2.0F);
+  const f32 rest = polynomial(size * reciprocal, erfc_terms);
+  const f32 scaled = native_multiply_add(rest, reciprocal, reciprocal) * as<float>(parts.biased << 23);
+  const f32 tail = native_fence(native_multiply_add(decay_less_one, scaled, scaled) * 0x1p-32F);
+  return select(x < 0.0F, 2.0F - tail, tail);
+}
+
 // x = 2^exponent * mantissa, with the mantissa between sqrt(1/2) and sqrt(2).
 struct split_float {
   i32 exponent;
@@ -140,24 +166,44 @@ LAMINA_INLINE f32 log1p(f32 x) {
   return select(sum == 1.0F, x, log(sum) + select((sum > 0.0F) & (sum < 0x1p24F), lost_in_sum, f32{}));
 }
 
-// Out of line, like every function that may call the C library, whose calls clobber all vector registers.
-[[gnu::noinline]] inline f32 pow(f32 base, f32 exponent) {
-  // The logarithm needs a double's digits, because the exponent magnifies its error.
-  constexpr double ln2 = 0.6931471805599453;
-  const split_float parts = split_exponent(base);
+inline constexpr double ln2 = 0.6931471805599453;
+
+// For positive, finite x, to ten digits.
+LAMINA_INLINE f64 precise_log(f32 x) {
+  const split_float parts = split_exponent(x);
   const f64 mantissa = convert<double>(parts.mantissa);
   const f64 ratio = (mantissa - splat(1.0)) / (mantissa + splat(1.0));
   f64 series = splat(2.0 / 11);
 #pragma GCC unroll 5
   for (int odd = 9; odd > 0; odd -= 2) series = multiply_add(series, ratio * ratio, splat(2.0 / odd));
-  const f64 power =
-      convert<double>(exponent) * multiply_add(convert<double>(parts.exponent), splat(ln2), series * ratio);
+  return multiply_add(convert<double>(parts.exponent), splat(ln2), series * ratio);
+}
 
-  const f32 rough_power = convert<float>(power);
-  const reduced_exponent reduced = reduce_exponent(rough_power);
-  const f32 remainder = reduced.remainder + convert<float>(power - convert<double>(rough_power));
-  const f32 result = exp_near_zero(remainder) * as<float>(reduced.biased << 23);
-  const mask ordinary = (base > 0.0F) & (base < infinity) & (abs(rough_power) < 87.0F);
+// For |x| below 87. It has nine digits before it is rounded.
+LAMINA_INLINE f32 precise_exp(f64 x) {
+  const reduced_exponent parts = reduce_exponent(convert<float>(x));
+  const f64 remainder = multiply_add(convert<double>(parts.n), splat(-ln2), x);
+  double coefficient = 1.0 / 40320;
+  f64 fraction = splat(coefficient);
+#pragma GCC unroll 8
+  for (int order = 8; order > 0; --order)
+    fraction = multiply_add(fraction, remainder, splat(coefficient *= order));
+  return convert<float>(fraction) * as<float>(parts.biased << 23);
+}
+
+// Out of line, like every function that may call the C library, whose calls clobber all vector registers.
+// It works in double: the exponent magnifies the logarithm's error, and a power that a float holds exactly,
+// like 15^2, has to come out exact.
+[[gnu::noinline]] inline f32 pow(f32 base, f32 exponent) {
+  const f64 power = convert<double>(exponent) * precise_log(abs(base));
+  const mask vanishes = (base == 0.0F) & (exponent > 0.0F);
+  const f32 size = select(vanishes, f32{}, precise_exp(power));
+
+  const mask is_whole = rint(exponent) == exponent;
+  const mask is_odd = is_whole & (rint(exponent * 0.5F) * 2.0F != exponent);
+  const f32 result = select(is_odd, signed_like(size, base), size);
+  const mask has_logarithm = ((base > 0.0F) | ((base < 0.0F) & is_whole)) & (abs(base) < infinity);
+  const mask ordinary = vanishes | (has_logarithm & (abs(convert<float>(power)) < 87.0F));
   if (!any(~ordinary)) return result;
   return select(ordinary, result,
                 per_lane([](float x, float y) { return __builtin_powf(x, y); }, base, exponent));

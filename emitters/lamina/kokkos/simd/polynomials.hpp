@@ -46,6 +46,20 @@ inline constexpr float erf_terms[] = {
     +3.94338640e-05F,  // power 7
 };
 
+// (x + 2) exp(x^2) erfc(x) = 1 + P(x / (x + 2)), with a relative error of 3.0e-08.
+inline constexpr float erfc_terms[] = {
+    +9.99999940e-01F,  // power 0
+    -2.51350522e+00F,  // power 1
+    +9.72596228e-01F,  // power 2
+    +4.28082258e-01F,  // power 3
+    -2.27993637e-01F,  // power 4
+    -7.97946975e-02F,  // power 5
+    -2.31356800e-01F,  // power 6
+    +2.98207462e-01F,  // power 7
+    -6.92394450e-02F,  // power 8
+    -1.28439795e-02F,  // power 9
+};
+
 // sin(r) = r + r^3 P(r^2), with a relative error of 4.2e-09.
 inline constexpr float sin_terms[] = {
     -1.66666538e-01F,  // power 0
