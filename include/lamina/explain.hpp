@@ -68,11 +68,19 @@ constexpr int passes_of(const program& code, const stage& step) {
   return reason;
 }
 
+// The reduction whose indices, as the user wrote them, name a stage's loops; or none for a map.
+constexpr int naming_reduction(const stage& step) {
+  if (step.kind == pattern::contraction) return step.products[0].sum;
+  return step.kind == pattern::row ? step.reductions[step.reductions.size() - 1].id : none;
+}
+
 [[gnu::cold]] inline void append_stage(std::string& text, const program& code, const stage& step) {
+  const int reduction = naming_reduction(step);
+  const index_aliases names = reduction == none ? index_aliases{} : code.nodes[reduction].written_as;
   const auto part = [&](const char* label, index_set indices) {
     if (indices == 0) return;
     text.append("; ").append(label).append(" ");
-    append_indices(text, code, indices);
+    append_indices(text, code, names.of(indices));
   };
   text.append("  ").append(name_of(step.kind));
   part("parallel over", step.kind == pattern::contraction ? 0 : step.outer);

@@ -121,7 +121,7 @@ class program_builder {
   }
 
   static constexpr node blank(op code, type result, int a = none, int b = none, int c = none) {
-    return {code, result, result, false, false, {a, b, c}, none, 0, 0, {}, {}};
+    return {code, result, result, false, false, {a, b, c}, none, 0, 0, {}, {}, {}};
   }
 
  private:

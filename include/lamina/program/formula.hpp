@@ -2,6 +2,7 @@
 
 #include <charconv>
 #include <cmath>
+#include <cstdint>
 #include <string>
 
 #include <lamina/program/program.hpp>
@@ -34,7 +35,7 @@ class formula_printer {
   [[gnu::cold]] std::string print() {
     for (const store& each : code_.stores) count_use(each.value);
     for (const requirement& each : code_.requirements) count_use(each.condition);
-    int names = 0;
+    std::int16_t names = 0;
     for (int id = 0; id < code_.nodes.size(); ++id) {
       if (uses_[id] < 2 || is_short(id)) continue;
       append_name(++names, id);
@@ -173,8 +174,8 @@ class formula_printer {
 
   const program& code_;
   std::string text_;
-  int uses_[max_nodes] = {};
-  int names_[max_nodes] = {};
+  std::int16_t uses_[max_nodes] = {};
+  std::int16_t names_[max_nodes] = {};
 };
 
 // One line for each named value, output and requirement. Pass a layer's own program, not its plan's.

@@ -77,7 +77,7 @@ enum class staging_cause : std::uint8_t {
 // What lamina::explain says of a reduction that has a stage of its own.
 struct staged_reduction {
   op code;
-  index_set bound;
+  index_set bound;  // as the user wrote them
   staging_cause cause;
 };
 

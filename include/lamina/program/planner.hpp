@@ -109,7 +109,7 @@ class planner {
     match found = matches_[id];
     if (found.fold != none) found.fold = moved;
     plan_.stages.push_back(stage_for(found, {{{place, moved}}, 1}));
-    plan_.staged.push_back({reduction.code, reduction.bound, matcher_.cause(id)});
+    plan_.staged.push_back({reduction.code, reduction.written_as.of(reduction.bound), matcher_.cause(id)});
   }
 
   plan& plan_;

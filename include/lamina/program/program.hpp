@@ -31,6 +31,24 @@ inline constexpr int none = -1;
 using node_set = bit_set<max_nodes>;
 using access_set = bit_set<max_accesses>;
 
+// For each index, the one that the user wrote in its place: by default, itself.
+struct index_aliases {
+  std::uint64_t differences;  // four bits for each
+
+  constexpr int operator[](int index) const {
+    return index ^ static_cast<int>((differences >> (4 * index)) & 15);
+  }
+  constexpr void set(int index, int written) {
+    differences ^= static_cast<std::uint64_t>((*this)[index] ^ written) << (4 * index);
+  }
+  constexpr index_set of(index_set indices) const {
+    index_set written = 0;
+    for (const int index : members{indices}) written |= only((*this)[index]);
+    return written;
+  }
+};
+static_assert(max_indices <= 16);
+
 struct node {
   op code;
   type result;   // a compute type
@@ -42,7 +60,8 @@ struct node {
   index_set indices;  // those that the value depends on
   index_set bound;    // those that a reduction runs over
   number constant;
-  range values;  // for integers and booleans, whatever the arguments
+  range values;              // for integers and booleans, whatever the arguments
+  index_aliases written_as;  // for a reduction whose indices the planner has renamed
 };
 
 enum class role : std::uint8_t { input, output, temporary };

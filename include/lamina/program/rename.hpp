@@ -30,10 +30,12 @@ class index_renaming {
     return twins;
   }
 
-  // Node `id` with each input replaced. Defined before its users, which clang needs of a constexpr template.
+  // Node `id` with each input replaced, as index `from` becomes `to`.
+  // Defined before its users, which clang needs of a constexpr template.
   template <class Replace>
-  constexpr int rebuild(int id, Replace&& replace) {
+  constexpr int rebuild(int id, Replace&& replace, int from = 0, int to = 0) {
     node copy = build_[id];
+    copy.written_as.set(to, copy.written_as[from]);
     bool changed = false;
     const auto update = [&](int& input) {
       const int replacement = replace(input);
@@ -84,12 +86,13 @@ class index_renaming {
     };
     for (const int id : users) {
       if (!has(build_[id].indices, from)) continue;
-      replaced[id] =
-          build_[id].code == op::index ? build_.leaf(op::index, type::i32, to) : rebuild(id, replace);
+      replaced[id] = build_[id].code == op::index ? build_.leaf(op::index, type::i32, to)
+                                                  : rebuild(id, replace, from, to);
     }
     node copy = build_[reduction];
     for (int position = 0; position < arity(copy.code); ++position)
       copy.operands[position] = replace(copy.operands[position]);
+    copy.written_as.set(to, copy.written_as[from]);
     copy.bound = (copy.bound & ~only(from)) | only(to);
     return build_.add(copy);
   }
