@@ -21,6 +21,7 @@ struct memory_of<Runner> : std::type_identity<typename Runner::memory> {};
 // the outputs with the reference interpreter's. They are left holding the runner's results.
 template <const auto& Layer, class Runner, class... Named>
 check_report check(Runner&& runner, const Named&... named) {
+  const reference::detail::standard_rounding mode;
   const detail::arguments call =
       detail::gather<Layer, typename detail::memory_of<std::remove_cvref_t<Runner>>::type>(named...);
   reference::detail::interpreter points(Layer.code, call);

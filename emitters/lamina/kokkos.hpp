@@ -13,47 +13,46 @@
 namespace lamina::kokkos {
 inline namespace LAMINA_ISA {
 
+// These are never inlined: their frames are most of a page, and must not be added to the caller's.
+
 // Runs a layer on a host execution space, and returns when its outputs are written.
 template <const auto& Layer, detail::cpu::execution_space Space, class... Named>
-void run(const Space& space, const Named&... named) {
+[[gnu::noinline]] void run(const Space& space, const Named&... named) {
   const auto values = detail::cpu::gather_arguments<Layer>(named...);
   if constexpr (detail::names_are_right<Layer, Named...>()) {
-    const auto threads = detail::cpu::launcher_on(Layer.code.name, &space);
-    detail::cpu::prepare<detail::plan_of<Layer>>(values, threads).run();
+    detail::cpu::execute(detail::cpu::compiled_of<detail::plan_of<Layer>>, values,
+                         detail::cpu::launcher_on(Layer.code.name, &space));
   }
 }
 
 // The same on the default host execution space.
 template <const auto& Layer, class... Named>
   requires(!(detail::cpu::execution_space<Named> || ...))
-void run(const Named&... named) {
+[[gnu::noinline]] void run(const Named&... named) {
   const auto values = detail::cpu::gather_arguments<Layer>(named...);
   if constexpr (detail::names_are_right<Layer, Named...>()) {
-    const auto threads = detail::cpu::launcher_on(Layer.code.name);
-    detail::cpu::prepare<detail::plan_of<Layer>>(values, threads).run();
+    detail::cpu::execute(detail::cpu::compiled_of<detail::plan_of<Layer>>, values,
+                         detail::cpu::launcher_on(Layer.code.name));
   }
 }
 
 // The scratch memory that `evaluate` needs for these arguments; often 0.
 template <const auto& Layer, class... Named>
-std::size_t scratch_bytes(const Named&... named) {
+[[gnu::noinline]] std::size_t scratch_bytes(const Named&... named) {
   const auto values = detail::cpu::gather_arguments<Layer>(named...);
   if constexpr (detail::names_are_right<Layer, Named...>()) {
-    const detail::cpu::launcher this_thread;
     return static_cast<std::size_t>(
-        detail::cpu::prepare<detail::plan_of<Layer>>(values, this_thread).scratch_bytes());
+        detail::cpu::scratch_bytes(detail::cpu::compiled_of<detail::plan_of<Layer>>, values));
   }
   return 0;
 }
 
 // Runs a layer on the calling thread. It allocates nothing and calls nothing of Kokkos's runtime.
 template <const auto& Layer, detail::named... Named>
-void evaluate(std::span<std::byte> scratch, const Named&... named) {
+[[gnu::noinline]] void evaluate(std::span<std::byte> scratch, const Named&... named) {
   const auto values = detail::cpu::gather_arguments<Layer>(named...);
-  if constexpr (detail::names_are_right<Layer, Named...>()) {
-    const detail::cpu::launcher this_thread;
-    detail::cpu::prepare<detail::plan_of<Layer>>(values, this_thread).run(scratch.data(), scratch.size());
-  }
+  if constexpr (detail::names_are_right<Layer, Named...>())
+    detail::cpu::execute(detail::cpu::compiled_of<detail::plan_of<Layer>>, values, {}, scratch);
 }
 
 // The same, for a call whose scratch_bytes is 0.
@@ -65,7 +64,7 @@ void evaluate(const Named&... named) {
 // Copies one input, such as `"weights"_a = view`, into the layout that the layer reads fastest. Pass the
 // result in the view's place. It runs on the calling thread, and does not keep the view.
 template <const auto& Layer, detail::named Named>
-[[nodiscard]] auto pack(const Named& named) {
+[[nodiscard, gnu::noinline]] auto pack(const Named& named) {
   constexpr int tensor = detail::find_symbol(Layer.code.tensors, Named::label.text);
   constexpr bool is_input = tensor != detail::none && Layer.code.tensors[tensor].use == detail::role::input;
   static_assert(is_input, "pack takes one of the layer's input tensors, like \"weights\"_a = view");
@@ -91,8 +90,8 @@ class runner {
 
   template <const auto& Layer>
   void run(const detail::arguments& values) const {
-    const auto threads = detail::cpu::launcher_on(Layer.code.name, &space_);
-    detail::cpu::prepare<detail::plan_of<Layer>>(values, threads).run();
+    detail::cpu::execute(detail::cpu::compiled_of<detail::plan_of<Layer>>, values,
+                         detail::cpu::launcher_on(Layer.code.name, &space_));
   }
 
  private:

@@ -10,6 +10,7 @@ namespace lamina::reference {
 // Runs a layer on views of host memory.
 template <const auto& Layer, class... Named>
 void run(const Named&... named) {
+  const detail::standard_rounding mode;
   detail::interpret(Layer.code, lamina::detail::gather<Layer, lamina::detail::host_memory>(named...));
 }
 

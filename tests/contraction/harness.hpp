@@ -59,7 +59,7 @@ void run(const core::arguments& values, int workers) {
   if (sizes.points(plan.stages[0].outer) == 0) return;
   const core::cpu::call context{plan.code, values, sizes, nullptr};
   const auto bytes =
-      static_cast<std::size_t>(core::cpu::contraction_scratch_bytes<plan, 0>(context, workers));
+      static_cast<std::size_t>(core::cpu::contraction_scratch<plan, 0>(context, workers).bytes);
   // Filled with NaN, and exactly as long as was asked for, where a sanitizer sees any use past its end.
   constexpr std::align_val_t alignment{core::scratch_alignment};
   auto* scratch = static_cast<std::byte*>(::operator new(bytes, alignment));

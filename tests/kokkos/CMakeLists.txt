@@ -28,3 +28,10 @@ endforeach()
 add_library(kokkos_mixed_sources OBJECT EXCLUDE_FROM_ALL mixed_layers.cpp mixed_main.cpp)
 target_link_libraries(kokkos_mixed_sources PRIVATE lamina::kokkos)
 target_compile_definitions(kokkos_mixed_sources PRIVATE LAYERS_FUNCTION=baseline_layers)
+
+# .ci/steps/compilers also builds it for every instruction set, with and without optimisation.
+add_executable(every_kind every_kind.cpp ../support/array.cpp)
+target_include_directories(every_kind PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(every_kind PRIVATE lamina::core)
+lamina_cold_sources(every_kind.cpp)
+lamina_add_test_command(every_kind every_kind)

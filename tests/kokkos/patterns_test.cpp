@@ -93,7 +93,7 @@ void check(const detail::program& code, run_function run, const tensors& given, 
 template <const auto& Layer>
 void check(const tensors& given, double tolerance = 0, const scalars& values = {}) {
   const run_function run = [](const detail::arguments& call, const cpu::launcher& threads) {
-    cpu::prepare<detail::plan_of<Layer>>(call, threads).run();
+    cpu::execute(cpu::compiled_of<detail::plan_of<Layer>>, call, threads);
   };
   check(Layer.code, run, given, tolerance, values);
 }
@@ -191,7 +191,8 @@ TEST(row, streams_rows_of_any_alignment) {
     cpu::row_geometry cuts(parts, steps.stages[0], context, 1);
     cuts.streams = true;
     const cpu::launcher alone;
-    cpu::row_runner runner(parts, cuts, context, alone);
+    const cpu::heap_block memory(cuts.worker_bytes() + cuts.row_bytes);
+    cpu::row_runner runner(parts, cuts, context, alone, memory.data());
     for (std::int64_t tile = 0; tile < cuts.tiles.count(); ++tile) runner.run(tile);
   };
   for (const shape& extents : {shape{1, 300, 128}, shape{1, 200, 385}, shape{1, 9, 4099}}) {
@@ -206,7 +207,7 @@ TEST(row, gives_the_same_bits_in_place) {
     const array x = random(extents), y = blank(extents);
     for (const array& output : {y, x}) {
       const detail::arguments call = arguments_for(softmax.code, {{"x", x}, {"y", output}});
-      cpu::prepare<detail::plan_of<softmax>>(call, pretended_threads(1)).run();
+      cpu::execute(cpu::compiled_of<detail::plan_of<softmax>>, call, pretended_threads(1));
     }
     EXPECT_TRUE(x.values() == y.values()) << lm::testing::text_of(extents);
   }

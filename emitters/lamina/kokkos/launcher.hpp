@@ -4,22 +4,34 @@
 #include <cstdint>
 
 #include <lamina/kokkos/evaluator/call.hpp>
+#include <lamina/program/float_mode.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu {
 
 inline constexpr int max_workers = 256;
 
 // Each worker starts on a range of its own, which keeps neighbouring tasks in one cache, and then helps
-// the others with theirs.
+// the others with theirs. Past `most_ranges` workers, neighbours start on the same one.
 class task_queue {
  public:
-  task_queue(std::int64_t tasks, int workers)
-      : workers_(workers), is_shared_(workers > 1 && tasks > workers) {
+  struct alignas(64) task_range {
+    std::int64_t next;
+    std::int64_t end;
+  };
+
+  static constexpr int ranges_for(int workers) { return workers < most_ranges ? workers : most_ranges; }
+
+  // `ranges` has room for ranges_for(workers).
+  task_queue(std::int64_t tasks, int workers, task_range* ranges)
+      : workers_(workers),
+        range_count_(ranges_for(workers)),
+        is_shared_(workers > 1 && tasks > range_count_),
+        ranges_(ranges) {
     std::int64_t next = 0;
-    for (int worker = 0; worker < workers; ++worker) {
-      ranges_[worker].next = next;
-      next += workers == 1 ? tasks : tasks / workers + (worker < tasks % workers ? 1 : 0);
-      ranges_[worker].end = next;
+    for (int range = 0; range < range_count_; ++range) {
+      ranges_[range].next = next;
+      next += workers == 1 ? tasks : tasks / range_count_ + (range < tasks % range_count_ ? 1 : 0);
+      ranges_[range].end = next;
     }
   }
 
@@ -27,10 +39,12 @@ class task_queue {
   class reader {
    public:
     reader(task_queue& queue, int worker)
-        : queue_(queue), from_(worker), ranges_left_(queue.is_shared_ ? queue.workers_ : 1) {}
+        : queue_(queue),
+          from_(queue.workers_ <= most_ranges ? worker : worker * most_ranges / queue.workers_),
+          ranges_left_(queue.is_shared_ ? queue.range_count_ : 1) {}
 
     bool next(std::int64_t& task) {
-      for (; ranges_left_ > 0; --ranges_left_, from_ = from_ + 1 == queue_.workers_ ? 0 : from_ + 1) {
+      for (; ranges_left_ > 0; --ranges_left_, from_ = from_ + 1 == queue_.range_count_ ? 0 : from_ + 1) {
         task_range& share = queue_.ranges_[from_];
         // Looking first leaves a finished range in every worker's cache, rather than pass it around.
         if (__atomic_load_n(&share.next, __ATOMIC_RELAXED) >= share.end) continue;
@@ -47,14 +61,12 @@ class task_queue {
   };
 
  private:
-  struct alignas(64) task_range {
-    std::int64_t next;
-    std::int64_t end;
-  };
+  static constexpr int most_ranges = 32;
 
   int workers_;
+  int range_count_;
   bool is_shared_;  // With a task each, no worker can help another.
-  task_range ranges_[max_workers];
+  task_range* ranges_;
 };
 
 // As it is made by default, it runs everything on the calling thread and forbids allocation.
@@ -78,16 +90,14 @@ struct launcher {
 
   // Calls `work(task_queue::reader&, int worker)` once for each worker. It must not throw.
   template <class Work>
-  void share(std::int64_t tasks, const Work& work) const {
+  [[gnu::noinline]] void share(std::int64_t tasks, const Work& work) const {
     const auto count = static_cast<int>(greatest(1, least(workers, tasks)));
-    task_queue queue(tasks, count);
+    task_queue queue(tasks, count, LAMINA_ON_STACK(task_queue::task_range, task_queue::ranges_for(count)));
     const auto as_worker = [&](int worker) {
       task_queue::reader reader(queue, worker);
       work(reader, worker);
     };
-    run_workers(
-        count, [](const void* closure, int worker) { (*static_cast<decltype(as_worker)*>(closure))(worker); },
-        &as_worker);
+    run_workers(count, call_closure<decltype(as_worker)>, &as_worker);
   }
 
   // Calls `work(std::int64_t task, int worker)` once for each task. It must not throw.
@@ -99,8 +109,18 @@ struct launcher {
   }
 
  private:
+  template <class Closure>
+  static void call_closure(const void* closure, int worker) {
+    (*static_cast<const Closure*>(closure))(worker);
+  }
+
   [[gnu::noinline]] void run_workers(int count, job work, const void* closure) const {
-    count == 1 ? work(closure, 0) : fork(space, count, work, closure);
+    if (count == 1) return work(closure, 0);
+    const auto in_callers_mode = [work, closure, mode = current_float_mode()](int worker) {
+      const float_mode_scope scope(mode);
+      work(closure, worker);
+    };
+    fork(space, count, call_closure<decltype(in_callers_mode)>, &in_callers_mode);
   }
 };
 

@@ -50,19 +50,21 @@ inline void pair_for_transposing(loop_nest& nest, const stage& step, const bindi
   const std::int64_t share = team.workers == 1 ? points : points / (8 * std::int64_t{team.workers});
   const std::int64_t tile_points = greatest(simd::lanes, least(share, 32 << 10));
 
+  const sweeper_room room(context.room_bytes, task.needs, false);
+  const std::int64_t packed_points = room.points(task.needs);
   const bool is_short =
       inner.extent < 3 * std::int64_t{simd::lanes} && inner.extent % simd::lanes != 0 && next.extent > 1;
-  const bool packs = is_short && packs_runs(task) && inner.extent <= task.work->capacity;
+  const bool packs = is_short && packs_runs(task) && inner.extent <= packed_points;
   const bool turns = is_short && !packs && 2 * inner.extent <= simd::lanes && next.extent > inner.extent;
   const std::int64_t length =
       even_part(inner.extent, next.extent == 1 ? tile_points : least(tile_points, longest_line), 64);
-  const std::int64_t lines = (packs ? least(tile_points, task.work->capacity) : tile_points) / length;
+  const std::int64_t lines = (packs ? least(tile_points, packed_points) : tile_points) / length;
   const tiling tiles(nest, length, greatest(lines, 1));
 
   const bool may_repeat = !works_in_place(step, context);
 
   team.share(tiles.count(), [&](task_queue::reader& tasks, int) {
-    sweeper evaluator(context);
+    sweeper evaluator(context, room, LAMINA_ON_STACK(std::byte, room.bytes()));
     std::int64_t origin[max_indices]{};
     for (std::int64_t number = 0; tasks.next(number);) {
       const tile part = tiles.locate(number, origin);

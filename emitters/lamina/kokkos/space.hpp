@@ -5,7 +5,7 @@
 #include <type_traits>
 
 #include <Kokkos_Core.hpp>
-#if defined(KOKKOS_ENABLE_OPENMP)
+#if defined(KOKKOS_ENABLE_OPENMP) || defined(_OPENMP)
 #include <omp.h>
 #endif
 
@@ -43,6 +43,26 @@ void fork_on(const void* erased_space, int count, launcher::job work, const void
   if constexpr (!is_synchronous<Space>) space.fence();
 }
 
+// Whether this thread is one of several that are running a parallel loop already. A launch from there would
+// wait for that loop, or be refused.
+template <class Space>
+bool is_in_parallel_region() {
+#if defined(KOKKOS_ENABLE_THREADS)
+  if constexpr (std::is_same_v<Space, Kokkos::Threads>) {
+#if KOKKOS_VERSION >= 40200
+    if (Kokkos::Impl::ThreadsInternal::in_parallel() != 0) return true;
+#else
+    if (Kokkos::Threads::in_parallel() != 0) return true;
+#endif
+  }
+#endif
+#if defined(_OPENMP)
+  return omp_get_level() > 0;
+#else
+  return false;
+#endif
+}
+
 // `space` has to outlive the result.
 template <class Space = Kokkos::DefaultHostExecutionSpace>
 launcher launcher_on(const char* layer_name, const Space* space = nullptr) {
@@ -51,6 +71,7 @@ launcher launcher_on(const char* layer_name, const Space* space = nullptr) {
   if (!Kokkos::is_initialized()) {
     fail(layer_name, {"Kokkos is not running: call this between Kokkos::initialize and Kokkos::finalize"});
   }
+  if (is_in_parallel_region<Space>()) return {.may_allocate = true};
   std::int64_t workers = 1;
   if constexpr (!is_synchronous<Space>) {
     const auto instance = instance_at<Space>(space);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cfenv>
 #include <cmath>
 #include <cstdint>
 #include <vector>
@@ -11,6 +12,22 @@
 
 namespace lamina::reference::detail {
 inline namespace LAMINA_ISA {
+
+// Rounds to nearest and masks traps for as long as it lives. Unlike float_mode_scope, it also reaches the
+// unit that computes `long double` on x86.
+class standard_rounding {
+ public:
+  standard_rounding() {
+    std::feholdexcept(&before_);
+    std::fesetround(FE_TONEAREST);
+  }
+  standard_rounding(const standard_rounding&) = delete;
+  standard_rounding& operator=(const standard_rounding&) = delete;
+  ~standard_rounding() { std::fesetenv(&before_); }
+
+ private:
+  std::fenv_t before_;
+};
 
 // Evaluates a layer's own program one element at a time. It takes the extents from the binding, and shares
 // nothing else with the emitters: no plan, no folded strides.
@@ -113,6 +130,8 @@ class interpreter {
   struct memo {
     std::uint64_t stamp = 0;
     number value{};
+    std::uint64_t unwrapped_stamp = 0;
+    std::int64_t unwrapped = 0;
     std::vector<number> by_point;  // reductions only, so that none is computed twice
     std::vector<bool> computed;
   };
@@ -123,10 +142,15 @@ class interpreter {
   std::int64_t unwrapped(int id) {
     const node& each = code_.nodes[id];
     if (each.uniform || each.code == op::index) return value(id).integer;
-    const std::int64_t a = unwrapped(each.operands[0]);
-    if (each.code == op::convert) return a;
-    return integer_operation(each.code, type::i64, a,
-                             each.code == op::negate ? 0 : unwrapped(each.operands[1]));
+    const std::uint64_t stamp = stamp_of(each.indices);
+    memo& known = memos_[static_cast<std::size_t>(id)];
+    if (known.unwrapped_stamp != stamp) {
+      const std::int64_t a = unwrapped(each.operands[0]);
+      const std::int64_t b = arity(each.code) == 2 ? unwrapped(each.operands[1]) : 0;
+      known.unwrapped = each.code == op::convert ? a : integer_operation(each.code, type::i64, a, b);
+      known.unwrapped_stamp = stamp;
+    }
+    return known.unwrapped;
   }
 
   number load(const access& place) {

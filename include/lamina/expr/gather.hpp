@@ -12,6 +12,7 @@
 #include <lamina/expr/operands.hpp>
 #include <lamina/program/arguments.hpp>
 #include <lamina/program/error.hpp>
+#include <lamina/program/float_mode.hpp>
 #include <lamina/views/view.hpp>
 
 namespace lamina::detail {
@@ -73,6 +74,17 @@ void gather_tensor(Value& value, arguments& call) {
     call.tensors[tensor] = Memory::template traits<view>::describe(as_view(value));
 }
 
+// A float scalar from a number of another type, whatever the caller's floating-point mode.
+template <class T>
+[[gnu::noinline]] number rounded_scalar(T value, type declared) {
+  const float_mode_scope mode;
+  // Through memory, since the compiler would move the arithmetic itself across the change of mode.
+  asm volatile("" : "+m"(value));
+  number result = language::scalar_value(value, declared);
+  asm volatile("" : "+m"(result));
+  return result;
+}
+
 template <const auto& Layer, class Memory, class Named>
 void gather_one(const Named& given, arguments& call) {
   if constexpr (find_symbol(Layer.code.tensors, Named::label.text) != none) {
@@ -86,7 +98,10 @@ void gather_one(const Named& given, arguments& call) {
              {"the value of ", Named::label.text, " does not fit its type, ", name_of(declared)});
       }
     }
-    call.scalars[scalar] = language::scalar_value(given.value, declared);
+    using value = std::remove_cvref_t<decltype(given.value)>;
+    constexpr bool may_round = is_float(declared) && !std::is_same_v<value, cpp_type<declared>>;
+    call.scalars[scalar] =
+        may_round ? rounded_scalar(given.value, declared) : language::scalar_value(given.value, declared);
   }
 }
 

@@ -25,7 +25,8 @@ constexpr void mark_strict(program& code) {
     code.nodes[id].strict = is_float(code.nodes[id].result);
 }
 
-// Binding evaluates requirements, given extents and subscripts, as far as they are known before the call.
+// The host evaluates requirements, given extents, subscripts and fills, as far as they are known before the
+// call.
 constexpr node_set find_host_nodes(const program& code) {
   node_set roots{};
   for (const requirement& each : code.requirements) roots.insert(each.condition);
@@ -36,6 +37,7 @@ constexpr node_set find_host_nodes(const program& code) {
     for (int axis = 0; axis < place.rank; ++axis) {
       if (place.axes[axis].kind != subscript_kind::bare) roots.insert(place.axes[axis].value);
     }
+    if (place.padded() && code.nodes[place.fill].uniform) roots.insert(place.fill);
   }
   return reachable(code, roots, [&](int id) {
     const node& each = code.nodes.items[id];

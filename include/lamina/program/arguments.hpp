@@ -12,7 +12,8 @@ struct tensor_argument {
   std::int64_t offset;  // of that element from `data`; 0 for host memory
   std::int64_t extents[max_rank];
   std::int64_t strides[max_rank];
-  // For finding overlap: that element is at byte `address` of `allocation`, which is null for host memory.
+  // For finding overlap: that element is at byte `address` of `allocation`. That is null for host memory,
+  // unless an emitter's `pack` made it.
   const void* allocation;
   std::int64_t address;
   const void*

@@ -4,6 +4,7 @@
 
 #include <lamina/program/binder.hpp>
 #include <lamina/program/host_values.hpp>
+#include <lamina/program/stack.hpp>
 
 namespace lamina::detail {
 inline namespace LAMINA_ISA {
@@ -11,8 +12,8 @@ inline namespace LAMINA_ISA {
 // Binds a program whose requirements, given extents or subscripts have to be worked out on the host.
 class evaluating_binder {
  public:
-  evaluating_binder(const program& code, const arguments& call, binding& result)
-      : code_(code), call_(call), result_(result), host_(code, call, result) {}
+  evaluating_binder(const program& code, const arguments& call, binding& result, host_values& host)
+      : code_(code), call_(call), result_(result), host_(host) {}
 
   void run() {
     binder steps(code_, call_, result_);
@@ -41,20 +42,20 @@ class evaluating_binder {
   // Folds the subscript into `bound`, and returns the least and greatest value that it takes.
   range bind_affine(const access& place, int axis, std::int64_t stride, bound_access& bound) const {
     const int id = place.axes[axis].value;
-    bound_access form{};
-    bool fine = host_.add_affine(id, 1, form);
-    range taken{form.offset, form.offset};
-    std::int64_t offset = form.offset;
+    affine_form form;
+    bool fine = host_.find_affine_form(id, form);
+    range taken{form.constant, form.constant};
+    std::int64_t offset = form.constant;
     fine = fine && multiply_within_limit(offset, stride);
     bound.offset += fine ? offset : 0;
     for (const int index : members{code_.nodes[id].indices}) {
-      std::int64_t reach = form.strides[index];
+      std::int64_t reach = form.coefficients[index];
       fine = fine && multiply_within_limit(reach, result_.extents[index] - 1);
       if (!fine) break;
       (reach < 0 ? taken.low : taken.high) += reach;
       std::int64_t step = reach;
       fine = multiply_within_limit(step, stride);
-      if (fine && reach != 0) bound.strides[index] += form.strides[index] * stride;
+      if (fine && reach != 0) bound.strides[index] += form.coefficients[index] * stride;
     }
     if (!fine || (place.padded() && !includes(range_of(type::i32), taken))) {
       fail(code_.name, {"the subscript of ", tensor_name(place.tensor), " on axis ", axis, " overflows"});
@@ -87,13 +88,22 @@ class evaluating_binder {
   const program& code_;
   const arguments& call_;
   binding& result_;
-  host_values host_;
+  host_values& host_;
 };
 
 // Checks a call and finds its sizes. Throws lamina::error; allocates nothing otherwise.
-[[gnu::noinline]] inline binding bind(const program& code, const arguments& call) {
+// Precondition: `result.accesses` has room for the program's.
+[[gnu::noinline]] inline void bind_into(const program& code, const arguments& call, binding& result) {
+  host_values host(code, call, result, LAMINA_ON_STACK(host_values::entry, code.nodes.size()));
+  evaluating_binder(code, call, result, host).run();
+}
+
+// The same, with room of its own.
+inline binding bind(const program& code, const arguments& call) {
   binding result;
-  evaluating_binder(code, call, result).run();
+  result.owned.reset(new bound_access[static_cast<std::size_t>(code.accesses.size())]);
+  result.accesses = result.owned.get();
+  bind_into(code, call, result);
   return result;
 }
 
@@ -104,14 +114,12 @@ constexpr bool binds_plainly(const program& code) {
   return code.host_nodes.empty();
 }
 
-// The same for a program that binds_plainly. A file whose layers all are need not compile the host's
+// bind_into for a program that binds_plainly. A file whose layers all do need not compile the host's
 // arithmetic.
-[[gnu::noinline]] inline binding bind_plain(const program& code, const arguments& call) {
-  binding result;
+[[gnu::noinline]] inline void bind_plainly_into(const program& code, const arguments& call, binding& result) {
   binder steps(code, call, result);
   steps.find_extents();
   steps.bind_accesses();
-  return result;
 }
 
 }  // namespace LAMINA_ISA

@@ -133,7 +133,7 @@ class binder {
       count *= result_.extents[index];
     }
     const std::int64_t bytes = count * size_of(code_.tensors[place.tensor].element);
-    result_.scratch_offsets[place.tensor] = result_.scratch_bytes;
+    bound.scratch_offset = result_.scratch_bytes;
     result_.scratch_bytes += rounded_up(bytes, scratch_alignment);
     if (result_.scratch_bytes > max_count) fail(code_.name, {"the size of its scratch memory overflows"});
   }

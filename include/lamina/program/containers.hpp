@@ -64,6 +64,16 @@ struct bit_set {
     return Capacity;
   }
 
+  // The greatest member that is below `limit`, or -1.
+  [[gnu::always_inline]] constexpr int last_before(int limit) const {
+    for (int word = (limit + 63) / 64 - 1; word >= 0; --word) {
+      const int kept = limit - 64 * word;
+      const std::uint64_t below = kept >= 64 ? words[word] : words[word] & ((std::uint64_t{1} << kept) - 1);
+      if (below != 0) return word * 64 + 63 - __builtin_clzll(below);
+    }
+    return -1;
+  }
+
   struct iterator {
     const bit_set* set;
     int member;

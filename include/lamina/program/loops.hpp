@@ -43,13 +43,16 @@ inline bool can_merge(const stage& step, const binding& sizes, loop outer, loop 
   return true;
 }
 
+// How far an access moves with a step of an index. One that does not move it, or none, counts as furthest.
+inline std::int64_t distance_along(const binding& sizes, int access_id, int index) {
+  const std::int64_t stride = index == none ? 0 : sizes.accesses[access_id].strides[index];
+  return stride == 0 ? INT64_MAX : (stride < 0 ? -stride : stride);
+}
+
 // Loops over `indices` that follow the memory of access `leader` (the indices that it lacks go outermost),
 // with contiguous indices merged and those of extent 1 left out.
 inline loop_nest order_loops(const stage& step, const binding& sizes, index_set indices, int leader) {
-  const auto distance = [&](int index) {
-    const std::int64_t stride = sizes.accesses[leader].strides[index];
-    return stride == 0 ? INT64_MAX : (stride < 0 ? -stride : stride);
-  };
+  const auto distance = [&](int index) { return distance_along(sizes, leader, index); };
   int order[max_indices];
   int count = 0;
   for (const int index : members{indices}) {

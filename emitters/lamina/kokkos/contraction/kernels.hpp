@@ -18,6 +18,8 @@ inline constexpr int most_dot_columns = 8;
 inline constexpr int dot_rows = 3;
 inline constexpr int steps_per_round = 4;  // of the unrolled loop
 
+inline constexpr int panel_overread_bytes = (tile_vectors - 1) * simd::register_bytes;
+
 // Rows of left factors. Offsets are in bytes; the last row's is repeated to fill a whole tile.
 struct left_rows {
   const char* base;
@@ -42,6 +44,9 @@ struct tile_job {
   int64_t panel_bytes;
   sum_block sums;
   lookahead* ahead;
+  // A last panel of fewer vectors, which only the kernel for a single row takes with the others.
+  const char* narrow_panel;
+  int64_t narrow_vectors;
 };
 
 // Both factors are contiguous along the depth.
@@ -140,34 +145,38 @@ struct kernels_of {
     }
   }
 
-  // One row goes through four whole panels at once, far apart. That hides the latency of the multiply-add,
-  // and draws over half as much again from memory as one stream does.
+  // One row goes through four panels at once, far apart. That hides the latency of the multiply-add, and
+  // draws over half as much again from memory as one stream does. Each sum takes its steps in the order that
+  // a tile does, so a row's bits do not depend on how many rows there are.
   static void single_row_of_panels(const tile_job& job) {
     if constexpr (tile_vectors == 4) {
-      if (job.panel_count <= 2) return stream_panels<2>(job);
+      if (job.panel_count + (job.narrow_vectors != 0 ? 1 : 0) <= 2) return stream_panels<2>(job);
     }
     stream_panels<4>(job);
   }
 
+  // A narrow panel is read as if it were whole, up to panel_overread_bytes past its end.
   template <int Streams>
   static void stream_panels(const tile_job& job) {
-    constexpr int64_t row_bytes = tile_vectors * width;
     const int64_t steps = job.steps, plane_bytes = job.left.plane_bytes;
-    const int64_t apart = (job.panel_count + Streams - 1) / Streams;
+    const int64_t count = job.panel_count + (job.narrow_vectors != 0 ? 1 : 0);
+    const int64_t apart = (count + Streams - 1) / Streams;
     const char* const row[1] = {job.left.base + job.left.offsets[0]};
     for (int64_t first = 0; first < apart; ++first) {
       const char* panels[Streams];
+      int64_t row_bytes[Streams];
 #pragma GCC unroll 4
       for (int stream = 0; stream < Streams; ++stream) {
-        const int64_t panel = first + stream * apart;
-        panels[stream] = job.panels + (panel < job.panel_count ? panel : first) * job.panel_bytes;
+        const int64_t panel = first + stream * apart < count ? first + stream * apart : first;
+        panels[stream] = panel < job.panel_count ? job.panels + panel * job.panel_bytes : job.narrow_panel;
+        row_bytes[stream] = (panel < job.panel_count ? tile_vectors : job.narrow_vectors) * width;
       }
       vector totals[Streams][1][tile_vectors] = {};
       for (int64_t step = 0; step < steps; ++step) {
 #pragma GCC unroll 4
         for (int stream = 0; stream < Streams; ++stream) {
-          take_step(row, step_offset(job, step), plane_bytes, panels[stream] + step * row_bytes,
-                    totals[stream]);
+          take_step(row, step_offset(job, step), plane_bytes, panels[stream], totals[stream]);
+          panels[stream] += row_bytes[stream];
         }
       }
 #pragma GCC unroll 4
@@ -175,38 +184,11 @@ struct kernels_of {
         const int64_t panel = first + stream * apart;
 #pragma GCC unroll 4
         for (int v = 0; v < tile_vectors; ++v) {
-          if (panel >= job.panel_count) break;
-          deliver(job.sums.base + panel * row_bytes + v * width, totals[stream][0][v], job.sums.accumulate);
+          if (panel >= count || v * width >= row_bytes[stream]) break;
+          deliver(job.sums.base + (panel * tile_vectors + v) * width, totals[stream][0][v],
+                  job.sums.accumulate);
         }
       }
-    }
-  }
-
-  // The last panel, where it is narrower, is taken in four parts at once instead.
-  template <int Vectors>
-  static void single_row(const tile_job& job) {
-    constexpr int parts = 4;
-    constexpr int64_t row_bytes = Vectors * width;
-    const int64_t part_steps = job.steps / parts;
-    const char* const row[1] = {job.left.base + job.left.offsets[0]};
-    vector totals[parts][1][Vectors] = {};
-    const char* right = job.panels;
-    for (int64_t first = 0; first < part_steps; ++first) {
-#pragma GCC unroll 4
-      for (int part = 0; part < parts; ++part) {
-        const int64_t step = first + part * part_steps;
-        take_step(row, step_offset(job, step), job.left.plane_bytes, right + step * row_bytes, totals[part]);
-      }
-    }
-    for (int64_t step = parts * part_steps; step < job.steps; ++step) {
-      take_step(row, step_offset(job, step), job.left.plane_bytes, right + step * row_bytes, totals[0]);
-    }
-#pragma GCC unroll 4
-    for (int v = 0; v < Vectors; ++v) {
-      vector total = totals[0][0][v];
-#pragma GCC unroll 4
-      for (int part = 1; part < parts; ++part) total += totals[part][0][v];
-      deliver(job.sums.base + v * width, total, job.sums.accumulate);
     }
   }
 
@@ -302,10 +284,11 @@ struct kernel_set {
   int lanes;
   int planes;
   int tile_rows;
-  tile_kernel tiles[tile_vectors];       // by the panel's vectors, less one
-  tile_kernel single_row[tile_vectors];  // likewise
-  tile_kernel contiguous_tiles;          // on whole panels
-  tile_kernel short_tiles;               // the same with two rows fewer
+  bool rounds;                      // whether the order of a sum can change it
+  tile_kernel tiles[tile_vectors];  // by the panel's vectors, less one
+  tile_kernel single_row;           // on all panels, of which the last may be narrow
+  tile_kernel contiguous_tiles;     // on whole panels
+  tile_kernel short_tiles;          // the same with two rows fewer
   dot_kernel single_row_dots;
   dot_kernel dots;
   void (*add)(char* target, const char* source, int64_t bytes);
@@ -325,13 +308,13 @@ constexpr kernel_set make_kernel_set(const kernel_set* for_small_bytes = nullptr
   set.lanes = Arithmetic::lanes;
   set.planes = Arithmetic::planes;
   set.tile_rows = rows;
+  set.rounds = std::is_floating_point_v<typename Arithmetic::sum>;
   [&]<int... Less>(std::integer_sequence<int, Less...>) {
     ((set.tiles[Less] = all::template tiles<(Less == 0 ? most_tile_rows : rows), Less + 1>), ...);
-    ((set.single_row[Less] = all::template single_row<Less + 1>), ...);
   }(std::make_integer_sequence<int, tile_vectors - 1>{});
   set.tiles[tile_vectors - 1] =
       all::template tiles<rows, tile_vectors, (Arithmetic::group > 1 && Arithmetic::planes == 1)>;
-  set.single_row[tile_vectors - 1] = all::single_row_of_panels;
+  set.single_row = all::single_row_of_panels;
   // With two planes, a step is long enough as it is.
   set.contiguous_tiles = all::template tiles < rows, tile_vectors, Arithmetic::planes == 1 > ;
   set.short_tiles = all::template tiles < rows - 2, tile_vectors, Arithmetic::planes == 1 > ;

@@ -7,6 +7,7 @@
 
 #include <lamina/expr/gather.hpp>
 #include <lamina/kokkos/contraction/packing.hpp>
+#include <lamina/kokkos/heap_block.hpp>
 #include <lamina/program/check_views.hpp>
 
 namespace lamina::detail {
@@ -82,16 +83,21 @@ struct alignas(64) packed_header {
   }
 }
 
+[[noreturn]] inline void fail_to_allocate(const program& code, int tensor, int64_t bytes) {
+  fail(code.name, {"cannot allocate ", bytes, " bytes to pack ", code.tensors[tensor].name});
+}
+
 // Starts a block with a header that describes a row-major tensor, and room for `bytes` after it.
 [[gnu::noinline]] inline packed_header& allocate_packed(const program& code, int tensor,
                                                         const tensor_argument& view, int64_t bytes,
                                                         void*& memory, std::size_t& size) {
-  size = sizeof(packed_header) + static_cast<std::size_t>(bytes);
+  size = sizeof(packed_header) + static_cast<std::size_t>(bytes) + panel_overread_bytes;
   memory = ::operator new(size, std::align_val_t{alignof(packed_header)}, std::nothrow);
-  if (memory == nullptr)
-    fail(code.name, {"cannot allocate ", bytes, " bytes to pack ", code.tensors[tensor].name});
+  if (memory == nullptr) fail_to_allocate(code, tensor, bytes);
   auto& header = *new (memory) packed_header{};
   header.argument.data = &header + 1;
+  __builtin_memset(reinterpret_cast<char*>(&header + 1) + bytes, 0, panel_overread_bytes);
+  header.argument.allocation = memory;
   header.argument.address = address_of(header.argument.data);
   int64_t stride = 1;
   for (int axis = code.tensors[tensor].rank - 1; axis >= 0; stride *= view.extents[axis--]) {
@@ -105,6 +111,7 @@ struct alignas(64) packed_header {
 [[gnu::noinline]] inline void pack_tensor(const program& code, int tensor, const tensor_argument& view,
                                           const recipe* made, const packing_site& site, void*& memory,
                                           std::size_t& size) {
+  const float_mode_scope mode;
   const tensor_symbol& symbol = code.tensors[tensor];
   if (view.packed != nullptr) fail(code.name, {symbol.name, " is packed already"});
   check_view(code.name, symbol, view);
@@ -115,10 +122,13 @@ struct alignas(64) packed_header {
     return copy_row_major(view, symbol.rank, size_of(symbol.element),
                           static_cast<char*>(header.argument.data));
   }
-  const packer panels(code, *made, site, view);
+  const packer panels(code, *made, site, view, LAMINA_ON_STACK(bound_access, code.accesses.size()),
+                      *LAMINA_ON_STACK(arguments, 1));
+  const heap_block scratch(panels.scratch_bytes());
+  if (scratch.data() == nullptr) fail_to_allocate(code, tensor, panels.scratch_bytes());
   packed_header& header = allocate_packed(code, tensor, view, panels.bytes(), memory, size);
   auto* data = static_cast<char*>(header.argument.data);
-  header.panels = {data, panels.slice_bytes(), panels.write(data), site.format};
+  header.panels = {data, panels.slice_bytes(), panels.write(data, scratch.data()), site.format};
   header.argument.packed = &header.panels;
 }
 

@@ -103,18 +103,24 @@ constexpr packing_site find_packing_site(const plan& whole, int tensor) {
 // Lays out one factor from its tensor alone.
 class packer {
  public:
-  packer(const program& code, const recipe& made, const packing_site& site, const tensor_argument& tensor)
-      : context_{code, values_, sizes_, nullptr}, kernels_(*made.products[site.product].kernels) {
+  // `accesses` and `values` are room, which may be uninitialised.
+  packer(const program& code, const recipe& made, const packing_site& site, const tensor_argument& tensor,
+         bound_access* accesses, arguments& values)
+      : context_{code, values, sizes_, nullptr},
+        kernels_(*made.products[site.product].kernels),
+        room_(stack_room_bytes, made.needs, false) {
     const int access_id = made.products[site.product].sides[site.side].access;
     const access& place = code.accesses[access_id];
-    values_.tensors[place.tensor] = tensor;
+    values.tensors[place.tensor] = tensor;
+    sizes_.accesses = accesses;
+    accesses[access_id] = {};
     for (int axis = 0; axis < place.rank; ++axis) {
       const int index = code.nodes[place.axes[axis].value].symbol;
       sizes_.extents[index] = tensor.extents[axis];
       sizes_.accesses[access_id].strides[index] = tensor.extents[axis] > 1 ? tensor.strides[axis] : 0;
     }
-    window unused;
-    depth_ = bind_factor(made, site.product, site.side, context_, factor_, unused);
+    window* no_windows = nullptr;
+    depth_ = bind_factor(made, site.product, site.side, context_, factor_, no_windows);
     lines_ = list_loops(made.lines[site.side], sizes_, nullptr, factor_.lines);
     slice_count_ = list_loops(order_by_axes(code, factor_.slices, none), sizes_, nullptr, slices_);
     pass_depth_ = panel_pass_depth(kernels_, depth_);
@@ -127,10 +133,12 @@ class packer {
   }
   int64_t bytes() const { return slice_count_ * slice_bytes(); }
 
+  int64_t scratch_bytes() const { return room_.bytes() + panel_scratch_bytes(kernels_, pass_depth_); }
+
   // Returns whether the factor is bytes, all of them small.
-  bool write(char* target) const {
-    alignas(64) char scratch[simd::lanes * longest_panel_row_bytes];
-    sweeper evaluator(context_);
+  bool write(char* target, std::byte* memory) const {
+    sweeper evaluator(context_, room_, memory);
+    char* const scratch = reinterpret_cast<char*>(memory) + room_.bytes();
     point origin{};
     bool small_bytes = true;
     for (int64_t slice = 0; slice < slice_count_ && lines_ > 0; ++slice) {
@@ -156,10 +164,10 @@ class packer {
     return vector_columns(kernels_, lines_) * panel_column_bytes(kernels_, depth);
   }
 
-  arguments values_{};
   binding sizes_{};
   call context_;
   const kernel_set& kernels_;
+  sweeper_room room_;
   factor_access factor_;
   loop_nest slices_;
   int64_t depth_, lines_, slice_count_, pass_depth_;

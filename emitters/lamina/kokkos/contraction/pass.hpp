@@ -16,8 +16,6 @@ struct panel_cache {
 
 // What a thread keeps from one task to the next.
 struct worker {
-  worker(const call& context, char* memory) : evaluator(context), scratch(memory) {}
-
   sweeper evaluator;
   char* scratch;
   panel_cache panels{0, 0, 0, none, false};
@@ -303,22 +301,22 @@ class depth_pass {
     const int64_t rest = filled & (width - 1), whole_columns = filled - rest;
     const int64_t column_bytes = panel_column_bytes(kernels, depth_.count);
     const int64_t skipped_bytes = steps.begin * kernels.step_bytes;
-    const kernel_set::tile_kernel* by_width = is_single_row_ ? kernels.single_row : kernels.tiles;
     if (has_contiguous_steps_) left.base += skipped_bytes;
     tile_job job{left,
                  step_offsets_ + (has_contiguous_steps_ ? 0 : steps.begin),
                  steps.count,
-                 nullptr,
+                 right_data_ + skipped_bytes * width,
                  whole_columns >> __builtin_ctzll(width),
                  width * column_bytes,
                  sums,
-                 &ahead};
+                 &ahead,
+                 right_data_ + whole_columns * column_bytes + skipped_bytes * rest,
+                 rest >> __builtin_ctz(kernels.lanes)};
+    if (is_single_row_) return kernels.single_row(job);
     if (job.panel_count > 0) {
-      const int64_t short_rows =
-          is_single_row_ || !has_contiguous_steps_ ? 0 : rows_for_short_tiles(left.count);
-      job.panels = right_data_ + skipped_bytes * width;
+      const int64_t short_rows = has_contiguous_steps_ ? rows_for_short_tiles(left.count) : 0;
       job.left.count -= short_rows;
-      (has_contiguous_steps_ && !is_single_row_ ? kernels.contiguous_tiles : by_width[tile_vectors - 1])(job);
+      (has_contiguous_steps_ ? kernels.contiguous_tiles : kernels.tiles[tile_vectors - 1])(job);
       if (short_rows > 0) {
         job.left.offsets += job.left.count;
         job.sums.base += job.left.count * sums.row_bytes;
@@ -328,10 +326,10 @@ class depth_pass {
     }
     if (rest == 0) return;
     job.left = left;
-    job.panels = right_data_ + whole_columns * column_bytes + skipped_bytes * rest;
+    job.panels = job.narrow_panel;
     job.panel_count = 1;
     job.sums.base = sums.base + whole_columns * kernels.step_bytes;
-    by_width[rest / kernels.lanes - 1](job);
+    kernels.tiles[job.narrow_vectors - 1](job);
   }
 
   // How many of the last rows waste less in short tiles: 8 rows are 4 + 4 rather than 6 + 6.

@@ -8,6 +8,7 @@
 
 #include <lamina/kokkos/contraction/kernels.hpp>
 #include <lamina/kokkos/contraction/walk.hpp>
+#include <lamina/program/host_values.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu::contraction {
 
@@ -16,8 +17,7 @@ struct window {
   struct axis {
     int64_t extent;
     int64_t stride;
-    int64_t constant;
-    int64_t coefficients[max_indices];
+    affine_form subscript;
   };
   address tensor;
   index_set indices;
@@ -43,6 +43,7 @@ struct factor_access {
   const int64_t* strides;              // by index; of an expression, those of its main load, as a hint
   int64_t block_strides[max_indices];  // what `strides` points to for a blocked layout
   const packed_panels* packed;
+  bool is_constant;  // whether it was packed, even if only as a copy
   const window* padded;
   const routine* values;  // null for a plain load
 
@@ -62,6 +63,8 @@ struct folding {
   int element_bytes;    // 0 where nothing is folded
   void (*start)(void* folded, int64_t count);
   void (*include)(void* folded, const void* terms, int64_t count);
+  // Moves a block of a float sum to its total, as reducer::carry_to does; null for other reductions.
+  void (*carry)(void* total, void* folded, int64_t count);
 };
 
 struct problem {
@@ -79,7 +82,7 @@ struct problem {
   int output_side;   // the one along which the output is closest to contiguous
 
   int product_count;
-  factor_pair products[max_products];
+  factor_pair* products;
   folding folded;
   const routine* epilogue;  // is given the sums, or else the folded value
 };

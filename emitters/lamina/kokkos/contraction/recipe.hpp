@@ -115,6 +115,7 @@ struct factor_recipe {
   bool is_signed;
   const routine* values;
   const routine* offsets;
+  room_needs needs;  // of those two
   void (*describe_window)(const call&, int access, window&);
   void (*split_blocks)(const call&, int access, factor_access&);
 };
@@ -131,6 +132,8 @@ struct recipe {
   stage epilogue_reads;
   const routine* epilogue;
   folding folded;
+  room_needs needs;  // of all its routines
+  int window_count;  // the factors that are read through_window
 };
 
 template <const plan& Plan, int Stage, int Product>
@@ -201,6 +204,11 @@ struct fold_steps {
           state{states[each].value}.with({static_cast<const state*>(terms)[each].value}).value;
     }
   }
+
+  static void carry(void* total, void* folded, int64_t count) {
+    for (int64_t each = 0; each < count / simd::lanes; ++each)
+      static_cast<state*>(folded)[each].carry_to(static_cast<state*>(total)[each]);
+  }
 };
 
 template <const plan& Plan, int Stage, int Product, int Side>
@@ -214,12 +222,16 @@ constexpr factor_recipe make_factor_recipe() {
   made.method = method;
   made.slices = Plan.code.nodes[read.core].indices & (step.batch | fold_indices(Plan.code, step));
   made.is_signed = read.storage == type::i8;
-  if constexpr (method >= reading::through_window)
+  if constexpr (method >= reading::through_window) {
     made.values = &routine_of<Plan, value_phase<Plan, read.core, read.storage>>;
+    made.needs = made.values->needs;
+  }
   if constexpr (method == reading::through_window) made.describe_window = describe_window;
   if constexpr (method == reading::in_blocks) made.split_blocks = split_blocks;
-  if constexpr (read.offset != none)
+  if constexpr (read.offset != none) {
     made.offsets = &routine_of<Plan, value_phase<Plan, read.offset, type::i32>>;
+    made.needs = made.needs.with(made.offsets->needs);
+  }
   return made;
 }
 
@@ -241,9 +253,19 @@ inline constexpr recipe recipe_of = []<int... Product>(std::integer_sequence<int
   if constexpr (step.fold != none) {
     constexpr node fold = Plan.code.nodes[step.fold];
     using steps = fold_steps<fold.code, fold.result>;
-    made.folded = {nullptr, size_of(fold.result), steps::start, steps::include};
-    if constexpr (fold.operands[0] != step.products[0].sum)
+    made.folded = {nullptr, size_of(fold.result), steps::start, steps::include, nullptr};
+    if constexpr (fold.code == op::sum && is_float(fold.result)) made.folded.carry = steps::carry;
+    if constexpr (fold.operands[0] != step.products[0].sum) {
       made.folded.term = &routine_of<Plan, term_phase<Plan, Stage>>;
+      made.needs = made.folded.term->needs;
+    }
+  }
+  made.needs = made.needs.with(made.epilogue->needs);
+  for (const product_recipe& pair : made.products) {
+    for (const factor_recipe& side : pair.sides) {
+      made.needs = made.needs.with(side.needs);
+      if (side.method == reading::through_window) ++made.window_count;
+    }
   }
   return made;
 }(std::make_integer_sequence<int, Plan.stages[Stage].products.size()>{});

@@ -74,6 +74,7 @@ struct scratch_layout {
   int64_t left, right, panel_scratch;
   int64_t row_terms, column_terms;  // two arrays of each, for bytes
   int64_t sums[max_products], totals, terms, folded;
+  int64_t fold_totals, fold_total_bytes;  // for a float sum of more than a block of terms
   int64_t windows[max_products][2], window_sizes[max_products][2];
   int64_t bytes;
 };
@@ -116,6 +117,11 @@ class schedule {
   int64_t tasks() const { return whole_.batch_size * rows.count * columns.count; }
   int left_side() const { return 1 - right_side; }
   bool transposes() const { return whole_.output_side != right_side; }
+  // The elements that hold the folded values of so many rows. A strip's terms may be transposed.
+  int64_t folded_count(int64_t some_rows) const {
+    const bool by_columns = whole_.folded.term != nullptr && transposes();
+    return (by_columns ? rounded_up(some_rows, strip_rows) : some_rows) * pitch;
+  }
 
  private:
   int64_t row_count() const { return whole_.line_count[left_side()]; }
@@ -154,13 +160,24 @@ class schedule {
            (whole_.output_side == side ? 0 : 0.5 * m * n);
   }
 
-  void choose_form() {
-    uses_dots = false;
-    for (right_side = 0; right_side < 2; ++right_side) {
+  // The side whose packing settles the form, so that the other side's size cannot change the order of a
+  // float sum; or none.
+  int packed_side() const {
+    int side_of_copy = none;
+    for (int side = 0; side < 2; ++side) {
       for (int product = 0; product < whole_.product_count; ++product) {
-        if (factor(product, right_side).packed != nullptr) return;
+        if (factor(product, side).packed != nullptr) return side;
+        if (factor(product, side).is_constant && whole_.products[product].kernels->rounds)
+          side_of_copy = side;
       }
     }
+    return side_of_copy;
+  }
+
+  void choose_form() {
+    uses_dots = false;
+    right_side = packed_side();
+    if (right_side != none) return;
     right_side = whole_.line_count[0] > whole_.line_count[1] ? 0 : 1;
     uses_dots = suits_dots(right_side);
     if (!uses_dots) right_side = panel_cost(0) < panel_cost(1) ? 0 : 1;
@@ -180,7 +197,7 @@ class schedule {
     if (uses_dots) return pass_depth(whole_.depth_size, longest_dot_bytes / kernels.factor_bytes);
     // With few rows, reading the right factor is most of the work. Where it is contiguous along the columns,
     // shallow blocks are wide, and so are read in long runs.
-    const bool is_read_across = right.packed == nullptr && row_count() <= 64 && column_count() >= 256 &&
+    const bool is_read_across = packed_side() == none && row_count() <= 64 && column_count() >= 256 &&
                                 runs_along_lines(right, right.strides);
     return is_read_across ? pass_depth(whole_.depth_size, 48) : panel_pass_depth(kernels, whole_.depth_size);
   }
@@ -331,13 +348,17 @@ class schedule {
     scratch.step_offsets = reserve(steps * 4);
     scratch.left = reserve(left);
     scratch.right = reserve(right);
-    scratch.panel_scratch = reserve(panel_scratch);
+    scratch.panel_scratch = reserve(panel_scratch);  // It also covers panel_overread_bytes.
     scratch.row_terms = reserve(terms * strip_rows);
     scratch.column_terms = reserve(terms * pitch);
     scratch.totals = reserve(is_very_long ? sum_rows * pitch * 8 : 0);
     const int64_t fold_bytes = whole_.folded.element_bytes;
     scratch.terms = reserve(whole_.folded.term != nullptr ? strip_rows * pitch * fold_bytes : 0);
     scratch.folded = reserve(fold_bytes == 0 ? 0 : rounded_up(rows.size, strip_rows) * pitch * fold_bytes);
+    scratch.fold_totals = scratch.bytes;
+    if (whole_.folded.carry != nullptr && whole_.fold_size > terms_in_a_block)
+      reserve(folded_count(rows.size) * fold_bytes);
+    scratch.fold_total_bytes = scratch.bytes - scratch.fold_totals;
   }
 
   const problem& whole_;

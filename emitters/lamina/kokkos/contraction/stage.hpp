@@ -28,15 +28,16 @@ namespace contraction {
   return points;
 }
 
-// Returns the size of the depth. `bound` may come to refer to `border`.
+// Returns the size of the depth. A factor that is read through a window takes the next of `windows`.
 [[gnu::noinline]] inline int64_t bind_factor(const recipe& made, int product, int side, const call& context,
-                                             factor_access& bound, window& border) {
+                                             factor_access& bound, window*& windows) {
   static constexpr int64_t no_strides[max_indices] = {};
   const factor_recipe& read = made.products[product].sides[side];
   bound.slices = read.slices;
   bound.data = nullptr;
   bound.strides = no_strides;
   bound.packed = nullptr;
+  bound.is_constant = false;
   bound.padded = nullptr;
   bound.values = read.values;
   bound.is_signed = read.is_signed;
@@ -46,11 +47,13 @@ namespace contraction {
     const bound_access& found = context.sizes.accesses[read.access];
     bound.strides = found.strides;
     if (context.code.tensors[place.tensor].use == role::input) {
-      bound.packed = static_cast<const packed_panels*>(context.values.tensors[place.tensor].packed);
+      const tensor_argument& tensor = context.values.tensors[place.tensor];
+      bound.packed = static_cast<const packed_panels*>(tensor.packed);
+      bound.is_constant = tensor.allocation != nullptr;
     }
     if (read.method == reading::through_window && found.inside != only(place.rank) - 1) {
-      read.describe_window(context, read.access, border);
-      bound.padded = &border;
+      read.describe_window(context, read.access, *windows);
+      bound.padded = windows++;
     } else if (read.method != reading::evaluated) {
       // A temporary has no memory yet when the scratch is sized, but has to get the schedule that it will run
       // with.
@@ -67,7 +70,8 @@ namespace contraction {
 // A recipe with the sizes and memory of one call.
 class bound_problem : public problem {
  public:
-  [[gnu::noinline]] bound_problem(const recipe& made, const call& context) {
+  // `room` is for the recipe's products, and then its windows.
+  [[gnu::noinline]] bound_problem(const recipe& made, const call& context, void* room) {
     const binding& sizes = context.sizes;
     extents = sizes.extents;
     batch_size = list_loops(made.batch, sizes, nullptr, batch);
@@ -83,46 +87,53 @@ class bound_problem : public problem {
     }
     output_side = distances[0] < distances[1] ? 0 : 1;
     product_count = made.products.size();
+    products = static_cast<factor_pair*>(room);
+    auto* windows = reinterpret_cast<window*>(products + product_count);
     for (int product = 0; product < product_count; ++product) {
       products[product].kernels = made.products[product].kernels;
       for (int side = 0; side < 2; ++side) {
-        depth_size =
-            bind_factor(made, product, side, context, products[product].sides[side], windows_[product][side]);
+        depth_size = bind_factor(made, product, side, context, products[product].sides[side], windows);
       }
     }
     folded = made.folded;
     epilogue = made.epilogue;
   }
-
- private:
-  window windows_[max_products][2];
 };
 
-// Precondition: the stage has points.
+// It is followed in memory by what its problem points to. Precondition: the stage has points.
 struct scheduled_problem {
   scheduled_problem(const recipe& made, const call& context, int workers)
-      : whole(made, context), order(whole, workers) {}
+      : whole(made, context, this + 1), order(whole, workers) {}
+
+  static constexpr std::size_t bytes_for(const recipe& made) {
+    return sizeof(scheduled_problem) + sizeof(factor_pair) * static_cast<std::size_t>(made.products.size()) +
+           sizeof(window) * static_cast<std::size_t>(made.window_count);
+  }
 
   bound_problem whole;
   schedule order;
 };
 
-[[gnu::noinline]] inline int64_t scratch_bytes(const recipe& made, const call& context, int workers) {
-  alignas(scheduled_problem) std::byte own[sizeof(scheduled_problem)];
-  void* room = context.scheduled != nullptr ? context.scheduled : own;
+[[gnu::noinline]] inline scratch_need scratch_for(const recipe& made, const call& context, int workers) {
+  std::byte* room = context.scheduled;
+  if (room == nullptr) room = LAMINA_ON_STACK(std::byte, scheduled_problem::bytes_for(made));
   const schedule& order = (new (room) scheduled_problem(made, context, workers))->order;
-  return order.workers * order.scratch.bytes;
+  return {order.workers * order.scratch.bytes, order.workers * order.scratch.fold_total_bytes};
 }
 
 [[gnu::noinline]] inline void run(const recipe& made, const call& context, launcher threads,
                                   std::byte* scratch) {
-  alignas(scheduled_problem) std::byte own[sizeof(scheduled_problem)];
-  const scheduled_problem& job = context.scheduled != nullptr
-                                     ? *std::launder(static_cast<const scheduled_problem*>(context.scheduled))
-                                     : *new (own) scheduled_problem(made, context, threads.workers);
+  std::byte* scheduled = context.scheduled;
+  if (scheduled == nullptr) {
+    scheduled = LAMINA_ON_STACK(std::byte, scheduled_problem::bytes_for(made));
+    new (scheduled) scheduled_problem(made, context, threads.workers);
+  }
+  const scheduled_problem& job = *std::launder(reinterpret_cast<const scheduled_problem*>(scheduled));
+  const sweeper_room room(context.room_bytes, made.needs, false);
   threads.workers = job.order.workers;
   threads.share(job.order.tasks(), [&](task_queue::reader& tasks, int number) {
-    worker self(context, reinterpret_cast<char*>(scratch) + number * job.order.scratch.bytes);
+    worker self{sweeper(context, room, LAMINA_ON_STACK(std::byte, room.bytes())),
+                reinterpret_cast<char*>(scratch) + number * job.order.scratch.bytes};
     for (int64_t next = 0; tasks.next(next);) task::run(job.whole, job.order, next, self);
   });
 }
@@ -130,8 +141,8 @@ struct scheduled_problem {
 }  // namespace contraction
 
 template <const plan& Plan, int Stage>
-std::int64_t contraction_scratch_bytes(const call& context, int workers) {
-  return contraction::scratch_bytes(contraction::recipe_of<Plan, Stage>, context, workers);
+scratch_need contraction_scratch(const call& context, int workers) {
+  return contraction::scratch_for(contraction::recipe_of<Plan, Stage>, context, workers);
 }
 
 template <const plan& Plan, int Stage>

@@ -35,10 +35,12 @@ class task {
 
   void run() {
     const folding& folded = whole_.folded;
-    if (folded.element_bytes != 0) {
-      folded.start(scratch_ + order_.scratch.folded,
-                   rounded_up(rows_.count, order_.strip_rows) * order_.pitch);
-    }
+    char* const block = scratch_ + order_.scratch.folded;
+    char* const totals =
+        order_.scratch.fold_total_bytes == 0 ? nullptr : scratch_ + order_.scratch.fold_totals;
+    const int64_t count = folded.element_bytes == 0 ? 0 : order_.folded_count(rows_.count);
+    if (count != 0) folded.start(block, count);
+    if (totals != nullptr) folded.start(totals, count);
     for (int product = 0; product < whole_.product_count; ++product) {
       for (int side = 0; side < 2; ++side) locate(product, side);
       const source left = source_of(product, order_.left_side());
@@ -47,7 +49,9 @@ class task {
     for (int64_t step = 0; step < whole_.fold_size; ++step) {
       seek(whole_.fold, step, origin_);
       for (int product = 0; product < whole_.product_count; ++product) sum(product);
+      if (totals != nullptr && (step + 1) % terms_in_a_block == 0) folded.carry(totals, block, count);
     }
+    if (totals != nullptr) folded.include(block, totals, count);
     for (int64_t first = 0; folded.element_bytes != 0 && first < rows_.count; first += order_.strip_rows) {
       const buffer result =
           (folded.term != nullptr ? term_buffer(folded_strip(first)) : sum_buffer(folded_strip(first)));

@@ -3,46 +3,30 @@
 #pragma once
 
 #include <lamina/kokkos/contraction/problem.hpp>
-#include <lamina/program/arithmetic.hpp>
+#include <lamina/program/stack.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu::contraction {
 
-// A uniform or affine node, where index `unit` is 1 and the others are 0.
-inline number value_at_unit(const call& context, int id, int unit) {
-  const node& each = context.code.nodes[id];
-  switch (each.code) {
-    case op::constant: return each.constant;
-    case op::scalar: return context.values.scalars[each.symbol];
-    case op::index: return {each.symbol == unit ? 1 : 0, 0};
-    case op::extent: return {context.sizes.extents[each.symbol], 0};
-    case op::axis_extent: return {context.values.tensors[each.symbol].extents[each.constant.integer], 0};
-    default: break;
-  }
-  number operands[3] = {};
-  for (int position = 0; position < arity(each.code); ++position) {
-    operands[position] = value_at_unit(context, each.operands[position], unit);
-  }
-  return evaluate(context.code, each, operands[0], operands[1], operands[2]);
-}
-
-inline void describe_window(const call& context, int access_id, window& described) {
+// Precondition: binding has checked the access, whose fill is uniform.
+[[gnu::noinline]] inline void describe_window(const call& context, int access_id, window& described) {
   const access& read = context.code.accesses[access_id];
   const tensor_argument& tensor = context.values.tensors[read.tensor];
+  host_values host(context.code, context.values, context.sizes,
+                   LAMINA_ON_STACK(host_values::entry, context.code.nodes.size()));
+  host.evaluate_uniform_nodes();
   described.tensor = address_of(tensor.data);
   described.indices = read.indices;
   described.rank = read.rank;
   for (int axis = 0; axis < read.rank; ++axis) {
     window::axis& along = described.axes[axis];
-    const int id = read.axes[axis].value;
     along.extent = tensor.extents[axis];
     along.stride = along.extent > 1 ? tensor.strides[axis] : 0;
-    along.constant = value_at_unit(context, id, none).integer;
+    host.find_affine_form(read.axes[axis].value, along.subscript);
     for (const int index : members{read.indices}) {
-      const bool moves = has(context.code.nodes[id].indices, index) && context.sizes.extents[index] > 1;
-      along.coefficients[index] = moves ? value_at_unit(context, id, index).integer - along.constant : 0;
+      if (context.sizes.extents[index] <= 1) along.subscript.coefficients[index] = 0;
     }
   }
-  const number fill = value_at_unit(context, read.fill, none);
+  const number fill = host.value(read.fill);
   switch (context.code.tensors[read.tensor].element) {
     case type::f32: return simd::write(described.fill, static_cast<float>(fill.real));
     case type::f64: return simd::write(described.fill, fill.real);
@@ -86,9 +70,9 @@ class window_region {
     box.cover(factor.depth, {0, whole.depth_size});
     box.cover(whole.fold, {0, whole.fold_size});
     for (int axis = source.rank - 1; axis >= 0; --axis) {
-      int64_t low = source.axes[axis].constant, high = low;
+      int64_t low = source.axes[axis].subscript.constant, high = low;
       for (const int index : members{source.indices}) {
-        const int64_t coefficient = source.axes[axis].coefficients[index];
+        const int64_t coefficient = source.axes[axis].subscript.coefficients[index];
         low += coefficient * (coefficient < 0 ? box.last : box.first).at[index];
         high += coefficient * (coefficient < 0 ? box.first : box.last).at[index];
       }
@@ -110,9 +94,9 @@ class window_region {
     int64_t offset = 0;
     for (int index = 0; index < max_indices; ++index) index_strides[index] = 0;
     for (int axis = 0; axis < source_.rank; ++axis) {
-      offset += (source_.axes[axis].constant - spans_[axis].begin) * strides_[axis];
+      offset += (source_.axes[axis].subscript.constant - spans_[axis].begin) * strides_[axis];
       for (const int index : members{source_.indices}) {
-        index_strides[index] += source_.axes[axis].coefficients[index] * strides_[axis];
+        index_strides[index] += source_.axes[axis].subscript.coefficients[index] * strides_[axis];
       }
     }
     return offset;

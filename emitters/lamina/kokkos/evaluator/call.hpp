@@ -9,6 +9,7 @@
 #include <lamina/program/binding.hpp>
 #include <lamina/program/plan.hpp>
 #include <lamina/program/ranges.hpp>
+#include <lamina/program/stack.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu {
 
@@ -26,6 +27,16 @@ LAMINA_INLINE address address_of(const void* pointer) { return reinterpret_cast<
 
 constexpr std::int64_t whole_vectors(std::int64_t count) { return (count + simd::lanes - 1) & -simd::lanes; }
 
+// The most that a thread's buffers take of its stack, with any scratch memory that is there. The rest of
+// 64 KiB is for frames, the caller's among them, and those are larger without optimisation.
+inline constexpr std::int64_t stack_room_bytes = (is_optimised ? 36 : 28) << 10;
+
+// A stage's scratch memory, in bytes.
+struct scratch_need {
+  std::int64_t bytes;
+  std::int64_t uncounted;  // the part that never decides whether a caller has to provide it
+};
+
 // One run of a layer.
 struct call {
   const program& code;
@@ -33,14 +44,17 @@ struct call {
   const binding& sizes;
   std::byte* temporaries;  // binding::scratch_bytes of them
   // Where a contraction that is the only stage keeps its schedule, from scratch query to run; or null.
-  void* scheduled = nullptr;
+  std::byte* scheduled = nullptr;
+  // What the stage's buffers may take of each thread's stack. It can decide the order of a row's sums, so it
+  // is then the same for any number of threads.
+  std::int64_t room_bytes = stack_room_bytes;
 
   // Of the element that an access touches when every index is 0.
   address origin_of(int access_id) const {
     const int tensor = code.accesses[access_id].tensor;
     const tensor_symbol& symbol = code.tensors[tensor];
     const address first = symbol.use == role::temporary
-                              ? address_of(temporaries) + sizes.scratch_offsets[tensor]
+                              ? address_of(temporaries) + sizes.accesses[access_id].scratch_offset
                               : address_of(values.tensors[tensor].data);
     return first + sizes.accesses[access_id].offset * size_of(symbol.element);
   }

@@ -11,6 +11,7 @@
 #include <lamina/kokkos/evaluator/reducer.hpp>
 #include <lamina/kokkos/evaluator/scopes.hpp>
 #include <lamina/program/plan.hpp>
+#include <lamina/program/stack.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu {
 
@@ -18,17 +19,39 @@ template <const plan& Plan, int Id>
 using reducer_for =
     reducer<Plan.code.nodes[Id].code, Plan.code.nodes[Plan.code.nodes[Id].operands[0]].result>;
 
+// The vectors that a phase's nodes below `limit` take. A 64-bit value takes two.
+constexpr int registers_before(const program& code, const phase& work, int limit) {
+  int count = 0;
+  for (const int id : work.used) {
+    if (id >= limit) break;
+    count += size_of(code.nodes[id].result) == 8 ? 2 : 1;
+  }
+  return count;
+}
+
 template <const plan& Plan, const phase& Phase>
 class kernel {
  public:
   static void run(const frame& loops) {
-    kernel(loops).loop(std::make_integer_sequence<int, operand_count>{});
+    if constexpr (most_frame_bytes > stack_probe_step) {
+      touch_stack(most_frame_bytes);
+      run_in_own_frame(loops);
+    } else {
+      kernel(loops).loop(std::make_integer_sequence<int, operand_count>{});
+    }
   }
 
  private:
   static constexpr const program& code = Plan.code;
   static constexpr int operand_count = Phase.operands.size();
-  static constexpr int steps_in_a_block = 512;  // of a nested sum
+  static constexpr int register_count = registers_before(Plan.code, Phase, max_nodes);
+  // Were every value spilled. Without optimisation each is, and has temporaries too.
+  static constexpr int most_frame_bytes =
+      (is_optimised ? 1 : 3) * register_count * simd::register_bytes + 64 * operand_count + 512;
+
+  [[gnu::noinline]] static void run_in_own_frame(const frame& loops) {
+    kernel(loops).loop(std::make_integer_sequence<int, operand_count>{});
+  }
 
   template <int Id>
   using value_of = vector_of<code.nodes[Id].result>;
@@ -125,23 +148,29 @@ class kernel {
   }
 
   template <int Id>
+  static constexpr int register_of = registers_before(Plan.code, Phase, Id);
+
+  template <int Id>
   LAMINA_INLINE value_of<Id> get() const {
+    const simd::i32* const held = registers_ + register_of<Id>;
     if constexpr (simd::is_wide<value_of<Id>>) {
       using part = decltype(value_of<Id>::low);
-      return {simd::reinterpret<part>(registers_[2 * Id]), simd::reinterpret<part>(registers_[2 * Id + 1])};
+      return {simd::reinterpret<part>(held[0]), simd::reinterpret<part>(held[1])};
     } else {
-      return simd::reinterpret<value_of<Id>>(registers_[2 * Id]);
+      return simd::reinterpret<value_of<Id>>(held[0]);
     }
   }
 
-  template <class V>
-  LAMINA_INLINE void set(int id, V value) {
-    if constexpr (simd::is_wide<V>) {
-      registers_[2 * id] = simd::reinterpret<simd::i32>(value.low);
-      registers_[2 * id + 1] = simd::reinterpret<simd::i32>(value.high);
+  template <int Id, index_set Enclosing>
+  LAMINA_INLINE bool update() {
+    const value_of<Id> value = evaluate<Id, Enclosing>();
+    if constexpr (simd::is_wide<value_of<Id>>) {
+      registers_[register_of<Id>] = simd::reinterpret<simd::i32>(value.low);
+      registers_[register_of<Id> + 1] = simd::reinterpret<simd::i32>(value.high);
     } else {
-      registers_[2 * id] = simd::reinterpret<simd::i32>(value);
+      registers_[register_of<Id>] = simd::reinterpret<simd::i32>(value);
     }
+    return true;
   }
 
   template <const node_list& Ids, index_set Enclosing>
@@ -152,8 +181,7 @@ class kernel {
   template <const node_list& Ids, index_set Enclosing, int... Position>
   LAMINA_INLINE void evaluate_listed(std::integer_sequence<int, Position...>) {
     // Not a fold expression, which clang limits to 256 terms.
-    [[maybe_unused]] const bool in_order[] = {
-        true, (set(Ids.items[Position], evaluate<Ids.items[Position], Enclosing>()), true)...};
+    [[maybe_unused]] const bool in_order[] = {true, update<Ids.items[Position], Enclosing>()...};
   }
 
   template <int Id, index_set Enclosing>
@@ -233,7 +261,7 @@ class kernel {
   struct nested_state {
     reducer_of<Id> total = reducer_of<Id>::empty();
     reducer_of<Id> block = total;
-    int steps = 0;
+    std::uint32_t steps = 0;
   };
 
   template <int Id, index_set Enclosing, index_set Remaining>
@@ -250,8 +278,7 @@ class kernel {
       evaluate_all<nodes_within<Plan, Phase, Id, Enclosing>, Enclosing | self.bound>();
       state.block = accumulate<Id>(state.block);
       if constexpr (self.code == op::sum && is_float(self.result)) {
-        if (++state.steps == steps_in_a_block)
-          state = {state.total.with(state.block), reducer_of<Id>::empty(), 0};
+        if (++state.steps % terms_in_a_block == 0) state.block.carry_to(state.total);
       }
     }
   }
@@ -320,7 +347,7 @@ class kernel {
   int valid_lanes_;
   simd::mask counted_lanes_;
   // Only constants subscript these, so an optimising compiler keeps their elements in registers.
-  simd::i32 registers_[2 * code.nodes.size()];
+  simd::i32 registers_[register_count + 1];
   address places_[operand_count];
   std::int64_t positions_[max_indices];  // of nested loops
 };

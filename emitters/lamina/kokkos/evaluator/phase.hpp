@@ -11,8 +11,6 @@ namespace lamina::detail::inline LAMINA_ISA::cpu {
 
 inline constexpr int max_operands = 192;
 inline constexpr int max_derived = 4;
-inline constexpr int staging_bytes = 24 << 10;
-inline constexpr int derived_bytes = 16 << 10;
 
 enum class operand_kind : std::uint8_t {
   load,      // a load whose address is linear in the phase's indices
@@ -84,9 +82,8 @@ struct phase {
   node_set fused{};    // the products that a fused multiply-add takes in
   index_set nested{};  // the indices of nested reductions
   int cost{};          // roughly the cycles for a vector of points
-  int capacity{};      // the elements that each operand can stage at once
+  int point_bytes{};   // of all operands that may have to be staged
   int derived_count{};
-  int derived_room{};  // the bytes that each derived node can hold
 
   constexpr void give(int id, type storage, int buffer, bool per_line = false) {
     add(operand_kind::given, storage, id, buffer, per_line);
@@ -131,13 +128,10 @@ struct phase {
       if (!leaves.contains(id)) take_in(code, id);
     }
     fuse_products(code);
-    int bytes_per_point = 0;
     for (const operand& each : operands) {
-      if (each.is_input() || each.is_output()) bytes_per_point += each.size;
+      if (each.is_input() || each.is_output()) point_bytes += each.size;
       ++cost;
     }
-    derived_room = derived_count == 0 ? 0 : derived_bytes / derived_count / 128 * 128;
-    capacity = staging_bytes / (bytes_per_point > 0 ? bytes_per_point : 1) / simd::lanes * simd::lanes;
   }
 
   // Such a load needs none of its subscripts as values.

@@ -11,13 +11,16 @@ namespace lamina::detail::inline LAMINA_ISA::cpu {
 
 class recorder {
  public:
+  recorder(std::byte* room, std::size_t bytes) : room_(room), bytes_(bytes) {}
+
   // The index that the calls will be moved along, or none while nothing is being recorded.
   int index() const { return index_; }
   bool is_on() const { return index_ != none; }
 
   void start(int index) {
     index_ = index;
-    steps_.count = 0;
+    first_ = nullptr;
+    link_ = &first_;
     used_ = 0;
     is_whole_ = true;
   }
@@ -30,7 +33,7 @@ class recorder {
 
   // Makes every recorded call, `distance` positions on from where it was last made.
   void play(std::int64_t distance) const {
-    for (const step& each : steps_) each.run(each.action, distance);
+    for (step* each = first_; each != nullptr; each = each->next) each->run(each + 1, distance);
   }
 
   LAMINA_INLINE void run_body(const routine& task, const frame& loops) {
@@ -52,14 +55,15 @@ class recorder {
   }
 
  private:
+  // Its action follows it in memory.
   struct step {
     void (*run)(void* action, std::int64_t distance);
-    void* action;
+    step* next;
   };
 
   // Copies trivial objects, which then last until the next start. Returns null if there is no room.
   [[gnu::noinline]] void* hold(const void* objects, std::size_t bytes) {
-    is_whole_ = is_whole_ && !steps_.full() && bytes <= sizeof room_ - used_;
+    is_whole_ = is_whole_ && bytes <= bytes_ - used_;
     if (!is_whole_) return nullptr;
     void* const held = __builtin_memcpy(room_ + used_, objects, bytes);
     used_ += bytes;
@@ -69,10 +73,12 @@ class recorder {
   template <class Action>
   void record(const Action& action) {
     static_assert(sizeof action % alignof(address) == 0);
-    if (void* const held = hold(&action, sizeof action)) {
-      steps_.push_back(
-          {[](void* self, std::int64_t distance) { (*static_cast<Action*>(self))(distance); }, held});
-    }
+    const step header{[](void* self, std::int64_t distance) { (*static_cast<Action*>(self))(distance); },
+                      nullptr};
+    auto* const held = static_cast<step*>(hold(&header, sizeof header));
+    if (hold(&action, sizeof action) == nullptr) return;
+    *link_ = held;
+    link_ = &held->next;
   }
 
   [[gnu::noinline]] void record_body(const routine& task, frame loops) {
@@ -93,11 +99,13 @@ class recorder {
     });
   }
 
+  std::byte* room_;
+  std::size_t bytes_;
+  std::size_t used_ = 0;
   int index_ = none;
   bool is_whole_ = false;
-  std::size_t used_ = 0;
-  fixed_vector<step, 96> steps_;
-  alignas(address) std::byte room_[10 << 10];
+  step* first_ = nullptr;
+  step** link_ = nullptr;
 };
 
 }  // namespace lamina::detail::inline LAMINA_ISA::cpu

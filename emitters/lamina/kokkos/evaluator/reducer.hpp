@@ -8,6 +8,9 @@
 
 namespace lamina::detail::inline LAMINA_ISA::cpu {
 
+// A float sum that takes its terms one at a time carries them to a total after so many.
+inline constexpr int terms_in_a_block = 256;
+
 // `Type` is that of the values reduced.
 template <op Code, type Type>
 struct reducer {
@@ -36,6 +39,15 @@ struct reducer {
     } else {
       return {simd::min(other.value, value)};
     }
+  }
+
+  // For a float sum. What rounding keeps out of the total stays here, to start the next block, so the error
+  // does not grow with the number of blocks.
+  LAMINA_INLINE void carry_to(reducer& total) {
+    const vector before = total.value;
+    total.value = before + value;
+    const vector rest = value - (total.value - before);
+    value = simd::select(simd::abs(rest) < simd::splat(highest), rest, vector{});
   }
 
   LAMINA_INLINE reducer or_else(simd::mask keep, const reducer& other) const {

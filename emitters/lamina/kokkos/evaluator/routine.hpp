@@ -1,6 +1,7 @@
 // A phase together with its compiled loop body, in a form that code which is no template can run.
 #pragma once
 
+#include <initializer_list>
 #include <utility>
 
 #include <lamina/kokkos/evaluator/kernel.hpp>
@@ -8,12 +9,29 @@
 
 namespace lamina::detail::inline LAMINA_ISA::cpu {
 
+// What decides the least room in which some routines can run.
+struct room_needs {
+  int point_bytes = 1;  // the most of any of their phases
+  bool derives = false;
+
+  constexpr room_needs with(room_needs other) const {
+    return {point_bytes < other.point_bytes ? other.point_bytes : point_bytes, derives || other.derives};
+  }
+};
+
 struct routine {
   const phase* work;
   void (*body)(const frame&);
   const copiers* movers;  // for each operand
   const routine* derived[max_derived];
+  room_needs needs;
 };
+
+constexpr room_needs needs_of(std::initializer_list<const phase*> phases) {
+  room_needs all;
+  for (const phase* work : phases) all = all.with({work->point_bytes, work->derived_count != 0});
+  return all;
+}
 
 template <const phase& Phase>
 inline constexpr auto copiers_of = [] {
@@ -50,7 +68,8 @@ struct compiled<Plan, Phase, std::integer_sequence<int, Ordinal...>> {
       &Phase,
       &kernel<Plan, Phase>::run,
       copiers_of<Phase>.items,
-      {&compiled<Plan, derived_phase<Plan, derived_node(Phase, Ordinal)>>::value...}};
+      {&compiled<Plan, derived_phase<Plan, derived_node(Phase, Ordinal)>>::value...},
+      needs_of({&Phase, &derived_phase<Plan, derived_node(Phase, Ordinal)>...})};
 };
 
 }  // namespace lamina::detail::inline LAMINA_ISA::cpu

@@ -15,8 +15,8 @@ struct box {
   const std::int64_t* origin;
   loop lanes;
   loop depth = single_step;
-  // Several short runs of `lanes` packed into vectors. Needs a routine that packs_runs(), and at most its
-  // phase's capacity of points at each depth.
+  // Several short runs of `lanes` packed into vectors. Needs a routine that packs_runs(), and at most
+  // sweeper_room::points at each depth.
   loop runs = single_step;
   bool along = true;         // whether the inner loop follows the lanes, rather than the depth
   bool may_repeat = false;   // whether a point may be evaluated twice: nothing that is written is also read
@@ -56,11 +56,14 @@ struct source {
   std::int64_t advance;  // as a cursor's
   layout place;
   form shape;
-  bool needs_room;  // for every lane of a block, whatever its length
-  int capacity;     // of that room, in elements
+  int most_points;  // in a block, where the operand has a limit of its own; otherwise 0
 
   LAMINA_INLINE bool is_staged(bool pads_tail) const {
     return shape == form::contiguous ? pads_tail : shape != form::in_place;
+  }
+  // The bytes that one level of a block takes when it is staged.
+  LAMINA_INLINE std::int64_t staged_bytes(std::int64_t lanes, int size) const {
+    return (shape == form::repeated ? simd::lanes : whole_vectors(lanes)) * size;
   }
   LAMINA_INLINE address start_at(std::int64_t lane, std::int64_t level) const {
     return start + lane * place.lane_step + level * place.depth_step;
@@ -90,12 +93,14 @@ LAMINA_INLINE void locate_access(const call& context, const phase& work, const o
   found.start += context.elements_to(each.symbol, work.indices, points.origin) * each.size;
 }
 
+// `derived_bytes` is the room of each derived node.
 // It fills `found` a field at a time: copying a whole record just written would stall on the narrower stores.
 LAMINA_INLINE void describe(const call& context, const phase& work, const operand& each, const box& points,
-                            const buffer* buffers, bool streams, int moving_index, source& found) {
-  constexpr std::int64_t shortest_stream_bytes = 512, streamed_points = 1024;
+                            const buffer* buffers, bool streams, int moving_index, int derived_bytes,
+                            source& found) {
+  constexpr std::int64_t shortest_stream_bytes = 512;
   const std::int64_t size = each.size;
-  found.capacity = work.capacity;
+  found.most_points = 0;
   found.advance = 0;
   form shape = form::scattered;
   bool padded = false;
@@ -107,11 +112,10 @@ LAMINA_INLINE void describe(const call& context, const phase& work, const operan
   } else if (each.kind == operand_kind::derived) {
     // Only whether the steps are 0 counts until the values have been worked out.
     const index_set indices = context.code.nodes[each.node].indices;
-    const int room = size == 8 ? work.derived_room / 8 : work.derived_room / 4;
     found.place = {depends(indices, points.lanes) ? size : 0, 0, depends(indices, points.depth) ? size : 0};
     found.start = 0;
     padded = true;
-    if (found.place.lane_step != 0 || room < work.capacity) found.capacity = room;
+    found.most_points = size == 8 ? derived_bytes / 8 : derived_bytes / 4;
   } else if (each.kind == operand_kind::given || each.kind == operand_kind::wanted ||
              each.kind == operand_kind::partial) {
     const buffer& array = buffers[each.symbol];
@@ -137,9 +141,7 @@ LAMINA_INLINE void describe(const call& context, const phase& work, const operan
   found.shape = shape;
   // Short turns of computing and of streaming keep memory busy in both directions.
   if (shape == form::streamed)
-    found.capacity =
-        static_cast<int>(least(work.capacity, greatest(streamed_points, whole_vectors(points.lanes.extent))));
-  found.needs_room = shape >= form::scattered || (each.kind == operand_kind::derived && lane_step != 0);
+    found.most_points = static_cast<int>(least(2048, greatest(1024, whole_vectors(points.lanes.extent))));
 }
 
 }  // namespace lamina::detail::inline LAMINA_ISA::cpu

@@ -5,6 +5,8 @@
 #include <cstdint>
 
 #include <lamina/kokkos/evaluator/recorder.hpp>
+#include <lamina/kokkos/evaluator/room.hpp>
+#include <lamina/program/stack.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu {
 
@@ -12,8 +14,15 @@ namespace lamina::detail::inline LAMINA_ISA::cpu {
 // input from one box to the next.
 class sweeper {
  public:
-  // With `streams`, long lines of output go past the caches.
-  explicit sweeper(const call& context, bool streams = false) : context_(context), streams_(streams) {}
+  // `memory` has room.bytes(), aligned to a cache line. With `streams`, long lines of output go past the
+  // caches.
+  sweeper(const call& context, const sweeper_room& room, std::byte* memory, bool streams = false)
+      : context_(context),
+        room_(room),
+        streams_(streams),
+        derived_(reinterpret_cast<char*>(memory)),
+        staging_(derived_ + room.derived),
+        calls_(memory + room.bytes() - room.recording, static_cast<std::size_t>(room.recording)) {}
   sweeper(const sweeper&) = delete;
   sweeper& operator=(const sweeper&) = delete;
   ~sweeper() {
@@ -39,18 +48,14 @@ class sweeper {
   [[gnu::noinline]] void sweep(const routine& task, const box& points, const buffer* buffers = nullptr) {
     const phase& work = *task.work;
     const bool is_one_run = points.runs.extent == 1;
-    source sources[max_operands];
-    std::int64_t most_lanes = points.lanes.extent;
+    auto* const sources = LAMINA_ON_STACK(source, work.operands.size());
+    auto* const cursors = LAMINA_ON_STACK(cursor, work.operands.size());
+    const int derived_bytes = room_.bytes_of_each_derived(work);
     for (int position = 0; position < work.operands.size(); ++position) {
-      source& added = sources[position];
-      describe(context_, work, work.operands[position], points, buffers, streams_, calls_.index(), added);
-      if (!added.needs_room || !is_one_run) continue;
-      // The inner loop is cut last, so the order of a sum does not depend on how many lines a box has.
-      const bool keeps_depth = !points.along && added.place.depth_step != 0;
-      most_lanes = least(
-          most_lanes, keeps_depth ? greatest(simd::lanes, added.capacity / points.depth.extent & -simd::lanes)
-                                  : added.capacity);
+      describe(context_, work, work.operands[position], points, buffers, streams_, calls_.index(),
+               derived_bytes, sources[position]);
     }
+    const std::int64_t most_lanes = is_one_run ? lanes_that_fit(work, sources, points) : points.lanes.extent;
     for (std::int64_t first = 0; first < points.lanes.extent;) {
       std::int64_t length = least(most_lanes, points.lanes.extent - first);
       // A tail is a last vector that overlaps the one before it, or else a padded block of its own.
@@ -62,7 +67,7 @@ class sweeper {
       for (std::int64_t level = 0; level < points.depth.extent; level += most_levels) {
         const block_shape block{length, points.runs.extent, least(most_levels, points.depth.extent - level)};
         if (work.derived_count != 0) derive_all(task, points, sources, first, level, block);
-        run_block(task, points.along, pads_tail, sources, first, level, block);
+        run_block(task, points.along, pads_tail, sources, cursors, first, level, block);
       }
       first += length;
     }
@@ -84,22 +89,49 @@ class sweeper {
     bool operator==(const staged_load&) const = default;
   };
 
-  static std::int64_t levels_that_fit(const phase& work, const source* sources, std::int64_t lanes,
-                                      bool pads_tail, std::int64_t depth) {
+  // The inner loop is cut last, so the order of a sum does not depend on how many lines a box has.
+  LAMINA_INLINE std::int64_t lanes_that_fit(const phase& work, const source* sources,
+                                            const box& points) const {
+    std::int64_t lanes = points.lanes.extent, lane_bytes = 0, spare_bytes = room_.staging;
+    const auto limit_to = [&](std::int64_t room, std::int64_t each) {
+      if (whole_vectors(lanes) * each > room)
+        lanes = least(lanes, greatest(simd::lanes, room / each & -simd::lanes));
+    };
+    for (int position = 0; position < work.operands.size(); ++position) {
+      const source& each = sources[position];
+      const std::int64_t levels = !points.along && each.place.depth_step != 0 ? points.depth.extent : 1;
+      if (each.most_points != 0 && each.place.lane_step != 0) limit_to(each.most_points, levels);
+      if (each.shape == form::repeated) spare_bytes -= levels * simd::lanes * work.operands[position].size;
+      if (each.shape == form::scattered || each.shape == form::streamed)
+        lane_bytes += levels * work.operands[position].size;
+    }
+    if (lane_bytes != 0) limit_to(spare_bytes, lane_bytes);
+    return lanes;
+  }
+
+  LAMINA_INLINE std::int64_t levels_that_fit(const phase& work, const source* sources, std::int64_t lanes,
+                                             bool pads_tail, std::int64_t depth) const {
+    std::int64_t level_bytes = 0, spare_bytes = room_.staging;
     for (int position = 0; position < work.operands.size() && depth > 1; ++position) {
       const source& each = sources[position];
-      if (each.place.depth_step == 0 || (!each.needs_room && !each.is_staged(pads_tail))) continue;
-      const std::int64_t pitch = each.shape == form::repeated ? simd::lanes : whole_vectors(lanes);
-      if (depth * pitch > each.capacity) depth = each.capacity / pitch;
+      const std::int64_t bytes =
+          each.is_staged(pads_tail) ? each.staged_bytes(lanes, work.operands[position].size) : 0;
+      if (each.place.depth_step == 0) {
+        spare_bytes -= bytes;
+        continue;
+      }
+      level_bytes += bytes;
+      const std::int64_t points = each.staged_bytes(lanes, 1);
+      if (each.most_points != 0 && depth * points > each.most_points) depth = each.most_points / points;
     }
-    return depth;
+    return depth > 1 && depth * level_bytes > spare_bytes ? spare_bytes / level_bytes : depth;
   }
 
   LAMINA_INLINE void run_block(const routine& task, bool along, bool pads_tail, const source* sources,
-                               std::int64_t first, std::int64_t level, const block_shape& block) {
+                               cursor* cursors, std::int64_t first, std::int64_t level,
+                               const block_shape& block) {
     const phase& work = *task.work;
     const std::int64_t lanes = block.length * block.runs;
-    cursor cursors[max_operands];
     char* room = staging_;
     for (int position = 0; position < work.operands.size(); ++position) {
       const source& from = sources[position];
@@ -110,7 +142,7 @@ class sweeper {
       std::int64_t depth_step = from.place.depth_step;
       if (from.is_staged(pads_tail)) {
         const std::int64_t size = work.operands[position].size;
-        const std::int64_t pitch = (from.shape == form::repeated ? simd::lanes : whole_vectors(lanes)) * size;
+        const std::int64_t pitch = from.staged_bytes(lanes, work.operands[position].size);
         const std::int64_t depth = depth_step == 0 ? 1 : block.depth;
         stage_operand(task, position, from, reader.start, {block.length, block.runs, depth}, room);
         reader.start = address_of(room);
@@ -142,7 +174,7 @@ class sweeper {
   }
 
   [[gnu::noinline]] void run_last_vector(const routine& task, const frame& whole, std::int64_t lanes) {
-    cursor cursors[max_operands];
+    auto* const cursors = LAMINA_ON_STACK(cursor, task.work->operands.size());
     for (int position = 0; position < task.work->operands.size(); ++position) {
       cursors[position] = whole.cursors[position];
       cursors[position].start += (lanes - simd::lanes) * cursors[position].lane_step;
@@ -195,7 +227,7 @@ class sweeper {
       key.depth = depth;
       known_ |= only(each.symbol);
 
-      const buffer values{derived_ + std::int64_t{each.symbol} * task.work->derived_room, 1,
+      const buffer values{derived_ + std::int64_t{each.symbol} * room_.bytes_of_each_derived(*task.work), 1,
                           whole_vectors(lanes.extent), true};
       if (!is_known)
         sweep(*task.derived[each.symbol], by_lane ? box{key.origin, lanes, depth} : box{key.origin, depth},
@@ -207,14 +239,15 @@ class sweeper {
   }
 
   const call& context_;
+  sweeper_room room_;
   bool streams_;
+  char* derived_;
+  char* staging_;
   recorder calls_;
   staged_load first_staged_{none, 0, {}, {}};
   const routine* derived_for_ = nullptr;
   std::uint32_t known_ = 0;  // a bit for each derived node whose key is valid
   derived_key keys_[max_derived];
-  alignas(64) char derived_[derived_bytes];
-  alignas(64) char staging_[staging_bytes + simd::register_bytes];
 };
 
 }  // namespace lamina::detail::inline LAMINA_ISA::cpu

@@ -178,6 +178,7 @@ struct row_routines {
   const row_slot* slots;
   const state_arrays* const* states;  // by slot; null but for states
   const routine* const* phases;       // null where there is nothing to do
+  room_needs needs;                   // of all phases
 };
 
 template <const plan& Plan, int Stage, bool Unpadded, int Slot>
@@ -199,6 +200,15 @@ constexpr const routine* routine_at() {
   }
 }
 
+template <const plan& Plan, int Stage, bool Unpadded, int Position>
+constexpr room_needs needs_at() {
+  if constexpr (row_phase<Plan, Stage, Unpadded, Position>.operands.empty()) {
+    return {};
+  } else {
+    return routine_at<Plan, Stage, Unpadded, Position>()->needs;
+  }
+}
+
 template <const plan& Plan, int Stage, bool Unpadded,
           class = std::make_integer_sequence<int, pass_of<Plan, Stage, Unpadded>.slots.size()>,
           class = std::make_integer_sequence<int, 2 * Plan.stages[Stage].passes + 2>>
@@ -210,7 +220,13 @@ struct compiled_row<Plan, Stage, Unpadded, std::integer_sequence<int, Slot...>,
   static constexpr row_slot slots[] = {pass_of<Plan, Stage, Unpadded>.slots[Slot]..., {}};
   static constexpr const state_arrays* states[] = {states_in_slot<Plan, Stage, Unpadded, Slot>()..., nullptr};
   static constexpr const routine* phases[] = {routine_at<Plan, Stage, Unpadded, Position>()...};
-  static constexpr row_routines value{Plan.stages[Stage].passes, sizeof...(Slot), slots, states, phases};
+  static constexpr room_needs needs = [] {
+    room_needs all;
+    ((all = all.with(needs_at<Plan, Stage, Unpadded, Position>())), ...);
+    return all;
+  }();
+  static constexpr row_routines value{
+      Plan.stages[Stage].passes, sizeof...(Slot), slots, states, phases, needs};
 };
 
 }  // namespace lamina::detail::inline LAMINA_ISA::cpu

@@ -12,27 +12,32 @@ namespace lamina::detail::inline LAMINA_ISA::cpu {
 
 // What a thread needs in order to run blocks.
 struct row_worker {
-  row_worker(const call& context, bool streams) : evaluator(context, streams) {}
+  // `memory` has the geometry's worker_bytes.
+  row_worker(const call& context, const row_geometry& cuts, std::byte* memory)
+      : evaluator(context, cuts.room, memory + cuts.kept_room, cuts.streams), kept(memory) {}
 
   sweeper evaluator;
-  alignas(64) std::byte kept[row_room_bytes];
+  std::byte* kept;
 };
 
 // Takes tiles through their passes, one tile at a time.
 class row_runner {
  public:
-  // With a team of several workers, they share the pieces of each pass.
-  row_runner(const row_routines& parts, const row_geometry& cuts, const call& context, const launcher& team)
+  // With a team of several workers, they share the pieces of each pass. `memory` has the geometry's
+  // worker_bytes and row_bytes.
+  row_runner(const row_routines& parts, const row_geometry& cuts, const call& context, const launcher& team,
+             std::byte* memory)
       : parts_(parts),
         cuts_(cuts),
         context_(context),
         team_(team),
-        worker_(context, cuts.streams),
-        piece_states_(team.workers > 1 ? cuts.pieces * cuts.state_bytes : 0),
+        worker_(context, cuts, memory),
+        room_(memory + cuts.worker_bytes()),
+        shared_(team.workers > 1 ? cuts.pieces * cuts.state_bytes + team.workers * cuts.worker_bytes() : 0),
         spilled_(team.may_allocate && cuts.keeper == none && cuts.is_worth_spilling(team.workers)
                      ? cuts.all_kept_bytes()
                      : 0),
-        kept_(cuts.all_kept_bytes() <= row_room_bytes ? worker_.kept : spilled_.data()),
+        kept_(cuts.all_kept_bytes() <= cuts.kept_room ? worker_.kept : spilled_.data()),
         may_record_(team.workers == 1 && cuts.keeper == none) {}
 
   // Of a series of tiles that are alike, the second is recorded, and the rest are replays of it.
@@ -59,10 +64,10 @@ class row_runner {
 
   std::int64_t state_count() const { return cuts_.states_for(rows_.inner.extent * rows_.next.extent); }
 
-  void run_per_row(int pass) {
+  [[gnu::noinline]] void run_per_row(int pass) {
     const routine* const task = parts_.phases[2 * pass];
     if (task == nullptr) return;
-    buffer buffers[max_operands];
+    auto* const buffers = LAMINA_ON_STACK(buffer, parts_.slot_count);
     for (int slot = 0; slot < parts_.slot_count; ++slot) {
       if (parts_.slots[slot].kind == slot_kind::row_value)
         buffers[slot] = {room_ + cuts_.offsets[slot], 1, 0, true};
@@ -72,10 +77,11 @@ class row_runner {
 
   void run_pass(int pass) {
     std::byte* const totals = room_ + cuts_.value_bytes;
-    std::byte* const shared = piece_states_.data();
+    std::byte* const shared = shared_.data();
     if (shared != nullptr) {
-      team_.share(cuts_.pieces, [&](task_queue::reader& tasks, int) {
-        row_worker worker(context_, cuts_.streams);
+      team_.share(cuts_.pieces, [&](task_queue::reader& tasks, int number) {
+        row_worker worker(context_, cuts_,
+                          shared + cuts_.pieces * cuts_.state_bytes + number * cuts_.worker_bytes());
         for (std::int64_t piece = 0; tasks.next(piece);) {
           run_piece(worker, pass, piece, piece == 0 ? totals : shared + piece * cuts_.state_bytes);
         }
@@ -116,7 +122,7 @@ class row_runner {
   [[gnu::noinline]] void run_piece(row_worker& worker, int pass, std::int64_t piece,
                                    std::byte* states) const {
     const bool along = cuts_.along;
-    buffer buffers[max_operands];
+    auto* const buffers = LAMINA_ON_STACK(buffer, parts_.slot_count);
     for (int slot = 0; slot < parts_.slot_count; ++slot) {
       const row_slot& each = parts_.slots[slot];
       if (each.kind == slot_kind::row_value) {
@@ -160,7 +166,8 @@ class row_runner {
   const call& context_;
   const launcher& team_;
   row_worker worker_;
-  heap_block piece_states_;
+  std::byte* room_;    // for the row values, and then the states
+  heap_block shared_;  // where workers share a pass: the states of each piece, and then each worker's memory
   heap_block spilled_;
   std::byte* kept_;  // every block's kept values, or null
   bool may_record_;
@@ -168,7 +175,6 @@ class row_runner {
   tile rows_{single_step, single_step};
   std::int64_t series_ = 0;
   std::int64_t origin_[max_indices]{};
-  alignas(64) std::byte room_[row_room_bytes];
 };
 
 [[gnu::noinline]] inline void run_row(const row_routines& parts, const stage& step, const call& context,
@@ -186,7 +192,8 @@ class row_runner {
   // Taking a task waits for the stores before it, so a task is several tiles where they are many.
   const std::int64_t group = greatest(1, least(tiles / (32 * std::int64_t{team.workers}), 16));
   (shares_pieces ? alone : team).share(divide_up(tiles, group), [&](task_queue::reader& tasks, int) {
-    row_runner runner(parts, cuts, context, shares_pieces ? team : alone);
+    row_runner runner(parts, cuts, context, shares_pieces ? team : alone,
+                      LAMINA_ON_STACK(std::byte, cuts.worker_bytes() + cuts.row_bytes));
     for (std::int64_t task = 0; tasks.next(task);) {
       for (std::int64_t number = task * group; number < least((task + 1) * group, tiles); ++number)
         runner.run(number);
