@@ -1,6 +1,8 @@
 #include <dlpack/dlpack.h>
 
 #include <array>
+#include <atomic>
+#include <memory>
 #include <numeric>
 #include <span>
 #include <vector>
@@ -9,6 +11,7 @@
 #include <gtest/gtest.h>
 
 #include <lamina/layers.hpp>
+#include <lamina/reference.hpp>
 
 namespace lamina {
 namespace {
@@ -69,6 +72,63 @@ TEST(views, come_from_mdspan_like_types) {
   EXPECT_THAT(elements(view(column_major_span{values.data()})), ElementsAre(0, 2, 4, 1, 3, 5));
 }
 
+// As in Kokkos 5, whose handles count references.
+struct counted_handle {
+  int* memory;
+  explicit operator int*() const { return memory; }
+};
+
+struct shifted_mapping {
+  int start = 0;
+  bool strided = true;
+  bool is_strided() const { return strided; }
+  static int stride(std::size_t axis) { return axis == 0 ? 3 : 1; }
+  int operator()(int row, int column) const { return start + 3 * row + column; }
+};
+
+template <class Handle, class Reference = int&>
+struct two_by_two_span {
+  struct accessor_type {
+    using element_type = int;
+    using reference = Reference;
+  };
+  Handle handle;
+  shifted_mapping places = {};
+  static constexpr std::size_t rank() { return 2; }
+  const Handle& data_handle() const { return handle; }
+  const shifted_mapping& mapping() const { return places; }
+  static int extent(std::size_t /*axis*/) { return 2; }
+  static int stride(std::size_t axis) { return shifted_mapping::stride(axis); }
+};
+
+TEST(views, come_from_mdspans_with_any_handle_to_plain_elements) {
+  const auto owner = std::make_shared<std::vector<int>>(counting(6));
+  int* const memory = owner->data();
+  EXPECT_THAT(elements(view(two_by_two_span<counted_handle>{{memory}})), ElementsAre(0, 1, 3, 4));
+  EXPECT_THAT(elements(view(two_by_two_span<std::shared_ptr<int>>{{owner, memory}})),
+              ElementsAre(0, 1, 3, 4));
+  EXPECT_THAT(elements(view(two_by_two_span<int*, std::atomic_ref<int>>{memory})), ElementsAre(0, 1, 3, 4));
+}
+
+TEST(views, follow_the_mapping_of_an_mdspan) {
+  std::vector<int> values = counting(6);
+  EXPECT_THAT(elements(view(two_by_two_span<int*>{values.data(), {.start = 1}})), ElementsAre(1, 2, 4, 5));
+  EXPECT_THROW(view(two_by_two_span<int*>{values.data(), {.strided = false}}), error);
+}
+
+constexpr auto negated_matrix = [] {
+  indices<"i", 2> i;
+  return layer("negated_matrix", tensor<"y", int, 2>{}(i) = -tensor<"x", int, 2>{}(i));
+}();
+
+TEST(views, are_made_of_mdspans_that_are_passed_as_arguments) {
+  std::vector<int> values = counting(6);
+  std::vector<int> results(6, 9);
+  reference::run<negated_matrix>(arg<"x"> = two_by_two_span<counted_handle>{{values.data()}},
+                                 arg<"y"> = two_by_two_span<counted_handle>{{results.data()}});
+  EXPECT_THAT(results, ElementsAre(0, -1, 9, -3, -4, 9));
+}
+
 TEST(views, come_from_dlpack_tensors_of_the_right_kind) {
   std::vector<int> values = counting(9);
   std::int64_t extents[] = {2, 2};
@@ -80,8 +140,41 @@ TEST(views, come_from_dlpack_tensors_of_the_right_kind) {
   EXPECT_THROW((view<float, 2>(tensor)), error);
   EXPECT_THROW((view<unsigned, 2>(tensor)), error);
   EXPECT_THROW((view<int, 1>(tensor)), error);
+  for (const DLDeviceType reachable : {kDLCUDAHost, kDLROCMHost, kDLCUDAManaged}) {
+    tensor.device.device_type = reachable;
+    EXPECT_EQ((view<int, 2>(tensor).data()), &values[1]);
+  }
   tensor.device.device_type = kDLCUDA;
   EXPECT_THROW((view<int, 2>(tensor)), error);
+}
+
+// The members of DLManagedTensorVersioned, which headers before DLPack 1.0 lack.
+struct versioned_tensor {
+  struct {
+    std::uint32_t major;
+    std::uint32_t minor;
+  } version;
+  void (*deleter)(versioned_tensor*);
+  std::uint64_t flags;
+  DLTensor dl_tensor;
+};
+
+TEST(views, respect_the_version_and_flags_of_a_managed_dlpack_tensor) {
+  std::vector<int> values = counting(4);
+  std::int64_t extents[] = {2, 2};
+  const DLTensor tensor{values.data(), {kDLCPU, 0}, 2, {kDLInt, 32, 1}, extents, nullptr, 0};
+  constexpr std::uint64_t read_only = 1;
+  constexpr std::uint64_t copied = 2;
+  EXPECT_THAT(elements(view<int, 2>(DLManagedTensor{tensor, nullptr, nullptr})), ElementsAre(0, 1, 2, 3));
+  EXPECT_THAT(elements(view<int, 2>(versioned_tensor{{1, 7}, nullptr, copied, tensor})),
+              ElementsAre(0, 1, 2, 3));
+
+  const versioned_tensor constant{{1, 0}, nullptr, read_only | copied, tensor};
+  EXPECT_THAT(elements(view<const int, 2>(constant)), ElementsAre(0, 1, 2, 3));
+  EXPECT_THAT(([&] { view<int, 2>(constant); }),
+              ::testing::ThrowsMessage<error>(::testing::HasSubstr("read-only")));
+  EXPECT_THROW((view<const float, 2>(constant)), error);
+  EXPECT_THROW((view<const int, 2>(versioned_tensor{{2, 0}, nullptr, 0, tensor})), error);
 }
 
 TEST(views, slice_permute_and_reshape_without_a_copy) {

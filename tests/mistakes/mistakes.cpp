@@ -1,6 +1,7 @@
 // Compiled twice: as it stands, when it must compile, and with WRONG defined, when each case must give
 // exactly one error, which matches the "expect" line before it.
 
+#include <cstddef>
 #include <cstdint>
 
 #include <lamina/layers.hpp>
@@ -14,6 +15,12 @@
 
 namespace lm = lamina;
 using namespace lamina::literals;
+
+// A stand-in for Kokkos's own, which this file does not include.
+template <class AccessSpace, class MemorySpace>
+struct Kokkos::SpaceAccessibility {
+  static constexpr bool accessible = MemorySpace::on_the_host;
+};
 
 namespace {
 
@@ -129,6 +136,50 @@ constexpr auto scaled = lm::layer("scaled", y(i) = x(i) * step * count);
   static_cast<void>(lm::saturate<EITHER(int, float)>(x(i)));
   // expect: the axis must be from -Rank to Rank - 1
   static_cast<void>(lm::layers::detail::axis_of<2, EITHER(1, 2)>);
+}
+
+template <bool OnTheHost>
+struct space {
+  using execution_space = void;
+  static constexpr bool on_the_host = OnTheHost;
+};
+
+struct tiled_mapping {
+  [[maybe_unused]] static bool is_strided() { return false; }
+};
+
+struct strided_mapping {
+  static bool is_strided() { return true; }
+  static int stride(std::size_t /*axis*/) { return 1; }
+  int operator()(int position) const { return position; }
+};
+
+template <class Handle, class Reference = float&, class Mapping = strided_mapping, bool OnTheHost = true>
+struct span {
+  struct accessor_type {
+    using element_type = float;
+    using reference = Reference;
+    using memory_space = space<OnTheHost>;
+  };
+  static constexpr std::size_t rank() { return 1; }
+  static Handle data_handle() { return {}; }
+  static Mapping mapping() { return {}; }
+  static int extent(std::size_t /*axis*/) { return 0; }
+  static int stride(std::size_t axis) { return Mapping::stride(axis); }
+};
+
+[[maybe_unused]] void mdspans(float* floats) {
+  const auto pass = [&](const auto& given) {
+    lm::reference::run<scaled>("x"_a = given, "y"_a = lm::view(floats, {0}), "step"_a = 1);
+  };
+  // expect: accessor does not refer to plain elements
+  pass(span<float*, EITHER(float&, float)>{});
+  // expect: accessor does not refer to plain elements
+  pass(span<EITHER(float*, float**)>{});
+  // expect: layout has no strides
+  pass(span<float*, float&, EITHER(strided_mapping, tiled_mapping)>{});
+  // expect: memory that the host cannot reach
+  pass(span<float*, float&, strided_mapping, EITHER(true, false)>{});
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 
 #include <lamina/views/view.hpp>
 
@@ -12,12 +13,13 @@ template <class T, int Rank, class DLTensor>
     tensor.dtype.lanes, tensor.device.device_type, tensor.byte_offset;
   }
 host_view<T, Rank> view(const DLTensor& tensor) {
-  // The numbers are DLPack's: kDLCPU, kDLCUDAHost and kDLROCMHost; kDLInt, kDLUInt, kDLFloat and kDLBfloat.
+  // DLPack's numbers for kDLCPU, kDLCUDAHost, kDLROCMHost and kDLCUDAManaged.
   const int device = static_cast<int>(tensor.device.device_type);
-  if (device != 1 && device != 3 && device != 11) {
+  if (device != 1 && device != 3 && device != 11 && device != 13) {
     detail::fail("view", {"the DLPack tensor is on a device of type ", device, ", not in host memory"});
   }
   constexpr detail::type element = detail::type_of<T>;
+  // Those for kDLBfloat and kDLFloat, then for kDLInt and kDLUInt.
   constexpr int float_code = element == detail::type::bf16 ? 4 : 2;
   constexpr int code = detail::is_float(element) ? float_code : (detail::range_of(element).low < 0 ? 0 : 1);
   if (tensor.dtype.code != code || tensor.dtype.bits != 8 * sizeof(T) || tensor.dtype.lanes != 1) {
@@ -36,6 +38,23 @@ host_view<T, Rank> view(const DLTensor& tensor) {
     inner *= static_cast<std::uint64_t>(tensor.shape[axis]);
   }
   return {static_cast<T*>(static_cast<void*>(static_cast<char*>(tensor.data) + tensor.byte_offset)), places};
+}
+
+// The same for a DLManagedTensor or a DLManagedTensorVersioned, which stays its caller's to delete.
+// Also throws for a major version other than 1, and for a read-only tensor unless T is const.
+template <class T, int Rank, class Managed>
+  requires requires(const Managed& managed) { managed.dl_tensor, managed.deleter; }
+host_view<T, Rank> view(const Managed& managed) {
+  if constexpr (requires { managed.version.major; }) {
+    // Under another major version, the fields after the deleter may lie elsewhere.
+    const std::int64_t version = managed.version.major;
+    if (version != 1) detail::fail("view", {"the DLPack tensor has the major version ", version, ", not 1"});
+    constexpr std::uint64_t read_only_flag = 1;
+    if (!std::is_const_v<T> && (managed.flags & read_only_flag) != 0) {
+      detail::fail("view", {"the DLPack tensor is read-only, so only a view of const elements can be made"});
+    }
+  }
+  return lamina::view<T, Rank>(managed.dl_tensor);
 }
 
 }  // namespace lamina

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include <lamina/views/layout.hpp>
+#include <lamina/views/mdspan.hpp>
 
 namespace lamina {
 
@@ -51,13 +52,6 @@ class host_view : public detail::view_operations<host_view<T, Rank>, Rank> {
 };
 
 namespace detail {
-
-template <class T>
-concept mdspan_like = requires(const T& span) {
-  requires std::is_pointer_v<std::remove_cvref_t<decltype(span.data_handle())>>;
-  std::integral_constant<int, static_cast<int>(T::rank())>{};
-  span.extent(0);
-};
 
 // std::vector, std::array, std::span and their like: not a Kokkos::View, whose elements may be strided.
 template <class T>
@@ -130,17 +124,19 @@ constexpr auto view(Container&& container, const detail::extents_list<Rank>& ext
 
 // Anything with std::mdspan's data_handle, rank, extent and stride.
 template <detail::mdspan_like Span>
-constexpr auto view(const Span& span) {
-  constexpr int rank = static_cast<int>(Span::rank());
-  detail::layout<rank> places;
-  if constexpr (rank > 0) {
-    for (int axis = 0; axis < rank; ++axis) {
-      places.extents[axis] = static_cast<std::int64_t>(span.extent(axis));
-      places.strides[axis] = static_cast<std::int64_t>(span.stride(axis));
-    }
+constexpr host_view<detail::element_of_mdspan<Span>, static_cast<int>(Span::rank())> view(const Span& span) {
+  static_assert(
+      detail::holds_plain_elements<Span>,
+      "this mdspan's accessor does not refer to plain elements behind a pointer: pass a copy of them");
+  static_assert(detail::has_strides<Span>, "this mdspan's layout has no strides: pass a strided copy of it");
+  static_assert(!detail::is_beyond_the_host<Span>,
+                "this View or mdspan is in memory that the host cannot reach: pass a host mirror of it");
+  if constexpr (detail::holds_plain_elements<Span> && detail::has_strides<Span>) {
+    return {detail::memory_of_mdspan(span),
+            detail::layout_of_mdspan(span, std::make_index_sequence<Span::rank()>{})};
+  } else {
+    return {};
   }
-  return host_view<std::remove_pointer_t<std::remove_cvref_t<decltype(span.data_handle())>>, rank>(
-      span.data_handle(), places);
 }
 
 namespace detail {
