@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstring>
 #include <nlohmann/json.hpp>
+#include <tuple>
 
 namespace examples {
 namespace {
@@ -23,10 +24,12 @@ file_error tensor_error(const std::filesystem::path& path, const std::string& na
 }
 
 // 0 for a type that is not known.
-std::size_t element_bytes(const std::string& type) {
+std::size_t element_bits(const std::string& type) {
   static const std::map<std::string, std::size_t> sizes = {
-      {"BOOL", 1}, {"U8", 1},  {"I8", 1},  {"F8_E4M3", 1}, {"F8_E5M2", 1}, {"U16", 2}, {"I16", 2}, {"F16", 2},
-      {"BF16", 2}, {"U32", 4}, {"I32", 4}, {"F32", 4},     {"U64", 8},     {"I64", 8}, {"F64", 8}};
+      {"F4", 4},      {"F6_E2M3", 6}, {"F6_E3M2", 6}, {"BOOL", 8},        {"U8", 8},          {"I8", 8},
+      {"F8_E4M3", 8}, {"F8_E5M2", 8}, {"F8_E8M0", 8}, {"F8_E4M3FNUZ", 8}, {"F8_E5M2FNUZ", 8}, {"U16", 16},
+      {"I16", 16},    {"F16", 16},    {"BF16", 16},   {"U32", 32},        {"I32", 32},        {"F32", 32},
+      {"U64", 64},    {"I64", 64},    {"F64", 64},    {"C64", 64}};
   const auto found = sizes.find(type);
   return found == sizes.end() ? 0 : found->second;
 }
@@ -44,14 +47,15 @@ safetensors::tensor parse_tensor(const json& entry, std::string_view data, const
     throw tensor_error(path, name, "needs a dtype, a shape and two data_offsets");
   }
   safetensors::tensor result{entry["dtype"], entry["shape"], {}};
-  if (result.shape.size() > safetensors::max_rank) {
-    throw tensor_error(path, name, "has more than " + std::to_string(safetensors::max_rank) + " axes");
-  }
-  std::size_t bytes = element_bytes(result.type);
-  if (bytes == 0) throw tensor_error(path, name, "has the unknown type " + printable(result.type));
+  std::size_t bits = element_bits(result.type);
+  if (bits == 0) throw tensor_error(path, name, "has the unknown type " + printable(result.type));
 
+  std::size_t count = 1;
   bool overflows = false;
-  for (const std::size_t extent : result.shape) overflows |= __builtin_mul_overflow(bytes, extent, &bytes);
+  for (const std::size_t extent : result.shape) overflows |= __builtin_mul_overflow(count, extent, &count);
+  overflows |= __builtin_mul_overflow(bits, count, &bits);
+  if (!overflows && bits % 8 != 0) throw tensor_error(path, name, "ends inside a byte");
+  const std::size_t bytes = bits / 8;
   const std::size_t begin = entry["data_offsets"][0];
   const std::size_t end = entry["data_offsets"][1];
   if (overflows || begin > end || end - begin != bytes) {
@@ -63,6 +67,38 @@ safetensors::tensor parse_tensor(const json& entry, std::string_view data, const
   }
   result.bytes = data.substr(begin, bytes);
   return result;
+}
+
+// The format leaves no room for bytes that are in two tensors, or in none.
+void check_coverage(const safetensors::directory& tensors, std::string_view data,
+                    const std::filesystem::path& path) {
+  std::vector<std::tuple<const char*, std::size_t, const std::string*>> pieces;
+  for (const auto& [name, tensor] : tensors)
+    pieces.emplace_back(tensor.bytes.data(), tensor.bytes.size(), &name);
+  std::sort(pieces.begin(), pieces.end());
+  for (const auto& [start, size, name] : pieces) {
+    if (start < data.data()) throw tensor_error(path, *name, "overlaps another");
+    if (start > data.data()) throw tensor_error(path, *name, "follows bytes that are in no tensor");
+    data.remove_prefix(size);
+  }
+  if (!data.empty())
+    throw file_error(path, "ends with " + std::to_string(data.size()) + " bytes that are in no tensor");
+}
+
+json parse_header(std::string_view text, const std::filesystem::path& path) {
+  // The parser would skip a byte-order mark and stop at a zero byte, neither of which is JSON.
+  const bool is_plain = !text.starts_with("\xef\xbb\xbf") && text.find('\0') == std::string_view::npos;
+  json header = json::parse(text, nullptr, /*allow_exceptions=*/false);
+  if (!is_plain || !header.is_object()) throw file_error(path, "has a header that is not a JSON object");
+
+  const json& metadata = header["__metadata__"];
+  const auto is_string = [](const json& value) { return value.is_string(); };
+  if (!metadata.is_null() &&
+      !(metadata.is_object() && std::all_of(metadata.begin(), metadata.end(), is_string))) {
+    throw file_error(path, "has metadata that is not an object of strings");
+  }
+  header.erase("__metadata__");
+  return header;
 }
 
 }  // namespace
@@ -78,13 +114,22 @@ safetensors::directory safetensors::parse(std::string_view content, const std::f
   }
   if (header_bytes > content.size()) throw file_error(path, "is truncated inside its header");
 
-  const json header = json::parse(content.substr(0, header_bytes), nullptr, /*allow_exceptions=*/false);
-  if (!header.is_object()) throw file_error(path, "has a header that is not a JSON object");
+  const json header = parse_header(content.substr(0, header_bytes), path);
+  const std::string_view data = content.substr(header_bytes);
   directory tensors;
-  for (const auto& [name, entry] : header.items()) {
-    if (name != "__metadata__") tensors[name] = parse_tensor(entry, content.substr(header_bytes), path, name);
-  }
+  for (const auto& [name, entry] : header.items()) tensors[name] = parse_tensor(entry, data, path, name);
+  check_coverage(tensors, data, path);
   return tensors;
+}
+
+safetensors::safetensors(const std::filesystem::path& path)
+    : path_(path), file_(path), tensors_(parse(file_.content(), path)) {
+  for (auto& [name, each] : tensors_) {
+    const std::size_t alignment = (element_bits(each.type) + 7) / 8;
+    if (reinterpret_cast<std::uintptr_t>(each.bytes.data()) % alignment == 0) continue;
+    const std::vector<char>& copy = aligned_copies_.emplace_back(each.bytes.begin(), each.bytes.end());
+    each.bytes = {copy.data(), copy.size()};
+  }
 }
 
 const safetensors::tensor& safetensors::find(const std::string& name) const {
@@ -103,16 +148,12 @@ const std::vector<std::size_t>& safetensors::shape(const std::string& name, std:
 }
 
 std::string_view safetensors::checked_bytes(const std::string& name, const std::string& type,
-                                            const std::vector<std::size_t>& shape,
-                                            std::size_t alignment) const {
+                                            const std::vector<std::size_t>& shape) const {
   const tensor& found = find(name);
   if (found.type != type) throw tensor_error(path_, name, "has type " + found.type + ", expected " + type);
   if (found.shape != shape) {
     throw tensor_error(path_, name,
                        "has shape " + describe_shape(found.shape) + ", expected " + describe_shape(shape));
-  }
-  if (reinterpret_cast<std::uintptr_t>(found.bytes.data()) % alignment != 0) {
-    throw tensor_error(path_, name, "is misaligned; save the file again with a current safetensors");
   }
   return found.bytes;
 }

@@ -13,11 +13,11 @@
 
 namespace examples {
 
-// A safetensors file. Its tensors are read where they are mapped, and live as long as this object.
+// A safetensors file. Its tensors live as long as this object. They are read where they are mapped, unless
+// they are not aligned to their elements there.
 class safetensors {
  public:
   static constexpr std::size_t max_header_bytes = std::size_t{8} << 20;
-  static constexpr std::size_t max_rank = 8;
 
   struct tensor {
     std::string type;
@@ -26,11 +26,10 @@ class safetensors {
   };
   using directory = std::map<std::string, tensor>;
 
-  // Every tensor of the result lies inside `content` and has the bytes that its shape and type call for.
+  // Each tensor has the bytes that its shape and type call for, and each byte after the header is in one.
   static directory parse(std::string_view content, const std::filesystem::path& path);
 
-  explicit safetensors(const std::filesystem::path& path)
-      : path_(path), file_(path), tensors_(parse(file_.content(), path)) {}
+  explicit safetensors(const std::filesystem::path& path);
 
   const std::filesystem::path& path() const { return path_; }
 
@@ -47,18 +46,19 @@ class safetensors {
  private:
   const tensor& find(const std::string& name) const;
   std::string_view checked_bytes(const std::string& name, const std::string& type,
-                                 const std::vector<std::size_t>& shape, std::size_t alignment) const;
+                                 const std::vector<std::size_t>& shape) const;
 
   template <class T>
   std::span<const T> elements(const std::string& name, const std::string& type,
                               const std::vector<std::size_t>& shape) const {
-    const std::string_view bytes = checked_bytes(name, type, shape, alignof(T));
+    const std::string_view bytes = checked_bytes(name, type, shape);
     return {reinterpret_cast<const T*>(bytes.data()), bytes.size() / sizeof(T)};
   }
 
   std::filesystem::path path_;
   mapped_file file_;
   directory tensors_;
+  std::vector<std::vector<char>> aligned_copies_;
 };
 
 }  // namespace examples

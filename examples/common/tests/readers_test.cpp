@@ -71,9 +71,63 @@ TEST_F(example_files, safetensors_gives_only_the_tensor_that_was_asked_for) {
   EXPECT_THAT([&] { file.floats("w", {2, 1}); }, is_refused("has shape [1, 2], expected [2, 1]"));
   EXPECT_THAT([&] { file.integers("w", {1, 2}); }, is_refused("has type F32, expected I32"));
   EXPECT_THAT([&] { file.shape("w", 1); }, is_refused("expected rank 1"));
+}
 
-  const safetensors shifted(holding(with_header(two_floats, one_and_minus_two, 1)));
-  EXPECT_THAT([&] { shifted.floats("w", {1, 2}); }, is_refused("misaligned"));
+std::string entry(const std::string& name, const std::string& type, const std::string& shape,
+                  std::size_t begin, std::size_t end) {
+  return '"' + name + R"(":{"dtype":")" + type + R"(","shape":)" + shape + R"(,"data_offsets":[)" +
+         std::to_string(begin) + "," + std::to_string(end) + "]}";
+}
+
+void expect_one_and_minus_two(const safetensors& file) {
+  const auto values = file.floats("w", {1, 2});
+  ASSERT_EQ(reinterpret_cast<std::uintptr_t>(values.data()) % alignof(float), 0U);
+  EXPECT_THAT(std::vector(values.begin(), values.end()), ElementsAre(1, -2));
+}
+
+TEST_F(example_files, safetensors_reads_the_data_after_an_unpadded_header) {
+  for (std::size_t misalignment = 1; misalignment < 8; ++misalignment) {
+    expect_one_and_minus_two(safetensors(holding(with_header(two_floats, one_and_minus_two, misalignment))));
+  }
+}
+
+TEST_F(example_files, safetensors_passes_over_tensors_of_any_type_and_rank) {
+  const std::vector<std::pair<std::size_t, std::vector<std::string>>> bytes_of_four_elements = {
+      {2, {"F4"}},
+      {3, {"F6_E2M3", "F6_E3M2"}},
+      {4, {"BOOL", "U8", "I8", "F8_E4M3", "F8_E5M2", "F8_E8M0", "F8_E4M3FNUZ", "F8_E5M2FNUZ"}},
+      {8, {"U16", "I16", "F16", "BF16"}},
+      {16, {"U32", "I32", "F32"}},
+      {32, {"U64", "I64", "F64", "C64"}}};
+  for (const auto& [bytes, types] : bytes_of_four_elements) {
+    for (const std::string& type : types) {
+      SCOPED_TRACE(type);
+      const std::string header = "{" + entry("unused", type, "[2,1,1,1,1,1,1,1,2]", 0, bytes) + "," +
+                                 entry("w", "F32", "[1,2]", bytes, bytes + 8) + "," +
+                                 entry("zero", type, "[0]", bytes, bytes) + "}";
+      expect_one_and_minus_two(
+          safetensors(holding(with_header(header, std::string(bytes, 'x') + one_and_minus_two))));
+    }
+  }
+}
+
+TEST_F(example_files, safetensors_needs_each_byte_to_be_in_one_tensor) {
+  const auto beside_four_bytes = [](std::size_t begin, std::size_t end, std::size_t data_bytes) {
+    const std::string shape = "[" + std::to_string(end - begin) + "]";
+    return with_header("{" + entry("a", "U8", "[4]", 0, 4) + "," + entry("b", "U8", shape, begin, end) + "}",
+                       std::string(data_bytes, 'x'));
+  };
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {beside_four_bytes(0, 4, 4), "overlaps"},
+      {beside_four_bytes(3, 8, 8), "\"b\" overlaps"},
+      {beside_four_bytes(2, 2, 4), "\"b\" overlaps"},
+      {beside_four_bytes(5, 8, 8), "\"b\" follows bytes that are in no tensor"},
+      {beside_four_bytes(4, 8, 11), "ends with 3 bytes"},
+      {with_header(one_tensor("U8", "[1]", "[1,2]"), "xx"), "\"w\" follows bytes"},
+      {with_header("{}", "xx"), "ends with 2 bytes"}};
+  for (const auto& sample : cases) {
+    EXPECT_THAT([&] { return safetensors(holding(sample.first)); }, is_refused(sample.second));
+  }
 }
 
 TEST_F(example_files, safetensors_refuses_a_header_that_lies) {
@@ -81,12 +135,16 @@ TEST_F(example_files, safetensors_refuses_a_header_that_lies) {
       {std::string(8, '\xff'), "limit of 8 MiB"},
       {with_header("[1]"), "not a JSON object"},
       {with_header("{"), "not a JSON object"},
+      {with_header("{}\0"s), "not a JSON object"},
+      {with_header("\xef\xbb\xbf{}"), "not a JSON object"},
+      {with_header(R"({"__metadata__":{"epoch":1}})"), "not an object of strings"},
+      {with_header(R"({"__metadata__":[]})"), "not an object of strings"},
       {with_header(R"({"w":)" + std::string(100000, '[') + std::string(100000, ']') + "}"), "needs a dtype"},
       {with_header(R"({"\u001b[2J":1})"), R"("\u001b[2J")"},
       {with_header(one_tensor("F32", "[-2]", "[0,8]")), "needs a dtype"},
       {with_header(one_tensor("F32", "[2]", "[0]")), "needs a dtype"},
       {with_header(one_tensor("F33", "[2]", "[0,8]")), "unknown type"},
-      {with_header(one_tensor("F32", "[1,1,1,1,1,1,1,1,2]", "[0,8]")), "more than 8 axes"},
+      {with_header(one_tensor("F4", "[3]", "[0,2]"), "xx"), "ends inside a byte"},
       {with_header(one_tensor("F32", "[3]", "[0,8]")), "do not fit"},
       {with_header(one_tensor("F32", "[2]", "[8,0]")), "do not fit"},
       {with_header(one_tensor("F32", "[4611686018427387906]", "[0,8]"), one_and_minus_two), "do not fit"},
