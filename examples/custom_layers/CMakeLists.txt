@@ -14,3 +14,9 @@ foreach(lesson IN LISTS lessons)
     set_tests_properties(lesson_${name} PROPERTIES FAIL_REGULAR_EXPRESSION "no OpenCL device")
   endif()
 endforeach()
+
+# Without OpenCL's drivers, which need more. The environment is on that stack too, so it is emptied.
+if(NOT LAMINA_SANITIZE)
+  lamina_add_test_command(lessons_on_a_small_stack env -i OCL_ICD_VENDORS=${CMAKE_CURRENT_SOURCE_DIR} OMP_STACKSIZE=64K
+                          /bin/sh -c "ulimit -s 64 && exec \"$0\"" $<TARGET_FILE:custom_layers>)
+endif()

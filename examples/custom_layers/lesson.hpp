@@ -40,6 +40,7 @@ class lesson {
     verify("kokkos", answers, [&] {
       return lm::check<Layer>(lm::kokkos::runner(Kokkos::DefaultHostExecutionSpace{}), named...);
     });
+    verify("evaluate", answers, [&] { return lm::kokkos::evaluate<Layer>(named...), lm::check_report{}; });
     if (!queue_) return;
     lm::opencl::runner device(*queue_);
     verify("opencl", answers, [&] { return lm::check<Layer>(device, named...); });

@@ -30,7 +30,7 @@ constexpr auto exponentials =
               output<"elu">(elu), output<"sinh">(sinh), output<"cosh">(cosh), output<"linear">(linear));
 constexpr auto circular =
     lm::layer("circular", output<"sin">(sin), output<"cos">(cos), output<"tan">(tan), output<"asin">(asin),
-              output<"acos">(acos), output<"atan">(atan), output<"selu">(selu));
+              output<"acos">(acos), output<"atan">(atan), output<"selu">(selu), output<"erfc">(erfc));
 
 }  // namespace
 

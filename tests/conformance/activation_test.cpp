@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <map>
 #include <numbers>
 
 #include "conformance/activation_catalogue.hpp"
@@ -47,6 +48,7 @@ std::vector<plain_activation> plain_activations() {
       {"negate", [](double x) { return -x; }},
       {"logical_not", [](double x) { return x == 0 ? 1.0 : 0.0; }},
       {"erf", [](double x) { return std::erf(x); }},
+      {"erfc", [](double x) { return std::erfc(x); }},
       {"exp", [](double x) { return std::exp(x); }},
       {"log", [](double x) { return std::log(x); }},
       {"log2", [](double x) { return std::log2(x); }},
@@ -74,6 +76,23 @@ TEST_P(conformance, activations_match_plain_code_and_overflow_only_where_it_does
     EXPECT_TRUE(matches(y, [&](const point& at) { return in_float(each.function(x[at])); }, {6e-7, 2e-6}))
         << each.name;
   }
+}
+
+TEST_P(conformance, activations_have_their_limits_at_the_infinities) {
+  const std::map<std::string, std::vector<double>> limits{
+      {"gelu", {0, inf}},     {"gelu_tanh", {0, inf}}, {"silu", {0, inf}},       {"hard_swish", {0, inf}},
+      {"softplus", {0, inf}}, {"softsign", {-1, 1}},   {"logistic", {0, 1}},     {"elu", {-1, inf}},
+      {"erfc", {2, 0}},       {"tanh", {-1, 1}},       {"hard_sigmoid", {0, 1}}, {"leaky_relu", {-inf, inf}}};
+  for (const auto& [name, expected] : limits)
+    EXPECT_TRUE(matches(activated(GetParam(), name, holding({2}, {-inf, inf})), expected, {0, 3e-7})) << name;
+}
+
+TEST_P(conformance, gelu_keeps_its_digits_in_the_tail) {
+  const array x = blank({19}).filled([](const point& at) { return -3 - 0.5 * static_cast<double>(at[0]); });
+  const array y = activated(GetParam(), "gelu", x);
+  EXPECT_TRUE(matches(y, [&](const point& at) { return x[at] * std::erfc(-x[at] / std::numbers::sqrt2) / 2; },
+                      {0, 2e-5}));
+  EXPECT_NEAR(y(5), -1.0444e-7, 1e-11);
 }
 
 TEST_P(conformance, activations_keep_their_limits_and_nan_at_any_position) {

@@ -1,6 +1,8 @@
 // lamina::kokkos::pack as a user meets it. The results of packed layers are tested beside the others.
 #include <gmock/gmock.h>
 
+#include <algorithm>
+#include <cmath>
 #include <lamina/kokkos.hpp>
 #include <lamina/layers.hpp>
 #include <utility>
@@ -63,6 +65,48 @@ TEST_F(packing, takes_any_input) {
   const auto backwards = lm::kokkos::pack<matmul>("bias"_a = lm::view(&bias[1], {2}, {-1}));
   run<matmul>(lm::kokkos::pack<matmul>("x"_a = row()), lm::view(weights, {2, 2}), backwards);
   EXPECT_THAT(y, ElementsAre(200.75, 2009.5));
+}
+
+// Its weights are part of an expression, so they are packed as a copy and not as panels.
+constexpr auto scaled_dense = [] {
+  lm::index<"b"> b;
+  lm::index<"i"> i;
+  lm::index<"o"> o;
+  const lm::expr weight = lm::tensor<"weights", float, 2>{}(o, i) * 3 + 1;
+  return lm::layer("scaled_dense",
+                   lm::tensor<"y", float, 2>{}(b, o) = dot(i, lm::tensor<"x", float, 2>{}(b, i), weight));
+}();
+
+template <const auto& Layer>
+void expect_the_same_bits_at_any_batch_size(int inputs, int outputs) {
+  constexpr int most_rows = 70;
+  std::vector<float> x(static_cast<std::size_t>(most_rows + outputs) * inputs);
+  std::ranges::generate(x, [step = 0.0F]() mutable { return std::sin(++step); });
+  const auto weights =
+      lm::kokkos::pack<Layer>("weights"_a = lm::view(&x[std::size_t{most_rows} * inputs], {outputs, inputs}));
+  const auto first_row_of = [&](int rows) {
+    std::vector<float> y(static_cast<std::size_t>(rows) * outputs);
+    std::vector<std::byte> scratch(4 << 20);
+    lm::kokkos::evaluate<Layer>(std::span(scratch), "x"_a = lm::view(x, {rows, inputs}),
+                                "weights"_a = weights, "y"_a = lm::view(y, {rows, outputs}));
+    y.resize(outputs);
+    return y;
+  };
+  const std::vector<float> alone = first_row_of(1);
+  for (const int rows : {2, 3, 8, 13, most_rows})
+    EXPECT_TRUE(first_row_of(rows) == alone)
+        << Layer.name() << " of " << rows << " x " << inputs << " x " << outputs;
+}
+
+constexpr auto unbiased_dense = lm::layers::dense<float, lm::identity, {.bias = false}>;
+
+TEST_F(packing, gives_a_row_the_same_bits_at_any_batch_size) {
+  for (const int inputs : {19, 700, 2500}) {
+    for (const int outputs : {1, 10, 96, 300}) {
+      expect_the_same_bits_at_any_batch_size<unbiased_dense>(inputs, outputs);
+      expect_the_same_bits_at_any_batch_size<scaled_dense>(inputs, outputs);
+    }
+  }
 }
 
 TEST_F(packing, refuses_what_does_not_fit) {

@@ -64,6 +64,34 @@ TEST(explain, gives_the_formula_the_pattern_and_the_reason) {
             "the sum over f goes through scratch memory, as it is a contraction inside another pattern\n");
 }
 
+// The planner reduces over k here too, since both run along axis 1 of x.
+constexpr auto two_names = [] {
+  index<"k"> k;
+  index<"l"> l;
+  return layer("two_names", y(b, o) = dot(k, x(b, k), w(o, k)) / sum(l, exp(x(b, l))));
+}();
+
+TEST(explain, names_indices_as_they_were_written) {
+  EXPECT_THAT(explain<two_names>().text, ::testing::HasSubstr("  row; parallel over b; along l\n"
+                                                              "  contraction; rows b; columns o; depth k\n"
+                                                              "the sum over l goes through"));
+}
+
+constexpr auto powers = layer("powers", y(b, f) = pow(x(b, f), 3) + pow(w(b, f), -2.0) + pow(w(b, f), 2.5));
+
+// With products in place of each pow, it would have too many nodes.
+constexpr auto many_powers = [] {
+  expr e = x(b, f);
+  for (int done = 0; done < 150; ++done) e = pow(e, 15);
+  return layer("many_powers", y(b, f) = e);
+}();
+
+TEST(program, multiplies_small_whole_powers_where_there_is_room) {
+  EXPECT_EQ(explain<powers>().formula,
+            "y(b, f) = x(b, f) * x(b, f) * x(b, f) + 1 / (w(b, f) * w(b, f)) + pow(w(b, f), 2.5)\n");
+  EXPECT_THAT(explain<many_powers>().formula, ::testing::HasSubstr("pow(x(b, f), 15)"));
+}
+
 constexpr auto by_columns = layer("by_columns", tensor<"place", std::int32_t, 0>{}() = argmax(f, b, x(b, f)));
 
 TEST(explain, keeps_the_order_in_which_an_argmax_counts) {

@@ -93,6 +93,15 @@ TEST(views, of_any_layout_are_used_in_place) {
   EXPECT_EQ(cube(5, 2, 1) + cube(5, 48, 1) + cube(5, 10, 0), 0);
 }
 
+#if KOKKOS_VERSION >= 50000
+TEST(views, may_be_passed_as_mdspans) {
+  const matrix x = filled(matrix("x", 7, 45));
+  const matrix y("y", 7, 45);
+  lm::kokkos::run<softmax>("x"_a = x.to_mdspan(), "y"_a = lm::view(y.to_mdspan()));
+  expect_softmax(x, y);
+}
+#endif
+
 TEST(views, may_be_checked_against_the_reference) {
   const matrix x = filled(matrix("x", 7, 45));
   const matrix y("y", 7, 45);
@@ -219,7 +228,7 @@ TEST(size, DISABLED_takes_more_than_two_to_the_31_elements) {
   EXPECT_EQ(std::count(memory.begin(), memory.end(), 0), std::ssize(memory));
 }
 
-// gtest runs suites in the order of their definitions, so this one is last.
+// gtest runs suites in the order of their definitions, and this file is linked last.
 TEST(shutdown, makes_run_an_error_but_not_evaluate) {
   Kokkos::finalize();
   std::vector<float> values{1, 1};
