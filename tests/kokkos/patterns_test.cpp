@@ -188,7 +188,7 @@ TEST(row, streams_rows_of_any_alignment) {
     const detail::binding sizes = detail::bind(steps.code, values);
     const cpu::call context{steps.code, values, sizes, nullptr};
     const cpu::row_routines& parts = cpu::compiled_row<detail::plan_of<weigh>, 0, false>::value;
-    cpu::row_geometry cuts(parts, steps.stages[0], context, 1);
+    cpu::row_geometry cuts(parts, steps.stages[0], context, {});
     cuts.streams = true;
     const cpu::launcher alone;
     const cpu::heap_block memory(cuts.worker_bytes() + cuts.row_bytes);

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include <lamina/kokkos/cache_size.hpp>
+#include <lamina/kokkos/launcher.hpp>
 #include <lamina/kokkos/row/tile_size.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu {
@@ -34,7 +35,7 @@ class row_geometry {
   std::int64_t row_bytes;
 
   [[gnu::noinline]] row_geometry(const row_routines& parts, const stage& step, const call& context,
-                                 int workers) {
+                                 const launcher& team) {
     const row_loops loops(step, context);
     const slot_sizes slots(parts);
     along = loops.lanes_follow_row();
@@ -43,11 +44,11 @@ class row_geometry {
     cut_blocks(loops, size);
     lay_out_slots(parts, size);
     divide_room(context.room_bytes, parts.needs);
-    size.width = width_for(workers, loops, size);
+    size.width = width_for(team.workers, loops, size);
     lay_out_kept(parts, size);
     tiles.cut(loops.outer, size.width, size.runs);
     prefetches = along || (loops.row_is_nearer && size.runs == 1);
-    choose_stores(step, context, loops.inner, workers);
+    choose_stores(step, context, loops.inner, team);
   }
 
   std::int64_t worker_bytes() const { return kept_room + room.bytes(); }
@@ -70,7 +71,7 @@ class row_geometry {
   // A piece has about as many blocks as the row has pieces, which keeps long sums accurate.
   void cut_blocks(const row_loops& loops, const tile_size& size) {
     blocks.cut(loops.row, size.length, 1);
-    blocks_in_piece = along ? 4 : 32;
+    blocks_in_piece = along ? least_blocks_in_piece_along : least_blocks_in_piece_across;
     while (blocks_in_piece * blocks_in_piece < blocks.count()) blocks_in_piece *= 2;
     pieces = blocks.count() <= blocks_in_piece ? 1 : divide_up(blocks.count(), blocks_in_piece);
   }
@@ -119,9 +120,12 @@ class row_geometry {
     return even_part(loops.across.extent, width, along ? 1 : width >= 16 ? 16 : simd::lanes);
   }
 
-  void choose_stores(const stage& step, const call& context, loop inner, int workers) {
+  void choose_stores(const stage& step, const call& context, loop inner, const launcher& team) {
     const bool in_place = works_in_place(step, context);
-    keeper = along && !in_place && is_worth_spilling(workers) ? store_to_keep_in(step, context, inner) : none;
+    // Memory of its own is faster while it stays near the first cache, and many rows pay for its allocation.
+    const bool allocates = team.may_allocate && all_kept_bytes() <= 48 << 10 && tiles.count() >= 16;
+    const bool borrows = along && !in_place && !allocates && is_worth_spilling(team.workers);
+    keeper = borrows ? store_to_keep_in(step, context, inner) : none;
     overwrites = in_place || keeper != none;
     streams = along && !overwrites && outgrows_cache(step, context);
   }

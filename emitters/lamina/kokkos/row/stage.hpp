@@ -185,7 +185,7 @@ class row_runner {
     if (task != nullptr) cycles += cycles_for(*task, context.sizes, task->work->indices);
   }
   const launcher team = threads.for_cycles(cycles);
-  const row_geometry cuts(parts, step, context, team.workers);
+  const row_geometry cuts(parts, step, context, team);
   const launcher alone{.may_allocate = threads.may_allocate};
   const std::int64_t tiles = cuts.tiles.count();
   const bool shares_pieces = tiles < team.workers && tiles < cuts.pieces && cuts.state_bytes != 0;

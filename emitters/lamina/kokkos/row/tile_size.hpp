@@ -62,8 +62,11 @@ struct tile_size {
   std::int64_t length;  // of a block, along the row
 };
 
+// A row of no more blocks is one piece, and needs one set of states.
+inline constexpr std::int64_t least_blocks_in_piece_along = 4, least_blocks_in_piece_across = 32;
+
 // The most of a stage's room that its slots take. The sweeper has the rest.
-constexpr std::int64_t room_for_slots(std::int64_t room) { return room * 4 / 5; }
+constexpr std::int64_t room_for_slots(std::int64_t room) { return room * 7 / 8; }
 
 // How many things of `bytes` each fit, and at least one.
 constexpr std::int64_t count_that_fits(std::int64_t room, std::int64_t bytes) {
@@ -97,11 +100,12 @@ inline bool can_pack_runs(const row_routines& parts) {
 inline tile_size size_across_rows(const row_loops& loops, const slot_sizes& slots, const row_routines& parts,
                                   std::int64_t room) {
   constexpr std::int64_t widest = 2048, narrowest_for_keeping = 128, most_packed = 512, shortest_block = 8;
+  const std::int64_t state_sets = loops.row_points > least_blocks_in_piece_across ? 2 : 1;
   const std::int64_t slot_room = room_for_slots(room);
-  const std::int64_t row_bytes = slots.values + 2 * slots.states / simd::lanes;
+  const std::int64_t row_bytes = slots.values + state_sets * slots.states / simd::lanes;
   std::int64_t width = least(widest, count_that_fits(slot_room, row_bytes + shortest_block * slots.kept));
   if (loops.row_is_nearer)
-    width = least(width, least(widest, room * 3 / 5 / parts.needs.point_bytes) / loops.row_points);
+    width = least(width, least(widest, room * 2 / 3 / parts.needs.point_bytes) / loops.row_points);
   if (slots.kept != 0) {
     width = least(width,
                   greatest(narrowest_for_keeping, slot_room / (row_bytes + slots.kept * loops.row_points)));

@@ -21,6 +21,22 @@ LAMINA_INLINE f32 polynomial(f32 x, const float (&terms)[Count]) {
   }
 }
 
+// The same with half the chain of dependent instructions: the even and the odd powers go side by side.
+template <int Count>
+LAMINA_INLINE f32 long_polynomial(f32 x, const float (&terms)[Count]) {
+  static_assert(Count % 2 == 0);
+  const f32 square = x * x;
+  f32 even = splat(terms[Count - 2]), odd = splat(terms[Count - 1]);
+#pragma GCC unroll 8
+  for (int power = Count - 4; power > 0; power -= 2) {
+    even = native_multiply_add(even, square, splat(terms[power]));
+    odd = native_multiply_add(odd, square, splat(terms[power + 1]));
+  }
+  // The largest terms come last, so that their roundings are the only ones that count.
+  return native_multiply_add(native_multiply_add(native_multiply_add(odd, x, even), x, splat(terms[1])), x,
+                             splat(terms[0]));
+}
+
 // x = n ln 2 + remainder.
 struct reduced_exponent {
   u32 biased;  // n plus a bias, in the low bits.
@@ -109,16 +125,17 @@ LAMINA_INLINE f32 negated_square_less(f32 x, f32 n) {
 }
 
 LAMINA_INLINE f32 erfc(f32 x) {
-  // Past these bounds the result is 2 or 0. The lower one also keeps slow subnormals from that side.
+  // Past these bounds the result is 2 or 0, and is made without a subnormal, which would be slow.
   const f32 size = abs(at_least(splat(-4.0F), at_most(splat(10.1F), x)));
   // The power of two is 2^32 too large, so that only the last product can be subnormal.
   const reduced_exponent parts = reduce_exponent<127 + 32>(-size * size);
   const f32 r = negated_square_less(size, parts.n);
   const f32 decay_less_one = native_multiply_add(r * r, polynomial(r, expm1_terms), r);
   const f32 reciprocal = 1.0F / (size + 2.0F);
-  const f32 rest = polynomial(size * reciprocal, erfc_terms);
+  const f32 rest = long_polynomial(size * reciprocal, erfc_terms);
   const f32 scaled = native_multiply_add(rest, reciprocal, reciprocal) * as<float>(parts.biased << 23);
-  const f32 tail = native_fence(native_multiply_add(decay_less_one, scaled, scaled) * 0x1p-32F);
+  const f32 unscaling = select(x < 10.1F, splat(0x1p-32F), f32{});
+  const f32 tail = native_fence(native_multiply_add(decay_less_one, scaled, scaled) * unscaling);
   return select(x < 0.0F, 2.0F - tail, tail);
 }
 
