@@ -117,6 +117,7 @@ class parallel_region : public testing::Test {
   std::vector<float> y_ = std::vector<float>(parts * x_.size());
 };
 
+#if defined(KOKKOS_ENABLE_OPENMP)
 TEST_F(parallel_region, of_kokkos_runs_a_call_on_its_own_thread) {
   Kokkos::parallel_for("parts", Kokkos::RangePolicy<Kokkos::DefaultHostExecutionSpace>(0, parts),
                        [this](int part) { run_part(part); });
@@ -130,7 +131,6 @@ TEST_F(parallel_region, of_a_kokkos_team_runs_a_call_on_its_own_thread) {
   Kokkos::fence();
 }
 
-#if defined(_OPENMP)
 TEST_F(parallel_region, of_openmp_runs_a_call_on_its_own_thread) {
   for (const int threads : {1, 3}) {
 #pragma omp parallel for num_threads(threads)

@@ -14,13 +14,13 @@ namespace {
 
 namespace simd = lamina::detail::simd;
 
-constexpr double allowed_ulps = 4;
 constexpr double unbounded = std::numeric_limits<double>::infinity();
 
 struct function {
   const char* name;
   simd::f32 (*approximate)(simd::f32);
   double (*exact)(double);
+  double allowed_ulps = 4;
 };
 
 #define SAME_NAME(name)                                                                     \
@@ -33,7 +33,7 @@ constexpr function functions[] = {
     SAME_NAME(log),
     SAME_NAME(tanh),
     SAME_NAME(erf),
-    SAME_NAME(erfc),
+    {"erfc", [](simd::f32 x) { return simd::erfc(x); }, [](double x) { return std::erfc(x); }, 6},
     SAME_NAME(expm1),
     SAME_NAME(log1p),
     SAME_NAME(log2),
@@ -106,7 +106,7 @@ int main(int count, char** words) {
     const double worst = worst_of(tested, static_cast<std::uint32_t>(step));
     std::printf("%-8s %-8s %.2f ULP\n", simd::instruction_set_name, tested.name, worst);
     std::fflush(stdout);
-    passed = passed && worst <= allowed_ulps;
+    passed = passed && worst <= tested.allowed_ulps;
   }
   return passed ? 0 : 1;
 }

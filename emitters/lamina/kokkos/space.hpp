@@ -43,19 +43,9 @@ void fork_on(const void* erased_space, int count, launcher::job work, const void
   if constexpr (!is_synchronous<Space>) space.fence();
 }
 
-// Whether this thread is one of several that are running a parallel loop already. A launch from there would
-// wait for that loop, or be refused.
-template <class Space>
-bool is_in_parallel_region() {
-#if defined(KOKKOS_ENABLE_THREADS)
-  if constexpr (std::is_same_v<Space, Kokkos::Threads>) {
-#if KOKKOS_VERSION >= 40200
-    if (Kokkos::Impl::ThreadsInternal::in_parallel() != 0) return true;
-#else
-    if (Kokkos::Threads::in_parallel() != 0) return true;
-#endif
-  }
-#endif
+// Whether this thread is running a parallel loop already. A launch from there would wait for that loop, or be
+// refused. Only OpenMP can tell: Kokkos 5 has no way to ask its other spaces.
+inline bool is_in_parallel_region() {
 #if defined(_OPENMP)
   return omp_get_level() > 0;
 #else
@@ -71,7 +61,7 @@ launcher launcher_on(const char* layer_name, const Space* space = nullptr) {
   if (!Kokkos::is_initialized()) {
     fail(layer_name, {"Kokkos is not running: call this between Kokkos::initialize and Kokkos::finalize"});
   }
-  if (is_in_parallel_region<Space>()) return {.may_allocate = true};
+  if (is_in_parallel_region()) return {.may_allocate = true};
   std::int64_t workers = 1;
   if constexpr (!is_synchronous<Space>) {
     const auto instance = instance_at<Space>(space);

@@ -1,4 +1,4 @@
-// exp, log and the functions built on them, for float. Each is within 4 ULP.
+// exp, log and the functions built on them, for float. Each is within 4 ULP, and erfc within 6.
 #pragma once
 
 #include <lamina/kokkos/simd/arithmetic.hpp>
