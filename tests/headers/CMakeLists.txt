@@ -4,6 +4,9 @@ file(GLOB core_headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/include
 file(GLOB emitter_headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/emitters
      ${PROJECT_SOURCE_DIR}/emitters/lamina/*.hpp)
 
+# All but these also give the language.
+set(parts_of_other_headers lamina/explain.hpp lamina/layers/axis.hpp)
+
 set(everything "")
 set(libraries "")
 foreach(header IN LISTS core_headers emitter_headers ITEMS lamina/opencl/source.hpp)
@@ -18,7 +21,11 @@ foreach(header IN LISTS core_headers emitter_headers ITEMS lamina/opencl/source.
   list(APPEND libraries ${library})
   if(NOT LAMINA_SANITIZE)
     string(MAKE_C_IDENTIFIER "alone_${header}" name)
-    file(CONFIGURE OUTPUT ${name}.cpp CONTENT "#include <${header}>\n")
+    set(content "#include <${header}>\n")
+    if(NOT header IN_LIST parts_of_other_headers)
+      string(APPEND content "#include \"${CMAKE_CURRENT_SOURCE_DIR}/uses_the_language.hpp\"\n")
+    endif()
+    file(CONFIGURE OUTPUT ${name}.cpp CONTENT "${content}")
     add_library(${name} OBJECT ${CMAKE_CURRENT_BINARY_DIR}/${name}.cpp)
     target_link_libraries(${name} PRIVATE ${library})
   endif()

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include <lamina/expr/layer.hpp>
+#include <lamina/lamina.hpp>
 #include <lamina/opencl/example_call.hpp>
 #include <lamina/opencl/manifest.hpp>
 #include <lamina/opencl/print_program.hpp>
