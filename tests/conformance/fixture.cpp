@@ -3,6 +3,15 @@
 #include <algorithm>
 
 namespace lamina::testing {
+namespace {
+
+// GTEST_SKIP only leaves the function that it is in. GoogleTest takes this exception as already reported.
+[[noreturn]] void skip_rest_of_test(const char* reason) {
+  [&] { GTEST_SKIP() << reason; }();
+  throw ::testing::AssertionException({::testing::TestPartResult::kSkip, __FILE__, __LINE__, reason});
+}
+
+}  // namespace
 
 ::testing::AssertionResult matches(const array& actual, const std::function<double(const point&)>& expected,
                                    tolerance allowed) {
@@ -43,6 +52,11 @@ double saturated(double whole, detail::type element) {
   return std::isnan(whole)
              ? 0
              : std::clamp(whole, static_cast<double>(bounds.low), static_cast<double>(bounds.high));
+}
+
+void conformance::run(const erased_layer& layer, const std::vector<argument>& given) {
+  if (!has_types_of(GetParam(), layer)) skip_rest_of_test("the device has no double");
+  run_on(GetParam(), layer, given);
 }
 
 std::string conformance::refusal(const erased_layer& layer, const std::vector<argument>& given) {

@@ -53,9 +53,8 @@ class conformance : public ::testing::TestWithParam<emitter> {
  protected:
   void SetUp() override { seed_arrays(1); }
 
-  static void run(const erased_layer& layer, const std::vector<argument>& given) {
-    run_on(GetParam(), layer, given);
-  }
+  // Skips the rest of the test if the device lacks a type of the layer, so such layers come last.
+  static void run(const erased_layer& layer, const std::vector<argument>& given);
 
   // The message of the lamina::error that the call throws.
   static std::string refusal(const erased_layer& layer, const std::vector<argument>& given);

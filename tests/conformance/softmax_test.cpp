@@ -43,12 +43,12 @@ TEST_P(conformance, softmax_takes_any_axis_run_of_axes_and_type) {
   };
   const auto same = [](double value) { return value; };
   const auto logarithm = [](double value) { return std::log(value); };
-  check(erased<layers::softmax<double, 1, 0>>, {777}, 0, 0, {0, 1e-14}, same);
   check(erased<layers::softmax<float, 4, 1, sqrt>>, {2, 21, 7, 19}, 1, 1, {0, 2e-6},
         [](double value) { return std::sqrt(value); });
   check(erased<layers::softmax_from<bfloat16, 5, 2>>, {2, 3, 4, 5, 7}, 2, 4, {0, 0x1.1p-8}, same);
   check(erased<layers::log_softmax<float, 3, 0>>, {37, 3, 11}, 0, 0, {4e-6}, logarithm);
   check(erased<layers::log_softmax_from<half, 3, -2>>, {3, 5, 13}, 1, 2, {0, 0x1.1p-11}, logarithm);
+  check(erased<layers::softmax<double, 1, 0>>, {777}, 0, 0, {0, 1e-14}, same);
 }
 
 TEST_P(conformance, softmax_is_not_poisoned_by_a_masked_prefix) {

@@ -15,7 +15,10 @@ std::string try_on_opencl(const std::string& id, const recipe& source, tally& co
   const auto plan = std::make_unique<detail::plan>(detail::make_plan(*code));
   // A GPU's kernels take PoCL several times as long to build, so it gets them for one layer in eight.
   const auto which = std::stoi(id) / 4 % 8 == 0 ? testing::emitter::opencl_as_gpu : testing::emitter::opencl;
-  return try_layer(id, source, {code.get(), plan.get(), nullptr, ++built}, {which}, counts);
+  const testing::erased_layer layer{code.get(), plan.get(), nullptr, ++built};
+  if (testing::has_types_of(which, layer)) return try_layer(id, source, layer, {which}, counts);
+  std::printf("skipped %s: the device has no double\n", id.c_str());
+  return "";
 }
 
 void shrink_and_print(const std::string& id, const recipe& source, const std::string& mismatch) {
@@ -36,7 +39,8 @@ int main(int argc, char** argv) {
   using namespace lamina::fuzz;
   if (argc != 3) return std::fputs("usage: fuzz_opencl FIRST_SEED COUNT\n", stderr), 2;
   tally counts;
-  for (int seed = std::stoi(argv[1]), last = seed + std::stoi(argv[2]); seed < last; ++seed) {
+  const int count = std::stoi(argv[2]);
+  for (int seed = std::stoi(argv[1]), last = seed + count; seed < last; ++seed) {
     const recipe source = generate(seed);
     const std::string mismatch = try_on_opencl(std::to_string(seed), source, counts);
     if (mismatch.empty()) continue;
@@ -47,5 +51,6 @@ int main(int argc, char** argv) {
       print_failure(std::to_string(seed), mismatch);
     }
   }
-  return counts.report();
+  const bool all_skipped = count > 0 && counts.layers == tally{}.layers;
+  return all_skipped ? 0 : counts.report();
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <fstream>
 #include <map>
 #include <stdexcept>
 #include <tuple>
@@ -61,10 +62,19 @@ opencl::detail::launcher& launcher_for(const erased_layer& layer, bool as_gpu) {
   return *launcher;
 }
 
+// LAMINA_TEST_SOURCE_LOG names a file, to which the source of each program is added once it has run.
+void run_on_opencl(opencl::detail::launcher& launcher, const detail::arguments& call) {
+  const std::size_t known = launcher.sources().size();
+  opencl::detail::run_on_host_memory(launcher, call);
+  const std::string path(environment("LAMINA_TEST_SOURCE_LOG"));
+  if (!path.empty() && launcher.sources().size() > known)
+    std::ofstream(path, std::ios::app) << launcher.sources().back();
+}
+
 void dispatch(emitter which, const erased_layer& layer, const detail::arguments& call) {
   if (which == emitter::reference) return reference::detail::interpret(*layer.code, call);
   if (which < emitter::opencl) return layer.on_kokkos(which == emitter::kokkos_openmp, call);
-  opencl::detail::run_on_host_memory(launcher_for(layer, which == emitter::opencl_as_gpu), call);
+  run_on_opencl(launcher_for(layer, which == emitter::opencl_as_gpu), call);
 }
 
 }  // namespace
@@ -72,6 +82,12 @@ void dispatch(emitter which, const erased_layer& layer, const detail::arguments&
 std::string name_of(emitter which) {
   constexpr const char* names[] = {"reference", "kokkos_serial", "kokkos_openmp", "opencl", "opencl_as_gpu"};
   return names[static_cast<int>(which)];
+}
+
+bool has_types_of(emitter which, const erased_layer& layer) {
+  if (which < emitter::opencl) return true;
+  static const bool has_double = opencl_target().fp64;
+  return has_double || !opencl::detail::computes_in_double(*layer.plan);
 }
 
 detail::arguments arguments_for(const detail::program& code, const std::vector<argument>& given) {

@@ -41,6 +41,9 @@ struct argument {
   double scalar = 0;
 };
 
+// False for a layer in `double` on an OpenCL device without it.
+bool has_types_of(emitter which, const erased_layer& layer);
+
 // Throws std::logic_error if `given` does not fit the program.
 detail::arguments arguments_for(const detail::program& code, const std::vector<argument>& given);
 

@@ -2,6 +2,8 @@
 
 // LAMINA_TEST_DEVICE chooses the device of the OpenCL tests: cpu (the default) or gpu.
 // LAMINA_TEST_PORTABLE=1 switches extensions and inline PTX off.
+// LAMINA_TEST_AS_GPU=1 gives a CPU device the kernels of a GPU.
+// LAMINA_TEST_NO_DOUBLE=1 describes the device as one without `double`.
 
 #include <cstdlib>
 #include <stdexcept>
@@ -46,7 +48,9 @@ inline const cl::CommandQueue& opencl_queue() {
 
 // The description to give a kernel or runner as `options::target`.
 inline opencl::device opencl_target() {
-  const opencl::device described = opencl::describe(opencl_queue());
+  opencl::device described = opencl::describe(opencl_queue());
+  if (environment("LAMINA_TEST_AS_GPU") == "1") described.is_cpu = false;
+  if (environment("LAMINA_TEST_NO_DOUBLE") == "1") described.fp64 = false;
   return environment("LAMINA_TEST_PORTABLE") == "1" ? described.without_vendor_paths() : described;
 }
 

@@ -18,20 +18,31 @@ struct layer_programs {
   const plan& planned;
 };
 
+LAMINA_COLD inline node_set computed_nodes(const plan& planned) {
+  node_set roots{};
+  for (const stage& step : planned.stages) roots.insert(values_of(step.stores));
+  return reachable(planned.code, roots);
+}
+
+LAMINA_COLD inline bool computes_in_double(const plan& planned) {
+  for (const int id : computed_nodes(planned)) {
+    if (planned.code.nodes[id].result == type::f64) return true;
+  }
+  return false;
+}
+
 // Sets what the types and the strict nodes of the whole plan ask of the compiler.
 LAMINA_COLD inline void apply_numeric_contract(program_printer& file) {
   const program& code = file.code();
-  node_set roots{};
-  for (const stage& step : file.layer_plan().stages) roots.insert(values_of(step.stores));
-  for (const int id : reachable(code, roots)) {
-    const node& each = code.nodes[id];
-    if (each.result == type::f64) {
-      if (!file.target().fp64) {
-        throw error(format("{}: the layer computes in double, which the device \"{}\" does not have",
-                           code.name, file.target().name));
-      }
-      file.enable("cl_khr_fp64");
+  if (computes_in_double(file.layer_plan())) {
+    if (!file.target().fp64) {
+      throw error(format("{}: the layer computes in double, which the device \"{}\" does not have", code.name,
+                         file.target().name));
     }
+    file.enable("cl_khr_fp64");
+  }
+  for (const int id : computed_nodes(file.layer_plan())) {
+    const node& each = code.nodes[id];
     if (!each.strict || !is_float(each.result)) continue;
     file.directive("#pragma OPENCL FP_CONTRACT OFF\n");
     const bool divides = each.code == op::divide || each.code == op::sqrt || each.code == op::rsqrt;
