@@ -143,6 +143,16 @@ TEST(variants, rows_of_halves_travel_as_words) {
   EXPECT_THAT(layer.only_source(), HasSubstr("x_words"));
 }
 
+TEST(variants, vectors_pass_through_private_arrays_by_their_components) {
+  for (const opencl::device& target : {opencl::devices::portable(), opencl::devices::intel()}) {
+    for (const std::string& source : {opencl::source<softmax>(target), opencl::source<half_softmax>(target),
+                                      opencl::source<scaled>(target)}) {
+      EXPECT_THAT(source, HasSubstr("4*)&x["));
+      EXPECT_THAT(source, Not(::testing::ContainsRegex("v(load|store)[0-9]")));
+    }
+  }
+}
+
 TEST(variants, a_sum_is_whole_whatever_the_limits) {
   const array x = blank({2, 768}).filled([](const point& at) { return static_cast<double>(at[1] + 1); });
   for (const int limit : {1, 48, 96, 224, 256, 1024}) {

@@ -12,6 +12,13 @@
 // Written by Lamina for the device "portable". Offsets and strides count elements.
 // An index's count includes the indices that continue it in memory.
 
+static void spread_float4(float* array, float4 vector) {
+  array[0] = vector.s0;
+  array[1] = vector.s1;
+  array[2] = vector.s2;
+  array[3] = vector.s3;
+}
+
 // A team's members are `spacing` work-items apart.
 static float team_sum_float(float value, local float* exchange, int member, int team_size, int spacing) {
   const int item = get_local_id(0);
@@ -46,7 +53,7 @@ void lamina_normalize(
   for (int chunk = 0; chunk < 4; ++chunk) {
     const int place = member + chunk * 256;
     const int f = place * 4;
-    vstore4(*(global const float4*)&x[x_offset + b_0 * x_stride_b_0 + f], chunk, x_values);
+    spread_float4(x_values + chunk * 4, *(global const float4*)&x[x_offset + b_0 * x_stride_b_0 + f]);
   }
   #pragma unroll
   for (int chunk = 0; chunk < 4; ++chunk) {
@@ -74,6 +81,6 @@ void lamina_normalize(
       const float scale_value = scale[scale_offset + clamp(t4, 0, scale_extent0 - 1) * scale_stride0];
       y_values[lane] = t3 * x_values[chunk * 4 + lane] * scale_value;
     }
-    *(global float4*)&y[y_offset + b_0 * y_stride_b_0 + f] = vload4(0, y_values);
+    *(global float4*)&y[y_offset + b_0 * y_stride_b_0 + f] = (float4)(y_values[0], y_values[1], y_values[2], y_values[3]);
   }
 }

@@ -16,6 +16,13 @@
 
 #pragma OPENCL FP_CONTRACT OFF
 
+static void spread_uint4(uint* array, uint4 vector) {
+  array[0] = vector.s0;
+  array[1] = vector.s1;
+  array[2] = vector.s2;
+  array[3] = vector.s3;
+}
+
 static float max_float(float left, float right) { return left > right || isnan(left) ? left : right; }
 
 static float min_float(float left, float right) { return left < right || isnan(left) ? left : right; }
@@ -43,7 +50,7 @@ void lamina_quantized_activation(
     const int place = first + chunk * 256;
     if (place < end) {
       const int i_0 = place * 16;
-      vstore4(*(global const uint4*)&x[x_offset + i_0], chunk, x_words);
+      spread_uint4(x_words + chunk * 4, *(global const uint4*)&x[x_offset + i_0]);
     }
   }
 
@@ -67,7 +74,7 @@ void lamina_quantized_activation(
       for (int lane = 0; lane < 16; ++lane) {
         y_words[lane / 4] |= (uint)(uchar)results[((int)(char)(x_words[chunk * 4 + lane / 4] >> lane % 4 * 8)) & 255] << lane % 4 * 8;
       }
-      *(global uint4*)&y[y_offset + i_0] = vload4(0, y_words);
+      *(global uint4*)&y[y_offset + i_0] = (uint4)(y_words[0], y_words[1], y_words[2], y_words[3]);
     }
   }
 }

@@ -11,6 +11,13 @@
 
 #pragma OPENCL EXTENSION cl_intel_subgroups : enable
 
+static void spread_float4(float* array, float4 vector) {
+  array[0] = vector.s0;
+  array[1] = vector.s1;
+  array[2] = vector.s2;
+  array[3] = vector.s3;
+}
+
 static float max_float(float left, float right) { return left > right || isnan(left) ? left : right; }
 
 // Keeps a long sum accurate: what the total cannot hold of a block starts the next one.
@@ -61,7 +68,7 @@ void lamina_softmax_pass1(
       const int place = start + chunk * 512;
       if (place < end) {
         const int c_0 = place * 4;
-        vstore4(*(global const float4*)&x[x_offset + outer_0 * x_stride_outer_0 + c_0], chunk, x_values);
+        spread_float4(x_values + chunk * 4, *(global const float4*)&x[x_offset + outer_0 * x_stride_outer_0 + c_0]);
       }
     }
     const float old_peak = maximum;
@@ -144,7 +151,7 @@ void lamina_softmax_elements(
       const int place = start + chunk * 512;
       if (place < end) {
         const int c_0 = place * 4;
-        vstore4(*(global const float4*)&x[x_offset + outer_0 * x_stride_outer_0 + c_0], chunk, x_values);
+        spread_float4(x_values + chunk * 4, *(global const float4*)&x[x_offset + outer_0 * x_stride_outer_0 + c_0]);
       }
     }
     #pragma unroll
@@ -158,7 +165,7 @@ void lamina_softmax_elements(
           const float t2 = exp(x_values[chunk * 4 + lane] - maximum);
           y_values[lane] = t2 * t1;
         }
-        *(global float4*)&y[y_offset + outer_0 * y_stride_outer_0 + c_0] = vload4(0, y_values);
+        *(global float4*)&y[y_offset + outer_0 * y_stride_outer_0 + c_0] = (float4)(y_values[0], y_values[1], y_values[2], y_values[3]);
       }
     }
   }

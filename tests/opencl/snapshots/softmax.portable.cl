@@ -9,6 +9,13 @@
 // Written by Lamina for the device "portable". Offsets and strides count elements.
 // An index's count includes the indices that continue it in memory.
 
+static void spread_float4(float* array, float4 vector) {
+  array[0] = vector.s0;
+  array[1] = vector.s1;
+  array[2] = vector.s2;
+  array[3] = vector.s3;
+}
+
 static float max_float(float left, float right) { return left > right || isnan(left) ? left : right; }
 
 // A team's members are `spacing` work-items apart.
@@ -53,7 +60,7 @@ void lamina_softmax(
   for (int chunk = 0; chunk < 4; ++chunk) {
     const int place = member + chunk * 256;
     const int c_0 = place * 4;
-    vstore4(*(global const float4*)&x[x_offset + outer_0 * x_stride_outer_0 + c_0], chunk, x_values);
+    spread_float4(x_values + chunk * 4, *(global const float4*)&x[x_offset + outer_0 * x_stride_outer_0 + c_0]);
   }
   #pragma unroll
   for (int chunk = 0; chunk < 4; ++chunk) {
@@ -93,6 +100,6 @@ void lamina_softmax(
     for (int lane = 0; lane < 4; ++lane) {
       y_values[lane] = kept_values[chunk * 4 + lane] * t2;
     }
-    *(global float4*)&y[y_offset + outer_0 * y_stride_outer_0 + c_0] = vload4(0, y_values);
+    *(global float4*)&y[y_offset + outer_0 * y_stride_outer_0 + c_0] = (float4)(y_values[0], y_values[1], y_values[2], y_values[3]);
   }
 }

@@ -7,19 +7,9 @@
 #include <string_view>
 
 #include <lamina/opencl/contraction/product_printer.hpp>
+#include <lamina/opencl/print/private_vectors.hpp>
 
 namespace lamina::opencl::detail {
-
-// Defines the function that copies a vector's components into an array. A union would do the same, but some
-// compilers turn it into a 128-bit integer that their back end cannot handle.
-LAMINA_COLD inline std::string spread_function(program_printer& file, std::string_view component, int count) {
-  const std::string name = format("spread_{}{}", component, count);
-  std::string body;
-  for (int position = 0; position < count; ++position)
-    body += format("  array[{0}] = vector.s{0};\n", position);
-  return file.helper(
-      name, format("static void {0}({1}* array, {1}{2} vector) {\n{3}}", name, component, count, body));
-}
 
 // Narrow elements stay packed in words, the first in the lowest bits, so the device must be little-endian.
 struct run_array {

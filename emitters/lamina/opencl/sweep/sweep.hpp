@@ -8,6 +8,7 @@
 #include <vector>
 
 #include <lamina/opencl/print/kernel_printer.hpp>
+#include <lamina/opencl/print/private_vectors.hpp>
 #include <lamina/opencl/sweep/layout.hpp>
 
 namespace lamina::opencl::detail {
@@ -205,6 +206,9 @@ class sweep {
 
   [[nodiscard]] bool is_guarded() const { return share_.certain_chunks < share_.chunks; }
 
+  // NVIDIA's compiler is known to keep a private array in registers through vloadN and vstoreN.
+  [[nodiscard]] bool trusts_vector_functions() const { return out_.file().target().nvidia_architecture > 0; }
+
   [[nodiscard]] bool is_held(int id) const {
     return std::ranges::any_of(held_, [&](const held_value& each) { return each.id == id; });
   }
@@ -257,9 +261,17 @@ class sweep {
 
   LAMINA_COLD void read_vector(held_value& target) {
     const int access_id = out_.code().nodes[target.id].symbol;
-    const int words = form_of(access_id).words;
-    out_.line(words > 1 ? "vstore{3}({0}, {1}, {2});" : "{2}[{1}] = {0};", vector_at(access_id, "const "),
-              share_.chunks > 1 ? "chunk" : "0", target.array, words);
+    const register_form form = form_of(access_id);
+    const std::string vector = vector_at(access_id, "const ");
+    const char* chunk = share_.chunks > 1 ? "chunk" : "0";
+    if (form.words == 1) {
+      out_.line("{}[{}] = {};", target.array, chunk, vector);
+    } else if (trusts_vector_functions()) {
+      out_.line("vstore{}({}, {}, {});", form.words, vector, chunk, target.array);
+    } else {
+      out_.line("{}({}{}, {});", spread_function(out_.file(), form.type, form.words), target.array,
+                share_.chunks > 1 ? format(" + chunk * {}", form.words) : "", vector);
+    }
     target.filled = true;
   }
 
@@ -300,9 +312,13 @@ class sweep {
 
   LAMINA_COLD void write_vector(int access_id, const std::string& array) {
     if (array.empty()) return;
-    const int words = form_of(access_id).words;
-    out_.line(words > 1 ? "{0} = vload{2}(0, {1});" : "{0} = {1}[0];", vector_at(access_id, ""), array,
-              words);
+    const register_form form = form_of(access_id);
+    std::string vector = array + "[0]";
+    if (form.words > 1) {
+      vector = trusts_vector_functions() ? format("vload{}(0, {})", form.words, array)
+                                         : vector_from(array, form.type, form.words);
+    }
+    out_.line("{} = {};", vector_at(access_id, ""), vector);
   }
 
   kernel_printer& out_;
