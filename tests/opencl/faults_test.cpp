@@ -18,6 +18,7 @@ struct injected_faults {
   bool allocation = false;
   bool source = false;
   std::size_t kernel_group_limit = 0;
+  bool markers_do_not_wait = false;
 } faults;
 
 template <class Function>
@@ -48,6 +49,13 @@ cl_int clGetKernelWorkGroupInfo(cl_kernel kernel, cl_device_id device, cl_kernel
   if (name == CL_KERNEL_WORK_GROUP_SIZE && faults.kernel_group_limit != 0)
     std::memcpy(value, &faults.kernel_group_limit, size);
   return status;
+}
+
+cl_int clEnqueueMarkerWithWaitList(cl_command_queue queue, cl_uint count, const cl_event* events,
+                                   cl_event* done) {
+  const bool waits = !faults.markers_do_not_wait;
+  return in_driver(clEnqueueMarkerWithWaitList, "clEnqueueMarkerWithWaitList")(
+      queue, waits ? count : 0, waits ? events : nullptr, done);
 }
 
 namespace lamina::testing {
@@ -152,6 +160,20 @@ TEST_F(fault, host_memory_that_is_not_aligned_takes_no_vectors) {
   call(row_of(borrowed), row_of(y));
   expect_results();
   EXPECT_THAT(run.sources().at(0), ::testing::Not(::testing::HasSubstr("float4*)&x")));
+}
+
+TEST_F(fault, an_empty_call_out_of_order_relies_on_no_marker) {
+  const cl::CommandQueue unordered(opencl_context(), opencl_device(), CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
+  const opencl::kernel<scaled> scale(unordered);
+  const auto nothing = opencl::view<float>(cl_mem{}, {0});
+  scale.prepare("x"_a = nothing, "y"_a = nothing);
+  faults = {.source = true, .markers_do_not_wait = true};
+  cl::UserEvent gate(opencl_context());
+  const cl::Event idle = scale(gate, "x"_a = nothing, "y"_a = nothing);
+  scale("x"_a = nothing, "y"_a = nothing).wait();
+  EXPECT_NE(idle.getInfo<CL_EVENT_COMMAND_EXECUTION_STATUS>(), CL_COMPLETE);
+  gate.setStatus(CL_COMPLETE);
+  EXPECT_EQ(idle.wait(), CL_SUCCESS);
 }
 
 TEST(builder, answers_a_refused_retargeting_with_no_program) {

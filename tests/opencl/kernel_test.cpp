@@ -62,6 +62,27 @@ TEST(kernel, waits_for_events_on_the_device_and_never_on_the_host) {
   EXPECT_EQ(scale.counts().launches, 2);
 }
 
+TEST(kernel, keeps_the_order_behind_an_empty_call_on_either_kind_of_queue) {
+  const cl::CommandQueue unordered(opencl_context(), opencl_device(), CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
+  const cl::CommandQueue ordered(opencl_context(), opencl_device());
+  const opencl::kernel<scaled> scale(unordered);
+  const auto nothing = opencl::view<float>(cl_mem{}, {0});
+  for (int round = 0; round < 200; ++round) {
+    const cl::CommandQueue& first = round % 2 == 0 ? unordered : ordered;
+    const cl::Buffer buffer = upload<float>({7, 0, 0});
+    const auto element = [&](int place) { return opencl::view<float>(buffer, {1}, {1}, place); };
+    cl::UserEvent gate(opencl_context());
+    const cl::Event idle = scale(first, gate, "x"_a = nothing, "y"_a = nothing);
+    first.flush();
+    const cl::Event second = scale(idle, "x"_a = element(0), "y"_a = element(1));
+    const cl::Event third = scale({idle, second}, "x"_a = element(1), "y"_a = element(2));
+    unordered.flush();
+    gate.setStatus(CL_COMPLETE);
+    third.wait();
+    ASSERT_THAT(download(buffer), ElementsAre(7, 14, 28)) << round;
+  }
+}
+
 TEST(kernel, keeps_overlapping_calls_apart_in_its_scratch_memory) {
   constexpr int calls = 12;
   const cl::CommandQueue unordered(opencl_context(), opencl_device(), CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);

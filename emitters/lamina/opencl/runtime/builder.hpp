@@ -20,7 +20,7 @@ struct statistics {
   std::int64_t builds = 0;
   // Programs loaded from the disk cache.
   std::int64_t cache_hits = 0;
-  // OpenCL kernels enqueued.
+  // The layer's OpenCL kernels enqueued.
   std::int64_t launches = 0;
   // Scratch buffers created.
   std::int64_t allocations = 0;

@@ -94,6 +94,7 @@ class launcher {
     const built_program& chosen = variants_.find(given, bound, tuned_, stages_, counts_);
     cl_event busy_until = nullptr;
     if (chosen.needs_scratch) reserve_scratch(chosen, bound, queue_.get(), busy_until);
+    if (chosen.kernels.empty() && !queue_handle(queue_.get()).in_order()) build_empty_kernel();
   }
 
   // For a program that is not one of the layer's variants.
@@ -213,14 +214,33 @@ class launcher {
       scratch->last_use = owned_event(done);
       scratch->ordered_queue = queue_handle(where.queue).in_order() ? where.queue : nullptr;
     }
-    return last ? std::move(last) : marker(where);
+    return last ? std::move(last) : pass_on_events(where);
   }
 
-  // A call with nothing to do still passes its wait list on.
-  [[nodiscard]] LAMINA_COLD owned_event marker(submission where) const {
+  LAMINA_COLD void build_empty_kernel() {
+    if (empty_kernel_) return;
+    program_source source;
+    source.text = "kernel void lamina_nothing(void) {}\n";
+    const owned_program built = variants_.programs().build(code_.name, source, counts_);
+    cl_int status = CL_SUCCESS;
+    empty_kernel_ = owned_kernel(clCreateKernel(built.get(), "lamina_nothing", &status));
+    check_status(code_.name, "clCreateKernel", status);
+  }
+
+  // A call with nothing to do still passes its wait list on. On a queue that is out of order, Intel's CPU
+  // runtime loses the order of what waits for a marker, so an empty kernel takes its place.
+  [[nodiscard]] LAMINA_COLD owned_event pass_on_events(submission where) {
     const auto count = static_cast<cl_uint>(where.wait_list.size());
     const cl_event* events = count > 0 ? where.wait_list.data() : nullptr;
     cl_event done = nullptr;
+    if (!queue_handle(where.queue).in_order()) {
+      build_empty_kernel();
+      const std::size_t one = 1;
+      check_status(code_.name, "clEnqueueNDRangeKernel",
+                   clEnqueueNDRangeKernel(where.queue, empty_kernel_.get(), 1, nullptr, &one, &one, count,
+                                          events, &done));
+      return owned_event(done);
+    }
 #if defined(CL_VERSION_1_2)
     check_status(code_.name, "clEnqueueMarkerWithWaitList",
                  clEnqueueMarkerWithWaitList(where.queue, count, events, &done));
@@ -243,6 +263,7 @@ class launcher {
   schedule stages_;
   scratch_pool scratch_;
   std::vector<cl_event> waits_;
+  owned_kernel empty_kernel_;
   statistics counts_;
 };
 
