@@ -19,6 +19,8 @@ struct injected_faults {
   bool source = false;
   std::size_t kernel_group_limit = 0;
   bool markers_do_not_wait = false;
+  // If not 0, the device passes for a GPU of this vendor with 512 compute units.
+  cl_uint gpu_vendor = 0;
 } faults;
 
 template <class Function>
@@ -56,6 +58,16 @@ cl_int clEnqueueMarkerWithWaitList(cl_command_queue queue, cl_uint count, const 
   const bool waits = !faults.markers_do_not_wait;
   return in_driver(clEnqueueMarkerWithWaitList, "clEnqueueMarkerWithWaitList")(
       queue, waits ? count : 0, waits ? events : nullptr, done);
+}
+
+cl_int clGetDeviceInfo(cl_device_id device, cl_device_info name, std::size_t size, void* value,
+                       std::size_t* needed) {
+  const cl_int status = in_driver(clGetDeviceInfo, "clGetDeviceInfo")(device, name, size, value, needed);
+  if (faults.gpu_vendor == 0 || value == nullptr) return status;
+  if (name == CL_DEVICE_TYPE) *static_cast<cl_device_type*>(value) = CL_DEVICE_TYPE_GPU;
+  if (name == CL_DEVICE_VENDOR_ID) *static_cast<cl_uint*>(value) = faults.gpu_vendor;
+  if (name == CL_DEVICE_MAX_COMPUTE_UNITS) *static_cast<cl_uint*>(value) = 512;
+  return status;
 }
 
 namespace lamina::testing {
@@ -174,6 +186,20 @@ TEST_F(fault, an_empty_call_out_of_order_relies_on_no_marker) {
   EXPECT_NE(idle.getInfo<CL_EVENT_COMMAND_EXECUTION_STATUS>(), CL_COMPLETE);
   gate.setStatus(CL_COMPLETE);
   EXPECT_EQ(idle.wait(), CL_SUCCESS);
+}
+
+TEST_F(fault, intel_execution_units_are_counted_as_cores) {
+  const auto dense_on = [](int compute_units) {
+    opencl::device target = opencl::devices::intel();
+    target.compute_units = compute_units;
+    return opencl::source<layers::dense<float>>(target, {{"b", 1024}, {"i", 1024}, {"o", 1024}});
+  };
+  faults.gpu_vendor = 0x8086;
+  const std::string described = dense_on(opencl::describe(opencl_queue()).compute_units);
+  EXPECT_EQ(described, dense_on(opencl::devices::intel().compute_units));
+  EXPECT_THAT(described, ::testing::Not(::testing::HasSubstr("partial_sums")));
+  faults.gpu_vendor = 0x1002;
+  EXPECT_EQ(opencl::describe(opencl_queue()).compute_units, 512);
 }
 
 TEST(builder, answers_a_refused_retargeting_with_no_program) {

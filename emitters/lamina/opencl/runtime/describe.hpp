@@ -26,6 +26,17 @@ LAMINA_COLD inline int largest_group(cl_device_id device_id) {
                                                      std::clamp<std::size_t>(item_sizes[0], 1, 1024)));
 }
 
+// The rules count cores that each run whole groups. Intel's GPUs report their execution units, of which up
+// to 16 make such a core.
+LAMINA_COLD inline int core_count(cl_device_id device_id, cl_device_type type) {
+  constexpr std::int64_t intel = 0x8086;
+  constexpr int units_per_core = 16;
+  const auto units = static_cast<int>(device_number<cl_uint>(device_id, CL_DEVICE_MAX_COMPUTE_UNITS));
+  const bool is_intel_gpu =
+      (type & CL_DEVICE_TYPE_GPU) != 0 && device_number<cl_uint>(device_id, CL_DEVICE_VENDOR_ID) == intel;
+  return is_intel_gpu ? (units + units_per_core - 1) / units_per_core : units;
+}
+
 LAMINA_COLD inline void add_vendor_paths(device& described, cl_device_id device_id) {
   const std::string extensions = format(" {} ", device_text(device_id, CL_DEVICE_EXTENSIONS));
   const auto offers = [&](const char* name) {
@@ -71,7 +82,7 @@ LAMINA_COLD inline device describe(cl_device_id device_id) {
       .name = detail::device_text(device_id, CL_DEVICE_NAME),
       .max_group_size = detail::largest_group(device_id),
       .local_memory_bytes = static_cast<int>(device_number<cl_ulong>(device_id, CL_DEVICE_LOCAL_MEM_SIZE)),
-      .compute_units = static_cast<int>(device_number<cl_uint>(device_id, CL_DEVICE_MAX_COMPUTE_UNITS)),
+      .compute_units = detail::core_count(device_id, type),
       .max_buffer_bytes = device_number<cl_ulong>(device_id, CL_DEVICE_MAX_MEM_ALLOC_SIZE, INT64_MAX),
       .is_cpu = (type & (CL_DEVICE_TYPE_CPU | CL_DEVICE_TYPE_GPU)) == CL_DEVICE_TYPE_CPU,
       .fp64 = detail::query<cl_device_fp_config>(clGetDeviceInfo, device_id, double_config) != 0,
