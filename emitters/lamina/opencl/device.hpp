@@ -29,6 +29,8 @@ struct device {
   int nvidia_architecture = 0;
   // Whether the driver's PTX may be edited and loaded again, for instructions that it refuses in source.
   bool ptx_retargeting = false;
+  // Of all the arguments of one kernel.
+  int max_parameter_bytes = 1024;
 
   // The same limits, without extensions and inline PTX.
   [[nodiscard]] device without_vendor_paths() const {
@@ -53,7 +55,8 @@ inline device h100() {
           .compute_units = 132,
           .correctly_rounded_division = true,
           .nvidia_architecture = 90,
-          .ptx_retargeting = true};
+          .ptx_retargeting = true,
+          .max_parameter_bytes = 4352};
 }
 
 // An Intel Arc GPU.
@@ -66,7 +69,8 @@ inline device intel() {
           .correctly_rounded_division = true,
           .language_version = 300,
           .sub_groups = sub_group_extension::intel,
-          .integer_dot = integer_dot_extension::khr};
+          .integer_dot = integer_dot_extension::khr,
+          .max_parameter_bytes = 2048};
 }
 
 // An Arm Mali GPU of the Valhall family.

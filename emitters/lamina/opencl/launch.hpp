@@ -71,6 +71,7 @@ enum class parameter_kind : std::uint8_t {
   access_offset,  // of access `id`
   access_stride,  // of access `id` along index `part`
   number,         // `id` of the stage's numbers
+  size_table,     // scratch memory of `part` bytes, for the sizes that do not fit among the arguments
 };
 
 struct parameter {
@@ -91,6 +92,8 @@ struct kernel_signature {
   // Groups are one-dimensional, whatever the grid.
   int group_size = 1;
   std::vector<parameter> parameters;
+  // Whether it is a single work-item that prepares for the kernel at `position`, and is skipped with that.
+  bool prepares = false;
 };
 
 // The source of all stages for one choice of variants.

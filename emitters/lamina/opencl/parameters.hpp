@@ -27,18 +27,21 @@ inline std::int64_t size_value(const parameter& wanted, const program& code, con
   }
 }
 
-// Scratch buffers are numbered: the workspaces, which stages share, then one for each tensor of the plan.
+// Scratch buffers are numbered: the workspaces, which stages share, one for each tensor of the plan, and the
+// table of sizes, which kernels share.
 inline int scratch_slot(const parameter& wanted) {
+  if (wanted.kind == parameter_kind::size_table) return max_workspaces + max_tensors;
   return wanted.kind == parameter_kind::workspace ? wanted.id : max_workspaces + wanted.id;
 }
 
 inline bool is_scratch(const parameter& wanted, const program& code) {
-  return wanted.kind == parameter_kind::workspace ||
+  return wanted.kind == parameter_kind::workspace || wanted.kind == parameter_kind::size_table ||
          (wanted.kind == parameter_kind::buffer && code.tensors[wanted.id].use == role::temporary);
 }
 
 inline std::int64_t scratch_size(const parameter& wanted, const program& code, const binding& bound,
                                  const stage_launch& launch) {
+  if (wanted.kind == parameter_kind::size_table) return wanted.part;
   if (wanted.kind == parameter_kind::workspace)
     return launch.workspace_bytes[static_cast<std::size_t>(wanted.id)];
   return bound.points(code.tensors[wanted.id].indices) * size_of(code.tensors[wanted.id].element);
@@ -51,6 +54,7 @@ inline const stage_launch& launch_of(const schedule& stages, const kernel_signat
 // In work-items. It holds a 0 if the kernel is to be skipped.
 inline std::array<std::size_t, 3> global_size(const schedule& stages, const kernel_signature& kernel) {
   const auto& groups = launch_of(stages, kernel).groups[static_cast<std::size_t>(kernel.position)];
+  if (kernel.prepares) return {groups[0] == 0 ? 0U : 1U, 1, 1};
   return {static_cast<std::size_t>(groups[0] * kernel.group_size), static_cast<std::size_t>(groups[1]),
           static_cast<std::size_t>(groups[2])};
 }

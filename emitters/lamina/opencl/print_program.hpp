@@ -77,9 +77,9 @@ LAMINA_COLD inline std::string heading(const program& written, const device& tar
       text, comment_from(target.name));
 }
 
-LAMINA_COLD inline program_source print_program(layer_programs layer, const device& target,
-                                                const schedule& stages) {
-  program_printer file(layer.planned, target);
+LAMINA_COLD inline program_source print_stages(layer_programs layer, const device& target,
+                                               const schedule& stages, bool shares_strides) {
+  program_printer file(layer.planned, target, shares_strides);
   apply_numeric_contract(file);
   for (int position = 0; position < layer.planned.stages.size(); ++position) {
     const scheduled_stage& chosen = stages[static_cast<std::size_t>(position)];
@@ -91,6 +91,14 @@ LAMINA_COLD inline program_source print_program(layer_programs layer, const devi
     if (chosen.kind == pattern::contraction) print_contraction(file, step, chosen.launch.variant);
   }
   return file.finish(heading(layer.written, target));
+}
+
+// Where arguments overflow into a table, sharing strides often saves the kernels that would fill it.
+LAMINA_COLD inline program_source print_program(layer_programs layer, const device& target,
+                                                const schedule& stages) {
+  program_source printed = print_stages(layer, target, stages, false);
+  if (std::ranges::none_of(printed.kernels, &kernel_signature::prepares)) return printed;
+  return print_stages(layer, target, stages, true);
 }
 
 }  // namespace lamina::opencl::detail

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include <lamina/opencl/print/operations.hpp>
+#include <lamina/opencl/print/parameter_limit.hpp>
 #include <lamina/opencl/print/program_printer.hpp>
 #include <lamina/opencl/print/source_writer.hpp>
 
@@ -81,6 +82,7 @@ class kernel_writer : public source_writer {
     for (const known_stride& known : known_strides_) {
       if (known.access_id == access_id && known.index == index) return format("{}", known.stride);
     }
+    if (file_.shares_strides()) access_id = first_moving_alike(code(), access_id);
     return add_size(parameter_kind::access_stride, access_id, index,
                     format("{}_stride_{}", access_name(access_id), code().indices[index].name));
   }
@@ -112,13 +114,8 @@ class kernel_writer : public source_writer {
 
   // Writes the signature, and hands the kernel to the file.
   LAMINA_COLD void finish() {
-    const std::string list = parameter_list();
-    const std::string definition =
-        format("{}kernel __attribute__((reqd_work_group_size({}, 1, 1)))\nvoid {}({}) {\n{}}\n", description_,
-               signature_.group_size, signature_.name, list.empty() ? "void" : list, text());
-    const name_resolver resolver(definition);
-    for (parameter& each : signature_.parameters) each.name = resolver.resolve(each.name);
-    file_.add_kernel(std::move(signature_), resolver.resolve(definition));
+    const std::string preamble = fits_device(signature_.parameters, file_.target()) ? "" : read_size_table();
+    define(signature_, description_, preamble + text());
   }
 
  private:
@@ -127,6 +124,36 @@ class kernel_writer : public source_writer {
     int index;
     int stride;
   };
+
+  LAMINA_COLD void define(kernel_signature kernel, std::string_view description, std::string_view body) {
+    const std::string list = parameter_list(kernel.parameters);
+    const std::string definition =
+        format("{}kernel __attribute__((reqd_work_group_size({}, 1, 1)))\nvoid {}({}) {\n{}}\n", description,
+               kernel.group_size, kernel.name, list.empty() ? "void" : list, body);
+    const name_resolver resolver(definition);
+    for (parameter& each : kernel.parameters) each.name = resolver.resolve(each.name);
+    file_.add_kernel(std::move(kernel), resolver.resolve(definition));
+  }
+
+  // Defines the kernels that fill the table, and returns the lines that read it.
+  LAMINA_COLD std::string read_size_table() {
+    const std::string table = names_.fresh("sizes");
+    const std::vector<parameter> sizes = move_sizes_to_table(file_, signature_, address_type(), table);
+    source_writer reads(1);
+    int entry = 0;
+    for (const kernel_signature& filler : table_fillers(file_.target(), signature_, sizes)) {
+      source_writer writes(1);
+      for (auto each = filler.parameters.begin() + 1; each != filler.parameters.end(); ++each, ++entry) {
+        writes.line("{}[{}] = {};", table, entry, each->name);
+        reads.line("const {} {} = {}[{}];", each->type, each->name, table, entry);
+      }
+      define(filler,
+             format("// Passes on sizes that do not fit among the arguments of {}.\n", signature_.name),
+             writes.text());
+    }
+    reads.blank();
+    return reads.text();
+  }
 
   [[nodiscard]] bool may_be_shared(int tensor) const {
     if (code().tensors[tensor].use == role::temporary) return false;
@@ -167,11 +194,11 @@ class kernel_writer : public source_writer {
            each.part;
   }
 
-  [[nodiscard]] LAMINA_COLD std::string parameter_list() const {
+  [[nodiscard]] LAMINA_COLD std::string parameter_list(const std::vector<parameter>& parameters) const {
     constexpr std::size_t line_length = 104;
     std::string list;
     int line_number = none;
-    for (const parameter& each : signature_.parameters) {
+    for (const parameter& each : parameters) {
       const std::string declaration = format("{} {}", each.type, each.name);
       const bool fits =
           line_of(each) == line_number && list.size() - list.rfind('\n') + declaration.size() < line_length;

@@ -23,11 +23,14 @@ constexpr const char* c_type(type element) {
 // One OpenCL C file: the helpers and extensions that its kernels ask for, and the kernels.
 class program_printer {
  public:
-  program_printer(const plan& layer_plan, const device& target) : plan_(layer_plan), target_(target) {}
+  // With `shares_strides`, accesses that are known to move alike take their strides from the same parameters.
+  program_printer(const plan& layer_plan, const device& target, bool shares_strides)
+      : plan_(layer_plan), target_(target), shares_strides_(shares_strides) {}
 
   [[nodiscard]] const plan& layer_plan() const { return plan_; }
   [[nodiscard]] const program& code() const { return plan_.code; }
   [[nodiscard]] const device& target() const { return target_; }
+  [[nodiscard]] bool shares_strides() const { return shares_strides_; }
 
   // Puts `definition` before the kernels, unless `name` is there already. Returns the name.
   LAMINA_COLD std::string helper(std::string_view name, std::string_view definition) {
@@ -76,7 +79,7 @@ class program_printer {
 
   LAMINA_COLD void add_kernel(kernel_signature signature, std::string_view definition) {
     signature.stage = stage_;
-    signature.position = stage_kernels_++;
+    signature.position = signature.prepares ? stage_kernels_ : stage_kernels_++;
     source_.kernels.push_back(std::move(signature));
     kernels_ += '\n';
     kernels_ += definition;
@@ -93,6 +96,7 @@ class program_printer {
  private:
   const plan& plan_;
   const device& target_;
+  bool shares_strides_;
   program_source source_;
   std::vector<std::string> helper_names_;
   std::string directives_;

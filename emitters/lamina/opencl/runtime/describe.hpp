@@ -86,7 +86,9 @@ LAMINA_COLD inline device describe(cl_device_id device_id) {
       .max_buffer_bytes = device_number<cl_ulong>(device_id, CL_DEVICE_MAX_MEM_ALLOC_SIZE, INT64_MAX),
       .is_cpu = (type & (CL_DEVICE_TYPE_CPU | CL_DEVICE_TYPE_GPU)) == CL_DEVICE_TYPE_CPU,
       .fp64 = detail::query<cl_device_fp_config>(clGetDeviceInfo, device_id, double_config) != 0,
-      .correctly_rounded_division = (single & correctly_rounded) != 0};
+      .correctly_rounded_division = (single & correctly_rounded) != 0,
+      .max_parameter_bytes =
+          static_cast<int>(device_number<std::size_t>(device_id, CL_DEVICE_MAX_PARAMETER_SIZE))};
   detail::add_vendor_paths(described, device_id);
   return described;
 }

@@ -18,7 +18,7 @@ struct scratch_set {
     std::int64_t bytes = 0;
   };
 
-  std::array<slot, max_workspaces + lamina::detail::max_tensors> slots;
+  std::array<slot, max_workspaces + lamina::detail::max_tensors + 1> slots;
   // The last kernel that was given these buffers, and its queue if that runs commands in order.
   owned_event last_use;
   cl_command_queue ordered_queue = nullptr;
