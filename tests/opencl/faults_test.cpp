@@ -175,7 +175,7 @@ TEST_F(fault, host_memory_that_is_not_aligned_takes_no_vectors) {
 }
 
 TEST_F(fault, an_empty_call_out_of_order_relies_on_no_marker) {
-  const cl::CommandQueue unordered(opencl_context(), opencl_device(), CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
+  const cl::CommandQueue& unordered = unordered_queue();
   const opencl::kernel<scaled> scale(unordered);
   const auto nothing = opencl::view<float>(cl_mem{}, {0});
   scale.prepare("x"_a = nothing, "y"_a = nothing);

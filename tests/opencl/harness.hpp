@@ -33,6 +33,13 @@ inline opencl::device gpu_like(int max_group_size = 64) {
   return target;
 }
 
+// Never released: Intel's CPU runtime can hang when one of its own threads drops the last reference.
+inline const cl::CommandQueue& unordered_queue() {
+  static const auto* const queue =
+      new cl::CommandQueue(opencl_context(), opencl_device(), CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
+  return *queue;
+}
+
 inline constexpr auto softmax = layers::softmax<float, 2>;
 
 inline constexpr auto scaled = [] {

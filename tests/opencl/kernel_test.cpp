@@ -42,7 +42,7 @@ TEST(kernel, takes_raw_handles_and_views_at_an_offset) {
 }
 
 TEST(kernel, waits_for_events_on_the_device_and_never_on_the_host) {
-  const cl::CommandQueue unordered(opencl_context(), opencl_device(), CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
+  const cl::CommandQueue& unordered = unordered_queue();
   const opencl::kernel<scaled> scale(unordered);
   const cl::Buffer buffer = upload<float>({0});
   const auto value = opencl::view<float>(buffer, {1});
@@ -63,7 +63,7 @@ TEST(kernel, waits_for_events_on_the_device_and_never_on_the_host) {
 }
 
 TEST(kernel, keeps_the_order_behind_an_empty_call_on_either_kind_of_queue) {
-  const cl::CommandQueue unordered(opencl_context(), opencl_device(), CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
+  const cl::CommandQueue& unordered = unordered_queue();
   const cl::CommandQueue ordered(opencl_context(), opencl_device());
   const opencl::kernel<scaled> scale(unordered);
   const auto nothing = opencl::view<float>(cl_mem{}, {0});
@@ -85,7 +85,7 @@ TEST(kernel, keeps_the_order_behind_an_empty_call_on_either_kind_of_queue) {
 
 TEST(kernel, keeps_overlapping_calls_apart_in_its_scratch_memory) {
   constexpr int calls = 12;
-  const cl::CommandQueue unordered(opencl_context(), opencl_device(), CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
+  const cl::CommandQueue& unordered = unordered_queue();
   const opencl::kernel<softmax> run(unordered, {.target = gpu_like()});
   std::vector<cl::Buffer> rows;
   for (int call = 0; call < calls; ++call) rows.push_back(upload(row_with_peak(1000 * call)));
