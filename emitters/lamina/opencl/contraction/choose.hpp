@@ -117,6 +117,7 @@ inline void choose_contraction(const stage_call& call, stage_launch& launch) {
 
   contraction_variant variant = describe_variant(call, problem, shape, rules.packing(shape));
   variant.split = parts > 1;
+  variant.many_parts = parts > longest_float_sum && is_float(problem.sum_type);
   variant.wide =
       call.needs_wide_addresses() || std::max(problem.outputs() * parts, problem.depth) > INT32_MAX / 2;
   launch.variant.store(variant);

@@ -138,6 +138,26 @@ LAMINA_COLD inline void open_line(product_printer& out, int side, std::string_vi
   if (!out.variant().split) out.place(out.variant().lines_of(side), name);
 }
 
+// Declares the sum of one product's parts at `output`, and returns its name.
+LAMINA_COLD inline std::string add_up_parts(product_printer& out, int term) {
+  const std::string part_sum = format("{}[part * outputs + output]", partial_sums(out, term));
+  const std::string loop = format("for ({} part = 0; part < parts; ++part)", out.address_type());
+  if (!out.variant().many_parts) {
+    std::string total = product_printer::numbered("total", term);
+    out.line("{} {} = 0;", out.sum_type(), total);
+    out.unroll("8");
+    out.line("{} {} += {};", loop, total, part_sum);
+    return total;
+  }
+  const accumulator gathered(out.code(), out, out.names(), out.step().products[term].sum, true);
+  out.open("{}", loop);
+  gathered.add(out.file(), out, {part_sum}, "");
+  gathered.carry(out.file(), out, "(part + 1)");
+  out.close();
+  gathered.finish(out);
+  return gathered.total;
+}
+
 // The kernel that follows a split one.
 LAMINA_COLD inline void print_sum_of_parts(product_printer& out) {
   const contraction_variant& variant = out.variant();
@@ -147,13 +167,7 @@ LAMINA_COLD inline void print_sum_of_parts(product_printer& out) {
   out.define("output", "get_global_id(0)");
   out.line("if (output >= outputs) return;");
   std::vector<std::string> totals;
-  for (int term = 0; term < out.step().products.size(); ++term) {
-    totals.push_back(product_printer::numbered("total", term));
-    out.line("{} {} = 0;", out.sum_type(), totals.back());
-    out.unroll("8");
-    out.line("for ({} part = 0; part < parts; ++part) {} += {}[part * outputs + output];", out.address_type(),
-             totals.back(), partial_sums(out, term));
-  }
+  for (int term = 0; term < out.step().products.size(); ++term) totals.push_back(add_up_parts(out, term));
   if (!variant.batch.empty()) out.define("batch", "output / columns / rows");
   out.place(variant.batch, "batch");
   out.define("row", "output / columns % rows");

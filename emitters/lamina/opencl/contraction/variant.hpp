@@ -79,6 +79,9 @@ struct contraction_variant {
   std::array<bool, 2> along_depth;
   // Whether the sums are to be corrected for the factors' offsets.
   bool corrects;
+  // Whether the parts of a float sum are so many that their total has to be blocked too.
+  bool many_parts;
+  std::array<bool, 7> padding;
 
   [[nodiscard]] const index_order& lines_of(int side) const { return lines[static_cast<std::size_t>(side)]; }
   [[nodiscard]] bool follows_depth(int side) const { return along_depth[static_cast<std::size_t>(side)]; }
