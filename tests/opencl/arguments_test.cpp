@@ -21,8 +21,9 @@ constexpr auto stencil = [] {
   index<"k"> k;
   tensor<"x", std::int32_t, 3> x;
   tensor<"y", std::int32_t, 3> y;
-  expr total = x(i, j, k);
-  for (int tap = 1; tap < 75; ++tap) total = total + x(i + tap / 25, j + tap / 5 % 5, k + tap % 5);
+  const auto at = [&](int tap) { return x(i + tap / 25, j + tap / 5 % 5, k + tap % 5); };
+  expr total = at(0);
+  for (int tap = 1; tap < 75; ++tap) total = total + at(tap);
   return layer("stencil", y(i, j, k) = total);
 }();
 
@@ -76,7 +77,7 @@ TEST(arguments, that_do_not_fit_pass_through_a_table) {
   EXPECT_THAT(argument_counts(opencl::source<dilations>({}, {{"b", 64}, {"f", 64}})),
               ::testing::AllOf(::testing::SizeIs(3), Each(Le(128))));
   checked_layer layer(programs<dilations>(), with_parameter_bytes(256));
-  for (const std::int64_t length : {300, 301}) EXPECT_EQ(layer.largest_error(dilations_call(length)), 0);
+  for (const std::int64_t length : {401, 403}) EXPECT_EQ(layer.largest_error(dilations_call(length)), 0);
   EXPECT_THAT(layer.only_source(), ::testing::HasSubstr("a part of a row"));
   EXPECT_THAT(argument_counts(layer.only_source()), Each(Le(32)));
 }
