@@ -53,7 +53,8 @@ class conformance : public ::testing::TestWithParam<emitter> {
  protected:
   void SetUp() override { seed_arrays(1); }
 
-  // Skips the rest of the test if the device lacks a type of the layer, so such layers come last.
+  // Skips the rest of the test if the device has no double or caps its loops, and the call is refused for
+  // that.
   static void run(const erased_layer& layer, const std::vector<argument>& given);
 
   // The message of the lamina::error that the call throws.

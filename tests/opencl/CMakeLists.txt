@@ -10,7 +10,7 @@ target_include_directories(opencl_global_kernel PRIVATE ${PROJECT_SOURCE_DIR}/te
 target_link_libraries(opencl_global_kernel PRIVATE lamina::opencl)
 
 lamina_add_test(opencl_test SOURCES arguments_test.cpp cache_test.cpp faults_test.cpp growth_test.cpp kernel_test.cpp
-                                    source_test.cpp variants_test.cpp
+                                    loop_limit_test.cpp source_test.cpp variants_test.cpp
                 LIBRARIES test_support lamina::opencl ${CMAKE_DL_LIBS})
 target_compile_definitions(opencl_test PRIVATE LAMINA_GLOBAL_KERNEL="$<TARGET_FILE:opencl_global_kernel>")
 set_target_properties(opencl_test PROPERTIES UNITY_BUILD ON)

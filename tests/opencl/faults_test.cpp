@@ -21,6 +21,7 @@ struct injected_faults {
   bool markers_do_not_wait = false;
   // If not 0, the device passes for a GPU of this vendor with 512 compute units.
   cl_uint gpu_vendor = 0;
+  const char* device_name = nullptr;
 } faults;
 
 template <class Function>
@@ -62,6 +63,11 @@ cl_int clEnqueueMarkerWithWaitList(cl_command_queue queue, cl_uint count, const 
 
 cl_int clGetDeviceInfo(cl_device_id device, cl_device_info name, std::size_t size, void* value,
                        std::size_t* needed) {
+  if (name == CL_DEVICE_NAME && faults.device_name != nullptr) {
+    if (needed != nullptr) *needed = std::strlen(faults.device_name) + 1;
+    if (value != nullptr) std::memcpy(value, faults.device_name, size);
+    return CL_SUCCESS;
+  }
   const cl_int status = in_driver(clGetDeviceInfo, "clGetDeviceInfo")(device, name, size, value, needed);
   if (faults.gpu_vendor == 0 || value == nullptr) return status;
   if (name == CL_DEVICE_TYPE) *static_cast<cl_device_type*>(value) = CL_DEVICE_TYPE_GPU;
@@ -200,6 +206,13 @@ TEST_F(fault, intel_execution_units_are_counted_as_cores) {
   EXPECT_THAT(described, ::testing::Not(::testing::HasSubstr("partial_sums")));
   faults.gpu_vendor = 0x1002;
   EXPECT_EQ(opencl::describe(opencl_queue()).compute_units, 512);
+}
+
+TEST_F(fault, llvmpipe_is_known_to_cap_its_loops) {
+  faults.device_name = "llvmpipe (LLVM 15.0.6, 256 bits)";
+  EXPECT_EQ(opencl::describe(opencl_queue()).max_loop_turns, 65535);
+  faults.device_name = "another device";
+  EXPECT_EQ(opencl::describe(opencl_queue()).max_loop_turns, INT64_MAX);
 }
 
 TEST(builder, answers_a_refused_retargeting_with_no_program) {

@@ -31,6 +31,8 @@ struct device {
   bool ptx_retargeting = false;
   // Of all the arguments of one kernel.
   int max_parameter_bytes = 1024;
+  // How often all the loops of one work-item may turn together, if the driver cuts them short after that.
+  std::int64_t max_loop_turns = INT64_MAX;
 
   // The same limits, without extensions and inline PTX.
   [[nodiscard]] device without_vendor_paths() const {

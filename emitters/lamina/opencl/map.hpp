@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <string>
 
+#include <lamina/opencl/loop_limit.hpp>
 #include <lamina/opencl/sweep/sweep.hpp>
 
 namespace lamina::opencl::detail {
@@ -43,6 +44,9 @@ inline void choose_map(const stage_call& call, stage_launch& launch) {
     variant.share.chunks = variant.table || variant.share.lanes < 4 ? 4 : 1;
     chunk_count = chunk_count / inner.extent * divide_up(inner.extent, variant.share.lanes);
   }
+  // Without reductions, a work-item's loops are short.
+  if (caps_loops(call.target) && serial_turns(call, values_of(step.stores), {}) > allowed_turns(call.target))
+    refuse_long_loops(call);
   launch.groups[0] = {divide_up(chunk_count, std::int64_t{variant.group_size} * variant.share.chunks), 1, 1};
   launch.variant.store(variant);
 }

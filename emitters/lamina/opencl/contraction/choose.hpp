@@ -8,6 +8,7 @@
 
 #include <lamina/opencl/contraction/shapes.hpp>
 #include <lamina/opencl/contraction/tuning.hpp>
+#include <lamina/opencl/loop_limit.hpp>
 
 namespace lamina::opencl::detail {
 
@@ -103,13 +104,36 @@ inline bool suits_contraction(const contraction_problem& problem) {
   return problem.outputs() > 0 && problem.sum_type != type::none && !too_long;
 }
 
+// The parts that keep both kernels within a cap on their loops, or 0 if no number does.
+LAMINA_COLD inline std::int64_t parts_within_loop_limit(const stage_call& call,
+                                                        const contraction_problem& problem,
+                                                        const contraction_choice& choice, std::int64_t step) {
+  const tile_shape& shape = choice.shape;
+  // For each value of the depth: the products, and the reading of each line.
+  const double per_value = 2.0 * problem.products * (shape.item_rows + 1) * (shape.item_columns + 1) +
+                           4.0 * call.step.accesses.size() * (shape.item_rows + shape.item_columns);
+  // Clearing, exchanging and storing the sums take less than this many values do.
+  constexpr std::int64_t margin = 16;
+  const auto values = static_cast<std::int64_t>(allowed_turns(call.target) / per_value) - margin;
+  if (problem.folded)
+    return divide_up(problem.folds, shape.lanes) <= values / (problem.depth + step + margin) ? 1 : 0;
+  if (values < step) return 0;
+  const std::int64_t parts =
+      std::max(choice.parts, divide_up(problem.depth, values / step * step * shape.lanes));
+  return parts < call.target.max_loop_turns / problem.products ? parts : 0;
+}
+
 // Leaves the variant empty if the stage is better run as a map with nested reductions.
 inline void choose_contraction(const stage_call& call, stage_launch& launch) {
   const contraction_problem problem(call);
   if (!suits_contraction(problem)) return;
   const shape_rules rules(problem, call.target);
-  const auto [shape, wanted_parts] = tuned_or_ruled(call, problem, rules);
+  const contraction_choice choice = tuned_or_ruled(call, problem, rules);
+  const tile_shape& shape = choice.shape;
   const std::int64_t step = rules.step(shape);
+  const std::int64_t wanted_parts =
+      caps_loops(call.target) ? parts_within_loop_limit(call, problem, choice, step) : choice.parts;
+  if (wanted_parts == 0) return;
   const std::int64_t part_depth = divide_up(problem.depth, wanted_parts * step) * step;
   const std::int64_t parts = wanted_parts == 1 ? 1 : divide_up(problem.depth, part_depth);
   if (parts > 1 && problem.outputs() > call.target.max_buffer_bytes / size_of(problem.sum_type) / parts)

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <cstdlib>
 
+#include <lamina/opencl/loop_limit.hpp>
 #include <lamina/opencl/row/variant.hpp>
 
 namespace lamina::opencl::detail {
@@ -28,7 +29,7 @@ class row_chooser {
   }
 
   void choose() {
-    if (call_.target.is_cpu) {
+    if (call_.target.is_cpu && fits_loop_limit()) {
       variant_.group_size = group_size_for(call_.target, 16);
     } else if (!choose_tiles()) {
       if (runs_along_memory()) {
@@ -44,6 +45,7 @@ class row_chooser {
       variant_.reversed = true;
       choose_split(groups);
     }
+    if (!variant_.split && !fits_loop_limit()) refuse_long_loops(call_);
     launch_.variant.store(variant_);
   }
 
@@ -203,14 +205,51 @@ class row_chooser {
     variant_.team_size = largest / std::min(largest, power_of_two_above(rows_, 32));
   }
 
+  [[nodiscard]] std::int64_t row_steps() const {
+    return variant_.held ? 1 : divide_up(length_ / variant_.lanes_along_row(), variant_.step_length());
+  }
+
+  // How many steps one kernel may take in each of its passes, on a device that caps its loops.
+  [[nodiscard]] LAMINA_COLD std::int64_t most_steps(int passes) const {
+    constexpr int turns_of_an_exchange = 128;
+    const stage& step = call_.step;
+    node_set given{};
+    node_set roots = values_of(step.stores);
+    for (const pass_node& each : step.reductions) {
+      given.insert(each.id);
+      roots.insert(body_of(code_, each.id));
+    }
+    const item_share& share = variant_.share;
+    const int elements = share.chunks * share.lanes;
+    // One nest over chunks and lanes loads, and another computes.
+    const int sweeps = elements > 1 ? 2 * (share.chunks + 1) * (share.lanes + 2) : 0;
+    const double per_step = 1 + sweeps + elements * serial_turns(call_, roots, given);
+    const double exchanges = turns_of_an_exchange * (step.reductions.size() + variant_.tiled.size());
+    return static_cast<std::int64_t>((allowed_turns(call_.target) - exchanges) / passes / per_step) - 1;
+  }
+
+  // Without a split. The stores count as a pass.
+  [[nodiscard]] bool fits_loop_limit() const {
+    return !caps_loops(call_.target) || row_steps() <= most_steps(call_.step.passes + 1);
+  }
+
+  // A kernel of a split row runs two passes at most.
+  [[nodiscard]] std::int64_t fewest_parts() const {
+    if (fits_loop_limit()) return 1;
+    const std::int64_t steps = most_steps(2);
+    if (steps < 1 || divide_up(row_steps(), steps) > variant_.team_size) refuse_long_loops(call_);
+    return std::max<std::int64_t>(divide_up(row_steps(), steps), 2);
+  }
+
   // A row has at most as many parts as its team has members, so that each member takes over one.
   void choose_split(std::int64_t groups) {
     const stage& step = call_.step;
     if (step.nested || step.passes + 2 > max_stage_kernels) return;
-    const std::int64_t steps = divide_up(length_ / variant_.share.lanes, variant_.step_length());
-    const std::int64_t wanted = std::min(
+    const std::int64_t steps = row_steps();
+    const std::int64_t to_fill = std::min(
         {2 * std::int64_t{call_.target.compute_units} / groups, steps / 2, std::int64_t{variant_.team_size}});
-    if (wanted < 3) return;
+    const std::int64_t wanted = std::max(to_fill < 3 ? 1 : to_fill, fewest_parts());
+    if (wanted == 1) return;
     const std::int64_t steps_per_part = divide_up(steps, wanted);
     const std::int64_t parts = divide_up(steps, steps_per_part);
     variant_.split = true;

@@ -90,6 +90,8 @@ LAMINA_COLD inline device describe(cl_device_id device_id) {
       .max_parameter_bytes =
           static_cast<int>(device_number<std::size_t>(device_id, CL_DEVICE_MAX_PARAMETER_SIZE))};
   detail::add_vendor_paths(described, device_id);
+  // No query reveals that Mesa's software device does this.
+  if (described.name.starts_with("llvmpipe")) described.max_loop_turns = 65535;
   return described;
 }
 
