@@ -9,6 +9,21 @@ add_executable(opencl_global_kernel global_kernel.cpp)
 target_include_directories(opencl_global_kernel PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(opencl_global_kernel PRIVATE lamina::opencl)
 
+# Unlike the other tests, this one needs PoCL to vectorise.
+add_executable(opencl_unmasked_traps unmasked_traps.cpp)
+target_include_directories(opencl_unmasked_traps PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(opencl_unmasked_traps PRIVATE lamina::opencl)
+# It sees PoCL alone, since other drivers may trap as they are loaded.
+find_file(LAMINA_POCL_ICD pocl.icd PATHS /etc/OpenCL/vendors NO_DEFAULT_PATH)
+if(LAMINA_POCL_ICD)
+  file(COPY ${LAMINA_POCL_ICD} DESTINATION pocl)
+  lamina_add_test_command(opencl_unmasked_traps opencl_unmasked_traps)
+  set_property(TEST opencl_unmasked_traps APPEND PROPERTY ENVIRONMENT LAMINA_TEST_DEVICE=cpu
+               OCL_ICD_VENDORS=${CMAKE_CURRENT_BINARY_DIR}/pocl/)
+else()
+  lamina_skip("the test of floating-point traps" PoCL)
+endif()
+
 lamina_add_test(opencl_test SOURCES arguments_test.cpp cache_test.cpp faults_test.cpp growth_test.cpp kernel_test.cpp
                                     loop_limit_test.cpp source_test.cpp variants_test.cpp
                 LIBRARIES test_support lamina::opencl ${CMAKE_DL_LIBS})

@@ -8,6 +8,7 @@
 
 #include <lamina/opencl/loop_limit.hpp>
 #include <lamina/opencl/sweep/sweep.hpp>
+#include <lamina/opencl/sweep/whole_groups.hpp>
 
 namespace lamina::opencl::detail {
 
@@ -47,7 +48,13 @@ inline void choose_map(const stage_call& call, stage_launch& launch) {
   // Without reductions, a work-item's loops are short.
   if (caps_loops(call.target) && serial_turns(call, values_of(step.stores), {}) > allowed_turns(call.target))
     refuse_long_loops(call);
-  launch.groups[0] = {divide_up(chunk_count, std::int64_t{variant.group_size} * variant.share.chunks), 1, 1};
+  if (call.target.is_cpu) {
+    variant.share.certain_chunks = 1;
+    deal_in_whole_groups(chunk_count, variant.group_size, launch);
+  } else {
+    launch.groups[0] = {divide_up(chunk_count, std::int64_t{variant.group_size} * variant.share.chunks), 1,
+                        1};
+  }
   launch.variant.store(variant);
 }
 
@@ -65,18 +72,20 @@ LAMINA_COLD inline void print_table(kernel_printer& out, const stage& step, int 
   out.blank();
 }
 
-LAMINA_COLD inline void print_map(program_printer& file, const stage& step, const variant_key& key) {
-  const auto variant = key.load<map_variant>();
+LAMINA_COLD inline void print_map_kernel(program_printer& file, const stage& step, const map_variant& variant,
+                                         bool is_rest) {
   const item_share& share = variant.share;
-  kernel_printer out(file, "", variant.group_size, variant.wide);
+  kernel_printer out(file, is_rest ? "rest" : "", is_rest ? 1 : variant.group_size, variant.wide);
   if (share.lanes * share.chunks == 1) {
     out.describe("A work-item for each point.");
   } else {
     out.describe(format("Each work-item takes {} x {} neighbouring points.", share.chunks, share.lanes));
   }
-  out.line("const {} first = get_group_id(0) * {} + get_local_id(0);", out.address_type(),
-           variant.group_size * share.chunks);
-  out.line("const {} end = {};", out.address_type(), nest_chunks(out, variant.nest, share.lanes));
+  out.line("const {} first = {};", out.address_type(),
+           is_rest ? item_of_rest(out)
+                   : format("get_group_id(0) * {} + get_local_id(0)", variant.group_size * share.chunks));
+  if (share.certain_chunks < share.chunks)
+    out.line("const {} end = {};", out.address_type(), nest_chunks(out, variant.nest, share.lanes));
   sweep points(out, step, variant.nest, share, {"first", variant.group_size, "end"});
 
   const std::string inner = variant.ragged ? out.index_name(variant.nest.innermost()) : "";
@@ -102,6 +111,12 @@ LAMINA_COLD inline void print_map(program_printer& file, const stage& step, cons
   }
   points.close_chunks();
   out.finish();
+}
+
+LAMINA_COLD inline void print_map(program_printer& file, const stage& step, const variant_key& key) {
+  const auto variant = key.load<map_variant>();
+  print_map_kernel(file, step, variant, false);
+  if (file.target().is_cpu && variant.group_size > 1) print_map_kernel(file, step, variant, true);
 }
 
 }  // namespace lamina::opencl::detail

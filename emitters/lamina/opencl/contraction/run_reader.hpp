@@ -29,6 +29,17 @@ inline bool is_copy(const program& code, const operand& source) {
          element_of(code, value.symbol) == source.storage;
 }
 
+// Whether computing the node divides floats, or calls a function that may.
+LAMINA_COLD inline bool may_divide(const program& code, int id) {
+  for (const int each : reachable(code, just(id))) {
+    const op what = code.nodes[each].code;
+    if (is_float(code.nodes[each].result) &&
+        (what == op::divide || what == op::rsqrt || is_transcendental(what)))
+      return true;
+  }
+  return false;
+}
+
 // One side's runs. In the source, the run starts at depth `first`.
 class run_reader {
  public:
@@ -230,6 +241,15 @@ class run_reader {
     out_.close();
   }
 
+  // A CPU's compiler would divide two factors in a vector of four, whose spare lanes hold zeros and can trap.
+  LAMINA_COLD std::string value_of(const operand& source) {
+    std::string value = out_.value(source.id);
+    if (!out_.file().target().is_cpu || !may_divide(out_.code(), source.id)) return value;
+    std::string apart = out_.names().fresh("kept_scalar");
+    out_.line("const volatile {} {} = {};", c_type(out_.code().nodes[source.id].result), apart, value);
+    return apart;
+  }
+
   LAMINA_COLD void assign(const operand& target, std::string_view condition) {
     for (const int id : needed_) {
       const node& load = out_.code().nodes[id];
@@ -240,7 +260,7 @@ class run_reader {
     if (is_copy(out_.code(), target) && !condition.empty()) {
       bits = out_.element(out_.code().nodes[target.id].symbol);
     } else {
-      bits = out_.to_storage(target.storage, out_.value(target.id));
+      bits = out_.to_storage(target.storage, value_of(target));
     }
     if (!condition.empty()) bits = format("{} ? {} : 0", condition, bits);
     if (run() == 1) {

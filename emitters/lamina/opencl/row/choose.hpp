@@ -9,6 +9,7 @@
 
 #include <lamina/opencl/loop_limit.hpp>
 #include <lamina/opencl/row/variant.hpp>
+#include <lamina/opencl/sweep/whole_groups.hpp>
 
 namespace lamina::opencl::detail {
 
@@ -31,7 +32,22 @@ class row_chooser {
   void choose() {
     if (call_.target.is_cpu && fits_loop_limit()) {
       variant_.group_size = group_size_for(call_.target, 16);
-    } else if (!choose_tiles()) {
+      variant_.whole_groups = true;
+      deal_in_whole_groups(rows_, variant_.group_size, launch_);
+    } else {
+      choose_teams();
+    }
+    launch_.variant.store(variant_);
+  }
+
+ private:
+  // The longest row that one work-item keeps to itself.
+  static constexpr int short_row = 32;
+  static constexpr int usual_group = 256;
+  static constexpr int largest_group = 1024;
+
+  void choose_teams() {
+    if (!choose_tiles()) {
       if (runs_along_memory()) {
         choose_along();
       } else {
@@ -46,14 +62,7 @@ class row_chooser {
       choose_split(groups);
     }
     if (!variant_.split && !fits_loop_limit()) refuse_long_loops(call_);
-    launch_.variant.store(variant_);
   }
-
- private:
-  // The longest row that one work-item keeps to itself.
-  static constexpr int short_row = 32;
-  static constexpr int usual_group = 256;
-  static constexpr int largest_group = 1024;
 
   // The access that decides what is close in memory: the one that reaches most of the stage's points.
   [[nodiscard]] int leading_access() const {

@@ -160,11 +160,12 @@ class row_printer {
                 rows == 1 ? "" : format(variant_.across ? " / {0}" : " % {1}", rows, variant_.team_size));
       team = format(variant_.across ? "item % {0}" : "item / {1}", rows, variant_.team_size);
     }
-    if (rows > 1 || !variant_.tiled.empty())
+    const bool may_overrun = rows > 1 && !variant_.whole_groups;
+    if (may_overrun || !variant_.tiled.empty())
       out_.line("const {} row_count = {};", size,
                 nest_chunks(out_, variant_.outer, variant_.rows_per_team()));
-    const std::string wanted =
-        rows == 1 ? "get_group_id(0)" : format("get_group_id(0) * {} + {}", rows, team);
+    std::string wanted = rows == 1 ? "get_group_id(0)" : format("get_group_id(0) * {} + {}", rows, team);
+    if (variant_.is_rest) wanted = item_of_rest(out_);
     std::string length = nest_chunks(out_, variant_.row, variant_.lanes_along_row());
     if (variant_.split) {
       const std::string part_length = out_.number(part_length_number, "part_length");
@@ -173,7 +174,7 @@ class row_printer {
     }
     if (!has_idle_items()) {
       out_.line("const {} row = {};", size, wanted);
-      if (rows > 1) out_.line("if (row >= row_count) return;");
+      if (may_overrun) out_.line("if (row >= row_count) return;");
       out_.line("const {} end = {};", size, length);
     } else {
       out_.line(
@@ -314,18 +315,24 @@ LAMINA_COLD inline void print_split_row(program_printer& file, const stage& step
   }
 }
 
-LAMINA_COLD inline void print_row(program_printer& file, const stage& step, const variant_key& key) {
-  const auto variant = key.load<row_variant>();
-  if (variant.split) {
-    print_split_row(file, step, variant);
-    return;
-  }
-  row_printer kernel(file, step, variant, "");
+LAMINA_COLD inline void print_unsplit_row(program_printer& file, const stage& step,
+                                          const row_variant& variant) {
+  row_printer kernel(file, step, variant, variant.is_rest ? "rest" : "");
   for (int pass = 0; pass < step.passes; pass = kernel.next_pass(pass)) kernel.run_pass(pass);
   kernel.compute_row_stores();
   if (kernel.has_element_stores()) kernel.write_elements();
   if (kernel.has_row_stores()) kernel.write_row_stores();
   kernel.finish();
+}
+
+LAMINA_COLD inline void print_row(program_printer& file, const stage& step, const variant_key& key) {
+  auto variant = key.load<row_variant>();
+  if (variant.split) return print_split_row(file, step, variant);
+  print_unsplit_row(file, step, variant);
+  if (!variant.whole_groups || variant.group_size == 1) return;
+  variant.group_size = 1;
+  variant.is_rest = true;
+  print_unsplit_row(file, step, variant);
 }
 
 }  // namespace lamina::opencl::detail

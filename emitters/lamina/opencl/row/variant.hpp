@@ -4,7 +4,6 @@
 // teams. Where the row fits the team's registers it is read once; otherwise every pass streams it.
 
 #include <algorithm>
-#include <array>
 
 #include <lamina/opencl/sweep/layout.hpp>
 
@@ -29,7 +28,9 @@ struct row_variant {
   bool wide = false;
   // The last pass starts where the one before ended, on what is still in the cache.
   bool reversed = false;
-  std::array<bool, 2> padding{};
+  // Rows are dealt out by `deal_in_whole_groups`, and whether this is the second of its kernels.
+  bool whole_groups = false;
+  bool is_rest = false;
 
   [[nodiscard]] int teams_per_group() const { return group_size / team_size; }
   // Across, each lane of a vector is a row of its own.
