@@ -48,6 +48,24 @@ TEST(loop_limit, spreads_a_long_row_over_a_team_and_then_over_groups) {
   EXPECT_THAT(source_for(1000000), HasSubstr("a part of a row"));
 }
 
+TEST(loop_limit, splits_a_row_into_more_parts_than_its_team_has_members) {
+  static constexpr auto summary = [] {
+    index<"f"> f;
+    tensor<"x", std::int32_t, 1> x;
+    tensor<"where", std::int32_t, 0> where;
+    tensor<"total", std::int32_t, 0> total;
+    return layer("summary", where() = argmax(f, x(f)), total() = sum(f, x(f) - minimum(f, x(f))));
+  }();
+  opencl::device target = capped(true);
+  target.max_group_size = 2;
+  checked_layer layer(programs<summary>(), target);
+  const array x = blank<std::int32_t>({200000}).randomised(-1000, 1000);
+  for (const std::int64_t place : {150000, 190000}) x.set({place}, 2000);
+  EXPECT_EQ(
+      layer.largest_error({{"x", x}, {"where", blank<std::int32_t>({})}, {"total", blank<std::int32_t>({})}}),
+      0);
+}
+
 TEST(loop_limit, cuts_a_long_product_into_parts) {
   for (const bool is_cpu : {true, false}) {
     checked_layer layer(programs<whole_dense>(), capped(is_cpu));

@@ -45,6 +45,7 @@ class row_chooser {
   static constexpr int short_row = 32;
   static constexpr int usual_group = 256;
   static constexpr int largest_group = 1024;
+  static constexpr int most_parts_of_a_member = 64;
 
   void choose_teams() {
     if (!choose_tiles()) {
@@ -57,7 +58,7 @@ class row_chooser {
     const std::int64_t groups = divide_up(rows_ / variant_.rows_per_team(), variant_.teams_per_group());
     launch_.groups[0] = {groups, 1, 1};
     if (!variant_.held && variant_.team_size > 1) {
-      variant_.online = true;
+      variant_.online = !caps_loops(call_.target);
       variant_.reversed = true;
       choose_split(groups);
     }
@@ -220,7 +221,7 @@ class row_chooser {
 
   // How many steps one kernel may take in each of its passes, on a device that caps its loops.
   [[nodiscard]] LAMINA_COLD std::int64_t most_steps(int passes) const {
-    constexpr int turns_of_an_exchange = 128;
+    constexpr int turns_of_an_exchange = 128 + most_parts_of_a_member;
     const stage& step = call_.step;
     node_set given{};
     node_set roots = values_of(step.stores);
@@ -242,15 +243,16 @@ class row_chooser {
     return !caps_loops(call_.target) || row_steps() <= most_steps(call_.step.passes + 1);
   }
 
-  // A kernel of a split row runs two passes at most.
+  // Each kernel of a split row runs one pass.
   [[nodiscard]] std::int64_t fewest_parts() const {
     if (fits_loop_limit()) return 1;
-    const std::int64_t steps = most_steps(2);
-    if (steps < 1 || divide_up(row_steps(), steps) > variant_.team_size) refuse_long_loops(call_);
+    const std::int64_t steps = most_steps(1);
+    if (steps < 1 || divide_up(row_steps(), steps) > variant_.team_size * most_parts_of_a_member)
+      refuse_long_loops(call_);
     return std::max<std::int64_t>(divide_up(row_steps(), steps), 2);
   }
 
-  // A row has at most as many parts as its team has members, so that each member takes over one.
+  // Each member of a team takes over one part. Only a cap on loops can make them more than that.
   void choose_split(std::int64_t groups) {
     const stage& step = call_.step;
     if (step.nested || step.passes + 2 > max_stage_kernels) return;
@@ -266,7 +268,8 @@ class row_chooser {
     number_at(launch_, part_count_number) = parts;
     launch_.workspace_bytes[0] = rows_ * parts * step.reductions.size() * partial_bytes;
     std::size_t kernel = 0;
-    for (int pass = 0; pass < step.passes; pass += online_follower(code_, step, pass) == none ? 1 : 2) {
+    for (int pass = 0; pass < step.passes;
+         pass += variant_.online && online_follower(code_, step, pass) != none ? 2 : 1) {
       launch_.groups[kernel++] = {groups, parts, 1};
     }
     const auto per_row =

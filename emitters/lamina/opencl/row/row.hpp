@@ -75,10 +75,18 @@ class row_printer {
   LAMINA_COLD void restore_pass(int pass) {
     out_.blank();
     declare_accumulators(pass, false);
-    out_.open("if (member < {})", out_.number(part_count_number, "part_count"));
-    for (const accumulator& each : gathered_) {
-      out_.line("{} = {};", each.total, partial(each, "member", false));
-      if (!each.position.empty()) out_.line("{} = {};", each.position, partial(each, "member", true));
+    const std::string count = out_.number(part_count_number, "part_count");
+    if (caps_loops(out_.file().target())) {
+      out_.open("for (int part = member; part < {}; part += {})", count, variant_.team_size);
+      for (const accumulator& each : gathered_)
+        each.add(out_.file(), out_, {partial(each, "part", false), tightness::unary},
+                 partial(each, "part", true));
+    } else {
+      out_.open("if (member < {})", count);
+      for (const accumulator& each : gathered_) {
+        out_.line("{} = {};", each.total, partial(each, "member", false));
+        if (!each.position.empty()) out_.line("{} = {};", each.position, partial(each, "member", true));
+      }
     }
     out_.close();
     combine_team(pass, false);
