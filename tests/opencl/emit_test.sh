@@ -1,21 +1,25 @@
 #!/usr/bin/env bash
 # usage: emit_test.sh LAMINA_EMIT [--update]
 # Compares the stock layers' source with the snapshots, or with --update rewrites them for review.
+# The program staged_source, which prints a layer of several stages, has to lie beside LAMINA_EMIT.
 set -euo pipefail
 
 emit=$1
 snapshots=$(dirname "${BASH_SOURCE[0]}")/snapshots
 status=0
 
-snapshot() {
-  local file=$snapshots/$1.$2.cl
+# compare NAME COMMAND...
+compare() {
+  local file=$snapshots/$1.cl
   if [[ $update ]]; then
-    "$emit" "$1" --device "${@:2}" >"$file"
-  elif ! "$emit" "$1" --device "${@:2}" | diff -u "$file" -; then
+    "${@:2}" >"$file"
+  elif ! "${@:2}" | diff -u "$file" -; then
     echo "If that change is meant, run: $0 $emit --update"
     status=1
   fi
 }
+
+snapshot() { compare "$1.$2" "$emit" "$1" --device "${@:2}"; }
 
 refuses() {
   local message
@@ -34,6 +38,10 @@ snapshot softmax h100
 snapshot softmax intel --shape 4x1000000
 snapshot imad_dense h100
 snapshot imad_dense mali --shape 1x4096x4096
+# These two take mma.sync: the first for its zero points, and the second for its size.
+snapshot quantized_dense h100
+snapshot dense h100 --type half --shape 256x1024x256
+compare attention.portable "$(dirname "$emit")/staged_source"
 
 refuses 'no layer "softmin"' softmin
 refuses 'no type "int8"; it has float' softmax --type int8
