@@ -18,6 +18,10 @@ struct injected_faults {
   bool allocation = false;
   bool source = false;
   std::size_t kernel_group_limit = 0;
+  bool markers_do_not_wait = false;
+  // If not 0, the device passes for a GPU of this vendor with 512 compute units.
+  cl_uint gpu_vendor = 0;
+  const char* device_name = nullptr;
 } faults;
 
 template <class Function>
@@ -47,6 +51,28 @@ cl_int clGetKernelWorkGroupInfo(cl_kernel kernel, cl_device_id device, cl_kernel
                                                                                         size, value, needed);
   if (name == CL_KERNEL_WORK_GROUP_SIZE && faults.kernel_group_limit != 0)
     std::memcpy(value, &faults.kernel_group_limit, size);
+  return status;
+}
+
+cl_int clEnqueueMarkerWithWaitList(cl_command_queue queue, cl_uint count, const cl_event* events,
+                                   cl_event* done) {
+  const bool waits = !faults.markers_do_not_wait;
+  return in_driver(clEnqueueMarkerWithWaitList, "clEnqueueMarkerWithWaitList")(
+      queue, waits ? count : 0, waits ? events : nullptr, done);
+}
+
+cl_int clGetDeviceInfo(cl_device_id device, cl_device_info name, std::size_t size, void* value,
+                       std::size_t* needed) {
+  if (name == CL_DEVICE_NAME && faults.device_name != nullptr) {
+    if (needed != nullptr) *needed = std::strlen(faults.device_name) + 1;
+    if (value != nullptr) std::memcpy(value, faults.device_name, size);
+    return CL_SUCCESS;
+  }
+  const cl_int status = in_driver(clGetDeviceInfo, "clGetDeviceInfo")(device, name, size, value, needed);
+  if (faults.gpu_vendor == 0 || value == nullptr) return status;
+  if (name == CL_DEVICE_TYPE) *static_cast<cl_device_type*>(value) = CL_DEVICE_TYPE_GPU;
+  if (name == CL_DEVICE_VENDOR_ID) *static_cast<cl_uint*>(value) = faults.gpu_vendor;
+  if (name == CL_DEVICE_MAX_COMPUTE_UNITS) *static_cast<cl_uint*>(value) = 512;
   return status;
 }
 
@@ -152,6 +178,41 @@ TEST_F(fault, host_memory_that_is_not_aligned_takes_no_vectors) {
   call(row_of(borrowed), row_of(y));
   expect_results();
   EXPECT_THAT(run.sources().at(0), ::testing::Not(::testing::HasSubstr("float4*)&x")));
+}
+
+TEST_F(fault, an_empty_call_out_of_order_relies_on_no_marker) {
+  const cl::CommandQueue& unordered = unordered_queue();
+  const opencl::kernel<scaled> scale(unordered);
+  const auto nothing = opencl::view<float>(cl_mem{}, {0});
+  scale.prepare("x"_a = nothing, "y"_a = nothing);
+  faults = {.source = true, .markers_do_not_wait = true};
+  cl::UserEvent gate(opencl_context());
+  const cl::Event idle = scale(gate, "x"_a = nothing, "y"_a = nothing);
+  scale("x"_a = nothing, "y"_a = nothing).wait();
+  EXPECT_NE(idle.getInfo<CL_EVENT_COMMAND_EXECUTION_STATUS>(), CL_COMPLETE);
+  gate.setStatus(CL_COMPLETE);
+  EXPECT_EQ(idle.wait(), CL_SUCCESS);
+}
+
+TEST_F(fault, intel_execution_units_are_counted_as_cores) {
+  const auto dense_on = [](int compute_units) {
+    opencl::device target = opencl::devices::intel();
+    target.compute_units = compute_units;
+    return opencl::source<layers::dense<float>>(target, {{"b", 1024}, {"i", 1024}, {"o", 1024}});
+  };
+  faults.gpu_vendor = 0x8086;
+  const std::string described = dense_on(opencl::describe(opencl_queue()).compute_units);
+  EXPECT_EQ(described, dense_on(opencl::devices::intel().compute_units));
+  EXPECT_THAT(described, ::testing::Not(::testing::HasSubstr("partial_sums")));
+  faults.gpu_vendor = 0x1002;
+  EXPECT_EQ(opencl::describe(opencl_queue()).compute_units, 512);
+}
+
+TEST_F(fault, llvmpipe_is_known_to_cap_its_loops) {
+  faults.device_name = "llvmpipe (LLVM 15.0.6, 256 bits)";
+  EXPECT_EQ(opencl::describe(opencl_queue()).max_loop_turns, 65535);
+  faults.device_name = "another device";
+  EXPECT_EQ(opencl::describe(opencl_queue()).max_loop_turns, INT64_MAX);
 }
 
 TEST(builder, answers_a_refused_retargeting_with_no_program) {

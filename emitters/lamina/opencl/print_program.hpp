@@ -18,20 +18,31 @@ struct layer_programs {
   const plan& planned;
 };
 
+LAMINA_COLD inline node_set computed_nodes(const plan& planned) {
+  node_set roots{};
+  for (const stage& step : planned.stages) roots.insert(values_of(step.stores));
+  return reachable(planned.code, roots);
+}
+
+LAMINA_COLD inline bool computes_in_double(const plan& planned) {
+  for (const int id : computed_nodes(planned)) {
+    if (planned.code.nodes[id].result == type::f64) return true;
+  }
+  return false;
+}
+
 // Sets what the types and the strict nodes of the whole plan ask of the compiler.
 LAMINA_COLD inline void apply_numeric_contract(program_printer& file) {
   const program& code = file.code();
-  node_set roots{};
-  for (const stage& step : file.layer_plan().stages) roots.insert(values_of(step.stores));
-  for (const int id : reachable(code, roots)) {
-    const node& each = code.nodes[id];
-    if (each.result == type::f64) {
-      if (!file.target().fp64) {
-        throw error(format("{}: the layer computes in double, which the device \"{}\" does not have",
-                           code.name, file.target().name));
-      }
-      file.enable("cl_khr_fp64");
+  if (computes_in_double(file.layer_plan())) {
+    if (!file.target().fp64) {
+      throw error(format("{}: the layer computes in double, which the device \"{}\" does not have", code.name,
+                         file.target().name));
     }
+    file.enable("cl_khr_fp64");
+  }
+  for (const int id : computed_nodes(file.layer_plan())) {
+    const node& each = code.nodes[id];
     if (!each.strict || !is_float(each.result)) continue;
     file.directive("#pragma OPENCL FP_CONTRACT OFF\n");
     const bool divides = each.code == op::divide || each.code == op::sqrt || each.code == op::rsqrt;
@@ -66,9 +77,9 @@ LAMINA_COLD inline std::string heading(const program& written, const device& tar
       text, comment_from(target.name));
 }
 
-LAMINA_COLD inline program_source print_program(layer_programs layer, const device& target,
-                                                const schedule& stages) {
-  program_printer file(layer.planned, target);
+LAMINA_COLD inline program_source print_stages(layer_programs layer, const device& target,
+                                               const schedule& stages, bool shares_strides) {
+  program_printer file(layer.planned, target, shares_strides);
   apply_numeric_contract(file);
   for (int position = 0; position < layer.planned.stages.size(); ++position) {
     const scheduled_stage& chosen = stages[static_cast<std::size_t>(position)];
@@ -80,6 +91,14 @@ LAMINA_COLD inline program_source print_program(layer_programs layer, const devi
     if (chosen.kind == pattern::contraction) print_contraction(file, step, chosen.launch.variant);
   }
   return file.finish(heading(layer.written, target));
+}
+
+// Where arguments overflow into a table, sharing strides often saves the kernels that would fill it.
+LAMINA_COLD inline program_source print_program(layer_programs layer, const device& target,
+                                                const schedule& stages) {
+  program_source printed = print_stages(layer, target, stages, false);
+  if (std::ranges::none_of(printed.kernels, &kernel_signature::prepares)) return printed;
+  return print_stages(layer, target, stages, true);
 }
 
 }  // namespace lamina::opencl::detail

@@ -7,7 +7,9 @@
 #include <cstdint>
 #include <cstdlib>
 
+#include <lamina/opencl/loop_limit.hpp>
 #include <lamina/opencl/row/variant.hpp>
+#include <lamina/opencl/sweep/whole_groups.hpp>
 
 namespace lamina::opencl::detail {
 
@@ -28,21 +30,12 @@ class row_chooser {
   }
 
   void choose() {
-    if (call_.target.is_cpu) {
+    if (call_.target.is_cpu && fits_loop_limit()) {
       variant_.group_size = group_size_for(call_.target, 16);
-    } else if (!choose_tiles()) {
-      if (runs_along_memory()) {
-        choose_along();
-      } else {
-        choose_across();
-      }
-    }
-    const std::int64_t groups = divide_up(rows_ / variant_.rows_per_team(), variant_.teams_per_group());
-    launch_.groups[0] = {groups, 1, 1};
-    if (!variant_.held && variant_.team_size > 1) {
-      variant_.online = true;
-      variant_.reversed = true;
-      choose_split(groups);
+      variant_.whole_groups = true;
+      deal_in_whole_groups(rows_, variant_.group_size, launch_);
+    } else {
+      choose_teams();
     }
     launch_.variant.store(variant_);
   }
@@ -52,6 +45,25 @@ class row_chooser {
   static constexpr int short_row = 32;
   static constexpr int usual_group = 256;
   static constexpr int largest_group = 1024;
+  static constexpr int most_parts_of_a_member = 64;
+
+  void choose_teams() {
+    if (!choose_tiles()) {
+      if (runs_along_memory()) {
+        choose_along();
+      } else {
+        choose_across();
+      }
+    }
+    const std::int64_t groups = divide_up(rows_ / variant_.rows_per_team(), variant_.teams_per_group());
+    launch_.groups[0] = {groups, 1, 1};
+    if (!variant_.held && variant_.team_size > 1) {
+      variant_.online = !caps_loops(call_.target);
+      variant_.reversed = true;
+      choose_split(groups);
+    }
+    if (!variant_.split && !fits_loop_limit()) refuse_long_loops(call_);
+  }
 
   // The access that decides what is close in memory: the one that reaches most of the stage's points.
   [[nodiscard]] int leading_access() const {
@@ -203,14 +215,52 @@ class row_chooser {
     variant_.team_size = largest / std::min(largest, power_of_two_above(rows_, 32));
   }
 
-  // A row has at most as many parts as its team has members, so that each member takes over one.
+  [[nodiscard]] std::int64_t row_steps() const {
+    return variant_.held ? 1 : divide_up(length_ / variant_.lanes_along_row(), variant_.step_length());
+  }
+
+  // How many steps one kernel may take in each of its passes, on a device that caps its loops.
+  [[nodiscard]] LAMINA_COLD std::int64_t most_steps(int passes) const {
+    constexpr int turns_of_an_exchange = 128 + most_parts_of_a_member;
+    const stage& step = call_.step;
+    node_set given{};
+    node_set roots = values_of(step.stores);
+    for (const pass_node& each : step.reductions) {
+      given.insert(each.id);
+      roots.insert(body_of(code_, each.id));
+    }
+    const item_share& share = variant_.share;
+    const int elements = share.chunks * share.lanes;
+    // One nest over chunks and lanes loads, and another computes.
+    const int sweeps = elements > 1 ? 2 * (share.chunks + 1) * (share.lanes + 2) : 0;
+    const double per_step = 1 + sweeps + elements * serial_turns(call_, roots, given);
+    const double exchanges = turns_of_an_exchange * (step.reductions.size() + variant_.tiled.size());
+    return static_cast<std::int64_t>((allowed_turns(call_.target) - exchanges) / passes / per_step) - 1;
+  }
+
+  // Without a split. The stores count as a pass.
+  [[nodiscard]] bool fits_loop_limit() const {
+    return !caps_loops(call_.target) || row_steps() <= most_steps(call_.step.passes + 1);
+  }
+
+  // Each kernel of a split row runs one pass.
+  [[nodiscard]] std::int64_t fewest_parts() const {
+    if (fits_loop_limit()) return 1;
+    const std::int64_t steps = most_steps(1);
+    if (steps < 1 || divide_up(row_steps(), steps) > variant_.team_size * most_parts_of_a_member)
+      refuse_long_loops(call_);
+    return std::max<std::int64_t>(divide_up(row_steps(), steps), 2);
+  }
+
+  // Each member of a team takes over one part. Only a cap on loops can make them more than that.
   void choose_split(std::int64_t groups) {
     const stage& step = call_.step;
     if (step.nested || step.passes + 2 > max_stage_kernels) return;
-    const std::int64_t steps = divide_up(length_ / variant_.share.lanes, variant_.step_length());
-    const std::int64_t wanted = std::min(
+    const std::int64_t steps = row_steps();
+    const std::int64_t to_fill = std::min(
         {2 * std::int64_t{call_.target.compute_units} / groups, steps / 2, std::int64_t{variant_.team_size}});
-    if (wanted < 3) return;
+    const std::int64_t wanted = std::max(to_fill < 3 ? 1 : to_fill, fewest_parts());
+    if (wanted == 1) return;
     const std::int64_t steps_per_part = divide_up(steps, wanted);
     const std::int64_t parts = divide_up(steps, steps_per_part);
     variant_.split = true;
@@ -218,7 +268,8 @@ class row_chooser {
     number_at(launch_, part_count_number) = parts;
     launch_.workspace_bytes[0] = rows_ * parts * step.reductions.size() * partial_bytes;
     std::size_t kernel = 0;
-    for (int pass = 0; pass < step.passes; pass += online_follower(code_, step, pass) == none ? 1 : 2) {
+    for (int pass = 0; pass < step.passes;
+         pass += variant_.online && online_follower(code_, step, pass) != none ? 2 : 1) {
       launch_.groups[kernel++] = {groups, parts, 1};
     }
     const auto per_row =
