@@ -1,8 +1,9 @@
 #pragma once
 
-// The language, views and named arguments. docs/language.md is the reference.
+// The language, views, named arguments and bundles of them. docs/language.md is the reference.
 
 #include <lamina/explain.hpp>
+#include <lamina/expr/bundle.hpp>
 #include <lamina/expr/conversions.hpp>
 #include <lamina/expr/functions.hpp>
 #include <lamina/expr/gather.hpp>
@@ -10,6 +11,7 @@
 #include <lamina/expr/named.hpp>
 #include <lamina/expr/operands.hpp>
 #include <lamina/expr/reductions.hpp>
+#include <lamina/expr/signature.hpp>
 #include <lamina/program/bind.hpp>
 #include <lamina/views/dlpack.hpp>
 #include <lamina/views/view.hpp>

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <vector>
 
 #include <lamina/layers.hpp>
 #include <lamina/reference.hpp>
@@ -136,6 +137,38 @@ constexpr auto scaled = lm::layer("scaled", y(i) = x(i) * step * count);
   static_cast<void>(lm::saturate<EITHER(int, float)>(x(i)));
   // expect: the axis must be from -Rank to Rank - 1
   static_cast<void>(lm::layers::detail::axis_of<2, EITHER(1, 2)>);
+}
+
+constexpr auto shifted_by = lm::layer(
+    "shifted_by", lm::tensor<"sums", float, 1>{}(i) = codes(i) + count + lm::scalar<"shift", int>{});
+
+// A mistake is reported once for each name, so these cases use other names than those above.
+[[maybe_unused]] void bundles(std::vector<float>& floats, const std::vector<std::int8_t>& small) {
+  const auto in = lm::bundle("codes"_a = small);
+  const auto out = lm::bundle("sums"_a = floats);
+  const auto one = lm::bundle("shift"_a = 1);
+  using lm::reference::run;
+
+  // expect: missing_argument<.*"shift"
+  run<shifted_by>(in, out, EITHER(one, lm::bundle()));
+  // expect: unknown_argument<.*"cuont"
+  run<shifted_by>(in, out, lm::bundle(one, lm::arg<EITHER("count", "cuont")> = 1));
+  // expect: argument_given_twice<.*"shift"
+  run<shifted_by>(in, out, one, lm::arg<EITHER("count", "shift")> = 1);
+  // expect: argument_given_twice<.*"codes"
+  run<shifted_by>(in, out, lm::bundle(one, EITHER(lm::bundle(), in)));
+  // expect: argument_given_twice<.*"count"
+  run<shifted_by>(in, out, lm::bundle("count"_a = 1, lm::arg<EITHER("shift", "count")> = 1));
+  // expect: argument_given_twice<.*"sums"
+  static_cast<void>(lm::bundle(out, EITHER(in, out)));
+  // expect: wrong_element_type<.*"codes".*given<float>
+  run<shifted_by>(lm::bundle("codes"_a = EITHER(small, floats)), out, one);
+  // expect: output_is_const<.*"sums"
+  run<shifted_by>(in, lm::bundle("sums"_a = EITHER(floats, std::vector<float>(4))), one);
+  // expect: wrong_scalar_type<.*"shift"
+  run<shifted_by>(in, out, lm::bundle("shift"_a = EITHER(2, 2.5)));
+  // expect: a bundle holds named arguments
+  static_cast<void>(lm::bundle(in, EITHER(one, 1.0F)));
 }
 
 template <bool OnTheHost>

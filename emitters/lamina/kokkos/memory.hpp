@@ -6,6 +6,7 @@
 
 #include <Kokkos_Core.hpp>
 
+#include <lamina/expr/gather.hpp>
 #include <lamina/kokkos/contraction/packed.hpp>
 #include <lamina/program/arguments.hpp>
 #include <lamina/views/view.hpp>
@@ -41,11 +42,18 @@ struct kokkos_memory {
   };
 };
 
+template <class Named>
+inline constexpr bool holds_packed = is_packed<passed_by<Named>>;
+template <class... Named>
+inline constexpr bool holds_packed<boost::hana::tuple<Named...>> = (holds_packed<Named> || ...);
+template <is_bundle Bundle>
+inline constexpr bool holds_packed<Bundle> = holds_packed<flattened<Bundle>>;
+
 template <const auto& Layer, class... Named>
 arguments gather_arguments(const Named&... named) {
   arguments values = gather<Layer, kokkos_memory>(named...);
   if constexpr (names_are_right<Layer, Named...>()) {
-    if constexpr ((is_packed<std::remove_cvref_t<decltype(named.value)>> || ...)) {
+    if constexpr ((holds_packed<Named> || ...)) {
       const auto& sites = contraction::packing_sites<plan_of<Layer>>;
       contraction::check_packed(plan_of<Layer>.code, values, sites.items, sites.size());
     }

@@ -4,12 +4,14 @@
 #include <type_traits>
 #include <utility>
 
-#include <boost/hana/basic_tuple.hpp>
 #include <boost/hana/for_each.hpp>
+#include <boost/hana/tuple.hpp>
 
+#include <lamina/expr/flatten.hpp>
 #include <lamina/expr/layer.hpp>
 #include <lamina/expr/named.hpp>
 #include <lamina/expr/operands.hpp>
+#include <lamina/expr/reference_to.hpp>
 #include <lamina/program/arguments.hpp>
 #include <lamina/program/error.hpp>
 #include <lamina/program/float_mode.hpp>
@@ -27,6 +29,17 @@ template <class Value>
     return (value);
   }
 }
+
+// What a bundle refers to stands for itself.
+template <class Value>
+  requires is_wrapped_reference<std::remove_const_t<Value>>
+[[gnu::always_inline]] inline decltype(auto) as_view(Value& value) {
+  return as_view(value.get());
+}
+
+// The view or number that a named argument passes.
+template <class Named>
+using passed_by = std::remove_cvref_t<decltype(as_view(std::declval<decltype(Named::value)&>()))>;
 
 template <const auto& Layer, class Memory, name Name, class View>
 constexpr bool tensor_is_right() {
@@ -51,7 +64,7 @@ constexpr bool tensor_is_right() {
 // Precondition: the layer has an argument of this name.
 template <const auto& Layer, class Memory, class Named>
 constexpr bool argument_is_right() {
-  using value = std::remove_cvref_t<decltype(as_view(std::declval<decltype(Named::value)&>()))>;
+  using value = passed_by<Named>;
   constexpr int scalar = find_symbol(Layer.code.scalars, Named::label.text);
   if constexpr (scalar == none) {
     return tensor_is_right<Layer, Memory, Named::label, value>();
@@ -64,6 +77,13 @@ constexpr bool argument_is_right() {
     }
     return right;
   }
+}
+
+template <const auto& Layer, class Memory, is_bundle Bundle>
+constexpr bool argument_is_right() {
+  return []<class... Named>(boost::hana::tuple<Named...>*) {
+    return (argument_is_right<Layer, Memory, Named>() && ...);
+  }(static_cast<flattened<Bundle>*>(nullptr));
 }
 
 template <const auto& Layer, class Memory, name Name, class Value>
@@ -92,22 +112,23 @@ void gather_one(const Named& given, arguments& call) {
   } else {
     constexpr int scalar = find_symbol(Layer.code.scalars, Named::label.text);
     constexpr type declared = Layer.code.scalars[scalar].declared;
+    const passed_by<Named> value = as_view(given.value);
     if constexpr (is_integer(declared)) {
-      if (!std::in_range<cpp_type<declared>>(+given.value)) {
+      if (!std::in_range<cpp_type<declared>>(+value)) {
         fail(Layer.code.name,
              {"the value of ", Named::label.text, " does not fit its type, ", name_of(declared)});
       }
     }
-    using value = std::remove_cvref_t<decltype(given.value)>;
-    constexpr bool may_round = is_float(declared) && !std::is_same_v<value, cpp_type<declared>>;
+    constexpr bool may_round = is_float(declared) && !std::is_same_v<passed_by<Named>, cpp_type<declared>>;
     call.scalars[scalar] =
-        may_round ? rounded_scalar(given.value, declared) : language::scalar_value(given.value, declared);
+        may_round ? rounded_scalar(value, declared) : language::scalar_value(value, declared);
   }
 }
 
-template <class... Named>
-constexpr int times_given([[maybe_unused]] const char* wanted) {
-  return (0 + ... + same_name(Named::label.text, wanted));
+template <const auto& Layer, class Memory, is_bundle Bundle>
+void gather_one(const Bundle& given, arguments& call) {
+  boost::hana::for_each(references_in(given),
+                        [&](const auto& each) { gather_one<Layer, Memory>(each, call); });
 }
 
 struct naming_mistake {
@@ -136,7 +157,11 @@ constexpr naming_mistake check_names(const program& code) {
 
 template <const auto& Layer, class... Named>
 constexpr bool names_are_right() {
-  if constexpr ((named<Named> && ...) && is_valid<Layer>) {
+  if constexpr ((named<Named> && ...) && (is_bundle<Named> || ...)) {
+    return []<class... Plain>(boost::hana::tuple<Plain...>*) {
+      return names_are_right<Layer, Plain...>();
+    }(static_cast<flattened<Named...>*>(nullptr));
+  } else if constexpr ((named<Named> && ...) && is_valid<Layer>) {
     constexpr naming_mistake found = check_names<Named...>(Layer.code);
     [[maybe_unused]] constexpr auto culprit = name_from<length_of(found.culprit)>(found.culprit);
     if constexpr (found.kind == naming_mistake::unknown)
@@ -150,7 +175,7 @@ constexpr bool names_are_right() {
   return false;
 }
 
-// Checks named arguments against a layer at compile time, and puts them in the program's order.
+// Checks named arguments and bundles against a layer at compile time, and puts them in the program's order.
 // `Memory::traits<View>` tells what an emitter makes of a view:
 //   element    its element type, const if it is read-only, or void if the emitter does not take it
 //   rank
@@ -164,8 +189,7 @@ arguments gather(const Named&... given) {
       const auto& scalars = plan_of<Layer>.code.scalars;
       for (int scalar = 0; scalar < scalars.size(); ++scalar)
         call.scalars[scalar] = scalars[scalar].default_value;
-      boost::hana::for_each(boost::hana::make_basic_tuple(&given...),
-                            [&](const auto* each) { gather_one<Layer, Memory>(*each, call); });
+      (gather_one<Layer, Memory>(given, call), ...);
     }
   }
   return call;

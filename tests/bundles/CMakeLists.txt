@@ -1,0 +1,7 @@
+if(LAMINA_KOKKOS)
+  lamina_add_test(kokkos_bundle_test SOURCES kokkos_test.cpp LIBRARIES lamina::kokkos OWN_MAIN)
+endif()
+if(LAMINA_OPENCL)
+  lamina_add_test(opencl_bundle_test SOURCES opencl_test.cpp LIBRARIES lamina::opencl)
+  lamina_cold_sources(opencl_test.cpp)
+endif()
