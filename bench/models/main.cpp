@@ -53,7 +53,7 @@ void serve_lenet(backend& chosen, const job& given) {
   const std::size_t count = given.input.shape("input", 2).front();
   const auto pixels = given.input.integers("input", {count, lenet::image_pixels});
   const lenet::image_set images{{pixels.begin(), pixels.end()}};
-  const std::vector<float> parameters = lenet::read_parameters(given.model);
+  const named_tensors parameters = lenet::read_parameters(given.model);
   const auto network = given.int8 ? make_int8_classifier(chosen, parameters, images, count, images)
                                   : make_float_classifier(chosen, parameters, images, count);
   serve(

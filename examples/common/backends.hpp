@@ -8,7 +8,6 @@
 
 #include <cstddef>
 #include <memory>
-#include <utility>
 #include <vector>
 
 #include <lamina/lamina.hpp>
@@ -23,13 +22,13 @@ namespace lm = lamina;
 template <class Backend, class T>
 using buffer = typename Backend::template buffer<T>;
 
-template <class Backend, class T, std::size_t Rank>
-using view_of = decltype(std::declval<buffer<Backend, T>>().view(std::declval<std::size_t (&)[Rank]>()));
-
-// What pack() makes of a layer's "weights".
-template <class Backend, const auto& Layer, class T, std::size_t Rank>
-using packed_weights = decltype(pack<Layer>(std::declval<Backend&>(),
-                                            lm::arg<"weights"> = std::declval<view_of<Backend, T, Rank>>()));
+// The first `size` values of a buffer, in host memory.
+template <class T>
+std::vector<T> download(const auto& source, std::size_t size) {
+  std::vector<T> values(size);
+  source.read(values);
+  return values;
+}
 
 template <template <class> class Network, class Interface, class... Arguments>
 std::unique_ptr<Interface> make_for(backend& chosen, const Arguments&... arguments) {

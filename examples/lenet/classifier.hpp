@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "common/backend.hpp"
+#include "common/named_tensors.hpp"
 #include "lenet/dataset.hpp"
 
 namespace examples::lenet {
@@ -28,10 +29,10 @@ class classifier {
   virtual scores read_scores() const = 0;
 };
 
-// The backend, the parameters and the images must outlive the classifier.
-std::unique_ptr<classifier> make_float_classifier(backend& chosen, const std::vector<float>& parameters,
+// The backend and the images must outlive the classifier.
+std::unique_ptr<classifier> make_float_classifier(backend& chosen, const named_tensors& parameters,
                                                   const image_set& images, std::size_t max_batch);
-std::unique_ptr<classifier> make_int8_classifier(backend& chosen, const std::vector<float>& parameters,
+std::unique_ptr<classifier> make_int8_classifier(backend& chosen, const named_tensors& parameters,
                                                  const image_set& images, std::size_t max_batch,
                                                  const image_set& calibration_images);
 

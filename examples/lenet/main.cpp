@@ -103,7 +103,7 @@ void write_sheet(const std::filesystem::path& path, const scores& result, const 
 }
 
 void run(const settings& chosen) {
-  const std::vector<float> parameters = read_parameters(chosen.weights);
+  const named_tensors parameters = read_parameters(chosen.weights);
   const test_set test = read_test_set(chosen.data, chosen.images);
   const image_set calibration =
       chosen.int8 ? read_images(chosen.data, "train", calibration_count) : image_set();

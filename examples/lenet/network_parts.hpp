@@ -7,24 +7,11 @@
 
 #include <lamina/layers.hpp>
 
-#include "common/backends.hpp"
+#include "common/trained_layer.hpp"
 #include "lenet/classifier.hpp"
 #include "lenet/parameters.hpp"
 
 namespace examples::lenet {
-
-using namespace lamina::literals;
-
-template <const auto& Layer>
-auto pack_convolution(auto& owner, const auto& flat, const layer_shape& shape) {
-  return pack<Layer>(owner, "weights"_a = flat.view({shape.outputs, shape.inputs, shape.window, shape.window},
-                                                    shape.weights_offset));
-}
-
-template <const auto& Layer>
-auto pack_dense(auto& owner, const auto& flat, const layer_shape& shape) {
-  return pack<Layer>(owner, "weights"_a = flat.view({shape.outputs, shape.inputs}, shape.weights_offset));
-}
 
 // The outputs of the four hidden layers, for one batch.
 template <class Backend, class T>
@@ -34,6 +21,14 @@ struct hidden_values {
         after_conv2(owner, batch * dense1.inputs),
         after_dense1(owner, batch * dense1.outputs),
         after_dense2(owner, batch * dense2.outputs) {}
+
+  // As a convolution writes them.
+  auto conv1_maps(std::size_t count) const {
+    return after_conv1.view({count, conv1.outputs, conv1_side, conv1_side});
+  }
+  auto conv2_maps(std::size_t count) const {
+    return after_conv2.view({count, conv2.outputs, conv2_side, conv2_side});
+  }
 
   buffer<Backend, T> after_conv1;
   buffer<Backend, T> after_conv2;
@@ -59,10 +54,7 @@ class score_table {
   }
 
   scores read() const {
-    scores result{std::vector<float>(size_), std::vector<float>(size_), {}};
-    logits_.read(result.logits);
-    probabilities_.read(result.probabilities);
-    return result;
+    return {download<float>(logits_, size_), download<float>(probabilities_, size_), {}};
   }
 
  private:

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <optional>
+#include <string>
 
 #include "sentence_embeddings/dense_layers.hpp"
 #include "sentence_embeddings/layers.hpp"
@@ -30,33 +31,28 @@ struct workspace {
   buffer<Backend, float> values{owner, rows* model.features};
   buffer<Backend, float> attention{owner, rows* model.heads* tokens};
   buffer<Backend, float> inner{owner, rows* model.inner_features};
-  buffer<Backend, std::int8_t> codes{owner, rows* std::max(model.features, model.inner_features)};
-  buffer<Backend, float> steps{owner, rows};
+  quantized_rows<Backend> room{{owner, rows* std::max(model.features, model.inner_features)}, {owner, rows}};
   buffer<Backend, float> embeddings{owner, sentences* model.features};
 };
 
 template <class Backend>
-struct norm_buffers {
-  norm_buffers(Backend& owner, const norm_parameters& given)
-      : gain(owner, given.gain), bias(owner, given.bias) {}
-
-  buffer<Backend, const float> gain;
-  buffer<Backend, const float> bias;
-};
+using norm_layer = trained_layer<Backend, add_and_norm, "residual"_a>;
 
 template <class Backend, template <class, auto> class Dense>
 struct block {
   Backend& owner;
-  const block_parameters& given;
+  const named_tensors& tensors;
+  std::string name;
 
-  Dense<Backend, lm::identity> query{owner, given.query};
-  Dense<Backend, lm::identity> key{owner, given.key};
-  Dense<Backend, lm::identity> value{owner, given.value};
-  Dense<Backend, lm::identity> attention_output{owner, given.attention_output};
-  norm_buffers<Backend> attention_norm{owner, given.attention_norm};
-  Dense<Backend, lm::gelu> expand{owner, given.expand};
-  Dense<Backend, lm::identity> contract{owner, given.contract};
-  norm_buffers<Backend> output_norm{owner, given.output_norm};
+  Dense<Backend, lm::identity> query{owner, tensors, name + ".query", "query, key, value"};
+  Dense<Backend, lm::identity> key{owner, tensors, name + ".key", "query, key, value"};
+  Dense<Backend, lm::identity> value{owner, tensors, name + ".value", "query, key, value"};
+  Dense<Backend, lm::identity> attention_output{owner, tensors, name + ".attention_output",
+                                                "attention output"};
+  norm_layer<Backend> attention_norm{owner, tensors, name + ".attention_norm", "add and norm"};
+  Dense<Backend, lm::gelu> expand{owner, tensors, name + ".expand", "expand, GELU"};
+  Dense<Backend, lm::identity> contract{owner, tensors, name + ".contract", "contract"};
+  norm_layer<Backend> output_norm{owner, tensors, name + ".output_norm", "add and norm"};
 };
 
 template <class Backend, template <class, auto> class Dense>
@@ -65,11 +61,10 @@ class bert_encoder final : public encoder {
   bert_encoder(Backend& owner, const bert_model& model)
       : owner_(owner),
         model_(model),
-        words_(owner, model.words),
-        positions_(owner, model.positions),
-        segments_(owner, model.segments),
-        embedding_norm_(owner, model.embedding_norm) {
-    for (const block_parameters& given : model.blocks) blocks_.push_back({owner, given});
+        positions_(owner, model.tensors.find<float>("embed.positions").values),
+        embed_(owner, model.tensors, "embed") {
+    for (std::size_t number = 0; number < model.blocks; ++number)
+      blocks_.push_back({owner, model.tensors, std::to_string(number)});
   }
 
   void load(const token_batch& batch) override {
@@ -85,12 +80,8 @@ class bert_encoder final : public encoder {
   void encode() override {
     const std::size_t features = model_.features;
     const auto state = memory_->state.view({sentences_, tokens_, features});
-    launch<embed_tokens>(
-        owner_, "embed", "ids"_a = memory_->ids.view({sentences_, tokens_}),
-        "words"_a = words_.view({model_.vocabulary, features}),
-        "positions"_a = positions_.view({tokens_, features}), "segment"_a = segments_.view({features}),
-        "gain"_a = embedding_norm_.gain.view({features}), "bias"_a = embedding_norm_.bias.view({features}),
-        "eps"_a = model_.eps, "y"_a = state);
+    embed_("ids"_a = memory_->ids.view({sentences_, tokens_}),
+           "positions"_a = positions_.view({tokens_, features}), "eps"_a = model_.eps, "y"_a = state);
 
     for (auto& each : blocks_) run_block(each);
 
@@ -100,9 +91,7 @@ class bert_encoder final : public encoder {
   }
 
   std::vector<float> read_embeddings() const override {
-    std::vector<float> embeddings(sentences_ * model_.features);
-    memory_->embeddings.read(embeddings);
-    return embeddings;
+    return download<float>(memory_->embeddings, sentences_ * model_.features);
   }
 
  private:
@@ -112,23 +101,25 @@ class bert_encoder final : public encoder {
 
   void run_block(block<Backend, Dense>& layers) {
     const workspace<Backend>& memory = *memory_;
-    const auto between = [&](const float_buffer& x, const float_buffer& y) {
-      return dense_operands<Backend>{sentences_ * tokens_, x, y, memory.codes, memory.steps};
-    };
-    layers.query.run("query, key, value", between(memory.state, memory.queries));
-    layers.key.run("query, key, value", between(memory.state, memory.keys));
-    layers.value.run("query, key, value", between(memory.state, memory.values));
+    const std::size_t shape[] = {sentences_ * tokens_, model_.features};
+    const auto state = memory.state.view(shape);
+    layers.query.run(state, memory.queries.view(shape), memory.room);
+    layers.key.run(state, memory.keys.view(shape), memory.room);
+    layers.value.run(state, memory.values.view(shape), memory.room);
 
     // The queries and keys are spent once the scores are there, so their memory is used again.
     const float_buffer& context = memory.queries;
-    const float_buffer& update = memory.keys;
+    const auto update = memory.keys.view(shape);
+    const auto into_state =
+        lm::bundle("x"_a = update, "residual"_a = state, "eps"_a = model_.eps, "y"_a = state);
     run_attention(context);
-    layers.attention_output.run("attention output", between(context, update));
-    add_to_state(update, layers.attention_norm);
+    layers.attention_output.run(context.view(shape), update, memory.room);
+    layers.attention_norm(into_state);
 
-    layers.expand.run("expand, GELU", between(memory.state, memory.inner));
-    layers.contract.run("contract", between(memory.inner, update));
-    add_to_state(update, layers.output_norm);
+    const auto inner = memory.inner.view({sentences_ * tokens_, model_.inner_features});
+    layers.expand.run(state, inner, memory.room);
+    layers.contract.run(inner, update, memory.room);
+    layers.output_norm(into_state);
   }
 
   void run_attention(const float_buffer& context) {
@@ -145,20 +136,10 @@ class bert_encoder final : public encoder {
                    "y"_a = context.view(by_head));
   }
 
-  void add_to_state(const float_buffer& update, const norm_buffers<Backend>& norm) {
-    const std::size_t shape[] = {sentences_ * tokens_, model_.features};
-    launch<add_and_norm>(
-        owner_, "add and norm", "x"_a = update.view(shape), "residual"_a = memory_->state.view(shape),
-        "gain"_a = norm.gain.view({model_.features}), "bias"_a = norm.bias.view({model_.features}),
-        "eps"_a = model_.eps, "y"_a = memory_->state.view(shape));
-  }
-
   Backend& owner_;
   const bert_model& model_;
-  buffer<Backend, const float> words_;
-  buffer<Backend, const float> positions_;
-  buffer<Backend, const float> segments_;
-  norm_buffers<Backend> embedding_norm_;
+  buffer<Backend, const float> positions_;  // A batch takes as many as it has tokens.
+  trained_layer<Backend, embed_tokens, "ids"_a, "positions"_a> embed_;
   std::vector<block<Backend, Dense>> blocks_;
   std::optional<workspace<Backend>> memory_;
   std::size_t sentences_ = 0;

@@ -2,37 +2,13 @@
 
 #include <cstddef>
 #include <filesystem>
-#include <span>
-#include <vector>
 
+#include "common/named_tensors.hpp"
 #include "common/safetensors.hpp"
 
 namespace examples::embeddings {
 
-struct dense_parameters {
-  std::size_t outputs;
-  std::size_t inputs;
-  std::span<const float> weights;
-  std::span<const float> bias;
-};
-
-struct norm_parameters {
-  std::span<const float> gain;
-  std::span<const float> bias;
-};
-
-struct block_parameters {
-  dense_parameters query;
-  dense_parameters key;
-  dense_parameters value;
-  dense_parameters attention_output;
-  norm_parameters attention_norm;
-  dense_parameters expand;
-  dense_parameters contract;
-  norm_parameters output_norm;
-};
-
-// A BERT encoder from a folder with config.json and model.safetensors. The spans point into the mapped file.
+// A BERT encoder from a folder with config.json and model.safetensors.
 struct bert_model {
   explicit bert_model(const std::filesystem::path& folder);
 
@@ -42,12 +18,10 @@ struct bert_model {
   std::size_t features;
   std::size_t inner_features;
   std::size_t heads;
+  std::size_t blocks;
   float eps;
-  std::span<const float> words;
-  std::span<const float> positions;
-  std::span<const float> segments;
-  norm_parameters embedding_norm;
-  std::vector<block_parameters> blocks;
+  // These point into the mapped file. A block's names start with its number, as in "0.query.weights".
+  named_tensors tensors;
 };
 
 }  // namespace examples::embeddings
