@@ -18,6 +18,9 @@
 namespace lamina::detail {
 inline namespace LAMINA_ISA {
 
+template <class Pair>
+using key_of = std::remove_cvref_t<decltype(boost::hana::first(std::declval<Pair>()))>;
+
 template <name Name, class Value>
 constexpr named_argument<Name, Value&&> refer_to(argument_name<Name> /*key*/, Value&& value) {
   return {std::forward<Value>(value)};
@@ -29,7 +32,7 @@ constexpr auto references_in(Given&& given) {
   if constexpr (is_bundle<Given>) {
     return boost::hana::unpack(std::forward<Given>(given), []<class... Pairs>(Pairs&&... pairs) {
       return boost::hana::make_tuple(
-          detail::refer_to(boost::hana::first(pairs), boost::hana::second(std::forward<Pairs>(pairs)))...);
+          detail::refer_to(key_of<Pairs>{}, boost::hana::second(std::forward<Pairs>(pairs)))...);
     });
   } else {
     return boost::hana::make_tuple(
