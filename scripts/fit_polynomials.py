@@ -131,7 +131,7 @@ def solve(fit: Fit) -> tuple[list[float], float]:
 def main() -> None:
     namespace = "lamina::detail::inline LAMINA_ISA::simd"
     print("// Written by scripts/fit_polynomials.py. Coefficients run from the constant term up.")
-    print(f"#pragma once\n\n#include <lamina/program/isa.hpp>\n\nnamespace {namespace} {{")
+    print(f"#pragma once\n\n#include <lamina/support/isa.hpp>\n\nnamespace {namespace} {{")
     for fit in FITS:
         coefficients, error = solve(fit)
         print(f"\n// {fit.meaning}, with a relative error of {error:.1e}.")

@@ -3,7 +3,7 @@
 #include <string_view>
 #include <vector>
 
-#include <lamina/program/plan.hpp>
+#include <lamina/plan/plan.hpp>
 
 namespace emit {
 

@@ -10,7 +10,7 @@
 #include <string_view>
 #include <vector>
 
-#include <lamina/program/arguments.hpp>
+#include <lamina/ir/arguments.hpp>
 
 namespace lamina::testing {
 

@@ -10,7 +10,7 @@
 #include <stdexcept>
 #include <utility>
 
-#include <lamina/program/overlap.hpp>
+#include <lamina/call/overlap.hpp>
 #include <lamina/reference/elements.hpp>
 
 namespace lamina::testing {

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include <lamina/program/arguments.hpp>
+#include <lamina/ir/arguments.hpp>
 
 namespace lamina::testing {
 

@@ -6,7 +6,7 @@
 #include <type_traits>
 #include <vector>
 
-#include <lamina/program/plan.hpp>
+#include <lamina/plan/plan.hpp>
 
 #include "support/array.hpp"
 

@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include <lamina/kokkos/evaluator/call.hpp>
-#include <lamina/program/plan.hpp>
+#include <lamina/plan/plan.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu {
 

@@ -6,12 +6,12 @@
 #include <span>
 #include <utility>
 
+#include <lamina/call/bind.hpp>
 #include <lamina/kokkos/contraction/stage.hpp>
 #include <lamina/kokkos/heap_block.hpp>
 #include <lamina/kokkos/map.hpp>
 #include <lamina/kokkos/row/stage.hpp>
 #include <lamina/kokkos/table_map.hpp>
-#include <lamina/program/bind.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu {
 

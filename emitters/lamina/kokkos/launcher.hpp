@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include <lamina/kokkos/evaluator/call.hpp>
-#include <lamina/program/float_mode.hpp>
+#include <lamina/support/float_mode.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu {
 

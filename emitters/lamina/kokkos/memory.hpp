@@ -6,9 +6,9 @@
 
 #include <Kokkos_Core.hpp>
 
-#include <lamina/expr/gather.hpp>
+#include <lamina/call/gather.hpp>
+#include <lamina/ir/arguments.hpp>
 #include <lamina/kokkos/contraction/packed.hpp>
-#include <lamina/program/arguments.hpp>
 #include <lamina/views/view.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu {

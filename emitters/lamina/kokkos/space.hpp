@@ -10,7 +10,7 @@
 #endif
 
 #include <lamina/kokkos/launcher.hpp>
-#include <lamina/program/error.hpp>
+#include <lamina/support/error.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu {
 

@@ -3,8 +3,8 @@
 
 #include <cstdint>
 
+#include <lamina/call/loops.hpp>
 #include <lamina/kokkos/evaluator/sweep.hpp>
-#include <lamina/program/loops.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu {
 

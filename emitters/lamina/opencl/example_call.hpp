@@ -12,9 +12,9 @@
 #include <utility>
 #include <vector>
 
+#include <lamina/call/bind.hpp>
 #include <lamina/opencl/print/text.hpp>
 #include <lamina/opencl/stage_call.hpp>
-#include <lamina/program/bind.hpp>
 
 namespace lamina::opencl {
 

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include <lamina/expr/gather.hpp>
+#include <lamina/call/gather.hpp>
 #include <lamina/opencl/contraction/pack.hpp>
 #include <lamina/opencl/contraction/tune.hpp>
 #include <lamina/opencl/runtime/launcher.hpp>

@@ -10,7 +10,7 @@
 
 #include <lamina/opencl/print/text.hpp>
 #include <lamina/opencl/stage_call.hpp>
-#include <lamina/program/error.hpp>
+#include <lamina/support/error.hpp>
 
 namespace lamina::opencl::detail {
 

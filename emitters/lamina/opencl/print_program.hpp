@@ -7,8 +7,8 @@
 #include <string>
 #include <string_view>
 
+#include <lamina/ir/formula.hpp>
 #include <lamina/opencl/schedule.hpp>
-#include <lamina/program/formula.hpp>
 
 namespace lamina::opencl::detail {
 

@@ -3,11 +3,11 @@
 #include <cstdint>
 #include <initializer_list>
 
+#include <lamina/analysis/binding.hpp>
+#include <lamina/ir/arguments.hpp>
+#include <lamina/ir/ranges.hpp>
 #include <lamina/opencl/device.hpp>
-#include <lamina/program/arguments.hpp>
-#include <lamina/program/binding.hpp>
-#include <lamina/program/plan.hpp>
-#include <lamina/program/ranges.hpp>
+#include <lamina/plan/plan.hpp>
 
 namespace lamina::opencl {
 

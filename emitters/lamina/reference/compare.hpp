@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include <lamina/program/formula.hpp>
+#include <lamina/ir/formula.hpp>
 #include <lamina/reference/interpreter.hpp>
 
 namespace lamina {

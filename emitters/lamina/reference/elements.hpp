@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <cstring>
 
-#include <lamina/program/isa.hpp>
-#include <lamina/program/type.hpp>
+#include <lamina/ir/type.hpp>
+#include <lamina/support/isa.hpp>
 
 namespace lamina::reference::detail {
 inline namespace LAMINA_ISA {

@@ -5,9 +5,9 @@
 #include <cstdint>
 #include <vector>
 
-#include <lamina/program/arguments.hpp>
-#include <lamina/program/arithmetic.hpp>
-#include <lamina/program/bind.hpp>
+#include <lamina/call/bind.hpp>
+#include <lamina/ir/arguments.hpp>
+#include <lamina/ir/arithmetic.hpp>
 #include <lamina/reference/elements.hpp>
 
 namespace lamina::reference::detail {

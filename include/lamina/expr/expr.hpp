@@ -4,7 +4,7 @@
 #include <initializer_list>
 #include <type_traits>
 
-#include <lamina/program/written.hpp>
+#include <lamina/ir/written.hpp>
 
 // The language's functions and operators live beside expr, where argument-dependent lookup finds them.
 namespace lamina::detail::language {

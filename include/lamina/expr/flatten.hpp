@@ -13,7 +13,7 @@
 #include <boost/hana/unpack.hpp>
 
 #include <lamina/expr/named.hpp>
-#include <lamina/program/isa.hpp>
+#include <lamina/support/isa.hpp>
 
 namespace lamina::detail {
 inline namespace LAMINA_ISA {

@@ -4,8 +4,8 @@
 
 #include <lamina/expr/expr.hpp>
 #include <lamina/expr/mistakes.hpp>
-#include <lamina/program/lower.hpp>
-#include <lamina/program/planner.hpp>
+#include <lamina/ir/lower.hpp>
+#include <lamina/plan/planner.hpp>
 
 namespace lamina {
 namespace detail {

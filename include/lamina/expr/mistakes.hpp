@@ -1,7 +1,7 @@
 #pragma once
 
 #include <lamina/expr/name.hpp>
-#include <lamina/program/program.hpp>
+#include <lamina/ir/program.hpp>
 
 // Instantiating one of these stops the compiler: its name states the mistake, and its argument the culprit.
 namespace lamina::detail::mistakes {

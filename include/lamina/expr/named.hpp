@@ -9,7 +9,7 @@
 #include <boost/hana/type.hpp>
 
 #include <lamina/expr/name.hpp>
-#include <lamina/program/program.hpp>
+#include <lamina/ir/program.hpp>
 
 namespace lamina {
 namespace detail {

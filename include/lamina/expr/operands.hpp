@@ -7,7 +7,7 @@
 #include <lamina/expr/expr.hpp>
 #include <lamina/expr/mistakes.hpp>
 #include <lamina/expr/name.hpp>
-#include <lamina/program/convert.hpp>
+#include <lamina/ir/convert.hpp>
 
 namespace lamina {
 namespace detail::language {

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <type_traits>
 
-#include <lamina/program/arguments.hpp>
-#include <lamina/program/error.hpp>
+#include <lamina/ir/arguments.hpp>
+#include <lamina/support/error.hpp>
 
 namespace lamina::detail {
 

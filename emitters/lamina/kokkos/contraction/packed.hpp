@@ -5,10 +5,10 @@
 #include <cstdint>
 #include <new>
 
-#include <lamina/expr/gather.hpp>
+#include <lamina/call/check_views.hpp>
+#include <lamina/call/gather.hpp>
 #include <lamina/kokkos/contraction/packing.hpp>
 #include <lamina/kokkos/heap_block.hpp>
-#include <lamina/program/check_views.hpp>
 
 namespace lamina::detail {
 template <class T, int Rank>

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include <lamina/program/isa.hpp>
+#include <lamina/support/isa.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu::contraction {
 

@@ -6,9 +6,9 @@
 
 #include <cstdint>
 
+#include <lamina/analysis/host_values.hpp>
 #include <lamina/kokkos/contraction/kernels.hpp>
 #include <lamina/kokkos/contraction/walk.hpp>
-#include <lamina/program/host_values.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu::contraction {
 

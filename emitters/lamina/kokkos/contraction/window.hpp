@@ -3,7 +3,7 @@
 #pragma once
 
 #include <lamina/kokkos/contraction/problem.hpp>
-#include <lamina/program/stack.hpp>
+#include <lamina/support/stack.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu::contraction {
 

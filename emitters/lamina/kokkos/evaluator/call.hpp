@@ -4,12 +4,12 @@
 #include <cstddef>
 #include <cstdint>
 
+#include <lamina/analysis/binding.hpp>
+#include <lamina/ir/arguments.hpp>
+#include <lamina/ir/ranges.hpp>
 #include <lamina/kokkos/evaluator/phase.hpp>
-#include <lamina/program/arguments.hpp>
-#include <lamina/program/binding.hpp>
-#include <lamina/program/plan.hpp>
-#include <lamina/program/ranges.hpp>
-#include <lamina/program/stack.hpp>
+#include <lamina/plan/plan.hpp>
+#include <lamina/support/stack.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu {
 

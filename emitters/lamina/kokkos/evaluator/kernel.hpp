@@ -10,8 +10,8 @@
 #include <lamina/kokkos/evaluator/operations.hpp>
 #include <lamina/kokkos/evaluator/reducer.hpp>
 #include <lamina/kokkos/evaluator/scopes.hpp>
-#include <lamina/program/plan.hpp>
-#include <lamina/program/stack.hpp>
+#include <lamina/plan/plan.hpp>
+#include <lamina/support/stack.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu {
 

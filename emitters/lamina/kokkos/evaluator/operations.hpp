@@ -3,9 +3,9 @@
 
 #include <cstdint>
 
+#include <lamina/ir/op.hpp>
+#include <lamina/ir/type.hpp>
 #include <lamina/kokkos/simd/simd.hpp>
-#include <lamina/program/op.hpp>
-#include <lamina/program/type.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu {
 

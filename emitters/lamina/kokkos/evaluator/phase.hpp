@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <initializer_list>
 
+#include <lamina/ir/program.hpp>
 #include <lamina/kokkos/simd/vector.hpp>
-#include <lamina/program/program.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu {
 

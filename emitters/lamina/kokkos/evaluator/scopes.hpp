@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include <lamina/kokkos/evaluator/phase.hpp>
-#include <lamina/program/plan.hpp>
+#include <lamina/plan/plan.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu {
 

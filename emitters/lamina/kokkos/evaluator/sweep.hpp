@@ -6,7 +6,7 @@
 
 #include <lamina/kokkos/evaluator/recorder.hpp>
 #include <lamina/kokkos/evaluator/room.hpp>
-#include <lamina/program/stack.hpp>
+#include <lamina/support/stack.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu {
 

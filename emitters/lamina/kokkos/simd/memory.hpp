@@ -2,7 +2,7 @@
 #pragma once
 
 #include <lamina/kokkos/simd/arithmetic.hpp>
-#include <lamina/program/half.hpp>
+#include <lamina/support/half.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::simd {
 

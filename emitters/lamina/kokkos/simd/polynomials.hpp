@@ -1,7 +1,7 @@
 // Written by scripts/fit_polynomials.py. Coefficients run from the constant term up.
 #pragma once
 
-#include <lamina/program/isa.hpp>
+#include <lamina/support/isa.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::simd {
 

@@ -5,7 +5,7 @@
 #include <type_traits>
 #include <utility>
 
-#include <lamina/program/isa.hpp>
+#include <lamina/support/isa.hpp>
 
 // Unoptimised builds call these functions, which compiles much faster than inlining them.
 #if defined(__OPTIMIZE__)

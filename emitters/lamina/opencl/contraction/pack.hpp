@@ -9,7 +9,7 @@
 #include <cstdint>
 #include <utility>
 
-#include <lamina/expr/gather.hpp>
+#include <lamina/call/gather.hpp>
 #include <lamina/opencl/runtime/launcher.hpp>
 #include <lamina/opencl/view.hpp>
 

@@ -11,7 +11,7 @@
 
 #include <lamina/opencl/contraction/shapes.hpp>
 #include <lamina/opencl/print/text.hpp>
-#include <lamina/program/error.hpp>
+#include <lamina/support/error.hpp>
 
 namespace lamina::opencl {
 namespace detail {

@@ -12,7 +12,7 @@
 #include <vector>
 
 #include <lamina/opencl/print/program_printer.hpp>
-#include <lamina/program/error.hpp>
+#include <lamina/support/error.hpp>
 
 namespace lamina::opencl::detail {
 

@@ -23,7 +23,7 @@
 #include <utility>
 
 #include <lamina/opencl/print/text.hpp>
-#include <lamina/program/error.hpp>
+#include <lamina/support/error.hpp>
 
 namespace lamina::opencl::detail {
 

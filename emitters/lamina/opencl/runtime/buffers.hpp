@@ -5,9 +5,9 @@
 #include <cstddef>
 #include <cstdint>
 
+#include <lamina/call/check_views.hpp>
 #include <lamina/opencl/runtime/api.hpp>
 #include <lamina/opencl/stage_call.hpp>
-#include <lamina/program/check_views.hpp>
 
 namespace lamina::opencl::detail {
 

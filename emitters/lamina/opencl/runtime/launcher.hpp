@@ -12,11 +12,11 @@
 #include <utility>
 #include <vector>
 
+#include <lamina/call/bind.hpp>
 #include <lamina/opencl/runtime/buffers.hpp>
 #include <lamina/opencl/runtime/describe.hpp>
 #include <lamina/opencl/runtime/scratch_pool.hpp>
 #include <lamina/opencl/runtime/variant_cache.hpp>
-#include <lamina/program/bind.hpp>
 
 namespace lamina::opencl {
 

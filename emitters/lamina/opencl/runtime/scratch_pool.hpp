@@ -5,9 +5,9 @@
 #include <cstdint>
 #include <vector>
 
+#include <lamina/ir/program.hpp>
 #include <lamina/opencl/launch.hpp>
 #include <lamina/opencl/runtime/api.hpp>
-#include <lamina/program/program.hpp>
 
 namespace lamina::opencl::detail {
 

@@ -9,9 +9,9 @@
 #include <cstddef>
 #include <cstdint>
 
+#include <lamina/call/loops.hpp>
 #include <lamina/opencl/launch.hpp>
 #include <lamina/opencl/stage_call.hpp>
-#include <lamina/program/loops.hpp>
 
 namespace lamina::opencl::detail {
 

@@ -1,0 +1,150 @@
+// The steps of binding that every program needs: its views, its extents, and its bare subscripts.
+#pragma once
+
+#include <cstdint>
+
+#include <lamina/analysis/binding.hpp>
+#include <lamina/call/check_views.hpp>
+#include <lamina/ir/arguments.hpp>
+#include <lamina/support/error.hpp>
+
+namespace lamina::detail {
+inline namespace LAMINA_ISA {
+
+// Whether an axis stays inside its tensor by its index's extent alone.
+[[gnu::always_inline]] constexpr bool is_plain_axis(const access& place, int axis) {
+  return place.axes[axis].kind == subscript_kind::bare && !place.padded();
+}
+
+class binder {
+ public:
+  binder(const program& code, const arguments& call, binding& result)
+      : code_(code), call_(call), result_(result) {}
+
+  // The first step. It leaves out the extents that are given.
+  [[gnu::noinline]] void find_extents() {
+    check_views(code_, call_);
+    infer_extents();
+    check_extent_values();
+  }
+
+  void give_extent(int index, std::int64_t given) {
+    const char* const name = code_.indices[index].name;
+    std::int64_t& extent = result_.extents[index];
+    if (given < 0) fail(code_.name, {"index \"", name, "\" is given the negative extent ", given});
+    if (has(inferred_, index) && given != extent) {
+      fail(code_.name, {"index \"", name, "\" is given as ", given, " but is ", extent, " in ",
+                        tensor_name(sources_[index].tensor), " (axis ", sources_[index].axis, ")"});
+    }
+    extent = given;
+  }
+
+  // The last step. It leaves out the axes that are not plain.
+  [[gnu::noinline]] void bind_accesses() {
+    check_extents();
+    result_.scratch_bytes = 0;
+    for (int id = 0; id < code_.accesses.size(); ++id) bind_access(code_.accesses[id], result_.accesses[id]);
+  }
+
+  index_set empty_indices() const { return empty_; }
+
+ private:
+  struct axis_name {
+    int tensor;
+    int axis;
+  };
+
+  const char* tensor_name(int tensor) const { return code_.tensors[tensor].name; }
+
+  void infer_extents() {
+    for (const access& place : code_.accesses) {
+      for (int axis = 0; axis < place.rank; ++axis) {
+        if (!is_plain_axis(place, axis)) continue;
+        const int index = code_.nodes[place.axes[axis].value].symbol;
+        const std::int64_t extent = call_.tensors[place.tensor].extents[axis];
+        if (!has(inferred_, index)) {
+          inferred_ |= only(index);
+          sources_[index] = {place.tensor, axis};
+          result_.extents[index] = extent;
+        } else if (result_.extents[index] != extent) {
+          fail(code_.name, {"index \"", code_.indices[index].name, "\" is ", result_.extents[index], " in ",
+                            tensor_name(sources_[index].tensor), " (axis ", sources_[index].axis, ") but ",
+                            extent, " in ", tensor_name(place.tensor), " (axis ", axis, ")"});
+        }
+      }
+    }
+  }
+
+  void check_extent_values() const {
+    for (const int id : code_.extent_values) {
+      const node& each = code_.nodes[id];
+      const bool is_of_index = each.code == op::extent;
+      const std::int64_t extent = is_of_index ? result_.extents[each.symbol]
+                                              : call_.tensors[each.symbol].extents[each.constant.integer];
+      if (extent <= INT32_MAX) continue;
+      fail(code_.name,
+           {"the extent of ", is_of_index ? code_.indices[each.symbol].name : tensor_name(each.symbol),
+            " is used as an int32 value, but is ", extent});
+    }
+  }
+
+  void check_extents() {
+    for (int index = 0; index < code_.indices.size(); ++index) {
+      const std::int64_t extent = result_.extents[index];
+      if (has(code_.value_indices, index) && extent > INT32_MAX) {
+        fail(code_.name, {"index \"", code_.indices[index].name,
+                          "\" is used as an int32 value, but has the extent ", extent});
+      }
+      if (extent == 0) empty_ |= only(index);
+    }
+    // Every loop nest runs over the indices of an access or of a reduction, so only those products need fit.
+    if (fits(only(code_.indices.size()) - 1)) return;
+    for (const node& each : code_.nodes) {
+      if (!fits(each.indices | each.bound)) fail(code_.name, {"the product of its extents overflows"});
+    }
+  }
+
+  [[gnu::noinline]] bool fits(index_set indices) const {
+    std::int64_t points = 1;
+    for (const int index : members{indices & ~empty_}) {
+      if (!multiply_within_limit(points, result_.extents[index])) return false;
+    }
+    return true;
+  }
+
+  [[gnu::always_inline]] void bind_access(const access& place, bound_access& bound) {
+    bound.offset = 0;
+    bound.inside = only(place.rank) - 1;
+#pragma GCC unroll 16
+    for (std::int64_t& stride : bound.strides) stride = 0;
+    if (code_.tensors[place.tensor].use == role::temporary) return bind_temporary(place, bound);
+    const tensor_argument& view = call_.tensors[place.tensor];
+    for (int axis = 0; axis < place.rank; ++axis) {
+      if (is_plain_axis(place, axis) && view.extents[axis] > 1)
+        bound.strides[code_.nodes[place.axes[axis].value].symbol] += view.strides[axis];
+    }
+  }
+
+  [[gnu::cold]] void bind_temporary(const access& place, bound_access& bound) {
+    std::int64_t count = 1;
+    for (int index = code_.indices.size() - 1; index >= 0; --index) {
+      if (!has(place.indices, index)) continue;
+      bound.strides[index] = count;
+      count *= result_.extents[index];
+    }
+    const std::int64_t bytes = count * size_of(code_.tensors[place.tensor].element);
+    bound.scratch_offset = result_.scratch_bytes;
+    result_.scratch_bytes += rounded_up(bytes, scratch_alignment);
+    if (result_.scratch_bytes > max_count) fail(code_.name, {"the size of its scratch memory overflows"});
+  }
+
+  const program& code_;
+  const arguments& call_;
+  binding& result_;
+  index_set inferred_ = 0;
+  index_set empty_ = 0;
+  axis_name sources_[max_indices];
+};
+
+}  // namespace LAMINA_ISA
+}  // namespace lamina::detail
