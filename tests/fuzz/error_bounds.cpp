@@ -49,7 +49,7 @@ double error_bounds::of(int id) {
     const auto [entry, fresh] = known.by_point.try_emplace(values_.point_of(each.indices));
     if (fresh) entry->second = each.code == op::argmax ? of_argmax(each) : of_reduction(id);
     bound = entry->second;
-  } else if (each.code >= op::load) {
+  } else if (!detail::is_leaf(each.code)) {
     bound = each.code == op::load ? of_load(code_.accesses[each.symbol]) : of_operation(id);
   }
   known.stamp = stamp;

@@ -32,7 +32,7 @@ int expression_maker::scalar(type declared, double low, double high) {
 }
 
 int expression_maker::operation(op code, const std::vector<int>& operands, type element) {
-  bool is_float = code >= op::sqrt && code <= op::pow;
+  bool is_float = detail::needs_floats(code);
   for (const int operand : operands) is_float = is_float || layer_.terms[operand].is_float;
   if (element != type::none) is_float = detail::is_float(element);
   if (detail::is_comparison(code) || code == op::argmax) is_float = false;

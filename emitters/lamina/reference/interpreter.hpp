@@ -147,7 +147,7 @@ class interpreter {
     if (known.unwrapped_stamp != stamp) {
       const std::int64_t a = unwrapped(each.operands[0]);
       const std::int64_t b = arity(each.code) == 2 ? unwrapped(each.operands[1]) : 0;
-      known.unwrapped = each.code == op::convert ? a : integer_operation(each.code, type::i64, a, b);
+      known.unwrapped = each.code == op::convert ? a : apply(each.code, type::i64, {a, 0}, {b, 0}).integer;
       known.unwrapped_stamp = stamp;
     }
     return known.unwrapped;
@@ -165,18 +165,8 @@ class interpreter {
   }
 
   number compute(const node& each) {
-    switch (each.code) {
-      case op::constant: return each.constant;
-      case op::scalar: return call_.scalars[each.symbol];
-      case op::extent: return {sizes_.extents[each.symbol], 0};
-      case op::axis_extent: return {call_.tensors[each.symbol].extents[each.constant.integer], 0};
-      case op::load: return load(code_.accesses[each.symbol]);
-      default: break;
-    }
-    number operands[3] = {};
-    for (int position = 0; position < arity(each.code); ++position)
-      operands[position] = value(each.operands[position]);
-    return evaluate(code_, each, operands[0], operands[1], operands[2]);
+    if (each.code == op::load) return load(code_.accesses[each.symbol]);
+    return host_value(code_, each, call_, sizes_.extents, [this](int input) { return value(input); });
   }
 
   number remembered_reduction(const node& each, memo& known) {
@@ -201,7 +191,7 @@ class interpreter {
     std::int64_t total =
         step == op::max ? whole.low : (step == op::min ? whole.high : (step == op::add ? 0 : 1));
     for_each_point(each.bound, [&] {
-      total = integer_operation(step, type::i64, total, value(each.operands[0]).integer);
+      total = apply(step, type::i64, {total, 0}, value(each.operands[0])).integer;
     });
     return {wrapped_to(each.result, total), 0};
   }
@@ -214,7 +204,7 @@ class interpreter {
       return static_cast<double>(total);
     }
     double total = step == op::multiply ? 1 : (step == op::max ? -HUGE_VAL : HUGE_VAL);
-    for_each_point(each.bound, [&] { total = real_operation(step, total, value(each.operands[0]).real); });
+    for_each_point(each.bound, [&] { total = apply(step, type::f64, {0, total}, value(each.operands[0])).real; });
     return total;
   }
 

@@ -3,12 +3,24 @@
 #include <cstdint>
 
 #include <lamina/analysis/binding.hpp>
-#include <lamina/call/check_views.hpp>
 #include <lamina/ir/arguments.hpp>
 #include <lamina/ir/arithmetic.hpp>
 
 namespace lamina::detail {
 inline namespace LAMINA_ISA {
+
+// The value of a node that is no index, load or reduction. `operand(id)` gives those of its operands.
+template <class Operand>
+number host_value(const program& code, const node& each, const arguments& call, const std::int64_t* extents,
+                  const Operand& operand) {
+  if (each.code == op::constant) return each.constant;
+  if (each.code == op::scalar) return call.scalars[each.symbol];
+  if (each.code == op::extent) return {extents[each.symbol], 0};
+  if (each.code == op::axis_extent) return {call.tensors[each.symbol].extents[each.constant.integer], 0};
+  number operands[3] = {};
+  for (int position = 0; position < arity(each.code); ++position) operands[position] = operand(each.operands[position]);
+  return evaluate(code, each, operands[0], operands[1], operands[2]);
+}
 
 // constant + the sum of position[index] * coefficients[index].
 struct affine_form {
@@ -39,7 +51,7 @@ class host_values {
   // Precondition: the extents that are not given are known.
   void evaluate_uniform_nodes() {
     for (const int id : code_.host_nodes) {
-      if (code_.nodes[id].uniform) table_[id].value = value_of(code_.nodes[id]);
+      if (code_.nodes[id].uniform) table_[id].value = host_value(code_, code_.nodes[id], call_, sizes_.extents, [&](int input) { return value(input); });
     }
   }
 
@@ -88,20 +100,6 @@ class host_values {
   }
 
  private:
-  number value_of(const node& each) const {
-    switch (each.code) {
-      case op::constant: return each.constant;
-      case op::scalar: return call_.scalars[each.symbol];
-      case op::extent: return {sizes_.extents[each.symbol], 0};
-      case op::axis_extent: return {call_.tensors[each.symbol].extents[each.constant.integer], 0};
-      default: break;
-    }
-    const auto operand = [&](int position) {
-      return position < arity(each.code) ? table_[each.operands[position]].value : number{};
-    };
-    return evaluate(code_, each, operand(0), operand(1), operand(2));
-  }
-
   void bound_node(int id) {
     const node& each = code_.nodes[id];
     table_[id].known = certainty::takes_every_value;
@@ -123,13 +121,14 @@ class host_values {
   certainty certainty_of(const node& each) const {
     const certainty left = table_[each.operands[0]].known;
     if (each.code == op::negate) return left;
-    if (each.code < op::divide || each.code > op::multiply) return certainty::bounded;
+    const bool divides = each.code == op::divide || each.code == op::remainder;
+    if (!divides && !is_ring_operation(each.code)) return certainty::bounded;
     const node& a = code_.nodes[each.operands[0]];
     const node& b = code_.nodes[each.operands[1]];
     const certainty right = table_[each.operands[1]].known;
     const certainty weaker = left < right ? left : right;
     const certainty extremes = weaker == certainty::bounded ? weaker : certainty::reaches_bounds;
-    if (each.code == op::divide || each.code == op::remainder) {
+    if (divides) {
       if (!b.uniform || table_[each.operands[1]].bounds.low <= 0) return certainty::bounded;
       if (each.code == op::divide) return left;
       return left == certainty::takes_every_value ? extremes : certainty::bounded;

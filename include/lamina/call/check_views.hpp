@@ -9,14 +9,6 @@
 namespace lamina::detail {
 inline namespace LAMINA_ISA {
 
-// No count of elements or points may pass this, which leaves room to add a few and to count them in bytes.
-inline constexpr std::int64_t max_count = std::int64_t{1} << 56;
-
-// Multiplies `total` by `factor`, unless the result would be past max_count either way.
-[[gnu::always_inline]] inline bool multiply_within_limit(std::int64_t& total, std::int64_t factor) {
-  return !__builtin_mul_overflow(total, factor, &total) && total <= max_count && total >= -max_count;
-}
-
 // The addresses of the first and last byte that the view spans; low > high if it has none.
 inline range check_view(const char* layer, const tensor_symbol& tensor, const tensor_argument& view) {
   std::int64_t count = 1;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <numeric>
 
 #include <lamina/ir/arguments.hpp>
 #include <lamina/ir/ranges.hpp>
@@ -37,7 +38,7 @@ class bounded_equation {
     std::int64_t divisor = 0;
     for (term& each : terms_) {
       each.reach = reach += each.coefficient * each.most;
-      each.divisor = divisor = common_divisor(each.coefficient, divisor);
+      each.divisor = divisor = std::gcd(each.coefficient, divisor);
     }
     return solve(terms_.size(), target_);
   }
@@ -49,10 +50,6 @@ class bounded_equation {
     std::int64_t reach;    // the most that this term and the smaller ones add up to
     std::int64_t divisor;  // which divides all that they add up to
   };
-
-  static std::int64_t common_divisor(std::int64_t a, std::int64_t b) {
-    return b == 0 ? a : common_divisor(b, a % b);
-  }
 
   [[gnu::cold]] bool solve(int count, std::int64_t target) {
     if (count == 0) return target == 0;

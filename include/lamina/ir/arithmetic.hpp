@@ -20,103 +20,92 @@ inline std::int64_t saturated(number value, type from, type to) {
   return value.real >= static_cast<double>(whole.high) ? whole.high : static_cast<std::int64_t>(value.real);
 }
 
-// Before wrapping to `result`.
-inline std::int64_t integer_operation(op code, type result, std::int64_t a, std::int64_t b) {
-  const auto left = static_cast<std::uint64_t>(a);
-  const auto right = static_cast<std::uint64_t>(b);
-  const auto count = static_cast<int>(right % (result == type::i64 ? 64 : 32));
-  const auto negated = static_cast<std::int64_t>(0 - left);
-  switch (code) {
-    case op::negate: return negated;
-    case op::abs: return a < 0 ? negated : a;
-    case op::bit_not: return result == type::boolean ? 1 - a : ~a;
-    case op::add: return static_cast<std::int64_t>(left + right);
-    case op::subtract: return static_cast<std::int64_t>(left - right);
-    case op::multiply: return static_cast<std::int64_t>(left * right);
-    case op::divide: return b == 0 ? 0 : (b == -1 ? negated : floor_divide(a, b));
-    case op::remainder: return b == 0 || b == -1 ? 0 : a % b + (a % b != 0 && (a < 0) != (b < 0) ? b : 0);
-    case op::min: return least(a, b);
-    case op::max: return greatest(a, b);
-    case op::bit_and: return a & b;
-    case op::bit_or: return a | b;
-    case op::bit_xor: return a ^ b;
-    case op::shift_left: return static_cast<std::int64_t>(left << count);
-    default: return a >> count;
-  }
-}
-
-// Rounded to float, this is the correctly rounded float result of + - * / and sqrt too.
-[[gnu::noinline]] inline double real_operation(op code, double a, double b) {
-  switch (code) {
-    case op::negate: return -a;
-    case op::abs: return std::fabs(a);
-    case op::floor: return std::floor(a);
-    case op::ceil: return std::ceil(a);
-    case op::round: return std::round(a);
-    case op::rint: return std::rint(a);
-    case op::sqrt: return std::sqrt(a);
-    case op::exp: return std::exp(a);
-    case op::expm1: return std::expm1(a);
-    case op::log: return std::log(a);
-    case op::log1p: return std::log1p(a);
-    case op::log2: return std::log2(a);
-    case op::tanh: return std::tanh(a);
-    case op::erf: return std::erf(a);
-    case op::erfc: return std::erfc(a);
-    case op::sin: return std::sin(a);
-    case op::cos: return std::cos(a);
-    case op::tan: return std::tan(a);
-    case op::asin: return std::asin(a);
-    case op::acos: return std::acos(a);
-    case op::atan: return std::atan(a);
-    case op::sinh: return std::sinh(a);
-    case op::cosh: return std::cosh(a);
-    case op::pow: return std::pow(a, b);
-    case op::divide: return a / b;
-    case op::add: return a + b;
-    case op::subtract: return a - b;
-    case op::multiply: return a * b;
-    case op::min: return a < b || __builtin_isnan(a) ? a : b;
-    default: return a > b || __builtin_isnan(a) ? a : b;
-  }
-}
-
-template <class T>
-bool compare(op code, T a, T b) {
-  if (code == op::less) return a < b;
-  if (code == op::less_equal) return a <= b;
-  return (a == b) == (code == op::equal);
-}
-
 inline number narrowed(number value, type storage) {
   if (storage == type::f16) return {0, half(static_cast<float>(value.real))};
   if (storage == type::bf16) return {0, bfloat16(static_cast<float>(value.real))};
   return is_float(storage) ? value : number{wrapped_to(storage, value.integer), 0};
 }
 
+// An element-wise operation other than a conversion, before it is wrapped or rounded to its type. `held` is
+// the type of the operands. Rounded to float, this is the correctly rounded result of + - * / and sqrt too.
+[[gnu::noinline]] inline number apply(op code, type held, number a, number b = {}, number c = {}) {
+  const double x = a.real, y = b.real;
+  const auto left = static_cast<std::uint64_t>(a.integer), right = static_cast<std::uint64_t>(b.integer);
+  const auto count = static_cast<int>(right % (held == type::i64 ? 64 : 32));
+  const bool floats = is_float(held);
+  const auto real = [](double value) { return number{0, value}; };
+  const auto whole = [](auto value) { return number{static_cast<std::int64_t>(value), 0}; };
+  LAMINA_BEGIN_EXHAUSTIVE
+  switch (code) {
+    case op::negate: return floats ? real(-x) : whole(0 - left);
+    case op::abs: return floats ? real(std::fabs(x)) : whole(a.integer < 0 ? 0 - left : left);
+    case op::add: return floats ? real(x + y) : whole(left + right);
+    case op::subtract: return floats ? real(x - y) : whole(left - right);
+    case op::multiply: return floats ? real(x * y) : whole(left * right);
+    case op::divide:
+      if (floats) return real(x / y);
+      return b.integer == 0 || b.integer == -1 ? whole(left * right) : whole(floor_divide(a.integer, b.integer));
+    case op::remainder:
+      if (b.integer == 0 || b.integer == -1) return whole(0);
+      return whole(left - static_cast<std::uint64_t>(floor_divide(a.integer, b.integer)) * right);
+    case op::min: return floats ? real(x < y || __builtin_isnan(x) ? x : y) : whole(least(a.integer, b.integer));
+    case op::max: return floats ? real(x > y || __builtin_isnan(x) ? x : y) : whole(greatest(a.integer, b.integer));
+    case op::fma:
+      if (held == type::f64) return real(std::fma(x, y, c.real));
+      return real(__builtin_fmaf(static_cast<float>(x), static_cast<float>(y), static_cast<float>(c.real)));
+    case op::floor: return real(std::floor(x));
+    case op::ceil: return real(std::ceil(x));
+    case op::round: return real(std::round(x));
+    case op::rint: return real(std::rint(x));
+    case op::sqrt: return real(std::sqrt(x));
+    case op::rsqrt: return real(1 / rounded_to(held, std::sqrt(x)));
+    case op::exp: return real(std::exp(x));
+    case op::expm1: return real(std::expm1(x));
+    case op::log: return real(std::log(x));
+    case op::log1p: return real(std::log1p(x));
+    case op::log2: return real(std::log2(x));
+    case op::tanh: return real(std::tanh(x));
+    case op::erf: return real(std::erf(x));
+    case op::erfc: return real(std::erfc(x));
+    case op::sin: return real(std::sin(x));
+    case op::cos: return real(std::cos(x));
+    case op::tan: return real(std::tan(x));
+    case op::asin: return real(std::asin(x));
+    case op::acos: return real(std::acos(x));
+    case op::atan: return real(std::atan(x));
+    case op::sinh: return real(std::sinh(x));
+    case op::cosh: return real(std::cosh(x));
+    case op::pow: return real(std::pow(x, y));
+    case op::bit_not: return whole(held == type::boolean ? 1 - left : ~left);
+    case op::bit_and: return whole(left & right);
+    case op::bit_or: return whole(left | right);
+    case op::bit_xor: return whole(left ^ right);
+    case op::shift_left: return whole(left << count);
+    case op::shift_right: return whole(a.integer >> count);
+    case op::less: return whole(floats ? x < y : a.integer < b.integer);
+    case op::less_equal: return whole(floats ? x <= y : a.integer <= b.integer);
+    case op::equal: return whole(floats ? x == y : left == right);
+    case op::not_equal: return whole(floats ? x != y : left != right);
+    case op::select: return a.integer != 0 ? b : c;
+    // clang-format off
+    case op::constant: case op::scalar: case op::index: case op::extent: case op::axis_extent: case op::load:
+    case op::convert: case op::narrow: case op::saturate:
+    case op::sum: case op::prod: case op::maximum: case op::minimum: case op::argmax: case op::count: break;
+      // clang-format on
+  }
+  LAMINA_END_EXHAUSTIVE
+  return {};
+}
+
 // The value of an element-wise node of `code`, from those of its operands.
 inline number evaluate(const program& code, const node& user, number a, number b = {}, number c = {}) {
   const type from = code.nodes[user.operands[0]].result;
-  const type result = user.result;
-  switch (user.code) {
-    case op::convert: return converted(a, from, result);
-    case op::narrow: return narrowed(a, user.storage);
-    case op::saturate: return {saturated(a, from, user.storage), 0};
-    case op::select: return a.integer != 0 ? b : c;
-    case op::rsqrt: return {0, rounded_to(result, 1 / rounded_to(result, std::sqrt(a.real)))};
-    case op::fma:
-      if (result == type::f64) return {0, std::fma(a.real, b.real, c.real)};
-      return {0, __builtin_fmaf(static_cast<float>(a.real), static_cast<float>(b.real),
-                                static_cast<float>(c.real))};
-    default: break;
-  }
-  if (is_comparison(user.code)) {
-    const bool holds =
-        is_float(from) ? compare(user.code, a.real, b.real) : compare(user.code, a.integer, b.integer);
-    return {holds ? 1 : 0, 0};
-  }
-  if (is_float(result)) return {0, rounded_to(result, real_operation(user.code, a.real, b.real))};
-  return {wrapped_to(result, integer_operation(user.code, result, a.integer, b.integer)), 0};
+  if (user.code == op::convert) return converted(a, from, user.result);
+  if (user.code == op::narrow) return narrowed(a, user.storage);
+  if (user.code == op::saturate) return {saturated(a, from, user.storage), 0};
+  const number exact = apply(user.code, from, a, b, c);
+  return is_float(user.result) ? number{0, rounded_to(user.result, exact.real)}
+                               : number{wrapped_to(user.result, exact.integer), 0};
 }
 
 }  // namespace LAMINA_ISA

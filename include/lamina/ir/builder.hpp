@@ -42,7 +42,7 @@ class program_builder {
   // op::narrow or op::saturate.
   constexpr int to_storage(op code, type storage, int id) {
     const node& from = (*this)[id];
-    const bool fits = is_float(storage) ? from.storage == storage || storage >= type::f32
+    const bool fits = is_float(storage) ? from.storage == storage || compute_type(storage) == storage
                                         : !is_float(from.result) && includes(range_of(storage), from.values);
     if (fits) return convert(id, compute_type(storage));
     node fresh = blank(code, compute_type(storage), id);
@@ -57,7 +57,7 @@ class program_builder {
     if (to == type::boolean) return operation(op::not_equal, to, id, constant(from.result, {}));
     if (from.code == op::constant) return constant(to, converted(from.constant, from.result, to));
     if ((from.code == op::extent || from.code == op::axis_extent) && from.result == type::i32 &&
-        to >= type::i64) {
+        (to == type::i64 || is_float(to))) {
       // So that a mean over more than 2^31 values has its count.
       from.result = type::i64;
       return convert(add(from), to);
@@ -199,7 +199,7 @@ class program_builder {
     if (any.code == op::negate || (any.code == op::convert && any.result == type::i64))
       return affine_.contains(a);
     if (any.code == op::multiply && !(*this)[a].uniform && !(*this)[b].uniform) return false;
-    return any.code >= op::add && any.code <= op::multiply && affine_.contains(a) && affine_.contains(b);
+    return is_ring_operation(any.code) && affine_.contains(a) && affine_.contains(b);
   }
 
   constexpr void remember(int id) {

@@ -67,7 +67,7 @@ class formula_printer {
     if (code == op::add || code == op::subtract) return adding;
     if (code == op::shift_left || code == op::shift_right) return shifting;
     if (is_comparison(code)) return comparing;
-    return code >= op::bit_and && code <= op::bit_xor ? bitwise : call;
+    return is_bitwise(code) ? bitwise : call;
   }
 
   [[gnu::cold]] void count_use(int id) {
@@ -125,7 +125,7 @@ class formula_printer {
 
   [[gnu::cold]] void append_call(const node& each) {
     text_ += name_of(each.code);
-    if (each.code >= op::convert && each.code <= op::saturate)
+    if (is_conversion(each.code))
       text_.append("<").append(name_of(each.storage)).append(">");
     text_ += '(';
     if (each.code == op::argmax) {

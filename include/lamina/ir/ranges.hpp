@@ -3,27 +3,11 @@
 #include <cstdint>
 
 #include <lamina/ir/program.hpp>
-#include <lamina/support/isa.hpp>
+#include <lamina/support/integers.hpp>
 
 namespace lamina::detail {
 inline namespace LAMINA_ISA {
 
-// Precondition: the divisor is not 0, and the quotient fits.
-[[gnu::always_inline]] constexpr std::int64_t floor_divide(std::int64_t dividend, std::int64_t divisor) {
-  return dividend / divisor - (dividend % divisor != 0 && (dividend < 0) != (divisor < 0) ? 1 : 0);
-}
-
-// For a count that is not negative.
-constexpr std::int64_t divide_up(std::int64_t count, std::int64_t step) {
-  return count / step + (count % step != 0 ? 1 : 0);
-}
-constexpr std::int64_t rounded_up(std::int64_t count, std::int64_t step) {
-  return divide_up(count, step) * step;
-}
-
-// In place of std::min and std::max, of which the linker may keep a copy built for another instruction set.
-constexpr std::int64_t least(std::int64_t a, std::int64_t b) { return a < b ? a : b; }
-constexpr std::int64_t greatest(std::int64_t a, std::int64_t b) { return a < b ? b : a; }
 constexpr range hull(range a, range b) { return {least(a.low, b.low), greatest(a.high, b.high)}; }
 constexpr range between(std::int64_t a, std::int64_t b) { return {least(a, b), greatest(a, b)}; }
 

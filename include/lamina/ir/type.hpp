@@ -3,33 +3,14 @@
 #include <cstdint>
 #include <type_traits>
 
+#include <lamina/support/enum_table.hpp>
 #include <lamina/support/half.hpp>
 
 namespace lamina::detail {
 
 // Values are computed in boolean, i32, u32, i64, f32 or f64. The others exist only in memory.
-// Stored OpenCL tunings depend on the numbering.
-enum class type : std::uint8_t { none, boolean, i8, u8, i16, u16, i32, u32, i64, f16, bf16, f32, f64 };
-
-constexpr bool is_float(type t) { return t >= type::f16; }
-constexpr bool is_integer(type t) { return t >= type::i8 && t <= type::i64; }
-
-constexpr type compute_type(type t) {
-  if (t >= type::i8 && t <= type::u16) return type::i32;
-  return t == type::f16 || t == type::bf16 ? type::f32 : t;
-}
-
-constexpr int size_of(type t) {
-  if (t <= type::u8) return 1;
-  if (t == type::i64 || t == type::f64) return 8;
-  return t == type::i32 || t == type::u32 || t == type::f32 ? 4 : 2;
-}
-
-constexpr const char* name_of(type t) {
-  constexpr const char* names[] = {"none",   "bool",  "int8", "uint8",    "int16", "uint16", "int32",
-                                   "uint32", "int64", "half", "bfloat16", "float", "double"};
-  return names[static_cast<int>(t)];
-}
+// Stored OpenCL tunings hold the numbers, so a new type goes at the end. Nothing else depends on the order.
+enum class type : std::uint8_t { none, boolean, i8, u8, i16, u16, i32, u32, i64, f16, bf16, f32, f64, count };
 
 // Inclusive bounds of an integer.
 struct range {
@@ -41,18 +22,44 @@ constexpr bool includes(range outer, range inner) {
   return outer.low <= inner.low && inner.high <= outer.high;
 }
 
-constexpr range range_of(type t) {
-  switch (t) {
-    case type::boolean: return {0, 1};
-    case type::i8: return {INT8_MIN, INT8_MAX};
-    case type::u8: return {0, UINT8_MAX};
-    case type::i16: return {INT16_MIN, INT16_MAX};
-    case type::u16: return {0, UINT16_MAX};
-    case type::i32: return {INT32_MIN, INT32_MAX};
-    case type::u32: return {0, UINT32_MAX};
-    default: return {INT64_MIN, INT64_MAX};
-  }
-}
+enum class number_kind : std::uint8_t { other, integer, real };
+
+struct type_properties {
+  type key;
+  const char* name;
+  std::uint8_t bytes;
+  number_kind kind;
+  type computed_in;
+  std::uint8_t precedence;  // mixed operands take the compute type for which it is highest
+  range values;             // all of int64 for a float
+};
+
+inline constexpr enum_table<type_properties> types = [] {
+  using enum number_kind;
+  constexpr range any{INT64_MIN, INT64_MAX};
+  return enum_table<type_properties>({
+      {type::none, "none", 1, other, type::none, 0, any},
+      {type::boolean, "bool", 1, other, type::boolean, 0, {0, 1}},
+      {type::i8, "int8", 1, integer, type::i32, 1, {INT8_MIN, INT8_MAX}},
+      {type::u8, "uint8", 1, integer, type::i32, 1, {0, UINT8_MAX}},
+      {type::i16, "int16", 2, integer, type::i32, 1, {INT16_MIN, INT16_MAX}},
+      {type::u16, "uint16", 2, integer, type::i32, 1, {0, UINT16_MAX}},
+      {type::i32, "int32", 4, integer, type::i32, 1, {INT32_MIN, INT32_MAX}},
+      {type::u32, "uint32", 4, integer, type::u32, 2, {0, UINT32_MAX}},
+      {type::i64, "int64", 8, integer, type::i64, 3, any},
+      {type::f16, "half", 2, real, type::f32, 4, any},
+      {type::bf16, "bfloat16", 2, real, type::f32, 4, any},
+      {type::f32, "float", 4, real, type::f32, 4, any},
+      {type::f64, "double", 8, real, type::f64, 5, any},
+  });
+}();
+
+[[gnu::always_inline]] constexpr bool is_float(type t) { return types[t].kind == number_kind::real; }
+[[gnu::always_inline]] constexpr bool is_integer(type t) { return types[t].kind == number_kind::integer; }
+[[gnu::always_inline]] constexpr type compute_type(type t) { return types[t].computed_in; }
+[[gnu::always_inline]] constexpr int size_of(type t) { return types[t].bytes; }
+[[gnu::always_inline]] constexpr range range_of(type t) { return types[t].values; }
+constexpr const char* name_of(type t) { return types[t].name; }
 
 // A value of a compute type. Floats use `real` (a float is held exactly), all others `integer`.
 struct number {

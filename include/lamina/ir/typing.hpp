@@ -20,15 +20,8 @@ constexpr inferred_type as_number(inferred_type value) {
 constexpr inferred_type common_type(inferred_type left, inferred_type right) {
   if (left.weak) return is_float(right.result) ? right : left;
   if (right.weak) return is_float(left.result) ? left : right;
-  return as_number(left.result >= right.result ? left : right);
+  return as_number(types[left.result].precedence >= types[right.result].precedence ? left : right);
 }
-
-constexpr bool is_bitwise(op code) {
-  return code == op::bit_not || (code >= op::bit_and && code <= op::bit_xor);
-}
-constexpr bool is_shift(op code) { return code == op::shift_left || code == op::shift_right; }
-constexpr bool is_rounding(op code) { return code >= op::floor && code <= op::rint; }
-constexpr bool needs_integers(op code) { return is_bitwise(code) || is_shift(code) || code == op::remainder; }
 
 // `known` has the types of all earlier nodes.
 constexpr inferred_type infer(const written_node& written, const inferred_type* known) {
@@ -48,7 +41,7 @@ constexpr inferred_type infer(const written_node& written, const inferred_type* 
   const inferred_type last = known[written.operands[written.operand_count - 1]];
   if (is_bitwise(code) && result.result == type::boolean && last.result == type::boolean) return result;
   for (int k = 0; k < written.operand_count; ++k) result = common_type(result, known[written.operands[k]]);
-  const bool floats_only = code == op::convert || (code >= op::sqrt && code <= op::pow);
+  const bool floats_only = code == op::convert || needs_floats(code);
   return floats_only ? common_type(result, weak_float) : result;
 }
 

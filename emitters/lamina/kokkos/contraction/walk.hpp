@@ -9,8 +9,6 @@ namespace lamina::detail::inline LAMINA_ISA::cpu::contraction {
 
 using std::int64_t;
 
-constexpr int64_t magnitude(int64_t a) { return a < 0 ? -a : a; }
-
 struct interval {
   int64_t begin;
   int64_t count;

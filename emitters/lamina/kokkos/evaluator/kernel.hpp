@@ -227,6 +227,7 @@ class kernel {
     } else if constexpr (self.code == op::fma) {
       return simd::fused_multiply_add(get<first>(), get<self.operands[1]>(), get<self.operands[2]>());
     } else {
+      static_assert(arity(self.code) == 2, "this operation has no vector form");
       return binary<self.code, first, self.operands[1]>();
     }
   }

@@ -41,7 +41,7 @@ LAMINA_INLINE V apply(V x) {
   if constexpr (Code == op::rsqrt) {
     return simd::splat(simd::element<V>{1}) / simd::sqrt(x);
   } else {
-    static_assert(Code == op::bit_not);
+    static_assert(Code == op::bit_not, "this operation has no vector form");
     return ~x;
   }
   // clang-format on
@@ -57,6 +57,7 @@ LAMINA_INLINE simd::mask compare(V a, V b) {
   } else if constexpr (Code == op::equal) {
     return a == b;
   } else {
+    static_assert(Code == op::not_equal, "this comparison has no vector form");
     return a != b;
   }
 }
@@ -101,6 +102,7 @@ LAMINA_INLINE V apply(V a, V b) {
   } else if constexpr (Code == op::bit_xor) {
     return a ^ b;
   } else {
+    static_assert(Code == op::shift_left || Code == op::shift_right, "this operation has no vector form");
     return shift<Code>(a, b);
   }
 }

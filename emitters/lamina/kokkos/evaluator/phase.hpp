@@ -32,7 +32,7 @@ struct operand {
   std::int16_t node;
   std::int16_t symbol;  // the access, the index, the caller's buffer, or the ordinal among derived nodes
 
-  [[gnu::always_inline]] constexpr bool is_input() const { return kind <= operand_kind::derived; }
+  [[gnu::always_inline]] constexpr bool is_input() const { return kind == operand_kind::load || kind == operand_kind::position || kind == operand_kind::given || kind == operand_kind::derived; }
   [[gnu::always_inline]] constexpr bool is_output() const {
     return kind == operand_kind::store || kind == operand_kind::wanted;
   }
@@ -51,11 +51,19 @@ constexpr bool is_padded_affine(const access& read) {
   return read.padded();
 }
 
+// For float. Every other transcendental function calls the C library for each lane.
+constexpr bool has_vector_polynomial(op code) {
+  for (const op each : {op::exp, op::expm1, op::log, op::log1p, op::log2, op::pow, op::tanh, op::erf, op::erfc, op::sin, op::cos}) {
+    if (each == code) return true;
+  }
+  return false;
+}
+
 // Roughly the cycles that a vector of the node takes.
 constexpr int cost_of(const program& code, const node& value) {
   if (value.uniform) return 0;
   if (is_transcendental(value.code)) {
-    const bool is_vectorised = value.result == type::f32 && (value.code <= op::cos || value.code == op::pow);
+    const bool is_vectorised = value.result == type::f32 && has_vector_polynomial(value.code);
     return is_vectorised ? 10 : 30 * simd::lanes;
   }
   if (value.code == op::divide || value.code == op::remainder) {
