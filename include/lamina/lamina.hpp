@@ -3,7 +3,7 @@
 // The language, views, named arguments and bundles of them. docs/language.md is the reference.
 
 #include <lamina/call/bind.hpp>
-#include <lamina/call/explain.hpp>
+#include <lamina/call/explain_call.hpp>
 #include <lamina/call/gather.hpp>
 #include <lamina/expr/bundle.hpp>
 #include <lamina/expr/conversions.hpp>

@@ -39,17 +39,18 @@ TEST(plan, finds_patterns_by_structure) {
 
 TEST(plan, keeps_a_costly_value_between_passes) {
   const detail::plan& whole = detail::plan_of<other_names>;
-  ASSERT_EQ(whole.stages[0].kept.size(), 1);
-  EXPECT_EQ(whole.code.nodes[whole.stages[0].kept[0].id].code, detail::op::exp);
+  ASSERT_EQ(whole.stages[0].row.kept.size(), 1);
+  EXPECT_EQ(whole.code.nodes[whole.stages[0].row.kept[0].id].code, detail::op::exp);
 }
 
 TEST(plan, sees_bytes_under_their_zero_points) {
   const detail::product& product =
-      detail::plan_of<layers::quantized_dense_raw<std::uint8_t, std::int8_t>>.stages[0].products[0];
+      detail::plan_of<layers::quantized_dense_raw<std::uint8_t, std::int8_t>>.stages[0].contraction.products
+          [0];
   EXPECT_EQ(product.left.storage, detail::type::u8);
   EXPECT_EQ(product.right.storage, detail::type::i8);
   EXPECT_NE(product.left.offset, detail::none);
-  EXPECT_NE((detail::plan_of<layers::quantized_activation<std::int8_t, 1, tanh>>.stages[0].table_input),
+  EXPECT_NE((detail::plan_of<layers::quantized_activation<std::int8_t, 1, tanh>>.stages[0].map.table_input),
             detail::none);
 }
 

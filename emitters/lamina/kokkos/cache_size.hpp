@@ -37,12 +37,12 @@ namespace lamina::detail::inline LAMINA_ISA::cpu {
 // Whether a stage's outputs would be gone from the cache before anything reads them. Writing them past it
 // then saves fetching each line only to overwrite it.
 [[gnu::noinline]] inline bool outgrows_cache(const stage& step, const call& context) {
-  if (context.sizes.points(step.outer | step.row) < 1 << 20) return false;
+  if (context.sizes.points(step.outer | step.row.indices) < 1 << 20) return false;
   static const std::int64_t cache_bytes = largest_cache_bytes();
   double bytes = 0;
   for (const int each : step.accesses) {
     const access& used = context.code.accesses[each];
-    if (used.indices != (step.outer | step.row)) continue;
+    if (used.indices != (step.outer | step.row.indices)) continue;
     bytes += static_cast<double>(context.sizes.points(used.indices)) *
              size_of(context.code.tensors[used.tensor].element);
   }

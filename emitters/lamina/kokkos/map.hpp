@@ -35,15 +35,52 @@ inline void pair_for_transposing(loop_nest& nest, const stage& step, const bindi
   }
 }
 
+// For serial reductions whose innermost outputs are too few to fill a vector, as in a batch of small
+// matrices. The lanes follow loop `level`, and a tile is a stretch of it with all the loops inside it.
+[[gnu::noinline]] inline void run_map_across(const routine& task, loop_nest nest, int level,
+                                             const call& context, const launcher& team) {
+  const loop inner = nest.pop_back();
+  loop_nest between;
+  between.count = 0;
+  std::int64_t points = inner.extent;
+  for (int place = level + 1; place < nest.size(); ++place)
+    points *= between[between.push_back(nest[place])].extent;
+  nest.count = level + 1;
+  // A tile's operands are read again for each of its outputs, so they should stay in the first cache.
+  const tiling tiles(nest, greatest(simd::lanes, 1024 / points & -simd::lanes), 1);
+  const tiling lines(between, 1, 1);
+  const sweeper_room room(context.room_bytes, task.needs, false);
+  team.share(tiles.count(), [&](task_queue::reader& tasks, int) {
+    sweeper evaluator(context, room, LAMINA_ON_STACK(std::byte, room.bytes()));
+    std::int64_t origin[max_indices]{};
+    for (std::int64_t number = 0; tasks.next(number);) {
+      const loop lanes = tiles.locate(number, origin).inner;
+      for (std::int64_t line = 0; line < lines.count(); ++line) {
+        lines.locate(line, origin);
+        evaluator.sweep(task, {origin, lanes, inner});
+      }
+    }
+  });
+}
+
+// The innermost loop that fills a vector, or else the innermost of all.
+inline int level_of_lanes(const loop_nest& nest) {
+  for (int level = nest.size() - 1; level >= 0; --level) {
+    if (nest[level].extent >= simd::lanes) return level;
+  }
+  return nest.size() - 1;
+}
+
 [[gnu::noinline]] inline void run_map(const routine& task, const stage& step, const call& context,
                                       const launcher& threads) {
   constexpr std::int64_t longest_line = 4096;
   loop_nest nest = loops_of_map(step, context);
-  pair_for_transposing(nest, step, context.sizes);
+  const launcher team = threads.for_cycles(cycles_for(task, context.sizes, step.outer));
+  if (const int level = level_of_lanes(nest); task.work->nested != 0 && level != nest.size() - 1)
+    return run_map_across(task, nest, level, context, team);
+  if (task.work->nested == 0) pair_for_transposing(nest, step, context.sizes);
   const loop inner = from_inside(nest, 0);
   const loop next = from_inside(nest, 1);
-  const double cycles = cycles_for(task, context.sizes, step.outer);
-  const launcher team = threads.for_cycles(cycles);
 
   // Tiles are large enough to hide the cost of starting one, and many enough to be shared evenly.
   const std::int64_t points = context.sizes.points(step.outer);

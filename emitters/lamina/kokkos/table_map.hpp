@@ -9,7 +9,7 @@ namespace lamina::detail::inline LAMINA_ISA::cpu {
 
 // Such a phase has the store as its first operand, and the load as its second.
 constexpr bool maps_bytes(const stage& step, const phase& work) {
-  return step.table_input != none && work.operands.size() == 2 &&
+  return step.map.table_input != none && work.operands.size() == 2 &&
          work.operands[1].kind == operand_kind::load && size_of(work.operands[0].storage) == 1;
 }
 

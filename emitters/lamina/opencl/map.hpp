@@ -40,7 +40,8 @@ inline void choose_map(const stage_call& call, stage_launch& launch) {
     const loop inner = loops[loops.size() - 1];
     variant.share = choose_vectors(call, inner, leader, false);
     variant.ragged = inner.extent % variant.share.lanes != 0;
-    variant.table = step.table_input != none && chunk_count >= table_threshold && variant.group_size >= 64 &&
+    variant.table = step.map.table_input != none && chunk_count >= table_threshold &&
+                    variant.group_size >= 64 &&
                     256 * size_of(element_of(call.layer_plan.code, leader)) <= call.target.local_memory_bytes;
     variant.share.chunks = variant.table || variant.share.lanes < 4 ? 4 : 1;
     chunk_count = chunk_count / inner.extent * divide_up(inner.extent, variant.share.lanes);
@@ -63,8 +64,8 @@ LAMINA_COLD inline void print_table(kernel_printer& out, const stage& step, int 
   out.line("// The result depends on one byte, so it is looked up.");
   out.line("local {} results[256];", c_type(element_of(code, step.stores[0].target)));
   out.open("for (int code = get_local_id(0); code < 256; code += {})", group_size);
-  const bool is_signed = element_of(code, code.nodes[step.table_input].symbol) == type::i8;
-  out.set_value(step.table_input, is_signed ? "(int)(char)code" : "code");
+  const bool is_signed = element_of(code, code.nodes[step.map.table_input].symbol) == type::i8;
+  out.set_value(step.map.table_input, is_signed ? "(int)(char)code" : "code");
   const std::string result = out.stored_value(step.stores[0]);
   out.line("results[code] = {};", result);
   out.close();
@@ -98,7 +99,7 @@ LAMINA_COLD inline void print_map_kernel(program_printer& file, const stage& ste
   points.open_chunks(is_whole);
   if (variant.table) {
     points.write(step.stores,
-                 [&](const store&) { return format("results[{} & 255]", out.value(step.table_input)); });
+                 [&](const store&) { return format("results[{} & 255]", out.value(step.map.table_input)); });
   } else {
     points.write(step.stores);
   }

@@ -35,7 +35,7 @@ inline void choose_variants(const plan& planned, const arguments& given, const b
     if (bound.points(step.outer) == 0) continue;
     const stage_call call{planned, step, bound, target, tuned, given};
     if (step.kind == pattern::contraction) choose_contraction(call, chosen.launch);
-    if (step.kind == pattern::row && step.row != 0) choose_row(call, chosen.launch);
+    if (step.kind == pattern::row && step.row.indices != 0) choose_row(call, chosen.launch);
     if (!chosen.launch.variant.empty()) {
       chosen.kind = step.kind;
     } else {

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <initializer_list>
 
-#include <lamina/analysis/binding.hpp>
+#include <lamina/analysis/access_map.hpp>
 #include <lamina/ir/arguments.hpp>
 #include <lamina/ir/ranges.hpp>
 #include <lamina/opencl/device.hpp>
@@ -16,29 +16,6 @@ struct tuning;
 namespace detail {
 
 using namespace lamina::detail;
-
-// The indices that move an access by the binding's strides, which is not those of computed subscripts.
-inline index_set strided_indices(const program& code, const access& place) {
-  if (code.tensors[place.tensor].use == role::temporary) return place.indices;
-  index_set indices = 0;
-  for (int axis = 0; axis < place.rank; ++axis) {
-    const subscript& along = place.axes[axis];
-    if (along.kind != subscript_kind::computed) indices |= code.nodes[along.value].indices;
-  }
-  return indices;
-}
-
-// Whether the binding's offset and strides alone say where the access is.
-inline bool is_plain(const access& place) {
-  for (int axis = 0; axis < place.rank; ++axis) {
-    if (place.evaluates(axis)) return false;
-  }
-  return true;
-}
-
-inline type element_of(const program& code, int access_id) {
-  return code.tensors[code.accesses[access_id].tensor].element;
-}
 
 // All that the choice of a stage's variant may depend on.
 struct stage_call {
@@ -79,7 +56,7 @@ struct stage_call {
   [[nodiscard]] bool needs_wide_addresses() const {
     constexpr double limit = 0x1p31 - 0x1p26;
     const auto magnitude = [](std::int64_t value) { return __builtin_fabs(static_cast<double>(value)); };
-    for (const index_set indices : {step.outer, step.row, step.depth}) {
+    for (const index_set indices : {step.outer, step.row.indices, step.contraction.depth}) {
       if (magnitude(bound.points(indices)) > limit) return true;
     }
     for (const int access_id : step.accesses) {

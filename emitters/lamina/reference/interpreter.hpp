@@ -190,9 +190,8 @@ class interpreter {
     const range whole = range_of(each.result);
     std::int64_t total =
         step == op::max ? whole.low : (step == op::min ? whole.high : (step == op::add ? 0 : 1));
-    for_each_point(each.bound, [&] {
-      total = apply(step, type::i64, {total, 0}, value(each.operands[0])).integer;
-    });
+    for_each_point(each.bound,
+                   [&] { total = apply(step, type::i64, {total, 0}, value(each.operands[0])).integer; });
     return {wrapped_to(each.result, total), 0};
   }
 
@@ -204,7 +203,8 @@ class interpreter {
       return static_cast<double>(total);
     }
     double total = step == op::multiply ? 1 : (step == op::max ? -HUGE_VAL : HUGE_VAL);
-    for_each_point(each.bound, [&] { total = apply(step, type::f64, {0, total}, value(each.operands[0])).real; });
+    for_each_point(each.bound,
+                   [&] { total = apply(step, type::f64, {0, total}, value(each.operands[0])).real; });
     return total;
   }
 

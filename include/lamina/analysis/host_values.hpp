@@ -18,7 +18,8 @@ number host_value(const program& code, const node& each, const arguments& call, 
   if (each.code == op::extent) return {extents[each.symbol], 0};
   if (each.code == op::axis_extent) return {call.tensors[each.symbol].extents[each.constant.integer], 0};
   number operands[3] = {};
-  for (int position = 0; position < arity(each.code); ++position) operands[position] = operand(each.operands[position]);
+  for (int position = 0; position < arity(each.code); ++position)
+    operands[position] = operand(each.operands[position]);
   return evaluate(code, each, operands[0], operands[1], operands[2]);
 }
 
@@ -51,7 +52,9 @@ class host_values {
   // Precondition: the extents that are not given are known.
   void evaluate_uniform_nodes() {
     for (const int id : code_.host_nodes) {
-      if (code_.nodes[id].uniform) table_[id].value = host_value(code_, code_.nodes[id], call_, sizes_.extents, [&](int input) { return value(input); });
+      if (code_.nodes[id].uniform)
+        table_[id].value = host_value(code_, code_.nodes[id], call_, sizes_.extents,
+                                      [&](int input) { return value(input); });
     }
   }
 

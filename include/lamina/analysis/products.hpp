@@ -1,7 +1,7 @@
 #pragma once
 
+#include <lamina/analysis/factors.hpp>
 #include <lamina/ir/builder.hpp>
-#include <lamina/plan/plan.hpp>
 
 namespace lamina::detail {
 
@@ -64,18 +64,6 @@ constexpr product_split split_product(const program& code, int id, index_set ign
   try_all({{body.operands[0], body.operands[1]}, 2});
   try_all(terms_of(code, sum.operands[0]));
   return best;
-}
-
-// Splits an 8-bit value less its zero point, which as a whole would need 9 bits.
-constexpr factor describe_factor(const program& code, int value, index_set depth) {
-  const node& whole = code.nodes[value];
-  if (whole.code == op::subtract && whole.result == type::i32 && size_of(narrowest_type(whole)) > 1) {
-    const node& core = code.nodes[whole.operands[0]];
-    if (size_of(narrowest_type(core)) == 1 && (code.nodes[whole.operands[1]].indices & depth) == 0) {
-      return {value, whole.operands[0], whole.operands[1], narrowest_type(core)};
-    }
-  }
-  return {value, value, none, narrowest_type(whole)};
 }
 
 // Adds the nodes that multiply each side's terms, where a side has several.

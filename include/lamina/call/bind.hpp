@@ -15,12 +15,21 @@ class evaluating_binder {
   evaluating_binder(const program& code, const arguments& call, binding& result, host_values& host)
       : code_(code), call_(call), result_(result), host_(host) {}
 
+  // For a layer as it was written.
   void run() {
+    check_views(code_, call_);
+    if (!bind()) refuse();
+  }
+
+  // Returns false if a requirement fails or a subscript leaves its axis.
+  bool bind() {
     binder steps(code_, call_, result_);
     steps.find_extents();
     host_.evaluate_uniform_nodes();
     for (const requirement& each : code_.requirements) {
-      if (host_.integer(each.condition) == 0) fail(code_.name, {each.message});
+      if (host_.integer(each.condition) != 0) continue;
+      refusal_.message = each.message;
+      return false;
     }
     for (int index = 0; index < code_.indices.size(); ++index) {
       if (code_.indices[index].extent != none)
@@ -31,15 +40,26 @@ class evaluating_binder {
     for (int id = 0; id < code_.accesses.size(); ++id) {
       const access& place = code_.accesses[id];
       for (int axis = 0; axis < place.rank && (place.indices & steps.empty_indices()) == 0; ++axis) {
-        if (!is_plain_axis(place, axis)) bind_unproved_axis(place, axis, result_.accesses[id]);
+        if (!is_plain_axis(place, axis) && !bind_unproved_axis(place, axis, result_.accesses[id]))
+          return false;
       }
     }
+    return true;
   }
 
- private:
-  const char* tensor_name(int tensor) const { return code_.tensors[tensor].name; }
+  // After `bind` has failed: the requirement's message, or null if it was a subscript.
+  const char* failed_requirement() const { return refusal_.message; }
 
-  // Folds the subscript into `bound`, and returns the least and greatest value that it takes.
+ private:
+  struct refusal {
+    const char* message = nullptr;
+    const access* place = nullptr;
+    int axis = 0;
+    range taken{};  // by the subscript; empty if it overflows
+  };
+
+  // Folds the subscript into `bound`, and returns the least and greatest value that it takes, or an empty
+  // range if it overflows.
   range bind_affine(const access& place, int axis, std::int64_t stride, bound_access& bound) const {
     const int id = place.axes[axis].value;
     affine_form form;
@@ -57,38 +77,45 @@ class evaluating_binder {
       fine = multiply_within_limit(step, stride);
       if (fine && reach != 0) bound.strides[index] += form.coefficients[index] * stride;
     }
-    if (!fine || (place.padded() && !includes(range_of(type::i32), taken))) {
-      fail(code_.name, {"the subscript of ", tensor_name(place.tensor), " on axis ", axis, " overflows"});
-    }
-    return taken;
+    return fine && (!place.padded() || includes(range_of(type::i32), taken)) ? taken : range{1, 0};
   }
 
-  [[gnu::noinline]] void bind_unproved_axis(const access& place, int axis, bound_access& bound) const {
+  [[gnu::noinline]] bool bind_unproved_axis(const access& place, int axis, bound_access& bound) {
     const subscript& each = place.axes[axis];
     const tensor_argument& view = call_.tensors[place.tensor];
     const std::int64_t stride = view.extents[axis] > 1 ? view.strides[axis] : 0;
     const range taken = each.kind == subscript_kind::computed ? host_.bounds(each.value)
                                                               : bind_affine(place, axis, stride, bound);
-    if (includes(range{0, view.extents[axis] - 1}, taken)) return;
-    bound.inside &= ~only(axis);
-    if (!place.padded()) refuse_unless_clamped(place, axis, taken);
+    if (taken.low <= taken.high) {
+      if (includes(range{0, view.extents[axis] - 1}, taken)) return true;
+      bound.inside &= ~only(axis);
+      if (place.padded() || (is_clamped(each) && view.extents[axis] > 0)) return true;
+    }
+    refusal_ = {nullptr, &place, axis, taken};
+    return false;
   }
 
-  [[gnu::cold]] void refuse_unless_clamped(const access& place, int axis, range taken) const {
-    const std::int64_t extent = call_.tensors[place.tensor].extents[axis];
-    const subscript& each = place.axes[axis];
-    if (each.kind == subscript_kind::computed && !host_.reaches_bounds(each.value)) {
-      if (extent > 0) return;
-      fail(code_.name, {tensor_name(place.tensor), " is read, but is empty on axis ", axis});
-    }
-    fail(code_.name, {"the subscript of ", tensor_name(place.tensor), " on axis ", axis, " runs from ",
-                      taken.low, " to ", taken.high, ", but that axis has ", extent, " elements"});
+  bool is_clamped(const subscript& each) const {
+    return each.kind == subscript_kind::computed && !host_.reaches_bounds(each.value);
+  }
+
+  [[noreturn, gnu::cold]] void refuse() const {
+    const auto [message, place, axis, taken] = refusal_;
+    if (place == nullptr) fail(code_.name, {message});
+    const char* const tensor = code_.tensors[place->tensor].name;
+    if (taken.low > taken.high)
+      fail(code_.name, {"the subscript of ", tensor, " on axis ", axis, " overflows"});
+    if (is_clamped(place->axes[axis])) fail(code_.name, {tensor, " is read, but is empty on axis ", axis});
+    fail(code_.name,
+         {"the subscript of ", tensor, " on axis ", axis, " runs from ", taken.low, " to ", taken.high,
+          ", but that axis has ", call_.tensors[place->tensor].extents[axis], " elements"});
   }
 
   const program& code_;
   const arguments& call_;
   binding& result_;
   host_values& host_;
+  refusal refusal_;
 };
 
 // Checks a call and finds its sizes. Throws lamina::error; allocates nothing otherwise.
@@ -98,11 +125,27 @@ class evaluating_binder {
   evaluating_binder(code, call, result, host).run();
 }
 
-// The same, with room of its own.
-inline binding bind(const program& code, const arguments& call) {
+// Binds a layer's canonical form, once the layer as it was written has accepted the call. Returns null, or
+// else why the call has to run as it was written.
+[[gnu::noinline]] inline const char* bind_canonical_into(const program& code, const arguments& call,
+                                                         binding& result) {
+  host_values host(code, call, result, LAMINA_ON_STACK(host_values::entry, code.nodes.size()));
+  evaluating_binder steps(code, call, result, host);
+  if (steps.bind()) return nullptr;
+  return steps.failed_requirement() != nullptr ? steps.failed_requirement()
+                                               : "a subscript is clamped to its axis";
+}
+
+// A binding with room of its own for the program.
+inline binding binding_for(const program& code) {
   binding result;
-  result.owned.reset(new bound_access[static_cast<std::size_t>(code.accesses.size())]);
+  result.owned = std::make_unique<bound_access[]>(static_cast<std::size_t>(code.accesses.size()));
   result.accesses = result.owned.get();
+  return result;
+}
+
+inline binding bind(const program& code, const arguments& call) {
+  binding result = binding_for(code);
   bind_into(code, call, result);
   return result;
 }
@@ -117,6 +160,7 @@ constexpr bool binds_plainly(const program& code) {
 // bind_into for a program that binds_plainly. A file whose layers all do need not compile the host's
 // arithmetic.
 [[gnu::noinline]] inline void bind_plainly_into(const program& code, const arguments& call, binding& result) {
+  check_views(code, call);
   binder steps(code, call, result);
   steps.find_extents();
   steps.bind_accesses();

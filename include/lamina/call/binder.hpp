@@ -1,4 +1,4 @@
-// The steps of binding that every program needs: its views, its extents, and its bare subscripts.
+// The steps of binding that every program needs: its extents and its bare subscripts.
 #pragma once
 
 #include <cstdint>
@@ -21,9 +21,8 @@ class binder {
   binder(const program& code, const arguments& call, binding& result)
       : code_(code), call_(call), result_(result) {}
 
-  // The first step. It leaves out the extents that are given.
+  // The first step, after check_views. It leaves out the extents that are given.
   [[gnu::noinline]] void find_extents() {
-    check_views(code_, call_);
     infer_extents();
     check_extent_values();
   }

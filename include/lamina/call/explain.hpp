@@ -4,7 +4,8 @@
 #include <iosfwd>
 #include <string>
 
-#include <lamina/expr/layer.hpp>
+#include <lamina/analysis/binding.hpp>
+#include <lamina/call/plan_of.hpp>
 #include <lamina/ir/formula.hpp>
 
 namespace lamina {
@@ -33,8 +34,12 @@ struct explanation {
 namespace detail {
 
 constexpr const char* name_of(pattern kind) {
-  constexpr const char* names[] = {"map", "row", "contraction", "general"};
-  return names[static_cast<int>(kind)];
+  switch (kind) {
+    case pattern::map: return "map";
+    case pattern::row: return "row";
+    case pattern::contraction: return "contraction";
+    default: return "general";
+  }
 }
 
 constexpr const char* in_words(staging_cause cause) {
@@ -46,11 +51,11 @@ constexpr const char* in_words(staging_cause cause) {
   }
 }
 
-constexpr int passes_of(const program& code, const stage& step) {
+constexpr int passes_of(const program& code, const stage& step, pattern form) {
   bool stores_along_row = false;
   for (const store& each : step.stores)
-    stores_along_row = stores_along_row || code.accesses[each.target].indices != step.outer;
-  return step.kind == pattern::row ? step.passes + (stores_along_row ? 1 : 0) : 1;
+    stores_along_row = stores_along_row || !is_per_row(code, step.row, each);
+  return form == pattern::row ? step.row.passes + (stores_along_row ? 1 : 0) : 1;
 }
 
 [[gnu::cold]] inline std::string why_general(const plan& whole) {
@@ -63,52 +68,70 @@ constexpr int passes_of(const program& code, const stage& step) {
   if (whole.stages.size() > whole.staged.size() + 1)
     reason += "the outputs have different indices, so each shape has a kernel\n";
   for (const stage& step : whole.stages) {
-    if (step.nested) reason += "a reduction inside a row runs as a serial loop at each point\n";
+    if (step.kind == pattern::row && step.row.nested)
+      reason += "a reduction inside a row runs as a serial loop at each point\n";
   }
   return reason;
 }
 
 // The reduction whose indices, as the user wrote them, name a stage's loops; or none for a map.
 constexpr int naming_reduction(const stage& step) {
-  if (step.kind == pattern::contraction) return step.products[0].sum;
-  return step.kind == pattern::row ? step.reductions[step.reductions.size() - 1].id : none;
+  if (step.kind == pattern::contraction) return step.contraction.products[0].sum;
+  return step.kind == pattern::row ? step.row.reductions[step.row.reductions.size() - 1].id : none;
 }
 
-[[gnu::cold]] inline void append_stage(std::string& text, const program& code, const stage& step) {
+// With `sizes`, each set of indices is followed by its count of points.
+[[gnu::cold]] inline void append_stage(std::string& text, const program& code, const stage& step,
+                                       pattern form, const binding* sizes = nullptr) {
   const int reduction = naming_reduction(step);
   const index_aliases names = reduction == none ? index_aliases{} : code.nodes[reduction].written_as;
   const auto part = [&](const char* label, index_set indices) {
     if (indices == 0) return;
     text.append("; ").append(label).append(" ");
     append_indices(text, code, names.of(indices));
+    if (sizes != nullptr)
+      text.append(" (").append(number_text({sizes->points(indices), 0}, type::i64)).append(")");
   };
-  text.append("  ").append(name_of(step.kind));
-  part("parallel over", step.kind == pattern::contraction ? 0 : step.outer);
-  part("along", step.row);
-  part("batch", step.batch);
-  part("rows", step.rows);
-  part("columns", step.columns);
-  part("depth", step.depth);
-  part("folded over", step.fold == none ? 0 : code.nodes[step.fold].bound);
-  text += step.table_input == none ? "\n" : "; may use a table of 256 entries\n";
+  const contraction_pattern& product = step.contraction;
+  text.append("  ").append(name_of(form));
+  if (form == pattern::contraction) {
+    part("batch", product.batch);
+    part("rows", product.rows);
+    part("columns", product.columns);
+    part("depth", product.depth);
+    part("folded over", product.folded);
+  } else {
+    part("parallel over", step.outer);
+    part("along", form == pattern::row ? step.row.indices : 0);
+    part("a loop at each point over", form == pattern::map ? product.depth | product.folded : 0);
+  }
+  text += step.map.table_input == none ? "\n" : "; may use a table of 256 entries\n";
 }
 
-[[gnu::cold]] inline explanation explain(const program& written, const plan& whole) {
-  explanation result{whole.kind,       whole.stages.size(), 0, whole.staged.size(),
-                     formula(written), why_general(whole),  {}};
-  for (const stage& step : whole.stages) result.passes += passes_of(whole.code, step);
-  std::string& text = result.text;
+[[gnu::cold]] inline std::string heading_of(const program& written, const explanation& facts) {
+  std::string text;
   const auto count = [&](const char* label, int value) {
     text.append(label).append(number_text({value, 0}, type::i32));
   };
-  text.append("layer ").append(written.name).append("\n").append(result.formula);
-  text.append("pattern: ").append(name_of(whole.kind));
-  count(", kernels: ", result.kernels);
-  count(", passes: ", result.passes);
-  count(", temporaries: ", result.temporaries);
-  text += '\n';
-  for (const stage& step : whole.stages) append_stage(text, whole.code, step);
-  text += result.reason;
+  text.append("layer ").append(written.name).append("\n").append(facts.formula);
+  text.append("pattern: ").append(name_of(facts.pattern));
+  count(", kernels: ", facts.kernels);
+  count(", passes: ", facts.passes);
+  count(", temporaries: ", facts.temporaries);
+  return text;
+}
+
+// Of the canonical form, which is what most calls run.
+[[gnu::cold]] inline explanation explain(const program& written, const plan& as_written) {
+  const plan& whole = as_written.has_canonical ? *as_written.canonical : as_written;
+  explanation result{whole.kind,       whole.stages.size(), 0, whole.staged.size(),
+                     formula(written), why_general(whole),  {}};
+  for (const stage& step : whole.stages) result.passes += passes_of(whole.code, step, step.kind);
+  result.text = heading_of(written, result) + '\n';
+  for (const stage& step : whole.stages) append_stage(result.text, whole.code, step, step.kind);
+  result.text += result.reason;
+  if (as_written.has_canonical)
+    result.text += "this is its canonical form; a call that does not fit it runs as written\n";
   return result;
 }
 

@@ -7,8 +7,8 @@
 #include <boost/hana/for_each.hpp>
 #include <boost/hana/tuple.hpp>
 
+#include <lamina/call/plan_of.hpp>
 #include <lamina/expr/flatten.hpp>
-#include <lamina/expr/layer.hpp>
 #include <lamina/expr/named.hpp>
 #include <lamina/expr/operands.hpp>
 #include <lamina/expr/reference_to.hpp>

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include <lamina/analysis/binding.hpp>
+#include <lamina/analysis/access_map.hpp>
 #include <lamina/plan/plan.hpp>
 #include <lamina/support/isa.hpp>
 
@@ -20,19 +20,7 @@ using loop_nest = fixed_vector<loop, max_indices>;
 
 inline namespace LAMINA_ISA {
 
-// The stage's access that depends on the most indices; the first such, so a load rather than a store.
-inline int widest_access(const program& code, const stage& step) {
-  int widest = none;
-  for (const int candidate : step.accesses) {
-    if (widest == none ||
-        count_of(code.accesses[candidate].indices) > count_of(code.accesses[widest].indices)) {
-      widest = candidate;
-    }
-  }
-  return widest;
-}
-
-inline bool can_merge(const stage& step, const binding& sizes, loop outer, loop inner) {
+inline bool can_merge(const footprint& step, const binding& sizes, loop outer, loop inner) {
   if (has(step.value_indices, outer.index) || has(step.value_indices, inner.index)) return false;
   for (const int each : step.accesses) {
     const std::int64_t* strides = sizes.accesses[each].strides;
@@ -43,16 +31,10 @@ inline bool can_merge(const stage& step, const binding& sizes, loop outer, loop 
   return true;
 }
 
-// How far an access moves with a step of an index. One that does not move it, or none, counts as furthest.
-inline std::int64_t distance_along(const binding& sizes, int access_id, int index) {
-  const std::int64_t stride = index == none ? 0 : sizes.accesses[access_id].strides[index];
-  return stride == 0 ? INT64_MAX : (stride < 0 ? -stride : stride);
-}
-
 // Loops over `indices` that follow the memory of access `leader` (the indices that it lacks go outermost),
 // with contiguous indices merged and those of extent 1 left out.
-inline loop_nest order_loops(const stage& step, const binding& sizes, index_set indices, int leader) {
-  const auto distance = [&](int index) { return distance_along(sizes, leader, index); };
+inline loop_nest order_loops(const footprint& step, const binding& sizes, index_set indices, int leader) {
+  const auto distance = [&](int index) { return strided_distance(sizes, leader, index); };
   int order[max_indices];
   int count = 0;
   for (const int index : members{indices}) {

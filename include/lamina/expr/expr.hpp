@@ -74,6 +74,7 @@ class expr {
 struct assignment {
   expr target;
   expr value;
+  store_mode mode = store_mode::write;
 };
 
 constexpr assignment expr::operator=(const expr& value) const&& { return {*this, value}; }

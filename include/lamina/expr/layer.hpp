@@ -5,7 +5,6 @@
 #include <lamina/expr/expr.hpp>
 #include <lamina/expr/mistakes.hpp>
 #include <lamina/ir/lower.hpp>
-#include <lamina/plan/planner.hpp>
 
 namespace lamina {
 namespace detail {
@@ -23,7 +22,7 @@ constexpr written_requirement require(const expr& condition, const char* message
 
 constexpr void add_statement(written_layer& layer, const assignment& statement) {
   const int value = layer.table.merge(table_of(statement.value));
-  layer.assignments.push_back({layer.table.merge(table_of(statement.target)), value});
+  layer.assignments.push_back({layer.table.merge(table_of(statement.target)), value, statement.mode});
 }
 
 constexpr void add_statement(written_layer& layer, const written_requirement& statement) {
@@ -49,9 +48,6 @@ inline constexpr bool is_valid = [] {
   }
   return first.kind == mistake_kind::no_mistake;
 }();
-
-template <const auto& Layer>
-inline constexpr plan plan_of = (static_cast<void>(is_valid<Layer>), make_plan(Layer.code));
 
 }  // namespace detail
 

@@ -33,6 +33,10 @@ constexpr expr operator||(const expr& a, const expr& b) { return (a != 0) | (b !
 constexpr expr operator!(const expr& a) { return a == 0; }
 
 constexpr expr& operator+=(expr& a, const expr& b) { return a = a + b; }
+// `y(i) += e`, on an element of a tensor, is a statement for lamina::layer.
+[[nodiscard]] constexpr assignment operator+=(expr&& target, const expr& value) {
+  return {target, value, store_mode::add};
+}
 constexpr expr& operator-=(expr& a, const expr& b) { return a = a - b; }
 constexpr expr& operator*=(expr& a, const expr& b) { return a = a * b; }
 constexpr expr& operator/=(expr& a, const expr& b) { return a = a / b; }

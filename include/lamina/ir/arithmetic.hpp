@@ -44,12 +44,15 @@ inline number narrowed(number value, type storage) {
     case op::multiply: return floats ? real(x * y) : whole(left * right);
     case op::divide:
       if (floats) return real(x / y);
-      return b.integer == 0 || b.integer == -1 ? whole(left * right) : whole(floor_divide(a.integer, b.integer));
+      return b.integer == 0 || b.integer == -1 ? whole(left * right)
+                                               : whole(floor_divide(a.integer, b.integer));
     case op::remainder:
       if (b.integer == 0 || b.integer == -1) return whole(0);
       return whole(left - static_cast<std::uint64_t>(floor_divide(a.integer, b.integer)) * right);
-    case op::min: return floats ? real(x < y || __builtin_isnan(x) ? x : y) : whole(least(a.integer, b.integer));
-    case op::max: return floats ? real(x > y || __builtin_isnan(x) ? x : y) : whole(greatest(a.integer, b.integer));
+    case op::min:
+      return floats ? real(x < y || __builtin_isnan(x) ? x : y) : whole(least(a.integer, b.integer));
+    case op::max:
+      return floats ? real(x > y || __builtin_isnan(x) ? x : y) : whole(greatest(a.integer, b.integer));
     case op::fma:
       if (held == type::f64) return real(std::fma(x, y, c.real));
       return real(__builtin_fmaf(static_cast<float>(x), static_cast<float>(y), static_cast<float>(c.real)));
@@ -86,8 +89,9 @@ inline number narrowed(number value, type storage) {
     case op::less_equal: return whole(floats ? x <= y : a.integer <= b.integer);
     case op::equal: return whole(floats ? x == y : left == right);
     case op::not_equal: return whole(floats ? x != y : left != right);
-    case op::select: return a.integer != 0 ? b : c;
-    // clang-format off
+    case op::select:
+      return a.integer != 0 ? b : c;
+      // clang-format off
     case op::constant: case op::scalar: case op::index: case op::extent: case op::axis_extent: case op::load:
     case op::convert: case op::narrow: case op::saturate:
     case op::sum: case op::prod: case op::maximum: case op::minimum: case op::argmax: case op::count: break;

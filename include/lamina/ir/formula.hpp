@@ -22,6 +22,7 @@ namespace lamina::detail {
   const char* separator = "";
   for (const int index : members{indices}) {
     text.append(separator).append(code.indices[index].name);
+    if (code.indices[index].counts_blocks) text += ".block";
     separator = ", ";
   }
 }
@@ -33,7 +34,7 @@ class formula_printer {
   explicit formula_printer(const program& code) : code_(code) {}
 
   [[gnu::cold]] std::string print() {
-    for (const store& each : code_.stores) count_use(each.value);
+    for (const store& each : code_.stores) count_use(written_value(each));
     for (const requirement& each : code_.requirements) count_use(each.condition);
     std::int16_t names = 0;
     for (int id = 0; id < code_.nodes.size(); ++id) {
@@ -46,8 +47,8 @@ class formula_printer {
     }
     for (const store& each : code_.stores) {
       append_access(code_.accesses[each.target]);
-      text_ += " = ";
-      append(each.value, loosest);
+      text_ += each.mode == store_mode::add ? " += " : " = ";
+      append(written_value(each), loosest);
       text_ += '\n';
     }
     for (const requirement& each : code_.requirements) {
@@ -58,8 +59,19 @@ class formula_printer {
     return text_;
   }
 
+  // On one line, so what is nested deeply in a subscript is left out.
+  [[gnu::cold]] std::string print_access(int access_id) {
+    depth_left_ = 6;
+    append_access(code_.accesses[access_id]);
+    return text_;
+  }
+
  private:
   enum binding_power { loosest, bitwise, comparing, shifting, adding, multiplying, prefix, call };
+
+  int written_value(const store& each) const {
+    return each.mode == store_mode::add ? code_.nodes[each.value].operands[1] : each.value;
+  }
 
   static int power_of(op code) {
     if (code == op::negate || code == op::bit_not) return prefix;
@@ -125,8 +137,7 @@ class formula_printer {
 
   [[gnu::cold]] void append_call(const node& each) {
     text_ += name_of(each.code);
-    if (is_conversion(each.code))
-      text_.append("<").append(name_of(each.storage)).append(">");
+    if (is_conversion(each.code)) text_.append("<").append(name_of(each.storage)).append(">");
     text_ += '(';
     if (each.code == op::argmax) {
       append_counted_indices(each.operands[1]);
@@ -159,7 +170,7 @@ class formula_printer {
     switch (each.code) {
       case op::constant: text_ += number_text(each.constant, each.result); return;
       case op::scalar: text_ += code_.scalars[each.symbol].name; return;
-      case op::index: text_ += code_.indices[each.symbol].name; return;
+      case op::index: return append_indices(text_, code_, each.indices);
       case op::extent: text_.append("extent(").append(code_.indices[each.symbol].name).append(")"); return;
       case op::axis_extent:
         text_.append("extent(").append(code_.tensors[each.symbol].name).append(", ");
@@ -169,11 +180,17 @@ class formula_printer {
       default: break;
     }
     if (each.code == op::convert && is_short(id)) return append(each.operands[0], context);
-    return power_of(each.code) == call ? append_call(each) : append_operator(each, context);
+    if (--depth_left_ < 0) {
+      text_ += "...";
+    } else {
+      power_of(each.code) == call ? append_call(each) : append_operator(each, context);
+    }
+    ++depth_left_;
   }
 
   const program& code_;
   std::string text_;
+  int depth_left_ = max_nodes;
   std::int16_t uses_[max_nodes] = {};
   std::int16_t names_[max_nodes] = {};
 };

@@ -283,15 +283,20 @@ class lowering {
     const written_node& target = written_[each.target];
     const node value = build_[lowered_[each.value][version(each.value, target.element)]];
     const bool same_width = size_of(value.result) == size_of(target.element) && size_of(value.result) >= 4;
-    if (is_integer(target.element) &&
-        (is_float(value.result) || (!same_width && !includes(range_of(target.element), value.values)))) {
+    const bool adds = each.mode == store_mode::add;
+    const bool fits = adds ? size_of(target.element) >= 4 && includes(range_of(target.element), value.values)
+                           : includes(range_of(target.element), value.values);
+    if (is_integer(target.element) && (is_float(value.result) || (!same_width && !fits))) {
       return build_.report(mistake_kind::narrowing_store, target.name);
     }
     const int place = build_.add_access(place_of(target, type::i32));
     for (const int index : members{value.indices & ~code_.accesses[place].indices}) {
       build_.report(mistake_kind::free_index, code_.indices[index].name);
     }
-    code_.stores.push_back({place, value_as(each.value, compute_type(target.element))});
+    const type result = compute_type(target.element);
+    int stored = value_as(each.value, result);
+    if (adds) stored = build_.operation(op::add, result, build_.load(code_.accesses[place]), stored);
+    code_.stores.push_back({place, stored, each.mode});
   }
 
   constexpr void add_requirement(const requirement& each) {

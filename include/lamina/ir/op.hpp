@@ -6,7 +6,8 @@
 
 namespace lamina::detail {
 
-// The order means nothing. Operands have the node's own type, unless a comment says otherwise. docs/numerics.md has the exact rules.
+// The order means nothing. Operands have the node's own type, unless a comment says otherwise.
+// docs/numerics.md has the exact rules.
 enum class op : std::uint8_t {
   constant,     // node::constant
   scalar,       // program::scalars[symbol]
@@ -103,70 +104,72 @@ struct op_properties {
 inline constexpr enum_table<op_properties> operations = [] {
   using enum op_family;
   return enum_table<op_properties>({
-        {op::constant, "constant", 0, leaf},
-        {op::scalar, "scalar", 0, leaf},
-        {op::index, "index", 0, leaf},
-        {op::extent, "extent", 0, leaf},
-        {op::axis_extent, "extent", 0, leaf},
-        {op::load, "load", 0, load},
-        {op::convert, "cast", 1, conversion},
-        {op::narrow, "cast", 1, conversion},
-        {op::saturate, "saturate", 1, conversion},
-        {op::negate, "-", 1, arithmetic},
-        {op::abs, "abs", 1, arithmetic},
-        {op::add, "+", 2, arithmetic},
-        {op::subtract, "-", 2, arithmetic},
-        {op::multiply, "*", 2, arithmetic},
-        {op::divide, "/", 2, arithmetic},
-        {op::min, "min", 2, arithmetic},
-        {op::max, "max", 2, arithmetic},
-        {op::fma, "fma", 3, arithmetic},
-        {op::remainder, "%", 2, integer_arithmetic},
-        {op::floor, "floor", 1, rounding},
-        {op::ceil, "ceil", 1, rounding},
-        {op::round, "round", 1, rounding},
-        {op::rint, "rint", 1, rounding},
-        {op::sqrt, "sqrt", 1, root},
-        {op::rsqrt, "rsqrt", 1, root},
-        {op::exp, "exp", 1, transcendental},
-        {op::expm1, "expm1", 1, transcendental},
-        {op::log, "log", 1, transcendental},
-        {op::log1p, "log1p", 1, transcendental},
-        {op::log2, "log2", 1, transcendental},
-        {op::tanh, "tanh", 1, transcendental},
-        {op::erf, "erf", 1, transcendental},
-        {op::erfc, "erfc", 1, transcendental},
-        {op::sin, "sin", 1, transcendental},
-        {op::cos, "cos", 1, transcendental},
-        {op::tan, "tan", 1, transcendental},
-        {op::asin, "asin", 1, transcendental},
-        {op::acos, "acos", 1, transcendental},
-        {op::atan, "atan", 1, transcendental},
-        {op::sinh, "sinh", 1, transcendental},
-        {op::cosh, "cosh", 1, transcendental},
-        {op::pow, "pow", 2, transcendental},
-        {op::bit_not, "~", 1, bitwise},
-        {op::bit_and, "&", 2, bitwise},
-        {op::bit_or, "|", 2, bitwise},
-        {op::bit_xor, "^", 2, bitwise},
-        {op::shift_left, "<<", 2, shift},
-        {op::shift_right, ">>", 2, shift},
-        {op::less, "<", 2, comparison},
-        {op::less_equal, "<=", 2, comparison},
-        {op::equal, "==", 2, comparison},
-        {op::not_equal, "!=", 2, comparison},
-        {op::select, "select", 3, selection},
-        {op::sum, "sum", 1, reduction},
-        {op::prod, "prod", 1, reduction},
-        {op::maximum, "maximum", 1, reduction},
-        {op::minimum, "minimum", 1, reduction},
-        {op::argmax, "argmax", 2, reduction},
+      {op::constant, "constant", 0, leaf},
+      {op::scalar, "scalar", 0, leaf},
+      {op::index, "index", 0, leaf},
+      {op::extent, "extent", 0, leaf},
+      {op::axis_extent, "extent", 0, leaf},
+      {op::load, "load", 0, load},
+      {op::convert, "cast", 1, conversion},
+      {op::narrow, "cast", 1, conversion},
+      {op::saturate, "saturate", 1, conversion},
+      {op::negate, "-", 1, arithmetic},
+      {op::abs, "abs", 1, arithmetic},
+      {op::add, "+", 2, arithmetic},
+      {op::subtract, "-", 2, arithmetic},
+      {op::multiply, "*", 2, arithmetic},
+      {op::divide, "/", 2, arithmetic},
+      {op::min, "min", 2, arithmetic},
+      {op::max, "max", 2, arithmetic},
+      {op::fma, "fma", 3, arithmetic},
+      {op::remainder, "%", 2, integer_arithmetic},
+      {op::floor, "floor", 1, rounding},
+      {op::ceil, "ceil", 1, rounding},
+      {op::round, "round", 1, rounding},
+      {op::rint, "rint", 1, rounding},
+      {op::sqrt, "sqrt", 1, root},
+      {op::rsqrt, "rsqrt", 1, root},
+      {op::exp, "exp", 1, transcendental},
+      {op::expm1, "expm1", 1, transcendental},
+      {op::log, "log", 1, transcendental},
+      {op::log1p, "log1p", 1, transcendental},
+      {op::log2, "log2", 1, transcendental},
+      {op::tanh, "tanh", 1, transcendental},
+      {op::erf, "erf", 1, transcendental},
+      {op::erfc, "erfc", 1, transcendental},
+      {op::sin, "sin", 1, transcendental},
+      {op::cos, "cos", 1, transcendental},
+      {op::tan, "tan", 1, transcendental},
+      {op::asin, "asin", 1, transcendental},
+      {op::acos, "acos", 1, transcendental},
+      {op::atan, "atan", 1, transcendental},
+      {op::sinh, "sinh", 1, transcendental},
+      {op::cosh, "cosh", 1, transcendental},
+      {op::pow, "pow", 2, transcendental},
+      {op::bit_not, "~", 1, bitwise},
+      {op::bit_and, "&", 2, bitwise},
+      {op::bit_or, "|", 2, bitwise},
+      {op::bit_xor, "^", 2, bitwise},
+      {op::shift_left, "<<", 2, shift},
+      {op::shift_right, ">>", 2, shift},
+      {op::less, "<", 2, comparison},
+      {op::less_equal, "<=", 2, comparison},
+      {op::equal, "==", 2, comparison},
+      {op::not_equal, "!=", 2, comparison},
+      {op::select, "select", 3, selection},
+      {op::sum, "sum", 1, reduction},
+      {op::prod, "prod", 1, reduction},
+      {op::maximum, "maximum", 1, reduction},
+      {op::minimum, "minimum", 1, reduction},
+      {op::argmax, "argmax", 2, reduction},
   });
 }();
 
 constexpr const char* name_of(op code) { return operations[code].name; }
 [[gnu::always_inline]] constexpr int arity(op code) { return operations.rows[static_cast<int>(code)].arity; }
-[[gnu::always_inline]] constexpr op_family family_of(op code) { return operations.rows[static_cast<int>(code)].family; }
+[[gnu::always_inline]] constexpr op_family family_of(op code) {
+  return operations.rows[static_cast<int>(code)].family;
+}
 
 constexpr bool is_leaf(op code) { return family_of(code) == op_family::leaf; }
 constexpr bool is_conversion(op code) { return family_of(code) == op_family::conversion; }
@@ -177,7 +180,9 @@ constexpr bool is_shift(op code) { return family_of(code) == op_family::shift; }
 constexpr bool is_comparison(op code) { return family_of(code) == op_family::comparison; }
 constexpr bool is_reduction(op code) { return family_of(code) == op_family::reduction; }
 
-constexpr bool is_ring_operation(op code) { return code == op::add || code == op::subtract || code == op::multiply; }
+constexpr bool is_ring_operation(op code) {
+  return code == op::add || code == op::subtract || code == op::multiply;
+}
 
 // Whether its value follows from its operands' at the same point.
 constexpr bool is_elementwise(op code) { return arity(code) > 0 && !is_reduction(code); }

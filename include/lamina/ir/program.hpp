@@ -84,7 +84,8 @@ struct scalar_symbol {
 
 struct index_symbol {
   const char* name;
-  int extent;  // the uniform node that gives it, or none
+  int extent;                  // the uniform node that gives it, or none
+  bool counts_blocks = false;  // of the user's index, which the canonical form has split
 };
 
 enum class subscript_kind : std::uint8_t {
@@ -121,10 +122,16 @@ constexpr bool same_subscripts(const access& a, const access& b) {
   return same;
 }
 
+enum class store_mode : std::uint8_t {
+  write,
+  add,  // `value` is the load of `target` plus the user's term, so a point must not be evaluated twice
+};
+
 // `value` has the tensor's compute type. An integer fits the element; a float may still need rounding.
 struct store {
   int target;  // an access
   int value;
+  store_mode mode;
 };
 
 struct requirement {

@@ -3,7 +3,7 @@
 #include <initializer_list>
 
 #include <lamina/ir/annotate.hpp>
-#include <lamina/ir/builder.hpp>
+#include <lamina/ir/rewrite.hpp>
 
 namespace lamina::detail {
 
@@ -36,20 +36,7 @@ class index_renaming {
   constexpr int rebuild(int id, Replace&& replace, int from = 0, int to = 0) {
     node copy = build_[id];
     copy.written_as.set(to, copy.written_as[from]);
-    bool changed = false;
-    const auto update = [&](int& input) {
-      const int replacement = replace(input);
-      changed = changed || replacement != input;
-      input = replacement;
-    };
-    if (copy.code == op::load) {
-      access place = code_.accesses[copy.symbol];
-      for (int axis = 0; axis < place.rank; ++axis) update(place.axes[axis].value);
-      if (place.padded()) update(place.fill);
-      return changed ? build_.load(place) : id;
-    }
-    for (int position = 0; position < arity(copy.code); ++position) update(copy.operands[position]);
-    return changed ? build_.add(copy) : id;
+    return add_with_inputs(build_, code_, copy, replace);
   }
 
   // False if the tables filled up, which leaves the program unusable.

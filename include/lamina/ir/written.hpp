@@ -96,6 +96,7 @@ struct written_table {
 struct written_assignment {
   int target;
   int value;
+  store_mode mode;
 };
 
 struct written_layer {

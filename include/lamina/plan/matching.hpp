@@ -47,7 +47,7 @@ class pattern_matcher {
     }
     const int first = *tops.begin();
     if (!tops.empty() && at(first).indices == indices && split_product(code_, first).found() &&
-        matching_products(tops, first, 0) == tops && !has_row_inside(tops)) {
+        matching_products(tops, first, 0) == tops && !has_row_inside(tops) && !has_nested_inside(tops)) {
       return fit_contraction(tops, first);
     }
     // The last candidate leads, since no other can need it and so force it into a stage of its own.
@@ -122,6 +122,17 @@ class pattern_matcher {
     for (const int sum : sums) {
       for (const int id : reductions_in(sum)) {
         if (at(id).indices == at(sum).indices && at(id).bound == at(sum).bound) return true;
+      }
+    }
+    return false;
+  }
+
+  // As in sum(j, exp(-distance(i, j)) * w(j)). A factor holds no reduction, so a contraction would need all
+  // the distances in memory, where a row works each out as it goes.
+  constexpr bool has_nested_inside(const node_set& sums) const {
+    for (const int sum : sums) {
+      for (const int id : reductions_in(sum)) {
+        if (should_nest(id, at(sum).indices | at(sum).bound)) return true;
       }
     }
     return false;

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <lamina/ir/rename.hpp>
+#include <lamina/plan/canonical.hpp>
 #include <lamina/plan/matching.hpp>
 #include <lamina/plan/plan.hpp>
-#include <lamina/plan/stages.hpp>
 
 namespace lamina::detail {
 
@@ -24,8 +24,9 @@ class planner {
 
     for (const int id : matcher_.staged()) add_temporary(id);
     for (const stage& step : outputs_) plan_.stages.push_back(step);
-    for (stage& step : plan_.stages) complete(code_, step);
-    const bool single = plan_.stages.size() == 1 && !plan_.stages[0].nested;
+    for (stage& step : plan_.stages) complete(step);
+    const bool single =
+        plan_.stages.size() == 1 && !(plan_.stages[0].kind == pattern::row && plan_.stages[0].row.nested);
     plan_.kind = single ? plan_.stages[0].kind : pattern::general;
   }
 
@@ -35,19 +36,36 @@ class planner {
   static constexpr stage stage_for(const match& found, const fixed_vector<store, max_outputs>& stores) {
     stage step{};
     step.kind = found.kind;
+    step.add_form(found.kind);
     step.stores = stores;
     step.outer = found.outer;
-    step.row = found.row;
-    step.fold = found.fold;
-    step.table_input = none;
+    step.map.table_input = none;
+    step.row.indices = found.row;
+    step.contraction.fold = found.fold;
     return step;
+  }
+
+  // Works out the details of a stage whose pattern is decided. The program has its temporaries by then.
+  constexpr void complete(stage& step) {
+    list_accesses(code_, step);
+    if (step.kind == pattern::map) step.map = plan_map(code_, step);
+    if (step.kind == pattern::contraction) {
+      const contraction_pattern& product = step.contraction =
+          plan_contraction(code_, step, step.contraction.fold);
+      if (reads_by_strides(code_, step)) step.add_form(pattern::map);
+      if (may_be_many_products(code_, product)) {
+        step.add_form(pattern::row);
+        step.row.indices = product.fold == none ? product.depth : product.folded;
+      }
+    }
+    if (step.can_run_as(pattern::row)) step.row = plan_row(code_, step, step.row.indices);
   }
 
   // The distinct index sets of the outputs, larger first. An output that reuses an input's memory is then
   // written after every stage that reads that input.
   constexpr fixed_vector<index_set, max_outputs> output_shapes() const {
     fixed_vector<index_set, max_outputs> shapes{};
-    for (int rank = max_rank; rank >= 0; --rank) {
+    for (int rank = max_indices; rank >= 0; --rank) {
       for (const store& each : code_.stores) {
         bool skip = count_of(indices_of(each)) != rank;
         for (const index_set known : shapes) skip = skip || known == indices_of(each);
@@ -108,7 +126,7 @@ class planner {
 
     match found = matches_[id];
     if (found.fold != none) found.fold = moved;
-    plan_.stages.push_back(stage_for(found, {{{place, moved}}, 1}));
+    plan_.stages.push_back(stage_for(found, {{{place, moved, store_mode::write}}, 1}));
     plan_.staged.push_back({reduction.code, reduction.written_as.of(reduction.bound), matcher_.cause(id)});
   }
 
@@ -124,6 +142,13 @@ constexpr plan make_plan(const program& code) {
   if (code.first_mistake.kind != mistake_kind::no_mistake) return {code, pattern::map, {}, {}};
   plan result{with_unified_indices(code), pattern::map, {}, {}};
   planner(result).run();
+  return result;
+}
+
+// It has no stages if the program is canonical already. Precondition: it has no mistake.
+constexpr plan make_canonical_plan(const program& code) {
+  plan result{with_unified_indices(code), pattern::map, {}, {}};
+  if (make_canonical(result.code)) planner(result).run();
   return result;
 }
 

@@ -132,15 +132,6 @@ struct alignas(64) packed_header {
   header.argument.packed = &header.panels;
 }
 
-template <const plan& Plan>
-inline constexpr auto packing_sites = [] {
-  fixed_vector<packing_site, max_arguments> sites{};
-  for (const tensor_symbol& each : Plan.code.tensors) {
-    if (each.use != role::temporary) sites.push_back(find_packing_site(Plan, sites.size()));
-  }
-  return sites;
-}();
-
 }  // namespace cpu::contraction
 }  // namespace LAMINA_ISA
 
@@ -162,7 +153,7 @@ struct packed_traits {
 
   template <const plan& Plan, int Tensor>
   [[gnu::always_inline]] static kokkos::packed<T, Rank> make(const tensor_argument& view) {
-    constexpr cpu::contraction::packing_site site = cpu::contraction::packing_sites<Plan>[Tensor];
+    constexpr cpu::contraction::packing_site site = cpu::contraction::site_to_pack<Plan>(Tensor);
     const cpu::contraction::recipe* made = nullptr;
     if constexpr (site.stage != none) made = &cpu::contraction::recipe_of<Plan, site.stage>;
     kokkos::packed<T, Rank> result;

@@ -19,12 +19,12 @@ constexpr bool is_only_reader(const plan& whole, const packing_site& site, int l
   const program& code = whole.code;
   for (int number = 0; number < whole.stages.size(); ++number) {
     const stage& step = whole.stages[number];
-    stage others = step;
+    footprint others = step;
     if (number == site.stage) {
       others = epilogue_footprint(whole, step);
-      for (int product = 0; product < step.products.size(); ++product) {
+      for (int product = 0; product < step.contraction.products.size(); ++product) {
         for (int side = 0; side < 2; ++side) {
-          const factor read = kernel_factor(code, step.products[product], side);
+          const factor read = kernel_factor(code, step.contraction.products[product], side);
           const int rest = product == site.product && side == site.side ? read.offset : read.value;
           if (rest != none) others.accesses.insert(footprint_of(whole, step, just(rest)).accesses);
         }
@@ -41,14 +41,13 @@ constexpr bool is_only_reader(const plan& whole, const packing_site& site, int l
 constexpr std::uint64_t panel_format(const plan& whole, const packing_site& site, int tensor) {
   const program& code = whole.code;
   const stage& step = whole.stages[site.stage];
-  const factor read = kernel_factor(code, step.products[site.product], site.side);
+  const factor read = kernel_factor(code, step.contraction.products[site.product], site.side);
   const int load = code.nodes[read.core].code == op::convert ? code.nodes[read.core].operands[0] : read.core;
   if (code.nodes[load].code != op::load) return 0;
   const access& place = code.accesses[code.nodes[load].symbol];
-  const index_set spanned = step.depth | lines_of(step, site.side);
-  if (place.tensor != tensor || place.padded() || !has_only(place, subscript_kind::bare) ||
-      count_of(place.indices) != place.rank || !includes(place.indices, spanned) ||
-      !is_only_reader(whole, site, load)) {
+  const index_set spanned = step.contraction.depth | step.contraction.lines(site.side);
+  if (place.tensor != tensor || place.padded() || !is_bare(place) || count_of(place.indices) != place.rank ||
+      !includes(place.indices, spanned) || !is_only_reader(whole, site, load)) {
     return 0;
   }
   std::uint64_t format =
@@ -69,7 +68,8 @@ constexpr std::uint64_t panel_format(const plan& whole, const packing_site& site
 constexpr packing_site find_packing_site(const plan& whole, int tensor) {
   for (packing_site site{.stage = 0}; site.stage < whole.stages.size(); ++site.stage) {
     const stage& step = whole.stages[site.stage];
-    for (site.product = 0; step.kind == pattern::contraction && site.product < step.products.size();
+    for (site.product = 0;
+         step.kind == pattern::contraction && site.product < step.contraction.products.size();
          ++site.product) {
       for (site.side = 0; site.side < 2; ++site.side) {
         site.format = panel_format(whole, site, tensor);
@@ -78,6 +78,48 @@ constexpr packing_site find_packing_site(const plan& whole, int tensor) {
     }
   }
   return {};
+}
+
+template <const plan& Plan>
+inline constexpr auto packing_sites = [] {
+  fixed_vector<packing_site, max_arguments> sites{};
+  for (const tensor_symbol& each : Plan.code.tensors) {
+    if (each.use != role::temporary) sites.push_back(find_packing_site(Plan, sites.size()));
+  }
+  return sites;
+}();
+
+// Panels have to serve whichever form a call takes. Otherwise the tensor is packed as a copy.
+template <const plan& Plan>
+constexpr packing_site site_to_pack(int tensor) {
+  if constexpr (Plan.has_canonical) {
+    if (packing_sites<*Plan.canonical>[tensor].format != packing_sites<Plan>[tensor].format) return {};
+  }
+  return packing_sites<Plan>[tensor];
+}
+
+// Whether a plan with these sites can read all the panels that a call has.
+inline bool reads_panels_of(const program& code, const arguments& values, const packing_site* sites) {
+  for (int tensor = 0; tensor < code.tensors.size() && code.tensors[tensor].use != role::temporary;
+       ++tensor) {
+    const auto* packed = static_cast<const packed_panels*>(values.tensors[tensor].packed);
+    if (packed != nullptr && packed->format != sites[tensor].format) return false;
+  }
+  return true;
+}
+
+// Only a contraction reads panels. And where both its sides have lines, only a contraction gives a row the
+// same bits at any batch size, which packing promises for a copy too.
+inline bool has_packed_factor(const stage& step, const call& context) {
+  for (const int each : step.accesses) {
+    const access& place = context.code.accesses[each];
+    if (context.code.tensors[place.tensor].use != role::input ||
+        (place.indices & step.contraction.depth) == 0)
+      continue;
+    const tensor_argument& given = context.values.tensors[place.tensor];
+    if (given.packed != nullptr || (given.allocation != nullptr && step.contraction.rows != 0)) return true;
+  }
+  return false;
 }
 
 // Throws unless each packed argument is one that the layer can read. `sites` has an entry for each argument.

@@ -11,21 +11,13 @@ namespace lamina::detail::inline LAMINA_ISA::cpu::contraction {
 // Indices, outermost first.
 using index_order = fixed_vector<int, max_indices>;
 
-constexpr const factor& side_of(const product& pair, int side) { return side == 0 ? pair.left : pair.right; }
-constexpr index_set lines_of(const stage& step, int side) { return side == 0 ? step.rows : step.columns; }
-
-constexpr index_set fold_indices(const program& code, const stage& step) {
-  return step.fold == none ? 0 : code.nodes[step.fold].bound;
-}
-
 constexpr bool multiplies_bytes(const program& code, const product& pair) {
-  return code.nodes[pair.sum].result == type::i32 && size_of(pair.left.storage) == 1 &&
-         size_of(pair.right.storage) == 1;
+  return encoding_of(code, pair) == product_encoding::bytes;
 }
 
 // A factor as the kernels read it: bytes without their offset, or else whole and in the type of the sum.
 constexpr factor kernel_factor(const program& code, const product& pair, int side) {
-  const factor& written = side_of(pair, side);
+  const factor& written = pair.side(side);
   if (multiplies_bytes(code, pair)) return written;
   return {written.value, written.value, none, code.nodes[pair.sum].result};
 }
@@ -42,55 +34,33 @@ constexpr index_order order_by_axes(const program& code, index_set set, int lead
   return order;
 }
 
-// The accesses and index values that some nodes need, as a stage for can_merge. Sums are not looked into.
-constexpr stage footprint_of(const plan& whole, const stage& step, const node_set& roots) {
-  const auto is_sum = [&](int id) { return is_reduction(whole.code.nodes[id].code) && id != step.fold; };
-  stage footprint{};
-  for (const int id : reachable(whole.code, roots, is_sum)) {
-    const node& value = whole.code.nodes[id];
-    if (value.code == op::load) footprint.accesses.insert(value.symbol);
-    if (value.code == op::index) footprint.value_indices |= only(value.symbol);
-  }
-  return footprint;
+// What some nodes read for themselves. Sums are not looked into.
+constexpr footprint footprint_of(const plan& whole, const stage& step, const node_set& roots) {
+  return detail::footprint_of(whole.code, roots, [&](int id) {
+    return is_reduction(whole.code.nodes[id].code) && id != step.contraction.fold;
+  });
 }
 
-constexpr stage epilogue_footprint(const plan& whole, const stage& step) {
-  stage footprint = footprint_of(whole, step, values_of(step.stores));
-  for (const store& output : step.stores) footprint.accesses.insert(output.target);
-  return footprint;
+constexpr footprint epilogue_footprint(const plan& whole, const stage& step) {
+  footprint used = footprint_of(whole, step, values_of(step.stores));
+  for (const store& output : step.stores) used.accesses.insert(output.target);
+  return used;
 }
 
-// The load in a factor that depends on the most indices, or none.
 constexpr int main_access(const plan& whole, const stage& step, int id) {
-  const program& code = whole.code;
-  int widest = none;
-  const stage footprint = footprint_of(whole, step, just(id));
-  for (const int each : footprint.accesses) {
-    if (widest == none || count_of(code.accesses[each].indices) > count_of(code.accesses[widest].indices)) {
-      widest = each;
-    }
-  }
-  return widest;
-}
-
-constexpr bool has_only(const access& read, subscript_kind hardest) {
-  for (int axis = 0; axis < read.rank; ++axis) {
-    if (read.axes[axis].kind > hardest) return false;
-  }
-  return true;
+  return leading_access(whole.code, footprint_of(whole, step, just(id)).accesses);
 }
 
 // The depth follows the axes of the weights, taken to be the factor that has only bare subscripts.
 constexpr index_order depth_order(const plan& whole, const stage& step) {
-  const int left = main_access(whole, step, step.products[0].left.core);
-  const int right = main_access(whole, step, step.products[0].right.core);
-  const bool right_leads =
-      left == none || (right != none && has_only(whole.code.accesses[right], subscript_kind::bare));
-  return order_by_axes(whole.code, step.depth, right_leads ? right : left);
+  const int left = main_access(whole, step, step.contraction.products[0].left.core);
+  const int right = main_access(whole, step, step.contraction.products[0].right.core);
+  const bool right_leads = left == none || (right != none && is_bare(whole.code.accesses[right]));
+  return order_by_axes(whole.code, step.contraction.depth, right_leads ? right : left);
 }
 
 constexpr index_order line_order(const plan& whole, const stage& step, int side) {
-  return order_by_axes(whole.code, lines_of(step, side), step.stores[0].target);
+  return order_by_axes(whole.code, step.contraction.lines(side), step.stores[0].target);
 }
 
 enum class reading : std::uint8_t { in_place, in_blocks, through_window, evaluated };
@@ -100,7 +70,7 @@ constexpr reading reading_of(const program& code, const stage& step, const facto
   if (core.code != op::load) return reading::evaluated;
   const access& place = code.accesses[core.symbol];
   if (code.tensors[place.tensor].element != read.storage) return reading::evaluated;
-  if (!has_only(place, subscript_kind::affine)) {
+  if (!is_affine(place)) {
     return read.offset == none && is_blocked(code, step, place) ? reading::in_blocks : reading::evaluated;
   }
   if (!place.padded()) return reading::in_place;
@@ -108,7 +78,7 @@ constexpr reading reading_of(const program& code, const stage& step, const facto
 }
 
 struct factor_recipe {
-  stage footprint;
+  footprint reads;
   int access;  // its main one, or none
   reading method;
   index_set slices;
@@ -129,7 +99,7 @@ struct recipe {
   index_order batch, fold, depth, lines[2];
   int output;  // an access
   fixed_vector<product_recipe, max_products> products;
-  stage epilogue_reads;
+  footprint epilogue_reads;
   const routine* epilogue;
   folding folded;
   room_needs needs;  // of all its routines
@@ -138,7 +108,7 @@ struct recipe {
 
 template <const plan& Plan, int Stage, int Product>
 constexpr const kernel_set* kernels_of_product() {
-  constexpr product pair = Plan.stages[Stage].products[Product];
+  constexpr product pair = Plan.stages[Stage].contraction.products[Product];
   constexpr type sum = Plan.code.nodes[pair.sum].result;
   if constexpr (multiplies_bytes(Plan.code, pair)) {
     return &kernels_for<byte_arithmetic>;
@@ -158,18 +128,19 @@ inline constexpr phase value_phase = [] {
 }();
 
 constexpr void give_sums(phase& made, const program& code, const stage& step) {
-  for (int each = 0; each < step.products.size(); ++each) {
-    made.give(step.products[each].sum, code.nodes[step.products[each].sum].result, each);
+  for (int each = 0; each < step.contraction.products.size(); ++each) {
+    made.give(step.contraction.products[each].sum, code.nodes[step.contraction.products[each].sum].result,
+              each);
   }
 }
 
 template <const plan& Plan, int Stage>
 inline constexpr phase term_phase = [] {
   const stage& step = Plan.stages[Stage];
-  const node& fold = Plan.code.nodes[step.fold];
+  const node& fold = Plan.code.nodes[step.contraction.fold];
   phase made{.indices = step.outer | fold.bound};
   give_sums(made, Plan.code, step);
-  made.want(fold.operands[0], fold.result, step.products.size());
+  made.want(fold.operands[0], fold.result, step.contraction.products.size());
   made.finish(Plan.code);
   return made;
 }();
@@ -178,10 +149,10 @@ template <const plan& Plan, int Stage>
 inline constexpr phase epilogue_phase = [] {
   const stage& step = Plan.stages[Stage];
   phase made{.indices = step.outer};
-  if (step.fold == none) {
+  if (step.contraction.fold == none) {
     give_sums(made, Plan.code, step);
   } else {
-    made.give(step.fold, Plan.code.nodes[step.fold].result, 0);
+    made.give(step.contraction.fold, Plan.code.nodes[step.contraction.fold].result, 0);
   }
   for (const store& output : step.stores) made.write(Plan.code, output);
   made.finish(Plan.code);
@@ -214,15 +185,15 @@ struct fold_steps {
 template <const plan& Plan, int Stage, int Product, int Side>
 constexpr factor_recipe make_factor_recipe() {
   constexpr const stage& step = Plan.stages[Stage];
-  constexpr factor read = kernel_factor(Plan.code, step.products[Product], Side);
+  constexpr factor read = kernel_factor(Plan.code, step.contraction.products[Product], Side);
   constexpr reading method = reading_of(Plan.code, step, read);
   factor_recipe made{};
-  made.footprint = footprint_of(Plan, step, just(read.value));
+  made.reads = footprint_of(Plan, step, just(read.value));
   made.access = main_access(Plan, step, read.core);
   made.method = method;
-  made.slices = Plan.code.nodes[read.core].indices & (step.batch | fold_indices(Plan.code, step));
+  made.slices = Plan.code.nodes[read.core].indices & (step.contraction.batch | step.contraction.folded);
   made.is_signed = read.storage == type::i8;
-  if constexpr (method >= reading::through_window) {
+  if constexpr (method == reading::through_window || method == reading::evaluated) {
     made.values = &routine_of<Plan, value_phase<Plan, read.core, read.storage>>;
     made.needs = made.values->needs;
   }
@@ -240,8 +211,8 @@ inline constexpr recipe recipe_of = []<int... Product>(std::integer_sequence<int
   constexpr const stage& step = Plan.stages[Stage];
   recipe made{};
   made.output = step.stores[0].target;
-  made.batch = order_by_axes(Plan.code, step.batch, made.output);
-  made.fold = order_by_axes(Plan.code, fold_indices(Plan.code, step), none);
+  made.batch = order_by_axes(Plan.code, step.contraction.batch, made.output);
+  made.fold = order_by_axes(Plan.code, step.contraction.folded, none);
   made.depth = depth_order(Plan, step);
   for (int side = 0; side < 2; ++side) made.lines[side] = line_order(Plan, step, side);
   (made.products.push_back(
@@ -250,12 +221,12 @@ inline constexpr recipe recipe_of = []<int... Product>(std::integer_sequence<int
    ...);
   made.epilogue_reads = epilogue_footprint(Plan, step);
   made.epilogue = &routine_of<Plan, epilogue_phase<Plan, Stage>>;
-  if constexpr (step.fold != none) {
-    constexpr node fold = Plan.code.nodes[step.fold];
+  if constexpr (step.contraction.fold != none) {
+    constexpr node fold = Plan.code.nodes[step.contraction.fold];
     using steps = fold_steps<fold.code, fold.result>;
     made.folded = {nullptr, size_of(fold.result), steps::start, steps::include, nullptr};
     if constexpr (fold.code == op::sum && is_float(fold.result)) made.folded.carry = steps::carry;
-    if constexpr (fold.operands[0] != step.products[0].sum) {
+    if constexpr (fold.operands[0] != step.contraction.products[0].sum) {
       made.folded.term = &routine_of<Plan, term_phase<Plan, Stage>>;
       made.needs = made.folded.term->needs;
     }
@@ -268,6 +239,6 @@ inline constexpr recipe recipe_of = []<int... Product>(std::integer_sequence<int
     }
   }
   return made;
-}(std::make_integer_sequence<int, Plan.stages[Stage].products.size()>{});
+}(std::make_integer_sequence<int, Plan.stages[Stage].contraction.products.size()>{});
 
 }  // namespace lamina::detail::inline LAMINA_ISA::cpu::contraction

@@ -13,14 +13,14 @@ namespace contraction {
 // Loops of extent 1 are left out, and with a footprint, those that are contiguous in all of it are merged.
 // Returns the number of points.
 [[gnu::noinline]] inline int64_t list_loops(const index_order& order, const binding& sizes,
-                                            const stage* footprint, loop_nest& nest) {
+                                            const footprint* merged, loop_nest& nest) {
   int64_t points = 1;
   nest.count = 0;
   for (const int index : order) {
     loop next{index, sizes.extents[index]};
     points *= next.extent;
     if (next.extent == 1) continue;
-    if (footprint != nullptr && !nest.empty() && can_merge(*footprint, sizes, nest[nest.size() - 1], next)) {
+    if (merged != nullptr && !nest.empty() && can_merge(*merged, sizes, nest[nest.size() - 1], next)) {
       next.extent *= nest.pop_back().extent;
     }
     nest.push_back(next);
@@ -51,7 +51,7 @@ namespace contraction {
       bound.packed = static_cast<const packed_panels*>(tensor.packed);
       bound.is_constant = tensor.allocation != nullptr;
     }
-    if (read.method == reading::through_window && found.inside != only(place.rank) - 1) {
+    if (read.method == reading::through_window && !stays_inside(context.code, context.sizes, read.access)) {
       read.describe_window(context, read.access, *windows);
       bound.padded = windows++;
     } else if (read.method != reading::evaluated) {
@@ -61,8 +61,8 @@ namespace contraction {
       bound.data = origin != 0 ? pointer_to(origin) : "";
     }
   }
-  list_loops(made.lines[side], context.sizes, &read.footprint, bound.lines);
-  const int64_t depth = list_loops(made.depth, context.sizes, &read.footprint, bound.depth);
+  list_loops(made.lines[side], context.sizes, &read.reads, bound.lines);
+  const int64_t depth = list_loops(made.depth, context.sizes, &read.reads, bound.depth);
   if (read.method == reading::in_blocks) read.split_blocks(context, read.access, bound);
   return depth;
 }

@@ -69,9 +69,10 @@ struct call {
   }
 };
 
-// Whether a stage writes over one of its inputs, which it may only do through the very same view.
+// Whether a stage reads what it writes over: an output that it adds to, or the very same view as an input.
 [[gnu::noinline]] inline bool works_in_place(const stage& step, const call& context) {
   for (const store& output : step.stores) {
+    if (output.mode == store_mode::add) return true;
     const int written = context.code.accesses[output.target].tensor;
     for (const int read : members{context.code.tensors[written].may_reuse}) {
       if (context.values.tensors[read].data == context.values.tensors[written].data) return true;

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <initializer_list>
 
-#include <lamina/ir/program.hpp>
+#include <lamina/analysis/access_map.hpp>
 #include <lamina/kokkos/simd/vector.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu {
@@ -32,7 +32,10 @@ struct operand {
   std::int16_t node;
   std::int16_t symbol;  // the access, the index, the caller's buffer, or the ordinal among derived nodes
 
-  [[gnu::always_inline]] constexpr bool is_input() const { return kind == operand_kind::load || kind == operand_kind::position || kind == operand_kind::given || kind == operand_kind::derived; }
+  [[gnu::always_inline]] constexpr bool is_input() const {
+    return kind == operand_kind::load || kind == operand_kind::position || kind == operand_kind::given ||
+           kind == operand_kind::derived;
+  }
   [[gnu::always_inline]] constexpr bool is_output() const {
     return kind == operand_kind::store || kind == operand_kind::wanted;
   }
@@ -44,16 +47,12 @@ constexpr type buffer_type(const node& value) {
 }
 
 // Whether the binding alone can tell that a padded access never yields its fill.
-constexpr bool is_padded_affine(const access& read) {
-  for (int axis = 0; axis < read.rank; ++axis) {
-    if (read.axes[axis].kind == subscript_kind::computed) return false;
-  }
-  return read.padded();
-}
+constexpr bool is_padded_affine(const access& read) { return read.padded() && is_affine(read); }
 
 // For float. Every other transcendental function calls the C library for each lane.
 constexpr bool has_vector_polynomial(op code) {
-  for (const op each : {op::exp, op::expm1, op::log, op::log1p, op::log2, op::pow, op::tanh, op::erf, op::erfc, op::sin, op::cos}) {
+  for (const op each : {op::exp, op::expm1, op::log, op::log1p, op::log2, op::pow, op::tanh, op::erf,
+                        op::erfc, op::sin, op::cos}) {
     if (each == code) return true;
   }
   return false;

@@ -132,11 +132,11 @@ class row_geometry {
 
   // Needs the one kept value to fit an output's elements, and the row to be contiguous there.
   [[gnu::cold]] static int store_to_keep_in(const stage& step, const call& context, loop inner) {
-    if (step.kept.size() != 1) return none;
-    const int size = size_of(buffer_type(context.code.nodes[step.kept[0].id]));
+    if (step.row.kept.size() != 1) return none;
+    const int size = size_of(buffer_type(context.code.nodes[step.row.kept[0].id]));
     for (const store& output : step.stores) {
       const access& place = context.code.accesses[output.target];
-      if (place.indices == (step.outer | step.row) &&
+      if (place.indices == (step.outer | step.row.indices) &&
           size_of(context.code.tensors[place.tensor].element) == size &&
           context.sizes.accesses[output.target].strides[inner.index] == 1)
         return output.target;

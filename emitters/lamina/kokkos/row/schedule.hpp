@@ -40,10 +40,10 @@ struct row_pass {
       : slots(before.slots),
         held(before.held),
         per_row{.indices = step.outer, .unpadded = unpadded},
-        per_element{.indices = step.outer | step.row, .unpadded = unpadded},
+        per_element{.indices = step.outer | step.row.indices, .unpadded = unpadded},
         longest(before.longest),
         longest_cost(before.longest_cost) {
-    if (pass < step.passes) {
+    if (pass < step.row.passes) {
       add_results(code, step, pass);
     } else {
       for (const store& output : step.stores) {
@@ -73,12 +73,12 @@ struct row_pass {
   }
 
   constexpr void add_results(const program& code, const stage& step, int pass) {
-    for (const pass_node& reduction : step.reductions) {
+    for (const pass_node& reduction : step.row.reductions) {
       if (reduction.pass != pass) continue;
       per_element.accumulate(code, reduction.id, add_slot(code, slot_kind::state, reduction.id, pass));
       add_slot(code, slot_kind::row_value, reduction.id, pass);
     }
-    for (const pass_node& value : step.kept) {
+    for (const pass_node& value : step.row.kept) {
       if (value.pass != pass) continue;
       per_element.want(value.id, buffer_type(code.nodes[value.id]),
                        add_slot(code, slot_kind::kept, value.id, pass));
@@ -107,7 +107,7 @@ struct row_pass {
 };
 
 // A constant for each pass, since compilers limit the steps in the evaluation of one.
-template <const plan& Plan, int Stage, bool Unpadded, int Pass = Plan.stages[Stage].passes>
+template <const plan& Plan, int Stage, bool Unpadded, int Pass = Plan.stages[Stage].row.passes>
 inline constexpr row_pass pass_of(Plan.code, Plan.stages[Stage], Unpadded, Pass,
                                   pass_of<Plan, Stage, Unpadded, Pass - 1>);
 
@@ -134,7 +134,7 @@ inline constexpr phase row_phase = [] {
   phase made = Position % 2 == 0 ? own.per_row : own.per_element;
   if (Position == 2 * last.longest + 1) {
     add_prefetches(Plan.code, pass_of<Plan, Stage, Unpadded, 0>.per_element, last.per_element,
-                   last.longest == Plan.stages[Stage].passes, made);
+                   last.longest == Plan.stages[Stage].row.passes, made);
   }
   return made;
 }();
@@ -211,7 +211,7 @@ constexpr room_needs needs_at() {
 
 template <const plan& Plan, int Stage, bool Unpadded,
           class = std::make_integer_sequence<int, pass_of<Plan, Stage, Unpadded>.slots.size()>,
-          class = std::make_integer_sequence<int, 2 * Plan.stages[Stage].passes + 2>>
+          class = std::make_integer_sequence<int, 2 * Plan.stages[Stage].row.passes + 2>>
 struct compiled_row;
 
 template <const plan& Plan, int Stage, bool Unpadded, int... Slot, int... Position>
@@ -226,7 +226,7 @@ struct compiled_row<Plan, Stage, Unpadded, std::integer_sequence<int, Slot...>,
     return all;
   }();
   static constexpr row_routines value{
-      Plan.stages[Stage].passes, sizeof...(Slot), slots, states, phases, needs};
+      Plan.stages[Stage].row.passes, sizeof...(Slot), slots, states, phases, needs};
 };
 
 }  // namespace lamina::detail::inline LAMINA_ISA::cpu

@@ -20,7 +20,7 @@ struct row_loops {
   bool row_is_nearer;  // whether a row's elements lie closer together than those of neighbouring rows
 
   row_loops(const stage& step, const call& context)
-      : row_loops(step, context.sizes, widest_access(context.code, step)) {}
+      : row_loops(step, context.sizes, leading_access(context.code, step.accesses)) {}
 
   // Otherwise each lane holds one row.
   bool lanes_follow_row() const {
@@ -31,13 +31,13 @@ struct row_loops {
  private:
   row_loops(const stage& step, const binding& sizes, int leader)
       : outer(order_loops(step, sizes, step.outer, leader)),
-        row(order_loops(step, sizes, step.row, leader)),
+        row(order_loops(step, sizes, step.row.indices, leader)),
         across(from_inside(outer, 0)),
         inner(from_inside(row, 0)),
         rows(sizes.points(step.outer)),
-        row_points(greatest(1, sizes.points(step.row))),
-        row_is_nearer(distance_along(sizes, leader, inner.index) <=
-                      distance_along(sizes, leader, across.index)) {}
+        row_points(greatest(1, sizes.points(step.row.indices))),
+        row_is_nearer(strided_distance(sizes, leader, inner.index) <=
+                      strided_distance(sizes, leader, across.index)) {}
 };
 
 // The bytes that a stage's slots take.

@@ -81,8 +81,9 @@ inline contraction_variant describe_variant(const stage_call& call, const contra
   variant.swapped = problem.swaps(shape.form);
   variant.depth = problem.depth_order;
   // Orders that do not depend on which extents are 1 keep the variants few.
-  variant.batch = order_by(call, none, step.batch);
-  if (problem.folded) variant.fold = order_by(call, none, call.layer_plan.code.nodes[step.fold].bound);
+  variant.batch = order_by(call, none, step.contraction.batch);
+  if (problem.folded)
+    variant.fold = order_by(call, none, call.layer_plan.code.nodes[step.contraction.fold].bound);
   for (const int position : {0, 1}) {
     const problem_side& side = problem.side(position, variant.swapped);
     variant.lines[static_cast<std::size_t>(position)] = order_by(call, step.stores[0].target, side.indices);

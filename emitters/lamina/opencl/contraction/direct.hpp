@@ -19,7 +19,7 @@ class direct_form {
       : out_(out),
         variant_(out.variant()),
         shape_(out.shape()),
-        depth_lanes_(out.step().fold == none ? shape_.lanes : 1),
+        depth_lanes_(out.step().contraction.fold == none ? shape_.lanes : 1),
         teams_(shape_.group_size / shape_.lanes) {}
 
   LAMINA_COLD void print() {
@@ -171,7 +171,7 @@ class direct_form {
   LAMINA_COLD void multiply() {
     out_.repeat("v", shape_.columns);
     out_.repeat("u", shape_.rows);
-    for (int term = 0; term < out_.step().products.size(); ++term) {
+    for (int term = 0; term < out_.step().contraction.products.size(); ++term) {
       const operand& right = out_.operand_of(term, 1);
       const std::string sum = out_.sums(term) + "[u][v]";
       const std::string target = right.scale == none ? sum : product_printer::numbered("unscaled", term);
@@ -238,10 +238,10 @@ class direct_form {
       const std::string other = format(
           lane_distance() == 1 ? "shared_{}[cell][item + reach]" : "shared_{}[cell][item + reach * {}]",
           array, teams_);
-      if (out_.step().fold == none) {
+      if (out_.step().contraction.fold == none) {
         out_.line("{} += {};", own, other);
       } else {
-        const node& fold = out_.code().nodes[out_.step().fold];
+        const node& fold = out_.code().nodes[out_.step().contraction.fold];
         out_.line("{} = {};", own, combine(out_.file(), fold.code, fold.result, {own}, {other}));
       }
     }

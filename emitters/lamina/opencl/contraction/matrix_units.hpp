@@ -111,7 +111,7 @@ static uint run_offset{0}(uint line, uint run) { return line * {0} + (run ^ line
       out_.line("{}", ptx_statement("cp.async.commit_group"));
     };
     declare_steps(out_);
-    if (out_.step().fold != none) out_.barrier();
+    if (out_.step().contraction.fold != none) out_.barrier();
     out_.unroll("1");
     out_.open("for (int next = 0; next < {}; ++next)", ahead_);
     load_step();
@@ -194,7 +194,7 @@ static uint run_offset{0}(uint line, uint run) { return line * {0} + (run ^ line
     place_tiles("step");
     out_.line("{}", ptx_statement("wgmma.fence.sync.aligned", true));
     out_.repeat("slab", line_bytes_ / 32);
-    for (int term = 0; term < out_.step().products.size(); ++term) {
+    for (int term = 0; term < out_.step().contraction.products.size(); ++term) {
       out_.line("{}({}, {}_tile + warp / 4 * {} + slab * 32, {}_tile + slab * 32);",
                 group_product_function(out_.file(), types_of(term), shape_.columns), out_.sums(term),
                 out_.operand_of(term, 0).name, 64 * line_bytes_, out_.operand_of(term, 1).name);
@@ -208,7 +208,7 @@ static uint run_offset{0}(uint line, uint run) { return line * {0} + (run ^ line
     out_.line("// Keeps the compiler from reading a sum before that wait.");
     out_.repeat("u", tile.rows);
     out_.repeat("v", tile.columns);
-    for (int term = 0; term < out_.step().products.size(); ++term) {
+    for (int term = 0; term < out_.step().contraction.products.size(); ++term) {
       out_.line(R"(__asm__ volatile("" : {}({}[u][v]) :: "memory");)", types_of(term).constraint(),
                 out_.sums(term));
     }
@@ -238,7 +238,7 @@ static uint run_offset{0}(uint line, uint run) { return line * {0} + (run ^ line
     }
     out_.repeat("u", shape_.item_rows / 16);
     out_.repeat("v", shape_.item_columns / 8);
-    for (int term = 0; term < out_.step().products.size(); ++term) {
+    for (int term = 0; term < out_.step().contraction.products.size(); ++term) {
       out_.line("{0}(&{1}[2 * u][2 * v], &{1}[2 * u + 1][2 * v], {2}_fragments[u],\n    {3});",
                 warp_product_function(out_.file(), types_of(term)), out_.sums(term),
                 out_.operand_of(term, 0).name, column_fragments(out_.operand_of(term, 1)));

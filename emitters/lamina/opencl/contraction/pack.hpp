@@ -59,12 +59,13 @@ constexpr unsigned depth_axes(const plan& planned, int tensor) {
   for (const stage& step : planned.stages) {
     for (const int access_id : step.accesses) {
       const access& place = planned.code.accesses[access_id];
-      if (step.kind != pattern::contraction || place.tensor != tensor || (place.indices & step.depth) == 0)
+      if (step.kind != pattern::contraction || place.tensor != tensor ||
+          (place.indices & step.contraction.depth) == 0)
         continue;
       unsigned axes = 0;
       index_set seen = 0;
       for (int axis = 0; axis < place.rank; ++axis) {
-        const index_set along = planned.code.nodes[place.axes[axis].value].indices & step.depth;
+        const index_set along = planned.code.nodes[place.axes[axis].value].indices & step.contraction.depth;
         // An index in two axes means a blocked layout, which is the user's to choose.
         if ((along & seen) != 0) return (1U << place.rank) - 1;
         if (along != 0) axes |= 1U << axis;

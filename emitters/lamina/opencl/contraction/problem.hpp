@@ -77,16 +77,16 @@ struct contraction_problem {
   explicit contraction_problem(const stage_call& call) {
     const stage& step = call.step;
     const program& code = call.layer_plan.code;
-    batches = call.bound.points(step.batch);
-    depth = call.bound.points(step.depth);
-    folded = step.fold != none;
-    if (folded) folds = call.bound.points(code.nodes[step.fold].bound);
+    batches = call.bound.points(step.contraction.batch);
+    depth = call.bound.points(step.contraction.depth);
+    folded = step.contraction.fold != none;
+    if (folded) folds = call.bound.points(code.nodes[step.contraction.fold].bound);
     classify_products(code, step);
     sides = {describe_side(call, 0), describe_side(call, 1)};
 
     const int longer = sides[0].lines > sides[1].lines ? 0 : 1;
     const int leader = side(longer).leader != none ? side(longer).leader : side(1 - longer).leader;
-    depth_order = order_by(call, leader, step.depth);
+    depth_order = order_by(call, leader, step.contraction.depth);
     const int inner = depth_order[depth_order.size() - 1];
     constexpr int shortest_worthwhile = 8;
     for (problem_side& each : sides) {
@@ -96,7 +96,8 @@ struct contraction_problem {
           each.has_runs && !motion_along(code, code.accesses[each.leader], inner, chunk_bytes).in_words;
     }
     const int output = step.stores[0].target;
-    output_along_rows = nearest(call, output, step.rows) < nearest(call, output, step.columns);
+    output_along_rows =
+        nearest(call, output, step.contraction.rows) < nearest(call, output, step.contraction.columns);
   }
 
   [[nodiscard]] const problem_side& side(int position, bool swapped = false) const {
@@ -119,12 +120,12 @@ struct contraction_problem {
   }
 
   void classify_products(const program& code, const stage& step) {
-    products = step.products.size();
-    sum_type = code.nodes[step.products[0].sum].result;
-    const type first = step.products[0].left.storage;
+    products = step.contraction.products.size();
+    sum_type = code.nodes[step.contraction.products[0].sum].result;
+    const type first = step.contraction.products[0].left.storage;
     bool bytes = sum_type == type::i32;
     bool halves = sum_type == type::f32 && size_of(first) == 2 && is_float(first);
-    for (const product& term : step.products) {
+    for (const product& term : step.contraction.products) {
       if (code.nodes[term.sum].result != sum_type) sum_type = type::none;
       for (const factor& each : {term.left, term.right}) {
         bytes = bytes && size_of(each.storage) == 1;
@@ -140,24 +141,25 @@ struct contraction_problem {
     const stage& step = call.step;
     const program& code = call.layer_plan.code;
     problem_side found;
-    found.indices = position == 0 ? step.rows : step.columns;
+    found.indices = position == 0 ? step.contraction.rows : step.contraction.columns;
     found.lines = call.bound.points(found.indices);
-    for (int term = 0; term < step.products.size(); ++term) {
-      const factor& own = factor_of(step.products[term], position, false);
+    for (int term = 0; term < step.contraction.products.size(); ++term) {
+      const factor& own = factor_of(step.contraction.products[term], position, false);
       const auto is_same = [&](const product& other) {
         return factor_of(other, position, false).value == own.value;
       };
-      if (std::none_of(step.products.begin(), step.products.begin() + term, is_same)) ++found.factors;
+      if (std::none_of(step.contraction.products.begin(), step.contraction.products.begin() + term, is_same))
+        ++found.factors;
       found.computed = found.computed || code.nodes[own.core].code != op::load;
     }
-    const index_set foreign = position == 0 ? step.columns : step.rows;
+    const index_set foreign = position == 0 ? step.contraction.columns : step.contraction.rows;
     std::int64_t best = 0;
     for (const int access_id : step.accesses) {
       const access& place = code.accesses[access_id];
-      if ((place.indices & step.depth) == 0 || (place.indices & foreign) != 0) continue;
+      if ((place.indices & step.contraction.depth) == 0 || (place.indices & foreign) != 0) continue;
       // Tables of scales are smaller than the values that they scale.
       std::int64_t elements = call.bound.points(place.indices);
-      for (const int index : members{place.indices & step.depth}) {
+      for (const int index : members{place.indices & step.contraction.depth}) {
         elements /= std::max<std::int64_t>(motion_along(code, place, index, 1).divisor, 1);
       }
       if (elements > best) {

@@ -31,7 +31,7 @@ class product_printer : public kernel_printer {
                               const contraction_variant& variant)
       : kernel_printer(file, suffix, variant.shape.group_size, variant.wide), step_(step), variant_(variant) {
     for (const int side : {0, 1}) {
-      for (const product& term : step.products) add_operand(term, side);
+      for (const product& term : step.contraction.products) add_operand(term, side);
     }
   }
 
@@ -48,7 +48,7 @@ class product_printer : public kernel_printer {
     return operands(side)[(side == 0 ? row_uses_ : column_uses_)[static_cast<std::size_t>(term)]];
   }
 
-  [[nodiscard]] type product_type() const { return code().nodes[step_.products[0].sum].result; }
+  [[nodiscard]] type product_type() const { return code().nodes[step_.contraction.products[0].sum].result; }
 
   // Integer sums are unsigned, so that they wrap.
   [[nodiscard]] const char* sum_type() const {
@@ -94,7 +94,7 @@ class product_printer : public kernel_printer {
     declare_size("rows", variant_.lines_of(0));
     declare_size("columns", variant_.lines_of(1));
     declare_size("depth", variant_.depth);
-    if (step_.fold != none) declare_size("folds", variant_.fold);
+    if (step_.contraction.fold != none) declare_size("folds", variant_.fold);
     if (variant_.split) define("parts", format("(depth - 1) / {} + 1", part_depth()));
   }
 

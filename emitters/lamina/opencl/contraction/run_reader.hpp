@@ -233,7 +233,7 @@ class run_reader {
     out_.set_index(inner, format("{} + element", out_.position(inner)));
     give_loads("element");
     for (const int id : needed_) {
-      if (const auto field = find_bit_field(out_.code(), id)) give_bit_field(id, *field);
+      if (const bit_field field = bit_field_of(out_.code(), id); field.found()) give_bit_field(id, field);
     }
     for (const operand& each : operands_) {
       if (!is_fetched(each)) assign(each, "");

@@ -39,15 +39,15 @@ LAMINA_COLD inline void open_each_sum(product_printer& out, const register_tile&
 
 LAMINA_COLD inline void give_sum(product_printer& out, int term, std::string_view sum) {
   const type result = out.product_type();
-  out.set_value(out.step().products[term].sum,
+  out.set_value(out.step().contraction.products[term].sum,
                 is_float(result) ? std::string(sum) : format("as_{}({})", c_type(result), sum));
 }
 
 // Opens the fold's loop, if there is a fold, and clears the sums.
 LAMINA_COLD inline void begin_sums(product_printer& out, const register_tile& tile) {
   out.blank();
-  if (out.step().fold != none) {
-    const node& fold = out.code().nodes[out.step().fold];
+  if (out.step().contraction.fold != none) {
+    const node& fold = out.code().nodes[out.step().contraction.fold];
     out.line("{} folded[{}][{}];", c_type(fold.result), tile.rows, tile.columns);
     out.repeat("u", tile.rows);
     out.repeat("v", tile.columns);
@@ -57,7 +57,7 @@ LAMINA_COLD inline void begin_sums(product_printer& out, const register_tile& ti
              tile.fold_lanes > 1 ? "lane" : "0", tile.fold_lanes);
     out.place(out.variant().fold, "fold");
   }
-  for (int term = 0; term < out.step().products.size(); ++term) {
+  for (int term = 0; term < out.step().contraction.products.size(); ++term) {
     out.line("{} {}[{}][{}] = {};", out.sum_type(), out.sums(term), tile.rows, tile.columns, "{{0}}");
   }
   for (const int side : {0, 1}) {
@@ -71,11 +71,11 @@ LAMINA_COLD inline void begin_sums(product_printer& out, const register_tile& ti
 LAMINA_COLD inline void correct_for_offsets(product_printer& out, const register_tile& tile) {
   out.line("// (a - p)(b - q) = ab - qa - pb + pq, where the offsets p and q stay the same along the depth.");
   open_each_sum(out, tile);
-  for (int term = 0; term < out.step().products.size(); ++term) {
+  for (int term = 0; term < out.step().contraction.products.size(); ++term) {
     std::string both;
     int offsets = 0;
     for (const int side : {0, 1}) {
-      const int offset = factor_of(out.step().products[term], side, out.variant().swapped).offset;
+      const int offset = factor_of(out.step().contraction.products[term], side, out.variant().swapped).offset;
       if (offset == none) continue;
       const std::string value = format("(uint){}", out.value(offset));
       out.line("{}[u][v] -= {} * {}_totals[{}];", out.sums(term), value, out.operand_of(term, 1 - side).name,
@@ -92,14 +92,15 @@ LAMINA_COLD inline void correct_for_offsets(product_printer& out, const register
 LAMINA_COLD inline tile_results end_sums(product_printer& out, const register_tile& tile) {
   out.blank();
   if (out.variant().corrects) correct_for_offsets(out, tile);
-  if (out.step().fold == none) {
+  if (out.step().contraction.fold == none) {
     tile_results results{{}, out.sum_type(), size_of(out.product_type())};
-    for (int term = 0; term < out.step().products.size(); ++term) results.arrays.push_back(out.sums(term));
+    for (int term = 0; term < out.step().contraction.products.size(); ++term)
+      results.arrays.push_back(out.sums(term));
     return results;
   }
-  const node& fold = out.code().nodes[out.step().fold];
+  const node& fold = out.code().nodes[out.step().contraction.fold];
   open_each_sum(out, tile);
-  for (int term = 0; term < out.step().products.size(); ++term)
+  for (int term = 0; term < out.step().contraction.products.size(); ++term)
     give_sum(out, term, out.sums(term) + "[u][v]");
   const term body = out.expression(fold.operands[0]);
   out.line("folded[u][v] = {};", combine(out.file(), fold.code, fold.result, {"folded[u][v]"}, body));
@@ -120,8 +121,8 @@ LAMINA_COLD inline void store_results(product_printer& out, const std::vector<st
     if (!complete) {
       out.line("{}[({} * rows + row) * columns + column] = {};", partial_sums(out, term),
                out.variant().batch.empty() ? "part" : "(part * batches + batch)", value);
-    } else if (out.step().fold != none) {
-      out.set_value(out.step().fold, value);
+    } else if (out.step().contraction.fold != none) {
+      out.set_value(out.step().contraction.fold, value);
     } else {
       give_sum(out, term, value);
     }
@@ -149,7 +150,7 @@ LAMINA_COLD inline std::string add_up_parts(product_printer& out, int term) {
     out.line("{} {} += {};", loop, total, part_sum);
     return total;
   }
-  const accumulator gathered(out.code(), out, out.names(), out.step().products[term].sum, true);
+  const accumulator gathered(out.code(), out, out.names(), out.step().contraction.products[term].sum, true);
   out.open("{}", loop);
   gathered.add(out.file(), out, {part_sum}, "");
   gathered.carry(out.file(), out, "(part + 1)");
@@ -167,7 +168,8 @@ LAMINA_COLD inline void print_sum_of_parts(product_printer& out) {
   out.define("output", "get_global_id(0)");
   out.line("if (output >= outputs) return;");
   std::vector<std::string> totals;
-  for (int term = 0; term < out.step().products.size(); ++term) totals.push_back(add_up_parts(out, term));
+  for (int term = 0; term < out.step().contraction.products.size(); ++term)
+    totals.push_back(add_up_parts(out, term));
   if (!variant.batch.empty()) out.define("batch", "output / columns / rows");
   out.place(variant.batch, "batch");
   out.define("row", "output / columns % rows");

@@ -136,7 +136,7 @@ class tiled_form {
     } else {
       out_.repeat("v", shape_.item_columns);
     }
-    for (int term = 0; term < out_.step().products.size(); ++term) {
+    for (int term = 0; term < out_.step().contraction.products.size(); ++term) {
       multiply_add(out_, term, format("own_{}[u]", out_.operand_of(term, 0).name),
                    format("own_{}[v]", out_.operand_of(term, 1).name), out_.sums(term) + "[u][v]");
     }

@@ -21,9 +21,9 @@ class row_chooser {
         launch_(launch),
         leader_(leading_access()),
         outer_(sweep_loops(call, call.step.outer, leader_)),
-        row_(sweep_loops(call, call.step.row, leader_)),
+        row_(sweep_loops(call, call.step.row.indices, leader_)),
         rows_(call.bound.points(call.step.outer)),
-        length_(call.bound.points(call.step.row)) {
+        length_(call.bound.points(call.step.row.indices)) {
     variant_.outer = shape_of(call, outer_, launch);
     variant_.row = shape_of(call, row_, launch);
     variant_.wide = call.needs_wide_addresses();
@@ -67,13 +67,13 @@ class row_chooser {
 
   // The access that decides what is close in memory: the one that reaches most of the stage's points.
   [[nodiscard]] int leading_access() const {
-    const index_set swept = call_.step.outer | call_.step.row;
+    const index_set swept = call_.step.outer | call_.step.row.indices;
     int leader = call_.step.stores[0].target;
     int most = 0;
     for (const int each : call_.step.accesses) {
       const index_set indices = code_.accesses[each].indices;
       const int score = includes(swept, indices)
-                            ? count_of(indices) + ((indices & call_.step.row) != 0 ? max_indices : 0)
+                            ? count_of(indices) + ((indices & call_.step.row.indices) != 0 ? max_indices : 0)
                             : 0;
       if (score > most) {
         leader = each;
@@ -97,13 +97,13 @@ class row_chooser {
 
   // Registers hold about 64 words for each work-item, of which a row may have half.
   [[nodiscard]] int most_held_elements() const {
-    if (call_.step.nested) return 1;
+    if (call_.step.row.nested) return 1;
     int words = 0;
     for (const int each : call_.step.accesses) {
       const access& place = code_.accesses[each];
       const bool is_read =
           std::ranges::none_of(call_.step.stores, [&](const store& write) { return write.target == each; });
-      if (is_read && includes(place.indices, call_.step.outer | call_.step.row))
+      if (is_read && includes(place.indices, call_.step.outer | call_.step.row.indices))
         words += size_of(element_of(code_, each)) > 4 ? 2 : 1;
     }
     return words <= 1 ? 32 : (words <= 3 ? 16 : 8);
@@ -111,7 +111,8 @@ class row_chooser {
 
   // A team exchanges up to 16 bytes for each work-item and reduction through local memory.
   [[nodiscard]] int team_group_size(int wanted) const {
-    const int by_memory = call_.target.local_memory_bytes / (16 * std::max(1, call_.step.reductions.size()));
+    const int by_memory =
+        call_.target.local_memory_bytes / (16 * std::max(1, call_.step.row.reductions.size()));
     return group_size_for(call_.target, std::clamp(by_memory, 1, wanted));
   }
 
@@ -119,7 +120,7 @@ class row_chooser {
   void hold(std::int64_t chunks) {
     const int lanes = variant_.share.lanes;
     const std::int64_t elements = std::max<std::int64_t>(1, chunks) * lanes;
-    const std::int64_t grain = call_.step.nested ? 1 : (elements > 16 ? 8 : 4);
+    const std::int64_t grain = call_.step.row.nested ? 1 : (elements > 16 ? 8 : 4);
     variant_.share.chunks = static_cast<int>(divide_up(rounded_up(elements, grain), lanes));
     variant_.held = true;
     // All but the last grain, unless the row fills them all: again so that there are few variants.
@@ -129,7 +130,7 @@ class row_chooser {
   }
 
   bool choose_tiles() {
-    if (call_.step.nested || outer_.size() != 1 || row_.size() != 1 || length_ < 2 || length_ > short_row)
+    if (call_.step.row.nested || outer_.size() != 1 || row_.size() != 1 || length_ < 2 || length_ > short_row)
       return false;
     // Whole vectors coalesce as they are, and their strides would meet in the banks of local memory.
     if (length_ * size_of(element_of(code_, leader_)) % vector_bytes == 0) return false;
@@ -154,7 +155,7 @@ class row_chooser {
   }
 
   void choose_along() {
-    if (!call_.step.nested) variant_.share = choose_vectors(call_, row_[row_.size() - 1], leader_, true);
+    if (!call_.step.row.nested) variant_.share = choose_vectors(call_, row_[row_.size() - 1], leader_, true);
     const int lanes = variant_.share.lanes;
     const std::int64_t chunks = length_ / lanes;
     const int most_chunks = std::max(1, most_held_elements() / lanes);
@@ -176,9 +177,9 @@ class row_chooser {
   // Whether a work-item can take several rows at once, as the lanes of vectors.
   [[nodiscard]] bool rows_can_be_lanes() const {
     const stage& step = call_.step;
-    return !step.nested && !outer_.empty() && std::ranges::none_of(step.stores, [&](const store& each) {
-      return is_per_row(code_, step, each);
-    }) && std::ranges::all_of(step.reductions, [&](const pass_node& each) {
+    return !step.row.nested && !outer_.empty() && std::ranges::none_of(step.stores, [&](const store& each) {
+      return is_per_row(code_, step.row, each);
+    }) && std::ranges::all_of(step.row.reductions, [&](const pass_node& each) {
       return code_.nodes[each.id].code != op::argmax && size_of(code_.nodes[each.id].result) == 4;
     });
   }
@@ -225,7 +226,7 @@ class row_chooser {
     const stage& step = call_.step;
     node_set given{};
     node_set roots = values_of(step.stores);
-    for (const pass_node& each : step.reductions) {
+    for (const pass_node& each : step.row.reductions) {
       given.insert(each.id);
       roots.insert(body_of(code_, each.id));
     }
@@ -234,13 +235,13 @@ class row_chooser {
     // One nest over chunks and lanes loads, and another computes.
     const int sweeps = elements > 1 ? 2 * (share.chunks + 1) * (share.lanes + 2) : 0;
     const double per_step = 1 + sweeps + elements * serial_turns(call_, roots, given);
-    const double exchanges = turns_of_an_exchange * (step.reductions.size() + variant_.tiled.size());
+    const double exchanges = turns_of_an_exchange * (step.row.reductions.size() + variant_.tiled.size());
     return static_cast<std::int64_t>((allowed_turns(call_.target) - exchanges) / passes / per_step) - 1;
   }
 
   // Without a split. The stores count as a pass.
   [[nodiscard]] bool fits_loop_limit() const {
-    return !caps_loops(call_.target) || row_steps() <= most_steps(call_.step.passes + 1);
+    return !caps_loops(call_.target) || row_steps() <= most_steps(call_.step.row.passes + 1);
   }
 
   // Each kernel of a split row runs one pass.
@@ -255,7 +256,7 @@ class row_chooser {
   // Each member of a team takes over one part. Only a cap on loops can make them more than that.
   void choose_split(std::int64_t groups) {
     const stage& step = call_.step;
-    if (step.nested || step.passes + 2 > max_stage_kernels) return;
+    if (step.row.nested || step.row.passes + 2 > max_stage_kernels) return;
     const std::int64_t steps = row_steps();
     const std::int64_t to_fill = std::min(
         {2 * std::int64_t{call_.target.compute_units} / groups, steps / 2, std::int64_t{variant_.team_size}});
@@ -266,14 +267,14 @@ class row_chooser {
     variant_.split = true;
     number_at(launch_, part_length_number) = steps_per_part * variant_.step_length();
     number_at(launch_, part_count_number) = parts;
-    launch_.workspace_bytes[0] = rows_ * parts * step.reductions.size() * partial_bytes;
+    launch_.workspace_bytes[0] = rows_ * parts * step.row.reductions.size() * partial_bytes;
     std::size_t kernel = 0;
-    for (int pass = 0; pass < step.passes;
-         pass += variant_.online && online_follower(code_, step, pass) != none ? 2 : 1) {
+    for (int pass = 0; pass < step.row.passes;
+         pass += variant_.online && online_follower(code_, step.row, pass) != none ? 2 : 1) {
       launch_.groups[kernel++] = {groups, parts, 1};
     }
-    const auto per_row =
-        std::ranges::count_if(step.stores, [&](const store& each) { return is_per_row(code_, step, each); });
+    const auto per_row = std::ranges::count_if(
+        step.stores, [&](const store& each) { return is_per_row(code_, step.row, each); });
     if (per_row < step.stores.size()) launch_.groups[kernel++] = {groups, parts, 1};
     if (per_row > 0) launch_.groups[kernel] = {groups, 1, 1};
   }

@@ -26,7 +26,7 @@ class row_printer {
         row_(out_, step, variant.row, variant.share,
              {variant.held ? first_chunk() : "start", variant.team_size, "end"}) {
     for (const store& each : step.stores)
-      (is_per_row(code_, step, each) ? per_row_ : per_element_).push_back(each);
+      (is_per_row(code_, step.row, each) ? per_row_ : per_element_).push_back(each);
     describe();
     find_row();
   }
@@ -39,7 +39,7 @@ class row_printer {
 
   LAMINA_COLD void run_pass(int pass) {
     node_set roots{};
-    for (const pass_node& each : step_.reductions) {
+    for (const pass_node& each : step_.row.reductions) {
       if (each.pass == pass) roots.insert(body_of(code_, each.id));
     }
     begin_paragraph(roots);
@@ -47,7 +47,7 @@ class row_printer {
     open_steps(false,
                std::ranges::any_of(gathered_, [](const accumulator& each) { return !each.recent.empty(); }));
     row_.load(roots);
-    for (const pass_node& each : step_.kept) {
+    for (const pass_node& each : step_.row.kept) {
       if (variant_.held && each.pass == pass) row_.keep(each.id);
     }
     const accumulator* peak = online_peak(pass);
@@ -95,7 +95,7 @@ class row_printer {
   // Computes the stores of the whole row, which may read what those of its elements overwrite.
   LAMINA_COLD void compute_row_stores() {
     for (const store& each : per_row_) out_.value(each.value);
-    if (step_.nested && has_row_stores() && variant_.team_size > 1)
+    if (step_.row.nested && has_row_stores() && variant_.team_size > 1)
       out_.line("barrier(CLK_GLOBAL_MEM_FENCE);");
   }
 
@@ -142,7 +142,7 @@ class row_printer {
     return condition;
   }
   [[nodiscard]] int follower_of(int pass) const {
-    return variant_.online ? online_follower(code_, step_, pass) : none;
+    return variant_.online ? online_follower(code_, step_.row, pass) : none;
   }
 
   LAMINA_COLD void describe() {
@@ -227,7 +227,7 @@ class row_printer {
   LAMINA_COLD void declare_accumulators(int pass, bool may_be_long) {
     gathered_.clear();
     for (int part = pass; part < next_pass(pass); ++part) {
-      for (const pass_node& each : step_.reductions) {
+      for (const pass_node& each : step_.row.reductions) {
         if (each.pass == part)
           gathered_.emplace_back(code_, out_, out_.names(), each.id, may_be_long, variant_.rows_per_team());
       }
@@ -277,11 +277,11 @@ class row_printer {
 
   LAMINA_COLD std::string partial(const accumulator& gathered, std::string_view part, bool position) {
     const auto place =
-        std::ranges::find(step_.reductions, gathered.id, &pass_node::id) - step_.reductions.begin();
+        std::ranges::find(step_.row.reductions, gathered.id, &pass_node::id) - step_.row.reductions.begin();
     const std::string workspace = out_.workspace(0, "partials", "long");
     return format("*(global {}*)&{}[(row * {} + {}) * {} + {}]", position ? "int" : c_type(gathered.operand),
-                  workspace, out_.number(part_count_number, "part_count"), part, 2 * step_.reductions.size(),
-                  2 * place + (position ? 1 : 0));
+                  workspace, out_.number(part_count_number, "part_count"), part,
+                  2 * step_.row.reductions.size(), 2 * place + (position ? 1 : 0));
   }
 
   kernel_printer out_;
@@ -301,7 +301,7 @@ LAMINA_COLD inline void print_split_row(program_printer& file, const stage& step
   const auto restore = [&](row_printer& kernel, int end) {
     for (int pass = 0; pass < end; pass = kernel.next_pass(pass)) kernel.restore_pass(pass);
   };
-  for (int pass = 0; pass < step.passes;) {
+  for (int pass = 0; pass < step.row.passes;) {
     row_printer kernel(file, step, variant, format("pass{}", pass + 1));
     restore(kernel, pass);
     kernel.run_pass(pass);
@@ -312,7 +312,7 @@ LAMINA_COLD inline void print_split_row(program_printer& file, const stage& step
   for (const bool elements : {true, false}) {
     row_printer kernel(file, step, variant, elements ? "elements" : "rows");
     if (elements ? !kernel.has_element_stores() : !kernel.has_row_stores()) continue;
-    restore(kernel, step.passes);
+    restore(kernel, step.row.passes);
     if (elements) {
       kernel.write_elements();
     } else {
@@ -326,7 +326,7 @@ LAMINA_COLD inline void print_split_row(program_printer& file, const stage& step
 LAMINA_COLD inline void print_unsplit_row(program_printer& file, const stage& step,
                                           const row_variant& variant) {
   row_printer kernel(file, step, variant, variant.is_rest ? "rest" : "");
-  for (int pass = 0; pass < step.passes; pass = kernel.next_pass(pass)) kernel.run_pass(pass);
+  for (int pass = 0; pass < step.row.passes; pass = kernel.next_pass(pass)) kernel.run_pass(pass);
   kernel.compute_row_stores();
   if (kernel.has_element_stores()) kernel.write_elements();
   if (kernel.has_row_stores()) kernel.write_row_stores();

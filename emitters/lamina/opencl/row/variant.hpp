@@ -46,31 +46,4 @@ inline constexpr int part_count_number = first_free_number + 1;
 // A partial result has a value and a position, of 8 bytes each.
 inline constexpr int partial_bytes = 16;
 
-inline bool is_per_row(const program& code, const stage& step, const store& assignment) {
-  return (code.accesses[assignment.target].indices & step.row) == 0;
-}
-
-// If the pass after `pass` is just the sum of exp(e - m), with m the maximum of e from `pass`: that sum's
-// place among the stage's reductions. Otherwise none.
-inline int online_follower(const program& code, const stage& step, int pass) {
-  int follower = none;
-  for (int place = 0; place < step.reductions.size(); ++place) {
-    if (step.reductions[place].pass != pass + 1) continue;
-    if (follower != none) return none;
-    follower = place;
-  }
-  if (follower == none) return none;
-  const node& sum = code.nodes[step.reductions[follower].id];
-  const node& exponential = code.nodes[sum.operands[0]];
-  if (sum.code != op::sum || exponential.code != op::exp) return none;
-  const node& difference = code.nodes[exponential.operands[0]];
-  if (difference.code != op::subtract) return none;
-  const node& peak = code.nodes[difference.operands[1]];
-  const bool is_own_maximum = peak.code == op::maximum && peak.operands[0] == difference.operands[0];
-  const bool is_from_pass = std::ranges::any_of(step.reductions, [&](const pass_node& each) {
-    return each.id == difference.operands[1] && each.pass == pass;
-  });
-  return is_own_maximum && is_from_pass ? follower : none;
-}
-
 }  // namespace lamina::opencl::detail

@@ -101,8 +101,8 @@ inline item_share choose_vectors(const stage_call& call, loop inner, int leader,
     const access& place = code.accesses[each];
     if (call.bound.accesses[each].strides[inner.index] != 1 || !steps_evenly(code, place, inner.index))
       continue;
-    if (!includes(call.step.outer | call.step.row, place.indices)) continue;
-    if (call.step.row != 0 && (place.indices & call.step.row) == 0) continue;
+    if (!includes(call.step.outer | call.step.row.indices, place.indices)) continue;
+    if (call.step.row.indices != 0 && (place.indices & call.step.row.indices) == 0) continue;
     contiguous.insert(each);
     widest = std::max(widest, size_of(element_of(code, each)));
   }

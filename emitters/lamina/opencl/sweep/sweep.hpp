@@ -75,8 +75,8 @@ class sweep {
   sweep(kernel_printer& out, const stage& step, const nest_shape& nest, const item_share& share, span chunks)
       : out_(out),
         nest_(nest),
-        indices_(step.row != 0 ? step.row : step.outer),
-        all_indices_(step.outer | step.row),
+        indices_(step.row.indices != 0 ? step.row.indices : step.outer),
+        all_indices_(step.outer | step.row.indices),
         share_(share),
         span_(std::move(chunks)) {
     for (const int each : share_.vector_accesses) out_.assume_stride(each, share_.lane_index, 1);

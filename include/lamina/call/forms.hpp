@@ -1,0 +1,42 @@
+// The choice among a stage's forms, by the sizes of a call.
+#pragma once
+
+#include <cstdint>
+
+#include <lamina/analysis/binding.hpp>
+#include <lamina/plan/plan.hpp>
+#include <lamina/support/integers.hpp>
+
+namespace lamina::detail {
+
+// Up to which sizes a product is faster without an emitter's tiles. Each emitter has its own.
+struct small_product_limits {
+  std::int64_t row_lines;     // of a matrix that multiplies one vector, in a batch of such products
+  std::int64_t map_terms;     // multiplications in each product of a batch
+  std::int64_t narrow_terms;  // elements of a small matrix by which many short vectors are multiplied
+};
+
+inline namespace LAMINA_ISA {
+
+// It looks at counts of points alone, so a unit axis or a split index changes nothing.
+inline pattern form_for(const stage& step, const binding& sizes, const small_product_limits& limits) {
+  constexpr std::int64_t short_depth = 8, many_vectors = 256;
+  if (step.kind != pattern::contraction) return step.kind;
+  const contraction_pattern& product = step.contraction;
+  const std::int64_t rows = sizes.points(product.rows), columns = sizes.points(product.columns);
+  const std::int64_t fewer = least(rows, columns), more = greatest(rows, columns);
+  const bool has_row = step.can_run_as(pattern::row), has_map = step.can_run_as(pattern::map);
+  if (!has_row && (!has_map || more < many_vectors)) return pattern::contraction;
+  const std::int64_t depth = sizes.points(product.depth), folds = sizes.points(product.folded);
+  const bool is_batch = has_row && sizes.points(product.batch) * folds > 1;
+  const bool is_small = is_batch && rows * columns * depth <= limits.map_terms;
+  const bool is_narrow = more >= many_vectors && depth <= short_depth && fewer * depth <= limits.narrow_terms;
+
+  if (is_batch && fewer == 1 && more <= limits.row_lines && (more == 1 || depth * folds >= short_depth))
+    return pattern::row;
+  if (has_map && (is_small || is_narrow)) return pattern::map;
+  return is_small && 2 * rows * columns * depth <= limits.map_terms ? pattern::row : pattern::contraction;
+}
+
+}  // namespace LAMINA_ISA
+}  // namespace lamina::detail

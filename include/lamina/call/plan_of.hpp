@@ -1,0 +1,31 @@
+// A layer's plans, made once at compile time.
+#pragma once
+
+#include <lamina/expr/layer.hpp>
+#include <lamina/plan/planner.hpp>
+
+namespace lamina::detail {
+
+// It has no stages if the layer is canonical as it was written.
+template <const auto& Layer>
+inline constexpr plan canonical_plan_of = make_canonical_plan(Layer.code);
+
+template <const auto& Layer>
+constexpr bool has_canonical_plan() {
+  if constexpr (may_have_canonical_form(Layer.code)) return !canonical_plan_of<Layer>.stages.empty();
+  return false;
+}
+
+template <const auto& Layer>
+inline constexpr plan plan_of = [] {
+  static_cast<void>(is_valid<Layer>);
+  if constexpr (has_canonical_plan<Layer>()) {
+    plan written = make_plan(Layer.code);
+    written.link_to(canonical_plan_of<Layer>);
+    return written;
+  } else {
+    return make_plan(Layer.code);
+  }
+}();
+
+}  // namespace lamina::detail
