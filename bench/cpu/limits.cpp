@@ -2,7 +2,7 @@
 #include <benchmark/benchmark.h>
 #include <omp.h>
 
-#include <lamina/kokkos/contraction/arithmetic.hpp>
+#include <lamina/kokkos/microkernels/arithmetic.hpp>
 
 #include "workload.hpp"
 

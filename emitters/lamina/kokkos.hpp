@@ -5,9 +5,9 @@
 #include <cstddef>
 #include <span>
 
-#include <lamina/kokkos/execute.hpp>
-#include <lamina/kokkos/memory.hpp>
-#include <lamina/kokkos/space.hpp>
+#include <lamina/kokkos/runtime/execute.hpp>
+#include <lamina/kokkos/runtime/memory.hpp>
+#include <lamina/kokkos/runtime/space.hpp>
 #include <lamina/lamina.hpp>
 
 namespace lamina::kokkos {

@@ -5,7 +5,7 @@
 
 #include <array>
 #include <cstring>
-#include <lamina/kokkos/contraction/packed.hpp>
+#include <lamina/kokkos/runtime/packed.hpp>
 #include <lamina/layers.hpp>
 #include <lamina/reference.hpp>
 #include <memory>

@@ -5,7 +5,7 @@ file(GLOB emitter_headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/emitt
      ${PROJECT_SOURCE_DIR}/emitters/lamina/*.hpp)
 
 # All but these also give the language.
-set(parts_of_other_headers lamina/call/explain.hpp lamina/layers/axis.hpp)
+set(parts_of_other_headers lamina/layers/axis.hpp)
 
 set(everything "")
 set(libraries "")

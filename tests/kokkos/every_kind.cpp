@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include <lamina/kokkos/execute.hpp>
+#include <lamina/kokkos/runtime/execute.hpp>
 #include <lamina/layers.hpp>
 #include <lamina/reference.hpp>
 

@@ -8,7 +8,7 @@
 
 #include <gtest/gtest.h>
 
-#include <lamina/kokkos/execute.hpp>
+#include <lamina/kokkos/runtime/execute.hpp>
 #include <lamina/layers.hpp>
 #include <lamina/reference.hpp>
 

@@ -6,9 +6,9 @@
 #include <vector>
 
 #include <lamina/lamina.hpp>
-#include <lamina/opencl/example_call.hpp>
-#include <lamina/opencl/manifest.hpp>
-#include <lamina/opencl/print_program.hpp>
+#include <lamina/opencl/export/example_call.hpp>
+#include <lamina/opencl/export/manifest.hpp>
+#include <lamina/opencl/patterns/print_program.hpp>
 
 namespace lamina::opencl {
 

@@ -8,7 +8,7 @@
 #include <limits>
 #include <string>
 
-#include <lamina/opencl/print/text.hpp>
+#include <lamina/opencl/target/text.hpp>
 
 namespace lamina::opencl::detail {
 

@@ -5,11 +5,11 @@
 #include <utility>
 #include <vector>
 
-#include <lamina/opencl/device.hpp>
-#include <lamina/opencl/launch.hpp>
 #include <lamina/opencl/print/names.hpp>
-#include <lamina/opencl/print/text.hpp>
-#include <lamina/opencl/stage_call.hpp>
+#include <lamina/opencl/target/device.hpp>
+#include <lamina/opencl/target/launch.hpp>
+#include <lamina/opencl/target/stage_call.hpp>
+#include <lamina/opencl/target/text.hpp>
 
 namespace lamina::opencl::detail {
 

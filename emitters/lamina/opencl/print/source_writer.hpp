@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include <lamina/opencl/print/text.hpp>
+#include <lamina/opencl/target/text.hpp>
 
 namespace lamina::opencl::detail {
 

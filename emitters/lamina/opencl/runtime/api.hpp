@@ -22,7 +22,7 @@
 #include <string_view>
 #include <utility>
 
-#include <lamina/opencl/print/text.hpp>
+#include <lamina/opencl/target/text.hpp>
 #include <lamina/support/error.hpp>
 
 namespace lamina::opencl::detail {

@@ -7,7 +7,7 @@
 
 #include <lamina/call/check_views.hpp>
 #include <lamina/opencl/runtime/api.hpp>
-#include <lamina/opencl/stage_call.hpp>
+#include <lamina/opencl/target/stage_call.hpp>
 
 namespace lamina::opencl::detail {
 

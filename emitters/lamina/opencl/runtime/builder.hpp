@@ -8,9 +8,9 @@
 #include <utility>
 #include <vector>
 
-#include <lamina/opencl/launch.hpp>
 #include <lamina/opencl/runtime/api.hpp>
 #include <lamina/opencl/runtime/disk_cache.hpp>
+#include <lamina/opencl/target/launch.hpp>
 
 namespace lamina::opencl {
 

@@ -7,8 +7,8 @@
 #include <string>
 #include <string_view>
 
-#include <lamina/opencl/device.hpp>
 #include <lamina/opencl/runtime/api.hpp>
+#include <lamina/opencl/target/device.hpp>
 
 namespace lamina::opencl {
 namespace detail {

@@ -12,7 +12,7 @@
 #include <string>
 #include <string_view>
 
-#include <lamina/opencl/print/text.hpp>
+#include <lamina/opencl/target/text.hpp>
 
 namespace lamina::opencl::detail {
 

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include <lamina/ir/program.hpp>
-#include <lamina/opencl/launch.hpp>
 #include <lamina/opencl/runtime/api.hpp>
+#include <lamina/opencl/target/launch.hpp>
 
 namespace lamina::opencl::detail {
 

@@ -8,8 +8,8 @@
 #include <utility>
 #include <vector>
 
-#include <lamina/opencl/parameters.hpp>
-#include <lamina/opencl/print_program.hpp>
+#include <lamina/opencl/patterns/parameters.hpp>
+#include <lamina/opencl/patterns/print_program.hpp>
 #include <lamina/opencl/runtime/builder.hpp>
 
 namespace lamina::opencl::detail {

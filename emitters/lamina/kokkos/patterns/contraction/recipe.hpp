@@ -1,0 +1,244 @@
+// What is known of a contraction stage at compile time: its kernels, its routines, and the order of its
+// loops.
+#pragma once
+
+#include <lamina/kokkos/evaluator/reducer.hpp>
+#include <lamina/kokkos/tiles/blocked.hpp>
+#include <lamina/kokkos/tiles/window.hpp>
+
+namespace lamina::detail::inline LAMINA_ISA::cpu::contraction {
+
+// Indices, outermost first.
+using index_order = fixed_vector<int, max_indices>;
+
+constexpr bool multiplies_bytes(const program& code, const product& pair) {
+  return encoding_of(code, pair) == product_encoding::bytes;
+}
+
+// A factor as the kernels read it: bytes without their offset, or else whole and in the type of the sum.
+constexpr factor kernel_factor(const program& code, const product& pair, int side) {
+  const factor& written = pair.side(side);
+  if (multiplies_bytes(code, pair)) return written;
+  return {written.value, written.value, none, code.nodes[pair.sum].result};
+}
+
+// The indices of `set` in the order of an access's axes, and then those that it has no axis for.
+constexpr index_order order_by_axes(const program& code, index_set set, int leader) {
+  index_order order{};
+  for (int axis = 0; leader != none && axis < code.accesses[leader].rank; ++axis) {
+    const index_set used = code.nodes[code.accesses[leader].axes[axis].value].indices & set;
+    for (const int index : members{used}) order.push_back(index);
+    set &= ~used;
+  }
+  for (const int index : members{set}) order.push_back(index);
+  return order;
+}
+
+// What some nodes read for themselves. Sums are not looked into.
+constexpr footprint footprint_of(const plan& whole, const stage& step, const node_set& roots) {
+  return detail::footprint_of(whole.code, roots, [&](int id) {
+    return is_reduction(whole.code.nodes[id].code) && id != step.contraction.fold;
+  });
+}
+
+constexpr footprint epilogue_footprint(const plan& whole, const stage& step) {
+  footprint used = footprint_of(whole, step, values_of(step.stores));
+  for (const store& output : step.stores) used.accesses.insert(output.target);
+  return used;
+}
+
+constexpr int main_access(const plan& whole, const stage& step, int id) {
+  return leading_access(whole.code, footprint_of(whole, step, just(id)).accesses);
+}
+
+// The depth follows the axes of the weights, taken to be the factor that has only bare subscripts.
+constexpr index_order depth_order(const plan& whole, const stage& step) {
+  const int left = main_access(whole, step, step.contraction.products[0].left.core);
+  const int right = main_access(whole, step, step.contraction.products[0].right.core);
+  const bool right_leads = left == none || (right != none && is_bare(whole.code.accesses[right]));
+  return order_by_axes(whole.code, step.contraction.depth, right_leads ? right : left);
+}
+
+constexpr index_order line_order(const plan& whole, const stage& step, int side) {
+  return order_by_axes(whole.code, step.contraction.lines(side), step.stores[0].target);
+}
+
+enum class reading : std::uint8_t { in_place, in_blocks, through_window, evaluated };
+
+constexpr reading reading_of(const program& code, const stage& step, const factor& read) {
+  const node& core = code.nodes[read.core];
+  if (core.code != op::load) return reading::evaluated;
+  const access& place = code.accesses[core.symbol];
+  if (code.tensors[place.tensor].element != read.storage) return reading::evaluated;
+  if (!is_affine(place)) {
+    return read.offset == none && is_blocked(code, step, place) ? reading::in_blocks : reading::evaluated;
+  }
+  if (!place.padded()) return reading::in_place;
+  return code.nodes[place.fill].uniform && place.rank > 0 ? reading::through_window : reading::evaluated;
+}
+
+struct factor_recipe {
+  footprint reads;
+  int access;  // its main one, or none
+  reading method;
+  index_set slices;
+  bool is_signed;
+  const routine* values;
+  const routine* offsets;
+  room_needs needs;  // of those two
+  void (*describe_window)(const call&, int access, window&);
+  void (*split_blocks)(const call&, int access, factor_access&);
+};
+
+struct product_recipe {
+  const kernel_set* kernels;
+  factor_recipe sides[2];
+};
+
+struct recipe {
+  index_order batch, fold, depth, lines[2];
+  int output;  // an access
+  fixed_vector<product_recipe, max_products> products;
+  footprint epilogue_reads;
+  const routine* epilogue;
+  folding folded;
+  room_needs needs;  // of all its routines
+  int window_count;  // the factors that are read through_window
+};
+
+template <const plan& Plan, int Stage, int Product>
+constexpr const kernel_set* kernels_of_product() {
+  constexpr product pair = Plan.stages[Stage].contraction.products[Product];
+  constexpr type sum = Plan.code.nodes[pair.sum].result;
+  if constexpr (multiplies_bytes(Plan.code, pair)) {
+    return &kernels_for<byte_arithmetic>;
+  } else if constexpr (is_float(sum)) {
+    return &kernels_for<lane_arithmetic<cpp_type<sum>>>;
+  } else {
+    return &kernels_for<lane_arithmetic<std::conditional_t<sum == type::i64, std::uint64_t, std::uint32_t>>>;
+  }
+}
+
+template <const plan& Plan, int Id, type Storage>
+inline constexpr phase value_phase = [] {
+  phase made{.indices = Plan.code.nodes[Id].indices};
+  made.want(Id, Storage, 0);
+  made.finish(Plan.code);
+  return made;
+}();
+
+constexpr void give_sums(phase& made, const program& code, const stage& step) {
+  for (int each = 0; each < step.contraction.products.size(); ++each) {
+    made.give(step.contraction.products[each].sum, code.nodes[step.contraction.products[each].sum].result,
+              each);
+  }
+}
+
+template <const plan& Plan, int Stage>
+inline constexpr phase term_phase = [] {
+  const stage& step = Plan.stages[Stage];
+  const node& fold = Plan.code.nodes[step.contraction.fold];
+  phase made{.indices = step.outer | fold.bound};
+  give_sums(made, Plan.code, step);
+  made.want(fold.operands[0], fold.result, step.contraction.products.size());
+  made.finish(Plan.code);
+  return made;
+}();
+
+template <const plan& Plan, int Stage>
+inline constexpr phase epilogue_phase = [] {
+  const stage& step = Plan.stages[Stage];
+  phase made{.indices = step.outer};
+  if (step.contraction.fold == none) {
+    give_sums(made, Plan.code, step);
+  } else {
+    made.give(step.contraction.fold, Plan.code.nodes[step.contraction.fold].result, 0);
+  }
+  for (const store& output : step.stores) made.write(Plan.code, output);
+  made.finish(Plan.code);
+  return made;
+}();
+
+template <op Code, type Type>
+struct fold_steps {
+  using state = reducer<Code, Type>;
+
+  static void start(void* folded, int64_t count) {
+    for (int64_t each = 0; each < count / simd::lanes; ++each)
+      static_cast<state*>(folded)[each] = state::empty();
+  }
+
+  static void include(void* folded, const void* terms, int64_t count) {
+    auto* states = static_cast<state*>(folded);
+    for (int64_t each = 0; each < count / simd::lanes; ++each) {
+      states[each].value =
+          state{states[each].value}.with({static_cast<const state*>(terms)[each].value}).value;
+    }
+  }
+
+  static void carry(void* total, void* folded, int64_t count) {
+    for (int64_t each = 0; each < count / simd::lanes; ++each)
+      static_cast<state*>(folded)[each].carry_to(static_cast<state*>(total)[each]);
+  }
+};
+
+template <const plan& Plan, int Stage, int Product, int Side>
+constexpr factor_recipe make_factor_recipe() {
+  constexpr const stage& step = Plan.stages[Stage];
+  constexpr factor read = kernel_factor(Plan.code, step.contraction.products[Product], Side);
+  constexpr reading method = reading_of(Plan.code, step, read);
+  factor_recipe made{};
+  made.reads = footprint_of(Plan, step, just(read.value));
+  made.access = main_access(Plan, step, read.core);
+  made.method = method;
+  made.slices = Plan.code.nodes[read.core].indices & (step.contraction.batch | step.contraction.folded);
+  made.is_signed = read.storage == type::i8;
+  if constexpr (method == reading::through_window || method == reading::evaluated) {
+    made.values = &routine_of<Plan, value_phase<Plan, read.core, read.storage>>;
+    made.needs = made.values->needs;
+  }
+  if constexpr (method == reading::through_window) made.describe_window = describe_window;
+  if constexpr (method == reading::in_blocks) made.split_blocks = split_blocks;
+  if constexpr (read.offset != none) {
+    made.offsets = &routine_of<Plan, value_phase<Plan, read.offset, type::i32>>;
+    made.needs = made.needs.with(made.offsets->needs);
+  }
+  return made;
+}
+
+template <const plan& Plan, int Stage>
+inline constexpr recipe recipe_of = []<int... Product>(std::integer_sequence<int, Product...>) {
+  constexpr const stage& step = Plan.stages[Stage];
+  recipe made{};
+  made.output = step.stores[0].target;
+  made.batch = order_by_axes(Plan.code, step.contraction.batch, made.output);
+  made.fold = order_by_axes(Plan.code, step.contraction.folded, none);
+  made.depth = depth_order(Plan, step);
+  for (int side = 0; side < 2; ++side) made.lines[side] = line_order(Plan, step, side);
+  (made.products.push_back(
+       {kernels_of_product<Plan, Stage, Product>(),
+        {make_factor_recipe<Plan, Stage, Product, 0>(), make_factor_recipe<Plan, Stage, Product, 1>()}}),
+   ...);
+  made.epilogue_reads = epilogue_footprint(Plan, step);
+  made.epilogue = &routine_of<Plan, epilogue_phase<Plan, Stage>>;
+  if constexpr (step.contraction.fold != none) {
+    constexpr node fold = Plan.code.nodes[step.contraction.fold];
+    using steps = fold_steps<fold.code, fold.result>;
+    made.folded = {nullptr, size_of(fold.result), steps::start, steps::include, nullptr};
+    if constexpr (fold.code == op::sum && is_float(fold.result)) made.folded.carry = steps::carry;
+    if constexpr (fold.operands[0] != step.contraction.products[0].sum) {
+      made.folded.term = &routine_of<Plan, term_phase<Plan, Stage>>;
+      made.needs = made.folded.term->needs;
+    }
+  }
+  made.needs = made.needs.with(made.epilogue->needs);
+  for (const product_recipe& pair : made.products) {
+    for (const factor_recipe& side : pair.sides) {
+      made.needs = made.needs.with(side.needs);
+      if (side.method == reading::through_window) ++made.window_count;
+    }
+  }
+  return made;
+}(std::make_integer_sequence<int, Plan.stages[Stage].contraction.products.size()>{});
+
+}  // namespace lamina::detail::inline LAMINA_ISA::cpu::contraction

@@ -1,0 +1,64 @@
+// Which views the Kokkos emitter takes as arguments.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include <Kokkos_Core.hpp>
+
+#include <lamina/call/gather.hpp>
+#include <lamina/ir/arguments.hpp>
+#include <lamina/kokkos/runtime/packed.hpp>
+#include <lamina/views/view.hpp>
+
+namespace lamina::detail::inline LAMINA_ISA::cpu {
+
+struct kokkos_memory {
+  template <class View>
+  struct traits : host_memory::traits<View> {};
+
+  template <class T, int Rank>
+  struct traits<kokkos::packed<T, Rank>> : packed_traits<T, Rank> {};
+
+  template <class... Properties>
+  struct traits<Kokkos::View<Properties...>> {
+    using view_type = Kokkos::View<Properties...>;
+    using element = typename view_type::value_type;
+    static constexpr int rank = view_type::rank;
+
+    static_assert(Kokkos::SpaceAccessibility<Kokkos::HostSpace, typename view_type::memory_space>::accessible,
+                  "this View is in memory that the host cannot reach: pass a host mirror of it");
+
+    static tensor_argument describe(const view_type& source) {
+      detail::layout<rank> places{};
+      if constexpr (rank > 0) {
+        for (int axis = 0; axis < rank; ++axis) {
+          places.extents[axis] = static_cast<std::int64_t>(source.extent(axis));
+          places.strides[axis] = static_cast<std::int64_t>(source.stride(axis));
+        }
+      }
+      return host_memory::traits<host_view<element, rank>>::describe({source.data(), places});
+    }
+  };
+};
+
+template <class Named>
+inline constexpr bool holds_packed = is_packed<passed_by<Named>>;
+template <class... Named>
+inline constexpr bool holds_packed<boost::hana::tuple<Named...>> = (holds_packed<Named> || ...);
+template <is_bundle Bundle>
+inline constexpr bool holds_packed<Bundle> = holds_packed<flattened<Bundle>>;
+
+template <const auto& Layer, class... Named>
+arguments gather_arguments(const Named&... named) {
+  arguments values = gather<Layer, kokkos_memory>(named...);
+  if constexpr (names_are_right<Layer, Named...>()) {
+    if constexpr ((holds_packed<Named> || ...)) {
+      const auto& sites = contraction::packing_sites<plan_of<Layer>>;
+      contraction::check_packed(plan_of<Layer>.code, values, sites.items, sites.size());
+    }
+  }
+  return values;
+}
+
+}  // namespace lamina::detail::inline LAMINA_ISA::cpu

@@ -1,0 +1,165 @@
+// A tensor that was packed for a layer, and owns its memory.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <new>
+
+#include <lamina/call/check_views.hpp>
+#include <lamina/call/gather.hpp>
+#include <lamina/kokkos/runtime/packing.hpp>
+#include <lamina/kokkos/threads/heap_block.hpp>
+
+namespace lamina::detail {
+template <class T, int Rank>
+struct packed_traits;
+}  // namespace lamina::detail
+
+namespace lamina::kokkos {
+
+// What `pack` returns. It may be moved, and used by any number of calls at once.
+template <class T, int Rank>
+class packed {
+ public:
+  // Holds nothing, and passing it to a layer is an error; so is passing one that was moved from.
+  packed() = default;
+  [[gnu::always_inline]] packed(packed&& other) noexcept { swap(other); }
+  [[gnu::always_inline]] packed& operator=(packed&& other) noexcept {
+    packed taken(static_cast<packed&&>(other));
+    swap(taken);
+    return *this;
+  }
+  ~packed() { ::operator delete(memory_, alignment); }
+
+  std::size_t bytes() const { return bytes_; }
+
+ private:
+  friend detail::packed_traits<T, Rank>;
+  static constexpr std::align_val_t alignment{64};
+
+  [[gnu::always_inline]] void swap(packed& other) noexcept {
+    void* const memory = memory_;
+    const std::size_t size = bytes_;
+    memory_ = other.memory_;
+    bytes_ = other.bytes_;
+    other.memory_ = memory;
+    other.bytes_ = size;
+  }
+
+  void* memory_ = nullptr;  // a packed_header, and then the data
+  std::size_t bytes_ = 0;
+};
+
+}  // namespace lamina::kokkos
+
+namespace lamina::detail {
+inline namespace LAMINA_ISA {
+namespace cpu::contraction {
+
+struct alignas(64) packed_header {
+  tensor_argument argument;
+  packed_panels panels;
+};
+
+// A tensor that is not the plain factor of one product is kept as a row-major copy.
+[[gnu::noinline]] inline void copy_row_major(const tensor_argument& from, int rank, int element_bytes,
+                                             char* target) {
+  loop_nest axes;
+  axes.count = 0;
+  int64_t count = 1;
+  for (int axis = 0; axis < rank; ++axis) {
+    axes.push_back({axis, from.extents[axis]});
+    count *= from.extents[axis];
+  }
+  if (count == 0) return;
+  point position;
+  for (run_walker walker(axes, {0, count}, position); walker.more(); walker.next()) {
+    const int64_t start = offset_of(axes, position, from.strides),
+                  step = stride_along(from.strides, walker.run());
+    for (int64_t each = 0; each < walker.run().extent; ++each, target += element_bytes) {
+      simd::copy_in_two_pieces<8>(
+          target, static_cast<const char*>(from.data) + (start + each * step) * element_bytes, element_bytes);
+    }
+  }
+}
+
+[[noreturn]] inline void fail_to_allocate(const program& code, int tensor, int64_t bytes) {
+  fail(code.name, {"cannot allocate ", bytes, " bytes to pack ", code.tensors[tensor].name});
+}
+
+// Starts a block with a header that describes a row-major tensor, and room for `bytes` after it.
+[[gnu::noinline]] inline packed_header& allocate_packed(const program& code, int tensor,
+                                                        const tensor_argument& view, int64_t bytes,
+                                                        void*& memory, std::size_t& size) {
+  size = sizeof(packed_header) + static_cast<std::size_t>(bytes) + panel_overread_bytes;
+  memory = ::operator new(size, std::align_val_t{alignof(packed_header)}, std::nothrow);
+  if (memory == nullptr) fail_to_allocate(code, tensor, bytes);
+  auto& header = *new (memory) packed_header{};
+  header.argument.data = &header + 1;
+  __builtin_memset(reinterpret_cast<char*>(&header + 1) + bytes, 0, panel_overread_bytes);
+  header.argument.allocation = memory;
+  header.argument.address = address_of(header.argument.data);
+  int64_t stride = 1;
+  for (int axis = code.tensors[tensor].rank - 1; axis >= 0; stride *= view.extents[axis--]) {
+    header.argument.extents[axis] = view.extents[axis];
+    header.argument.strides[axis] = stride;
+  }
+  return header;
+}
+
+// `made` is the recipe of the site's stage, or null where there is no site.
+[[gnu::noinline]] inline void pack_tensor(const program& code, int tensor, const tensor_argument& view,
+                                          const recipe* made, const packing_site& site, void*& memory,
+                                          std::size_t& size) {
+  const float_mode_scope mode;
+  const tensor_symbol& symbol = code.tensors[tensor];
+  if (view.packed != nullptr) fail(code.name, {symbol.name, " is packed already"});
+  check_view(code.name, symbol, view);
+  if (made == nullptr) {
+    int64_t bytes = size_of(symbol.element);
+    for (int axis = 0; axis < symbol.rank; ++axis) bytes *= view.extents[axis];
+    const packed_header& header = allocate_packed(code, tensor, view, bytes, memory, size);
+    return copy_row_major(view, symbol.rank, size_of(symbol.element),
+                          static_cast<char*>(header.argument.data));
+  }
+  const packer panels(code, *made, site, view, LAMINA_ON_STACK(bound_access, code.accesses.size()),
+                      *LAMINA_ON_STACK(arguments, 1));
+  const heap_block scratch(panels.scratch_bytes());
+  if (scratch.data() == nullptr) fail_to_allocate(code, tensor, panels.scratch_bytes());
+  packed_header& header = allocate_packed(code, tensor, view, panels.bytes(), memory, size);
+  auto* data = static_cast<char*>(header.argument.data);
+  header.panels = {data, panels.slice_bytes(), panels.write(data, scratch.data()), site.format};
+  header.argument.packed = &header.panels;
+}
+
+}  // namespace cpu::contraction
+}  // namespace LAMINA_ISA
+
+template <class View>
+inline constexpr bool is_packed = false;
+template <class T, int Rank>
+inline constexpr bool is_packed<kokkos::packed<T, Rank>> = true;
+
+// How an emitter's Memory reads a packed tensor, and how one is made.
+template <class T, int Rank>
+struct packed_traits {
+  using element = const T;
+  static constexpr int rank = Rank;
+
+  [[gnu::always_inline]] static tensor_argument describe(const kokkos::packed<T, Rank>& given) {
+    if (given.memory_ == nullptr) fail("pack", {"a packed argument is empty, or was moved from"});
+    return *static_cast<const tensor_argument*>(given.memory_);
+  }
+
+  template <const plan& Plan, int Tensor>
+  [[gnu::always_inline]] static kokkos::packed<T, Rank> make(const tensor_argument& view) {
+    constexpr cpu::contraction::packing_site site = cpu::contraction::site_to_pack<Plan>(Tensor);
+    const cpu::contraction::recipe* made = nullptr;
+    if constexpr (site.stage != none) made = &cpu::contraction::recipe_of<Plan, site.stage>;
+    kokkos::packed<T, Rank> result;
+    cpu::contraction::pack_tensor(Plan.code, Tensor, view, made, site, result.memory_, result.bytes_);
+    return result;
+  }
+};
+
+}  // namespace lamina::detail

@@ -1,0 +1,218 @@
+// Makes a constant factor's panels in advance.
+#pragma once
+
+#include <lamina/kokkos/patterns/contraction/stage.hpp>
+
+namespace lamina::detail::inline LAMINA_ISA::cpu::contraction {
+
+// The one factor that a tensor is, where it can be packed.
+struct packing_site {
+  int stage = none;
+  int product = 0;
+  int side = 0;
+  // Equal for all layers that read the same panels from the same tensor; 0 where there is no site.
+  std::uint64_t format = 0;
+};
+
+// The panels stand in for the tensor, so nothing but this factor may read it.
+constexpr bool is_only_reader(const plan& whole, const packing_site& site, int load) {
+  const program& code = whole.code;
+  for (int number = 0; number < whole.stages.size(); ++number) {
+    const stage& step = whole.stages[number];
+    footprint others = step;
+    if (number == site.stage) {
+      others = epilogue_footprint(whole, step);
+      for (int product = 0; product < step.contraction.products.size(); ++product) {
+        for (int side = 0; side < 2; ++side) {
+          const factor read = kernel_factor(code, step.contraction.products[product], side);
+          const int rest = product == site.product && side == site.side ? read.offset : read.value;
+          if (rest != none) others.accesses.insert(footprint_of(whole, step, just(rest)).accesses);
+        }
+      }
+    }
+    for (const int each : others.accesses) {
+      if (code.accesses[each].tensor == code.accesses[code.nodes[load].symbol].tensor) return false;
+    }
+  }
+  return true;
+}
+
+// Returns 0 unless the tensor's own extents are all that it takes to lay the factor out.
+constexpr std::uint64_t panel_format(const plan& whole, const packing_site& site, int tensor) {
+  const program& code = whole.code;
+  const stage& step = whole.stages[site.stage];
+  const factor read = kernel_factor(code, step.contraction.products[site.product], site.side);
+  const int load = code.nodes[read.core].code == op::convert ? code.nodes[read.core].operands[0] : read.core;
+  if (code.nodes[load].code != op::load) return 0;
+  const access& place = code.accesses[code.nodes[load].symbol];
+  const index_set spanned = step.contraction.depth | step.contraction.lines(site.side);
+  if (place.tensor != tensor || place.padded() || !is_bare(place) || count_of(place.indices) != place.rank ||
+      !includes(place.indices, spanned) || !is_only_reader(whole, site, load)) {
+    return 0;
+  }
+  std::uint64_t format =
+      hash_mix(static_cast<std::uint64_t>(read.storage), simd::register_bytes * 8 + tile_vectors);
+  const index_order orders[] = {line_order(whole, step, site.side), depth_order(whole, step),
+                                order_by_axes(code, place.indices & ~spanned, none)};
+  for (const index_order& order : orders) {
+    for (const int index : order) {
+      for (int axis = 0; axis < place.rank; ++axis) {
+        if (code.nodes[place.axes[axis].value].symbol == index) format = hash_mix(format, axis);
+      }
+    }
+    format = hash_mix(format, max_rank);
+  }
+  return format | 1U;
+}
+
+constexpr packing_site find_packing_site(const plan& whole, int tensor) {
+  for (packing_site site{.stage = 0}; site.stage < whole.stages.size(); ++site.stage) {
+    const stage& step = whole.stages[site.stage];
+    for (site.product = 0;
+         step.kind == pattern::contraction && site.product < step.contraction.products.size();
+         ++site.product) {
+      for (site.side = 0; site.side < 2; ++site.side) {
+        site.format = panel_format(whole, site, tensor);
+        if (site.format != 0) return site;
+      }
+    }
+  }
+  return {};
+}
+
+template <const plan& Plan>
+inline constexpr auto packing_sites = [] {
+  fixed_vector<packing_site, max_arguments> sites{};
+  for (const tensor_symbol& each : Plan.code.tensors) {
+    if (each.use != role::temporary) sites.push_back(find_packing_site(Plan, sites.size()));
+  }
+  return sites;
+}();
+
+// Panels have to serve whichever form a call takes. Otherwise the tensor is packed as a copy.
+template <const plan& Plan>
+constexpr packing_site site_to_pack(int tensor) {
+  if constexpr (Plan.has_canonical) {
+    if (packing_sites<*Plan.canonical>[tensor].format != packing_sites<Plan>[tensor].format) return {};
+  }
+  return packing_sites<Plan>[tensor];
+}
+
+// Whether a plan with these sites can read all the panels that a call has.
+inline bool reads_panels_of(const program& code, const arguments& values, const packing_site* sites) {
+  for (int tensor = 0; tensor < code.tensors.size() && code.tensors[tensor].use != role::temporary;
+       ++tensor) {
+    const auto* packed = static_cast<const packed_panels*>(values.tensors[tensor].packed);
+    if (packed != nullptr && packed->format != sites[tensor].format) return false;
+  }
+  return true;
+}
+
+// Only a contraction reads panels. And where both its sides have lines, only a contraction gives a row the
+// same bits at any batch size, which packing promises for a copy too.
+inline bool has_packed_factor(const stage& step, const call& context) {
+  for (const int each : step.accesses) {
+    const access& place = context.code.accesses[each];
+    if (context.code.tensors[place.tensor].use != role::input ||
+        (place.indices & step.contraction.depth) == 0)
+      continue;
+    const tensor_argument& given = context.values.tensors[place.tensor];
+    if (given.packed != nullptr || (given.allocation != nullptr && step.contraction.rows != 0)) return true;
+  }
+  return false;
+}
+
+// Throws unless each packed argument is one that the layer can read. `sites` has an entry for each argument.
+[[gnu::noinline]] inline void check_packed(const program& code, const arguments& values,
+                                           const packing_site* sites, int count) {
+  for (int tensor = 0; tensor < count; ++tensor) {
+    const auto* packed = static_cast<const packed_panels*>(values.tensors[tensor].packed);
+    if (packed == nullptr) continue;
+    const char* name = code.tensors[tensor].name;
+    if (packed->format != sites[tensor].format) {
+      fail(code.name, {name, " was packed for another layer, argument or instruction set"});
+    }
+    for (int other = 0; other < tensor; ++other) {
+      if (values.tensors[other].packed != nullptr && sites[other].stage == sites[tensor].stage &&
+          sites[other].side != sites[tensor].side) {
+        fail(code.name, {code.tensors[other].name, " and ", name,
+                         " are both packed, but only one side of a product can be"});
+      }
+    }
+  }
+}
+
+// Lays out one factor from its tensor alone.
+class packer {
+ public:
+  // `accesses` and `values` are room, which may be uninitialised.
+  packer(const program& code, const recipe& made, const packing_site& site, const tensor_argument& tensor,
+         bound_access* accesses, arguments& values)
+      : context_{code, values, sizes_, nullptr},
+        kernels_(*made.products[site.product].kernels),
+        room_(stack_room_bytes, made.needs, false) {
+    const int access_id = made.products[site.product].sides[site.side].access;
+    const access& place = code.accesses[access_id];
+    values.tensors[place.tensor] = tensor;
+    sizes_.accesses = accesses;
+    accesses[access_id] = {};
+    for (int axis = 0; axis < place.rank; ++axis) {
+      const int index = code.nodes[place.axes[axis].value].symbol;
+      sizes_.extents[index] = tensor.extents[axis];
+      sizes_.accesses[access_id].strides[index] = tensor.extents[axis] > 1 ? tensor.strides[axis] : 0;
+    }
+    window* no_windows = nullptr;
+    depth_ = bind_factor(made, site.product, site.side, context_, factor_, no_windows);
+    lines_ = list_loops(made.lines[site.side], sizes_, nullptr, factor_.lines);
+    slice_count_ = list_loops(order_by_axes(code, factor_.slices, none), sizes_, nullptr, slices_);
+    pass_depth_ = panel_pass_depth(kernels_, depth_);
+  }
+
+  int64_t slice_bytes() const {
+    if (depth_ == 0) return 0;
+    const int64_t rest = depth_ % pass_depth_;
+    return depth_ / pass_depth_ * pass_bytes(pass_depth_) + (rest == 0 ? 0 : pass_bytes(rest));
+  }
+  int64_t bytes() const { return slice_count_ * slice_bytes(); }
+
+  int64_t scratch_bytes() const { return room_.bytes() + panel_scratch_bytes(kernels_, pass_depth_); }
+
+  // Returns whether the factor is bytes, all of them small.
+  bool write(char* target, std::byte* memory) const {
+    sweeper evaluator(context_, room_, memory);
+    char* const scratch = reinterpret_cast<char*>(memory) + room_.bytes();
+    point origin{};
+    bool small_bytes = true;
+    for (int64_t slice = 0; slice < slice_count_ && lines_ > 0; ++slice) {
+      seek(slices_, slice, origin);
+      const int64_t offset = offset_of(slices_, origin, factor_.strides);
+      const source from{evaluator,
+                        factor_,
+                        origin,
+                        kernels_.factor_bytes,
+                        factor_.data == nullptr ? nullptr : factor_.data + offset * kernels_.factor_bytes,
+                        factor_.strides};
+      for (int64_t begin = 0; begin < depth_; begin += pass_depth_) {
+        const interval depth{begin, least(pass_depth_, depth_ - begin)};
+        small_bytes &= write_panels(kernels_, from, {0, lines_}, depth, target, scratch);
+        target += pass_bytes(depth.count);
+      }
+    }
+    return small_bytes;
+  }
+
+ private:
+  int64_t pass_bytes(int64_t depth) const {
+    return vector_columns(kernels_, lines_) * panel_column_bytes(kernels_, depth);
+  }
+
+  binding sizes_{};
+  call context_;
+  const kernel_set& kernels_;
+  sweeper_room room_;
+  factor_access factor_;
+  loop_nest slices_;
+  int64_t depth_, lines_, slice_count_, pass_depth_;
+};
+
+}  // namespace lamina::detail::inline LAMINA_ISA::cpu::contraction

@@ -1,0 +1,159 @@
+#pragma once
+
+// From a call to a variant and its grids. This runs on every launch.
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+
+#include <lamina/opencl/patterns/contraction/shapes.hpp>
+#include <lamina/opencl/patterns/contraction/tuning.hpp>
+#include <lamina/opencl/target/loop_limit.hpp>
+
+namespace lamina::opencl::detail {
+
+inline contraction_choice tuned_or_ruled(const stage_call& call, const contraction_problem& problem,
+                                         const shape_rules& rules) {
+  const tuned_choice* winner =
+      call.tuned.empty() ? nullptr
+                         : tuning_access::find(call.tuned, tuning_key(call.layer_plan.code, problem));
+  if (winner == nullptr) return rules.choose();
+  for (const contraction_choice& each : rules.candidates()) {
+    if (tuned_choice::of(winner->problem, {each.shape, winner->parts}) == *winner) {
+      return {each.shape, rules.allowed_parts(each.shape, winner->parts)};
+    }
+  }
+  return rules.choose();
+}
+
+// Finds the loads that can bring a run at once, and what has to be done at the ends of a line.
+inline void classify_loads(const stage_call& call, contraction_variant& variant) {
+  const program& code = call.layer_plan.code;
+  const int inner = variant.run_index();
+  const bool whole = call.bound.extents[inner] % variant.run == 0;
+  const bool one_index = variant.depth.size() == 1;
+  variant.edges = variant.run == 1 ? run_edges::none : run_edges::masked;
+  if (variant.run == 1 || (!whole && !one_index)) return;
+
+  bool shifts = false;
+  for (const int access_id : call.step.accesses) {
+    const access& place = code.accesses[access_id];
+    const run_motion motion = motion_along(code, place, inner, variant.run);
+    if (motion.divisor == 0 || motion.elements(variant.run) == 1) continue;
+    const bound_access& steps = call.bound.accesses[access_id];
+    const bool contiguous = motion.axis == none ? steps.strides[inner] == 1
+                                                : call.argument_of(access_id)->strides[motion.axis] == 1 &&
+                                                      has(steps.inside, motion.axis);
+    if (!contiguous) continue;
+    const int element_bytes = size_of(element_of(code, access_id));
+    const int bytes = motion.elements(variant.run) * element_bytes;
+    const int needed = motion.in_words ? 4 : std::min(bytes, chunk_bytes);
+    const bool aligned = call.alignment(access_id, only(inner), motion.axis) >= needed;
+    if (motion.in_words && !aligned) continue;
+    (aligned ? variant.aligned : variant.unaligned).insert(access_id);
+    variant.edges = whole ? run_edges::none : run_edges::ragged;
+    shifts = shifts || (!aligned && one_index && element_bytes < 4 && bytes >= 8);
+  }
+  if (shifts) variant.edges = run_edges::shifted;
+}
+
+inline int run_length(const stage_call& call, const contraction_problem& problem,
+                      const contraction_variant& variant) {
+  if (variant.shape.form != contraction_form::direct) return 4 * static_cast<int>(variant.packing);
+  const problem_side& many = problem.side(1, variant.swapped);
+  if (!many.has_runs) return 1;
+  const program& code = call.layer_plan.code;
+  const std::int64_t divisor =
+      motion_along(code, code.accesses[many.leader], variant.run_index(), chunk_bytes).divisor;
+  if (variant.packing == word_packing::bytes || divisor > 1) return chunk_bytes;
+  return divisor == 0 ? 1 : chunk_bytes / size_of(element_of(code, many.leader));
+}
+
+inline contraction_variant describe_variant(const stage_call& call, const contraction_problem& problem,
+                                            const tile_shape& shape, word_packing packing) {
+  const stage& step = call.step;
+  contraction_variant variant{};
+  variant.shape = shape;
+  variant.packing = packing;
+  variant.corrects = problem.has_offsets && packing == word_packing::bytes;
+  variant.swapped = problem.swaps(shape.form);
+  variant.depth = problem.depth_order;
+  // Orders that do not depend on which extents are 1 keep the variants few.
+  variant.batch = order_by(call, none, step.contraction.batch);
+  if (problem.folded)
+    variant.fold = order_by(call, none, call.layer_plan.code.nodes[step.contraction.fold].bound);
+  for (const int position : {0, 1}) {
+    const problem_side& side = problem.side(position, variant.swapped);
+    variant.lines[static_cast<std::size_t>(position)] = order_by(call, step.stores[0].target, side.indices);
+    variant.along_depth[static_cast<std::size_t>(position)] = side.along_depth;
+  }
+  variant.run = static_cast<std::int16_t>(run_length(call, problem, variant));
+  classify_loads(call, variant);
+  for (const int access_id : step.accesses) {
+    const access& place = call.layer_plan.code.accesses[access_id];
+    if (place.padded() && includes(call.bound.accesses[access_id].inside, (1U << place.rank) - 1))
+      variant.inside.insert(access_id);
+  }
+  return variant;
+}
+
+// Whether some kernel of this pattern can keep the numeric contract.
+inline bool suits_contraction(const contraction_problem& problem) {
+  const bool too_long = problem.folded && std::max(problem.depth, problem.folds) > longest_float_sum;
+  return problem.outputs() > 0 && problem.sum_type != type::none && !too_long;
+}
+
+// The parts that keep both kernels within a cap on their loops, or 0 if no number does.
+LAMINA_COLD inline std::int64_t parts_within_loop_limit(const stage_call& call,
+                                                        const contraction_problem& problem,
+                                                        const contraction_choice& choice, std::int64_t step) {
+  const tile_shape& shape = choice.shape;
+  // For each value of the depth: the products, and the reading of each line.
+  const double per_value = 2.0 * problem.products * (shape.item_rows + 1) * (shape.item_columns + 1) +
+                           4.0 * call.step.accesses.size() * (shape.item_rows + shape.item_columns);
+  // Clearing, exchanging and storing the sums take less than this many values do.
+  constexpr std::int64_t margin = 16;
+  const auto values = static_cast<std::int64_t>(allowed_turns(call.target) / per_value) - margin;
+  if (problem.folded)
+    return divide_up(problem.folds, shape.lanes) <= values / (problem.depth + step + margin) ? 1 : 0;
+  if (values < step) return 0;
+  const std::int64_t parts =
+      std::max(choice.parts, divide_up(problem.depth, values / step * step * shape.lanes));
+  return parts < call.target.max_loop_turns / problem.products ? parts : 0;
+}
+
+// Leaves the variant empty if the stage is better run as a map with nested reductions.
+inline void choose_contraction(const stage_call& call, stage_launch& launch) {
+  const contraction_problem problem(call);
+  if (!suits_contraction(problem)) return;
+  const shape_rules rules(problem, call.target);
+  const contraction_choice choice = tuned_or_ruled(call, problem, rules);
+  tile_shape shape = choice.shape;
+  // A CPU would run a group as the lanes of vectors, and those with outputs past an edge could trap.
+  if (call.target.is_cpu && shape.form == contraction_form::direct && shape.lanes == 1) shape.group_size = 1;
+  const std::int64_t step = rules.step(shape);
+  const std::int64_t wanted_parts =
+      caps_loops(call.target) ? parts_within_loop_limit(call, problem, choice, step) : choice.parts;
+  if (wanted_parts == 0) return;
+  const std::int64_t part_depth = divide_up(problem.depth, wanted_parts * step) * step;
+  const std::int64_t parts = wanted_parts == 1 ? 1 : divide_up(problem.depth, part_depth);
+  if (parts > 1 && problem.outputs() > call.target.max_buffer_bytes / size_of(problem.sum_type) / parts)
+    return;
+
+  contraction_variant variant = describe_variant(call, problem, shape, rules.packing(shape));
+  variant.split = parts > 1;
+  variant.many_parts = parts > longest_float_sum && is_float(problem.sum_type);
+  variant.wide =
+      call.needs_wide_addresses() || std::max(problem.outputs() * parts, problem.depth) > INT32_MAX / 2;
+  launch.variant.store(variant);
+
+  const int tiles_per_group = shape.form == contraction_form::direct ? shape.group_size / shape.lanes : 1;
+  launch.groups[0] = {divide_up(rules.tiles(shape) * parts, tiles_per_group), 1, 1};
+  if (!variant.split) return;
+  launch.groups[1] = {divide_up(problem.outputs(), shape.group_size), 1, 1};
+  launch.numbers[part_depth_slot] = part_depth;
+  std::fill_n(launch.workspace_bytes.begin(), problem.products,
+              parts * problem.outputs() * size_of(problem.sum_type));
+}
+
+}  // namespace lamina::opencl::detail

@@ -1,0 +1,104 @@
+#pragma once
+
+// From the chosen variants to source.
+
+#include <algorithm>
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+#include <lamina/ir/formula.hpp>
+#include <lamina/opencl/patterns/schedule.hpp>
+
+namespace lamina::opencl::detail {
+
+// A layer as it was written, and as it runs.
+struct layer_programs {
+  const program& written;
+  const plan& planned;
+};
+
+LAMINA_COLD inline node_set computed_nodes(const plan& planned) {
+  node_set roots{};
+  for (const stage& step : planned.stages) roots.insert(values_of(step.stores));
+  return reachable(planned.code, roots);
+}
+
+LAMINA_COLD inline bool computes_in_double(const plan& planned) {
+  for (const int id : computed_nodes(planned)) {
+    if (planned.code.nodes[id].result == type::f64) return true;
+  }
+  return false;
+}
+
+// Sets what the types and the strict nodes of the whole plan ask of the compiler.
+LAMINA_COLD inline void apply_numeric_contract(program_printer& file) {
+  const program& code = file.code();
+  if (computes_in_double(file.layer_plan())) {
+    if (!file.target().fp64) {
+      throw error(format("{}: the layer computes in double, which the device \"{}\" does not have", code.name,
+                         file.target().name));
+    }
+    file.enable("cl_khr_fp64");
+  }
+  for (const int id : computed_nodes(file.layer_plan())) {
+    const node& each = code.nodes[id];
+    if (!each.strict || !is_float(each.result)) continue;
+    file.directive("#pragma OPENCL FP_CONTRACT OFF\n");
+    const bool divides = each.code == op::divide || each.code == op::sqrt || each.code == op::rsqrt;
+    if (divides && file.target().correctly_rounded_division)
+      file.build_option("-cl-fp32-correctly-rounded-divide-sqrt");
+  }
+}
+
+// The formula and the arguments, as comments.
+LAMINA_COLD inline std::string heading(const program& written, const device& target) {
+  std::string text = format("// {}\n//\n", comment_from(written.name));
+  const std::string equations = formula(written);
+  for (std::string_view rest = equations; !rest.empty();) {
+    const std::size_t length = std::min(rest.find('\n'), rest.size());
+    text += format("//   {}\n", comment_from(rest.substr(0, length)));
+    rest.remove_prefix(std::min(length + 1, rest.size()));
+  }
+  text += "//\n";
+  for (const tensor_symbol& each : written.tensors) {
+    text += format("// {} {}: {}, rank {}\n", each.use == role::input ? "input " : "output",
+                   comment_from(each.name), name_of(each.element), each.rank);
+  }
+  for (const scalar_symbol& each : written.scalars) {
+    const std::string usual =
+        each.has_default ? format(", by default {}", literal(compute_type(each.declared), each.default_value))
+                         : "";
+    text += format("// scalar {}: {}{}\n", comment_from(each.name), name_of(each.declared), usual);
+  }
+  return format(
+      "{}//\n// Written by Lamina for the device \"{}\". Offsets and strides count elements.\n"
+      "// An index's count includes the indices that continue it in memory.\n",
+      text, comment_from(target.name));
+}
+
+LAMINA_COLD inline program_source print_stages(layer_programs layer, const device& target,
+                                               const schedule& stages, bool shares_strides) {
+  program_printer file(layer.planned, target, shares_strides);
+  apply_numeric_contract(file);
+  for (int position = 0; position < layer.planned.stages.size(); ++position) {
+    const scheduled_stage& chosen = stages[static_cast<std::size_t>(position)];
+    const stage& step = layer.planned.stages[position];
+    if (chosen.launch.variant.empty()) continue;
+    file.begin_stage(position);
+    if (chosen.kind == pattern::map) print_map(file, step, chosen.launch.variant);
+    if (chosen.kind == pattern::row) print_row(file, step, chosen.launch.variant);
+    if (chosen.kind == pattern::contraction) print_contraction(file, step, chosen.launch.variant);
+  }
+  return file.finish(heading(layer.written, target));
+}
+
+// Where arguments overflow into a table, sharing strides often saves the kernels that would fill it.
+LAMINA_COLD inline program_source print_program(layer_programs layer, const device& target,
+                                                const schedule& stages) {
+  program_source printed = print_stages(layer, target, stages, false);
+  if (std::ranges::none_of(printed.kernels, &kernel_signature::prepares)) return printed;
+  return print_stages(layer, target, stages, true);
+}
+
+}  // namespace lamina::opencl::detail

@@ -1,0 +1,295 @@
+#pragma once
+
+// Picks how rows are laid over work-items. This runs on every launch.
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <cstdlib>
+
+#include <lamina/opencl/patterns/row/variant.hpp>
+#include <lamina/opencl/target/loop_limit.hpp>
+#include <lamina/opencl/tiles/sweep/whole_groups.hpp>
+
+namespace lamina::opencl::detail {
+
+class row_chooser {
+ public:
+  row_chooser(const stage_call& call, stage_launch& launch)
+      : call_(call),
+        code_(call.layer_plan.code),
+        launch_(launch),
+        leader_(leading_access()),
+        outer_(sweep_loops(call, call.step.outer, leader_)),
+        row_(sweep_loops(call, call.step.row.indices, leader_)),
+        rows_(call.bound.points(call.step.outer)),
+        length_(call.bound.points(call.step.row.indices)) {
+    variant_.outer = shape_of(call, outer_, launch);
+    variant_.row = shape_of(call, row_, launch);
+    variant_.wide = call.needs_wide_addresses();
+  }
+
+  void choose() {
+    if (call_.target.is_cpu && fits_loop_limit()) {
+      variant_.group_size = group_size_for(call_.target, 16);
+      variant_.whole_groups = true;
+      deal_in_whole_groups(rows_, variant_.group_size, launch_);
+    } else {
+      choose_teams();
+    }
+    launch_.variant.store(variant_);
+  }
+
+ private:
+  // The longest row that one work-item keeps to itself.
+  static constexpr int short_row = 32;
+  static constexpr int usual_group = 256;
+  static constexpr int largest_group = 1024;
+  static constexpr int most_parts_of_a_member = 64;
+
+  void choose_teams() {
+    if (!choose_tiles()) {
+      if (runs_along_memory()) {
+        choose_along();
+      } else {
+        choose_across();
+      }
+    }
+    const std::int64_t groups = divide_up(rows_ / variant_.rows_per_team(), variant_.teams_per_group());
+    launch_.groups[0] = {groups, 1, 1};
+    if (!variant_.held && variant_.team_size > 1) {
+      variant_.online = !caps_loops(call_.target);
+      variant_.reversed = true;
+      choose_split(groups);
+    }
+    if (!variant_.split && !fits_loop_limit()) refuse_long_loops(call_);
+  }
+
+  // The access that decides what is close in memory: the one that reaches most of the stage's points.
+  [[nodiscard]] int leading_access() const {
+    const index_set swept = call_.step.outer | call_.step.row.indices;
+    int leader = call_.step.stores[0].target;
+    int most = 0;
+    for (const int each : call_.step.accesses) {
+      const index_set indices = code_.accesses[each].indices;
+      const int score = includes(swept, indices)
+                            ? count_of(indices) + ((indices & call_.step.row.indices) != 0 ? max_indices : 0)
+                            : 0;
+      if (score > most) {
+        leader = each;
+        most = score;
+      }
+    }
+    return leader;
+  }
+
+  [[nodiscard]] std::int64_t distance(const loop_nest& loops) const {
+    const std::int64_t stride =
+        loops.empty() ? 0 : call_.bound.accesses[leader_].strides[loops[loops.size() - 1].index];
+    return stride == 0 || loops[loops.size() - 1].extent == 1 ? INT64_MAX : std::abs(stride);
+  }
+
+  [[nodiscard]] bool runs_along_memory() const {
+    // The lines of a pooling window are too short to be worth a team.
+    if (row_.size() > 1 && row_[row_.size() - 1].extent < 8 && length_ <= 4 * short_row) return false;
+    return distance(row_) <= distance(outer_);
+  }
+
+  // Registers hold about 64 words for each work-item, of which a row may have half.
+  [[nodiscard]] int most_held_elements() const {
+    if (call_.step.row.nested) return 1;
+    int words = 0;
+    for (const int each : call_.step.accesses) {
+      const access& place = code_.accesses[each];
+      const bool is_read =
+          std::ranges::none_of(call_.step.stores, [&](const store& write) { return write.target == each; });
+      if (is_read && includes(place.indices, call_.step.outer | call_.step.row.indices))
+        words += size_of(element_of(code_, each)) > 4 ? 2 : 1;
+    }
+    return words <= 1 ? 32 : (words <= 3 ? 16 : 8);
+  }
+
+  // A team exchanges up to 16 bytes for each work-item and reduction through local memory.
+  [[nodiscard]] int team_group_size(int wanted) const {
+    const int by_memory =
+        call_.target.local_memory_bytes / (16 * std::max(1, call_.step.row.reductions.size()));
+    return group_size_for(call_.target, std::clamp(by_memory, 1, wanted));
+  }
+
+  // Few sizes, so that few variants: a multiple of 4 elements, and of 8 beyond 16.
+  void hold(std::int64_t chunks) {
+    const int lanes = variant_.share.lanes;
+    const std::int64_t elements = std::max<std::int64_t>(1, chunks) * lanes;
+    const std::int64_t grain = call_.step.row.nested ? 1 : (elements > 16 ? 8 : 4);
+    variant_.share.chunks = static_cast<int>(divide_up(rounded_up(elements, grain), lanes));
+    variant_.held = true;
+    // All but the last grain, unless the row fills them all: again so that there are few variants.
+    const std::int64_t whole = length_ / variant_.lanes_along_row() / variant_.team_size;
+    const int sure = variant_.share.chunks - static_cast<int>(divide_up(grain, lanes));
+    variant_.share.certain_chunks = whole == variant_.share.chunks ? variant_.share.chunks : sure;
+  }
+
+  bool choose_tiles() {
+    if (call_.step.row.nested || outer_.size() != 1 || row_.size() != 1 || length_ < 2 || length_ > short_row)
+      return false;
+    // Whole vectors coalesce as they are, and their strides would meet in the banks of local memory.
+    if (length_ * size_of(element_of(code_, leader_)) % vector_bytes == 0) return false;
+    access_set tiled{};
+    int bytes = 0;
+    for (const int each : call_.step.accesses) {
+      const std::int64_t* strides = call_.bound.accesses[each].strides;
+      if (!is_plain(code_.accesses[each]) || strides[row_[0].index] != 1 ||
+          strides[outer_[0].index] != length_)
+        continue;
+      tiled.insert(each);
+      bytes += size_of(element_of(code_, each));
+    }
+    const int group_size = group_size_for(call_.target, 128);
+    if (!tiled.contains(leader_) ||
+        rounded_up(length_, 8) * bytes * group_size > call_.target.local_memory_bytes)
+      return false;
+    variant_.tiled = tiled;
+    variant_.group_size = group_size;
+    hold(length_);
+    return true;
+  }
+
+  void choose_along() {
+    if (!call_.step.row.nested) variant_.share = choose_vectors(call_, row_[row_.size() - 1], leader_, true);
+    const int lanes = variant_.share.lanes;
+    const std::int64_t chunks = length_ / lanes;
+    const int most_chunks = std::max(1, most_held_elements() / lanes);
+    const int usual_chunks = std::min(most_chunks, std::max(4, 16 / lanes));
+    const int largest = team_group_size(largest_group);
+    // A team should cover whole cache lines even where one work-item could hold more.
+    const int least_team = power_of_two_above(chunks, lanes > 1 ? 8 : 16);
+    const int team =
+        std::min(largest, std::max(least_team, power_of_two_above(divide_up(chunks, usual_chunks), largest)));
+    variant_.team_size = team;
+    variant_.group_size = std::max(team, team_group_size(usual_group));
+    if (chunks <= std::int64_t{team} * most_chunks) {
+      hold(divide_up(chunks, team));
+    } else {
+      variant_.share.chunks = usual_chunks;
+    }
+  }
+
+  // Whether a work-item can take several rows at once, as the lanes of vectors.
+  [[nodiscard]] bool rows_can_be_lanes() const {
+    const stage& step = call_.step;
+    return !step.row.nested && !outer_.empty() && std::ranges::none_of(step.stores, [&](const store& each) {
+      return is_per_row(code_, step.row, each);
+    }) && std::ranges::all_of(step.row.reductions, [&](const pass_node& each) {
+      return code_.nodes[each.id].code != op::argmax && size_of(code_.nodes[each.id].result) == 4;
+    });
+  }
+
+  // Holds `wanted` neighbouring rows in a group of at most `largest`, if they fit.
+  bool hold_across(int wanted, int elements, int largest) {
+    const int lanes = variant_.share.lanes;
+    const int teams = power_of_two_above(std::min<std::int64_t>(rows_, wanted) / lanes, wanted);
+    const int team = power_of_two_above(divide_up(length_, std::max(1, elements / lanes)), 2 * largest_group);
+    if (team > 1 && team * teams > largest) return false;
+    variant_.team_size = team;
+    variant_.group_size = std::min(largest, std::max(usual_group, team * teams));
+    hold(divide_up(length_, team));
+    return true;
+  }
+
+  void choose_across() {
+    variant_.across = true;
+    const int largest = team_group_size(largest_group);
+    const int most = most_held_elements();
+    if (rows_can_be_lanes()) {
+      // Wider vectors would make the teams larger, and their exchanges longer.
+      const int lanes = size_of(element_of(code_, leader_)) >= 4 ? 2 : 4;
+      variant_.share = choose_vectors(call_, outer_[outer_.size() - 1], leader_, true, lanes);
+    }
+    // Neighbouring groups share the cache lines at their edges, so the more rows a group takes the better.
+    if (hold_across(64, std::min(most, 16), std::min(largest, 512))) return;
+    for (const int wanted : {64, 32, 16}) {
+      if (hold_across(wanted, most, largest)) return;
+    }
+    variant_.share = {};
+    variant_.share.chunks = std::min(most, 8);
+    variant_.group_size = largest;
+    variant_.team_size = largest / std::min(largest, power_of_two_above(rows_, 32));
+  }
+
+  [[nodiscard]] std::int64_t row_steps() const {
+    return variant_.held ? 1 : divide_up(length_ / variant_.lanes_along_row(), variant_.step_length());
+  }
+
+  // How many steps one kernel may take in each of its passes, on a device that caps its loops.
+  [[nodiscard]] LAMINA_COLD std::int64_t most_steps(int passes) const {
+    constexpr int turns_of_an_exchange = 128 + most_parts_of_a_member;
+    const stage& step = call_.step;
+    node_set given{};
+    node_set roots = values_of(step.stores);
+    for (const pass_node& each : step.row.reductions) {
+      given.insert(each.id);
+      roots.insert(body_of(code_, each.id));
+    }
+    const item_share& share = variant_.share;
+    const int elements = share.chunks * share.lanes;
+    // One nest over chunks and lanes loads, and another computes.
+    const int sweeps = elements > 1 ? 2 * (share.chunks + 1) * (share.lanes + 2) : 0;
+    const double per_step = 1 + sweeps + elements * serial_turns(call_, roots, given);
+    const double exchanges = turns_of_an_exchange * (step.row.reductions.size() + variant_.tiled.size());
+    return static_cast<std::int64_t>((allowed_turns(call_.target) - exchanges) / passes / per_step) - 1;
+  }
+
+  // Without a split. The stores count as a pass.
+  [[nodiscard]] bool fits_loop_limit() const {
+    return !caps_loops(call_.target) || row_steps() <= most_steps(call_.step.row.passes + 1);
+  }
+
+  // Each kernel of a split row runs one pass.
+  [[nodiscard]] std::int64_t fewest_parts() const {
+    if (fits_loop_limit()) return 1;
+    const std::int64_t steps = most_steps(1);
+    if (steps < 1 || divide_up(row_steps(), steps) > variant_.team_size * most_parts_of_a_member)
+      refuse_long_loops(call_);
+    return std::max<std::int64_t>(divide_up(row_steps(), steps), 2);
+  }
+
+  // Each member of a team takes over one part. Only a cap on loops can make them more than that.
+  void choose_split(std::int64_t groups) {
+    const stage& step = call_.step;
+    if (step.row.nested || step.row.passes + 2 > max_stage_kernels) return;
+    const std::int64_t steps = row_steps();
+    const std::int64_t to_fill = std::min(
+        {2 * std::int64_t{call_.target.compute_units} / groups, steps / 2, std::int64_t{variant_.team_size}});
+    const std::int64_t wanted = std::max(to_fill < 3 ? 1 : to_fill, fewest_parts());
+    if (wanted == 1) return;
+    const std::int64_t steps_per_part = divide_up(steps, wanted);
+    const std::int64_t parts = divide_up(steps, steps_per_part);
+    variant_.split = true;
+    number_at(launch_, part_length_number) = steps_per_part * variant_.step_length();
+    number_at(launch_, part_count_number) = parts;
+    launch_.workspace_bytes[0] = rows_ * parts * step.row.reductions.size() * partial_bytes;
+    std::size_t kernel = 0;
+    for (int pass = 0; pass < step.row.passes;
+         pass += variant_.online && online_follower(code_, step.row, pass) != none ? 2 : 1) {
+      launch_.groups[kernel++] = {groups, parts, 1};
+    }
+    const auto per_row = std::ranges::count_if(
+        step.stores, [&](const store& each) { return is_per_row(code_, step.row, each); });
+    if (per_row < step.stores.size()) launch_.groups[kernel++] = {groups, parts, 1};
+    if (per_row > 0) launch_.groups[kernel] = {groups, 1, 1};
+  }
+
+  const stage_call& call_;
+  const program& code_;
+  stage_launch& launch_;
+  int leader_;
+  loop_nest outer_;
+  loop_nest row_;
+  std::int64_t rows_;
+  std::int64_t length_;
+  row_variant variant_;
+};
+
+inline void choose_row(const stage_call& call, stage_launch& launch) { row_chooser(call, launch).choose(); }
+
+}  // namespace lamina::opencl::detail

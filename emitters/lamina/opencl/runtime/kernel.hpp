@@ -1,0 +1,125 @@
+#pragma once
+
+#include <initializer_list>
+#include <iterator>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include <lamina/call/gather.hpp>
+#include <lamina/opencl/runtime/launcher.hpp>
+#include <lamina/opencl/runtime/pack.hpp>
+#include <lamina/opencl/runtime/tune.hpp>
+#include <lamina/opencl/runtime/view.hpp>
+#include <lamina/opencl/source.hpp>
+
+namespace lamina::opencl {
+namespace detail {
+
+inline cl_event handle_of(cl_event event) { return event; }
+inline cl_event handle_of(const cl::Event& event) { return event(); }
+
+// Events to wait for: one, several in braces, or a container, as `cl::Event`s or `cl_event`s.
+class wait_list {
+ public:
+  // NOLINTBEGIN(google-explicit-constructor): stands for any of these in a parameter list.
+  wait_list(cl_event event) { add(event); }
+  wait_list(const cl::Event& event) { add(event()); }
+  wait_list(std::initializer_list<wait_list> lists) {
+    for (const wait_list& each : lists)
+      events_.insert(events_.end(), each.events_.begin(), each.events_.end());
+  }
+  template <class Events>
+    requires requires(const Events& events) { handle_of(*std::begin(events)); }
+  wait_list(const Events& events) {
+    for (const auto& each : events) add(handle_of(each));
+  }
+  // NOLINTEND(google-explicit-constructor)
+
+  [[nodiscard]] std::span<const cl_event> get() const { return events_; }
+
+ private:
+  // An empty event stands for work that was never queued.
+  void add(cl_event event) {
+    if (event != nullptr) events_.push_back(event);
+  }
+
+  std::vector<cl_event> events_;
+};
+
+}  // namespace detail
+
+// A layer on one OpenCL device. Each variant is built when a call first needs it. Threads may share a
+// kernel, and copies share its programs and scratch memory.
+template <const auto& Layer>
+class kernel {
+ public:
+  // `queue` is a `cl::CommandQueue` or a `cl_command_queue`, of which the kernel keeps a reference.
+  explicit kernel(detail::queue_handle queue, const options& chosen = {})
+      : launcher_(std::make_shared<detail::launcher>(detail::programs_of<Layer>(), queue, chosen)) {}
+
+  // Queues the layer and returns at once. The event completes when all outputs are written.
+  template <lamina::detail::named... Named>
+  cl::Event operator()(const Named&... given) const {
+    return submit({}, given...);
+  }
+
+  template <lamina::detail::named... Named>
+  cl::Event operator()(const detail::wait_list& after, const Named&... given) const {
+    return submit({nullptr, after.get()}, given...);
+  }
+
+  // On another queue of the same context and device.
+  template <lamina::detail::named... Named>
+  cl::Event operator()(detail::queue_handle queue, const Named&... given) const {
+    return submit({queue.get(), {}}, given...);
+  }
+
+  template <lamina::detail::named... Named>
+  cl::Event operator()(detail::queue_handle queue, const detail::wait_list& after,
+                       const Named&... given) const {
+    return submit({queue.get(), after.get()}, given...);
+  }
+
+  // Builds and allocates what a call with these arguments needs, and queues nothing.
+  template <class... Named>
+  void prepare(const Named&... given) const {
+    auto call = lamina::detail::gather<Layer, detail::device_memory>(given...);
+    launcher_->prepare(call);
+  }
+
+  // Queues a copy of one operand of a contraction, in the layout that is read fastest. The result, a
+  // `packed`, can be passed in that operand's place.
+  template <lamina::detail::named Named>
+  [[nodiscard]] auto pack(const Named& operand) const {
+    return detail::pack_argument<Layer>(*launcher_, operand);
+  }
+
+  // Times a few kernels for each contraction in this call, and waits for them. The outputs are not written.
+  // The winners take effect through `options::tuned`.
+  template <class... Named>
+  [[nodiscard]] tuning tune(const Named&... given) const {
+    return detail::tune_layer(*launcher_, lamina::detail::plan_of<Layer>,
+                              lamina::detail::gather<Layer, detail::device_memory>(given...));
+  }
+
+  [[nodiscard]] statistics counts() const { return launcher_->counts(); }
+
+  // The source of each variant that calls have needed so far.
+  [[nodiscard]] std::vector<std::string> sources() const { return launcher_->sources(); }
+
+  // The description in use, which is lowered whenever the driver turns down a part of it.
+  [[nodiscard]] device target() const { return launcher_->target(); }
+
+ private:
+  template <class... Named>
+  [[nodiscard]] cl::Event submit(detail::submission where, const Named&... given) const {
+    auto call = lamina::detail::gather<Layer, detail::device_memory>(given...);
+    return cl::Event(launcher_->run(call, where).release());
+  }
+
+  std::shared_ptr<detail::launcher> launcher_;
+};
+
+}  // namespace lamina::opencl

@@ -1,0 +1,48 @@
+#pragma once
+
+// A driver that caps its loops gives wrong results without a word. So each pattern bounds the turns of a
+// work-item from above, as if no loop were unrolled, and spreads its work or refuses it. A loop over n
+// points counts as n + 1 turns. Counts are doubles, since a nest of extents can overflow any integer.
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include <lamina/opencl/target/stage_call.hpp>
+#include <lamina/opencl/target/text.hpp>
+#include <lamina/support/error.hpp>
+
+namespace lamina::opencl::detail {
+
+inline bool caps_loops(const device& target) { return target.max_loop_turns != INT64_MAX; }
+
+inline double allowed_turns(const device& target) { return static_cast<double>(target.max_loop_turns); }
+
+// Of the serial loops that computing the roots at one point takes. `given` are reductions that are known.
+LAMINA_COLD inline double serial_turns(const stage_call& call, const node_set& roots, const node_set& given) {
+  const program& code = call.layer_plan.code;
+  std::array<double, max_nodes> turns{};
+  const auto turns_of = [&](const node_set& values) {
+    double total = 0;
+    for (const int id : scope_of(code, values)) total += turns[static_cast<std::size_t>(id)];
+    return total;
+  };
+  for (const int id : reachable(code, roots)) {
+    if (!is_reduction(code.nodes[id].code) || given.contains(id)) continue;
+    double& own = turns[static_cast<std::size_t>(id)];
+    double points = 1;
+    for (const int index : members{code.nodes[id].bound}) {
+      points *= static_cast<double>(call.bound.extents[index] + 1);
+      own += points;
+    }
+    own += points * turns_of(body_of(code, id));
+  }
+  return turns_of(roots);
+}
+
+[[noreturn]] LAMINA_COLD inline void refuse_long_loops(const stage_call& call) {
+  throw error(format("{}: a reduction is too long for the device \"{}\", whose max_loop_turns is {}",
+                     call.layer_plan.code.name, call.target.name, call.target.max_loop_turns));
+}
+
+}  // namespace lamina::opencl::detail

@@ -1,0 +1,85 @@
+#pragma once
+
+// How a run is held in registers, and loaded there.
+
+#include <algorithm>
+#include <string>
+#include <string_view>
+
+#include <lamina/opencl/print/private_vectors.hpp>
+#include <lamina/opencl/tiles/product_printer.hpp>
+
+namespace lamina::opencl::detail {
+
+// Narrow elements stay packed in words, the first in the lowest bits, so the device must be little-endian.
+struct run_array {
+  type element;
+  int count;
+
+  [[nodiscard]] int bytes() const { return count * size_of(element); }
+  [[nodiscard]] bool in_words() const { return size_of(element) < 4 && bytes() >= 4; }
+  // The type and length of the array.
+  [[nodiscard]] type unit() const { return in_words() ? type::u32 : element; }
+  [[nodiscard]] int units() const { return bytes() / size_of(unit()); }
+
+  [[nodiscard]] LAMINA_COLD std::string declaration(std::string_view name, int lines) const {
+    return format("{} {}[{}][{}]", c_type(unit()), name, lines, units());
+  }
+
+  LAMINA_COLD std::string get(program_printer& file, std::string_view run, std::string_view position) const {
+    if (!in_words()) return format("{}[{}]", run, position);
+    return format("{}({}, {})", accessor(file, "get", R"(
+static {1} {0}(const uint* words, int position) { return ({1})(words[position / {2}] >> position % {2} * {3}); })"),
+                  run, position);
+  }
+
+  // Elements must be set in ascending order.
+  LAMINA_COLD void set(product_printer& out, std::string_view run, std::string_view position,
+                       std::string_view value) const {
+    if (!in_words()) return out.line("{}[{}] = {};", run, position, value);
+    out.line("{}({}, {}, {});", accessor(out.file(), "append", R"(
+static void {0}(uint* words, int position, {1} value) {
+  const uint earlier = position % {2} == 0 ? 0 : words[position / {2}];
+  words[position / {2}] = earlier | ((uint)value & ((1u << {3}) - 1)) << position % {2} * {3};
+})"),
+             run, position, value);
+  }
+
+  // `start` is the first element in global memory.
+  LAMINA_COLD void load_aligned(product_printer& out, std::string_view run, std::string_view start) const {
+    const int width = std::min(bytes(), chunk_bytes) / size_of(unit());
+    if (width == 1) return out.line("{}[0] = *(global const {}*)&{};", run, c_type(unit()), start);
+    const std::string spread = spread_function(out.file(), c_type(unit()), width);
+    const std::string chunks = format("(global const {}{}*)&{}", c_type(unit()), width, start);
+    if (width == units()) return out.line("{}({}, *{});", spread, run, chunks);
+    out.repeat("chunk", units() / width);
+    out.line("{}({} + chunk * {}, ({})[chunk]);", spread, run, width, chunks);
+    out.close();
+  }
+
+  LAMINA_COLD void load_shifted(product_printer& out, std::string_view run, std::string_view start) const {
+    const std::string name = format("load_unaligned{}", bytes());
+    out.file().helper(name, format(R"(
+// Also reads up to 4 bytes on either side of the run.
+static void {}(uint* words, global const uchar* start) {
+  const uint skew = (uint)(size_t)start % 4;
+  global const uint* aligned = (global const uint*)(start - skew);
+  for (int word = 0; word < {}; ++word) {
+    words[word] = (uint)(upsample(aligned[word + 1], aligned[word]) >> 8 * skew);
+  }
+})",
+                                   name, bytes() / 4));
+    out.line("{}({}, (global const uchar*)&{});", name, run, start);
+  }
+
+ private:
+  // In `definition`, {0} is the name, {1} the element's type, {2} how many fill a word and {3} their bits.
+  LAMINA_COLD std::string accessor(program_printer& file, std::string_view stem,
+                                   std::string_view definition) const {
+    const std::string name = format("{}_{}", stem, c_type(element));
+    return file.helper(name,
+                       format(definition, name, c_type(element), 4 / size_of(element), 8 * size_of(element)));
+  }
+};
+
+}  // namespace lamina::opencl::detail

@@ -1,0 +1,102 @@
+#pragma once
+
+// What is decided about a contraction before its source is written.
+//
+// A *line* is a row or a column: one position along the free indices of one side of the product. A *run* is
+// a few neighbouring values of one line along the depth. A *word* is what one multiplication takes.
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include <lamina/opencl/target/stage_call.hpp>
+
+namespace lamina::opencl::detail {
+
+// Stored tunings hold these by number, so a new form goes at the end.
+enum class contraction_form : std::int16_t {
+  direct,        // from global memory into registers: few rows, narrow outputs, small devices
+  tiled,         // through double-buffered tiles in local memory
+  warp_matrix,   // NVIDIA's mma.sync
+  group_matrix,  // NVIDIA's wgmma
+};
+
+struct tile_shape {
+  contraction_form form;
+  // The sums that one work-group owns; in the direct form, one team of lanes.
+  std::int16_t rows;
+  std::int16_t columns;
+  // The sums of one work-item; on the matrix units, of one warp or warp group.
+  std::int16_t item_rows;
+  std::int16_t item_columns;
+  // Words of a line in one buffer of local memory, and the number of buffers.
+  std::int16_t step_words;
+  std::int16_t buffers;
+  // Direct form: the work-items that share a tile's depth or, if there is one, its fold.
+  std::int16_t lanes;
+  std::int16_t group_size;
+
+  bool operator==(const tile_shape&) const = default;
+
+  [[nodiscard]] constexpr int lines(int side) const { return side == 0 ? rows : columns; }
+  [[nodiscard]] constexpr bool on_matrix_units() const { return form >= contraction_form::warp_matrix; }
+};
+
+// Enumerators equal the number of values in a word.
+enum class word_packing : std::uint8_t { single = 1, halves = 2, bytes = 4 };
+
+enum class run_edges : std::uint8_t {
+  none,     // every run is whole
+  ragged,   // a line's last run may be short
+  shifted,  // unaligned runs are cut from aligned words, which a line's first and last runs cannot be
+  masked,   // every value is placed and tested on its own
+};
+
+// Outermost first.
+using index_order = fixed_vector<std::int8_t, max_indices>;
+
+struct contraction_variant {
+  // Loads that are contiguous along a run, by whether they are aligned to it.
+  access_set aligned;
+  access_set unaligned;
+  // Padded loads that never leave their tensor.
+  access_set inside;
+  index_order batch;
+  std::array<index_order, 2> lines;
+  index_order depth;
+  index_order fold;
+  tile_shape shape;
+  // Values in a run.
+  std::int16_t run;
+  word_packing packing;
+  run_edges edges;
+  // Whether side 0 holds the stage's right factors and columns.
+  bool swapped;
+  bool wide;
+  // Whether the depth is cut into parts, which a second kernel adds up in order.
+  bool split;
+  // For each side, whether its memory follows the depth rather than the lines.
+  std::array<bool, 2> along_depth;
+  // Whether the sums are to be corrected for the factors' offsets.
+  bool corrects;
+  // Whether the parts of a float sum are so many that their total has to be blocked too.
+  bool many_parts;
+  std::array<bool, 7> padding;
+
+  [[nodiscard]] const index_order& lines_of(int side) const { return lines[static_cast<std::size_t>(side)]; }
+  [[nodiscard]] bool follows_depth(int side) const { return along_depth[static_cast<std::size_t>(side)]; }
+  [[nodiscard]] int run_index() const { return depth[depth.size() - 1]; }
+  [[nodiscard]] int run_words() const { return run / static_cast<int>(packing); }
+  // The values of a line in one buffer of local memory.
+  [[nodiscard]] int step_values() const { return shape.step_words * static_cast<int>(packing); }
+};
+
+inline constexpr int chunk_bytes = 16;
+// The stage's number that holds the depth of one part of a split sum.
+inline constexpr int part_depth_slot = 0;
+
+inline const factor& factor_of(const product& term, int side, bool swapped) {
+  return (side == 0) != swapped ? term.left : term.right;
+}
+
+}  // namespace lamina::opencl::detail
