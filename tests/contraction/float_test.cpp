@@ -86,7 +86,9 @@ TEST(contraction, scratch_is_sized_the_same_before_the_temporaries_exist) {
     const core::binding bound = core::bind(plan.code, values);
     std::vector<std::byte> temporaries(bound.scratch_bytes + 1);
     const auto needed = [&](std::byte* memory) {
-      return core::cpu::contraction_scratch<plan, 1>({plan.code, values, bound, memory}, 3).bytes;
+      return core::cpu::contraction::scratch_for(core::cpu::contraction::recipe_of<plan, 1>,
+                                                 {plan.code, values, bound, memory}, 3)
+          .bytes;
     };
     EXPECT_EQ(needed(nullptr), needed(temporaries.data())) << sizes;
   }

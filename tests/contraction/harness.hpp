@@ -58,13 +58,14 @@ void run(const core::arguments& values, int workers) {
   const core::binding sizes = core::bind(plan.code, values);
   if (sizes.points(plan.stages[0].outer) == 0) return;
   const core::cpu::call context{plan.code, values, sizes, nullptr};
+  const auto& recipe = core::cpu::contraction::recipe_of<plan, 0>;
   const auto bytes =
-      static_cast<std::size_t>(core::cpu::contraction_scratch<plan, 0>(context, workers).bytes);
+      static_cast<std::size_t>(core::cpu::contraction::scratch_for(recipe, context, workers).bytes);
   // Filled with NaN, and exactly as long as was asked for, where a sanitizer sees any use past its end.
   constexpr std::align_val_t alignment{core::scratch_alignment};
   auto* scratch = static_cast<std::byte*>(::operator new(bytes, alignment));
   std::memset(scratch, 0xFF, bytes);
-  core::cpu::run_contraction<plan, 0>(context, in_turn(workers), scratch);
+  core::cpu::contraction::run(recipe, context, in_turn(workers), scratch);
   ::operator delete(scratch, alignment);
 }
 

@@ -192,8 +192,8 @@ TEST(row, streams_rows_of_any_alignment) {
     cuts.streams = true;
     const cpu::launcher alone;
     const cpu::heap_block memory(cuts.worker_bytes() + cuts.row_bytes);
-    cpu::row_runner runner(parts, cuts, context, alone, memory.data());
-    for (std::int64_t tile = 0; tile < cuts.tiles.count(); ++tile) runner.run(tile);
+    cpu::row_tile rows(parts, cuts, context, alone, {memory.data(), nullptr, nullptr});
+    for (std::int64_t tile = 0; tile < cuts.tiles.count(); ++tile) rows.visit(tile, cpu::run_passes);
   };
   for (const shape& extents : {shape{1, 300, 128}, shape{1, 200, 385}, shape{1, 9, 4099}}) {
     for (const layout order : {layout::dense, layout::padded})

@@ -8,6 +8,7 @@
 #include <lamina/ir/arguments.hpp>
 #include <lamina/ir/ranges.hpp>
 #include <lamina/kokkos/evaluator/phase.hpp>
+#include <lamina/kokkos/evaluator/tuning.hpp>
 #include <lamina/plan/plan.hpp>
 #include <lamina/support/stack.hpp>
 
@@ -27,15 +28,14 @@ LAMINA_INLINE address address_of(const void* pointer) { return reinterpret_cast<
 
 constexpr std::int64_t whole_vectors(std::int64_t count) { return (count + simd::lanes - 1) & -simd::lanes; }
 
-// The most that a thread's buffers take of its stack, with any scratch memory that is there. The rest of
-// 64 KiB is for frames, the caller's among them, and those are larger without optimisation.
-inline constexpr std::int64_t stack_room_bytes = (is_optimised ? 36 : 28) << 10;
-
 // A stage's scratch memory, in bytes.
 struct scratch_need {
   std::int64_t bytes;
   std::int64_t uncounted;  // the part that never decides whether a caller has to provide it
+  int workers;             // among which it is divided
 };
+
+class recorder;
 
 // One run of a layer.
 struct call {
@@ -47,7 +47,9 @@ struct call {
   std::byte* scheduled = nullptr;
   // What the stage's buffers may take of each thread's stack. It can decide the order of a row's sums, so it
   // is then the same for any number of threads.
-  std::int64_t room_bytes = stack_room_bytes;
+  std::int64_t room_bytes = tuning::stack_room_bytes;
+  // If not null, the call runs on one thread, and its steps are recorded here.
+  recorder* script = nullptr;
 
   // Of the element that an access touches when every index is 0.
   address origin_of(int access_id) const {
@@ -69,14 +71,20 @@ struct call {
   }
 };
 
-// Whether a stage reads what it writes over: an output that it adds to, or the very same view as an input.
+// Whether an output is the very same view as an input.
+inline bool replaces_an_input(const program& code, const arguments& values, int output) {
+  for (const int read : members{code.tensors[output].may_reuse}) {
+    if (values.tensors[read].data == values.tensors[output].data) return true;
+  }
+  return false;
+}
+
+// Whether a stage reads what it writes over: an output that it adds to, or that replaces an input.
 [[gnu::noinline]] inline bool works_in_place(const stage& step, const call& context) {
-  for (const store& output : step.stores) {
-    if (output.mode == store_mode::add) return true;
+  for (const detail::store& output : step.stores) {
     const int written = context.code.accesses[output.target].tensor;
-    for (const int read : members{context.code.tensors[written].may_reuse}) {
-      if (context.values.tensors[read].data == context.values.tensors[written].data) return true;
-    }
+    if (output.mode == store_mode::add || replaces_an_input(context.code, context.values, written))
+      return true;
   }
   return false;
 }

@@ -16,8 +16,7 @@
 namespace lamina::detail::inline LAMINA_ISA::cpu {
 
 template <const plan& Plan, int Id>
-using reducer_for =
-    reducer<Plan.code.nodes[Id].code, Plan.code.nodes[Plan.code.nodes[Id].operands[0]].result>;
+using reducer_for = reducer<reducer_of(Plan.code, Id).rule, reducer_of(Plan.code, Id).values[0]>;
 
 // The vectors that a phase's nodes below `limit` take. A 64-bit value takes two.
 constexpr int registers_before(const program& code, const phase& work, int limit) {
@@ -56,14 +55,14 @@ class kernel {
   template <int Id>
   using value_of = vector_of<code.nodes[Id].result>;
   template <int Id>
-  using reducer_of = reducer_for<Plan, Id>;
+  using state_of = reducer_for<Plan, Id>;
 
   // Two states take turns, so that a step need not wait for the one before it.
   template <int Operand, bool = Phase.operands[Operand].kind == operand_kind::partial>
   struct turns {};
   template <int Operand>
   struct turns<Operand, true> {
-    reducer_of<Phase.operands[Operand].node> next = decltype(next)::empty();
+    state_of<Phase.operands[Operand].node> next = decltype(next)::empty();
     decltype(next) later = next;
   };
 
@@ -134,7 +133,7 @@ class kernel {
   }
 
   template <int Id>
-  LAMINA_INLINE reducer_of<Id> accumulate(const reducer_of<Id>& state) const {
+  LAMINA_INLINE state_of<Id> accumulate(const state_of<Id>& state) const {
     constexpr const node& self = code.nodes[Id];
     constexpr const node& term = code.nodes[self.operands[0]];
     if constexpr (self.code == op::argmax) {
@@ -260,8 +259,8 @@ class kernel {
 
   template <int Id>
   struct nested_state {
-    reducer_of<Id> total = reducer_of<Id>::empty();
-    reducer_of<Id> block = total;
+    state_of<Id> total = state_of<Id>::empty();
+    state_of<Id> block = total;
     std::uint32_t steps = 0;
   };
 
@@ -279,7 +278,7 @@ class kernel {
       evaluate_all<nodes_within<Plan, Phase, Id, Enclosing>, Enclosing | self.bound>();
       state.block = accumulate<Id>(state.block);
       if constexpr (self.code == op::sum && is_float(self.result)) {
-        if (++state.steps % terms_in_a_block == 0) state.block.carry_to(state.total);
+        if (++state.steps % tuning::terms_in_a_block == 0) state.block.carry_to(state.total);
       }
     }
   }

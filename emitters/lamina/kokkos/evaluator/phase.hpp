@@ -39,6 +39,11 @@ struct operand {
   [[gnu::always_inline]] constexpr bool is_output() const {
     return kind == operand_kind::store || kind == operand_kind::wanted;
   }
+  // Whether `symbol` is an access.
+  [[gnu::always_inline]] constexpr bool is_access() const {
+    return kind == operand_kind::load || kind == operand_kind::store || kind == operand_kind::indirect ||
+           kind == operand_kind::prefetch;
+  }
 };
 
 // The type in which a buffer holds a node without loss. Booleans are held as masks.
@@ -108,7 +113,7 @@ struct phase {
     roots.insert(body_of(code, reduction));
   }
 
-  constexpr void write(const program& code, const store& output) {
+  constexpr void write(const program& code, const detail::store& output) {
     add(operand_kind::store, code.tensors[code.accesses[output.target].tensor].element, output.value,
         output.target);
     roots.insert(output.value);

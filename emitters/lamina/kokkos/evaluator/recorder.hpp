@@ -1,5 +1,8 @@
-// Makes the calls that do a tile's work, and can record them to make them again further along one index.
-// Working them out costs about as much as the loop bodies of a thousand points do.
+// Makes the calls that do a tile's work, and can record them to make them again. Working them out costs about
+// as much as the loop bodies of a thousand points do.
+//
+// A recording is of one tile, to be played further along an index; or it is a script of a whole call, to be
+// played on the same tensors or on others of the same shapes and strides.
 #pragma once
 
 #include <cstddef>
@@ -9,25 +12,42 @@
 
 namespace lamina::detail::inline LAMINA_ISA::cpu {
 
+// Besides the tensors, this is all that the steps of a script may touch, since it outlasts their frames.
+struct script_memory {
+  std::byte* start;
+  std::int64_t worker_bytes;  // so many of the first take the place of a worker's stack
+  std::int64_t bytes;
+};
+
 class recorder {
  public:
   recorder(std::byte* room, std::size_t bytes) : room_(room), bytes_(bytes) {}
 
-  // The index that the calls will be moved along, or none while nothing is being recorded.
+  // The index that the calls will be moved along, or none.
   int index() const { return index_; }
-  bool is_on() const { return index_ != none; }
+  bool is_on() const { return is_on_; }
 
   void start(int index) {
     index_ = index;
     first_ = nullptr;
     link_ = &first_;
+    anchors_ = nullptr;
     used_ = 0;
-    is_whole_ = true;
+    is_on_ = is_whole_ = true;
   }
 
-  // Returns whether there was room for every call.
+  void start_script(const script_memory& memory) {
+    start(none);
+    script_memory_ = &memory;
+  }
+
+  // For work that does not go through the recorder, and so would be missing from a replay.
+  void abandon() { is_whole_ = false; }
+
+  // Returns whether every call was recorded.
   bool stop() {
     index_ = none;
+    is_on_ = false;
     return is_whole_;
   }
 
@@ -36,22 +56,61 @@ class recorder {
     for (step* each = first_; each != nullptr; each = each->next) each->run(each + 1, distance);
   }
 
+  // Points a script at other tensors. `distances` has the bytes by which each has moved.
+  void move_tensors(const address* distances) const {
+    for (const anchor* each = anchors_; each != nullptr; each = each->next)
+      simd::write(each->field, simd::read<address>(each->field) + distances[each->tensor]);
+  }
+
+  // A script's memory for a worker's buffers; or null, if they have to be on the stack.
+  std::byte* worker_memory(std::int64_t bytes) {
+    if (bytes <= script_memory_->worker_bytes) return script_memory_->start;
+    abandon();
+    return nullptr;
+  }
+
   LAMINA_INLINE void run_body(const routine& task, const frame& loops) {
     task.body(loops);
     if (is_on()) record_body(task, loops);
   }
 
-  LAMINA_INLINE void copy(block_copier copier, const source& outside, address start, const block_shape& block,
-                          char* room) {
+  LAMINA_INLINE void copy(block_copier copier, const call& context, const operand& moved,
+                          const source& outside, address start, const block_shape& block, char* room) {
     copier(start, outside.place, block, room);
-    if (is_on()) record_copy(copier, outside, start, block, room);
+    if (is_on()) record_copy({copier, start, outside.advance, outside.place, block, room}, context, moved);
   }
 
-  // For a call that is the same for every tile.
+  // For a call that is the same for every tile, and touches no tensor.
   template <class Function, class... Arguments>
   void invoke(Function function, Arguments... values) {
     function(values...);
     if (is_on()) record([=](std::int64_t) { function(values...); });
+  }
+
+  // Copies trivial objects, which then last until the next start. Returns null if there is no room.
+  template <class T>
+  T* hold(const T* objects, std::int64_t count = 1) {
+    static_assert(sizeof(T) % alignof(address) == 0);
+    return static_cast<T*>(hold_bytes(objects, static_cast<std::size_t>(count) * sizeof(T)));
+  }
+
+  // Adds a step that calls `action(distance)`. Returns the copy that it calls, or null if there is no room.
+  template <class Action>
+  Action* record(const Action& action) {
+    const step header{[](void* self, std::int64_t distance) { (*static_cast<Action*>(self))(distance); },
+                      nullptr};
+    step* const held = hold(&header);
+    Action* const kept = hold(&action);
+    if (kept == nullptr) return nullptr;
+    *link_ = held;
+    link_ = &held->next;
+    return kept;
+  }
+
+  // Makes an address in a script move with an argument. `field` is where that address is held.
+  [[gnu::cold]] void follow(void* field, int tensor) {
+    const anchor added{field, anchors_, tensor};
+    anchors_ = hold(&added);
   }
 
  private:
@@ -61,8 +120,26 @@ class recorder {
     step* next;
   };
 
-  // Copies trivial objects, which then last until the next start. Returns null if there is no room.
-  [[gnu::noinline]] void* hold(const void* objects, std::size_t bytes) {
+  struct anchor {
+    void* field;
+    const anchor* next;
+    int tensor;
+  };
+
+  struct copy_step {
+    block_copier copier;
+    address start;
+    std::int64_t advance;
+    layout place;
+    block_shape block;
+    char* room;
+
+    void operator()(std::int64_t distance) { copier(start += distance * advance, place, block, room); }
+  };
+
+  bool is_script() const { return index_ == none; }
+
+  [[gnu::noinline]] void* hold_bytes(const void* objects, std::size_t bytes) {
     is_whole_ = is_whole_ && bytes <= bytes_ - used_;
     if (!is_whole_) return nullptr;
     void* const held = __builtin_memcpy(room_ + used_, objects, bytes);
@@ -70,42 +147,49 @@ class recorder {
     return held;
   }
 
-  template <class Action>
-  void record(const Action& action) {
-    static_assert(sizeof action % alignof(address) == 0);
-    const step header{[](void* self, std::int64_t distance) { (*static_cast<Action*>(self))(distance); },
-                      nullptr};
-    auto* const held = static_cast<step*>(hold(&header, sizeof header));
-    if (hold(&action, sizeof action) == nullptr) return;
-    *link_ = held;
-    link_ = &held->next;
+  [[gnu::cold, gnu::noinline]] void follow_operand(address& start, const call& context, const operand& each) {
+    const address offset = start - address_of(script_memory_->start);
+    const bool is_own = offset >= 0 && offset < script_memory_->bytes;
+    if (!each.is_access()) {
+      if (!is_own && each.kind != operand_kind::position) abandon();
+      return;
+    }
+    // The other accesses are never staged, and may start anywhere outside their tensors.
+    const bool is_staged = is_own && (each.is_input() || each.is_output());
+    const int tensor = context.code.accesses[each.symbol].tensor;
+    if (!is_staged && context.code.tensors[tensor].use != role::temporary) follow(&start, tensor);
   }
 
   [[gnu::noinline]] void record_body(const routine& task, frame loops) {
     const std::int64_t count = task.work->operands.size();
-    loops.cursors = static_cast<cursor*>(hold(loops.cursors, count * sizeof(cursor)));
+    loops.cursors = hold(loops.cursors, count);
+    if (is_script()) {
+      for (int position = 0; position < count && is_whole_; ++position)
+        follow_operand(loops.cursors[position].start, *loops.context, task.work->operands[position]);
+      loops.context = hold(loops.context);
+    }
     record([body = task.body, loops, count](std::int64_t distance) {
-      for (cursor* each = loops.cursors; each != loops.cursors + count; ++each)
+      for (cursor* each = loops.cursors; distance != 0 && each != loops.cursors + count; ++each)
         each->start += distance * each->advance;
       body(loops);
     });
   }
 
-  [[gnu::noinline]] void record_copy(block_copier copier, const source& outside, address start,
-                                     const block_shape& block, char* room) {
-    record([=, place = outside.place, advance = outside.advance](std::int64_t distance) mutable {
-      start += distance * advance;
-      copier(start, place, block, room);
-    });
+  [[gnu::noinline]] void record_copy(const copy_step& made, const call& context, const operand& moved) {
+    copy_step* const held = record(made);
+    if (held != nullptr && is_script()) follow_operand(held->start, context, moved);
   }
 
   std::byte* room_;
   std::size_t bytes_;
   std::size_t used_ = 0;
   int index_ = none;
+  bool is_on_ = false;
   bool is_whole_ = false;
   step* first_ = nullptr;
   step** link_ = nullptr;
+  const anchor* anchors_ = nullptr;
+  const script_memory* script_memory_ = nullptr;
 };
 
 }  // namespace lamina::detail::inline LAMINA_ISA::cpu

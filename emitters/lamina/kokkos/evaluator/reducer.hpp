@@ -4,50 +4,37 @@
 #include <cstdint>
 #include <limits>
 
+#include <lamina/analysis/reducers.hpp>
 #include <lamina/kokkos/evaluator/operations.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu {
 
-// A float sum that takes its terms one at a time carries them to a total after so many.
-inline constexpr int terms_in_a_block = 256;
-
 // `Type` is that of the values reduced.
-template <op Code, type Type>
+template <merge_rule Rule, type Type>
 struct reducer {
   using vector = vector_of<Type>;
-  using limits = std::numeric_limits<lane_type<Type>>;
-  static constexpr auto highest = is_float(Type) ? limits::infinity() : limits::max();
-  static constexpr auto lowest = is_float(Type) ? -limits::infinity() : limits::lowest();
+  static_assert(Rule != merge_rule::rescaled_sum, "this rule has no vector form");
 
   vector value;
 
   LAMINA_INLINE static reducer empty() {
-    constexpr lane_type<Type> identity = Code == op::sum       ? 0
-                                         : Code == op::prod    ? 1
-                                         : Code == op::minimum ? highest
-                                                               : lowest;
-    return {simd::splat(identity)};
+    constexpr number start = empty_value({Rule, {{Type}, 1}}, 0);
+    return {splat_number<type_in_lanes(Type)>(start)};
   }
 
   LAMINA_INLINE reducer with(const reducer& other) const {
-    if constexpr (Code == op::sum) {
-      return {simd::add(value, other.value)};
-    } else if constexpr (Code == op::prod) {
-      return {simd::multiply(value, other.value)};
-    } else if constexpr (Code == op::maximum) {
-      return {simd::max(other.value, value)};
-    } else {
-      return {simd::min(other.value, value)};
-    }
+    constexpr op merge = merging_operation(Rule);
+    return {apply<merge>(other.value, value)};
   }
 
   // For a float sum. What rounding keeps out of the total stays here, to start the next block, so the error
   // does not grow with the number of blocks.
   LAMINA_INLINE void carry_to(reducer& total) {
+    constexpr auto infinity = std::numeric_limits<lane_type<Type>>::infinity();
     const vector before = total.value;
     total.value = before + value;
     const vector rest = value - (total.value - before);
-    value = simd::select(simd::abs(rest) < simd::splat(highest), rest, vector{});
+    value = simd::select(simd::abs(rest) < simd::splat(infinity), rest, vector{});
   }
 
   LAMINA_INLINE reducer or_else(simd::mask keep, const reducer& other) const {
@@ -63,15 +50,12 @@ struct reducer {
 };
 
 template <type Type>
-struct reducer<op::argmax, Type> {
-  // Above every position, since an extent that is used as a value fits 31 bits.
-  static constexpr std::int32_t nowhere = INT32_MAX;
-
+struct reducer<merge_rule::first_greatest, Type> {
   vector_of<Type> value;
   simd::i32 position;
 
   LAMINA_INLINE static reducer empty() {
-    return {reducer<op::maximum, Type>::empty().value, simd::splat(nowhere)};
+    return {reducer<merge_rule::greatest, Type>::empty().value, simd::splat(no_position)};
   }
 
   LAMINA_INLINE reducer with(const reducer& other) const {
@@ -91,7 +75,7 @@ struct reducer<op::argmax, Type> {
     return {simd::swap_lanes<Distance>(value), simd::swap_lanes<Distance>(position)};
   }
 
-  LAMINA_INLINE simd::i32 result() const { return position & (position != nowhere); }
+  LAMINA_INLINE simd::i32 result() const { return position & (position != no_position); }
 };
 
 // The reduction of all lanes, in every lane.

@@ -24,9 +24,10 @@ struct sweeper_room {
       budget -= bytes;
       return static_cast<int>(bytes);
     };
-    if (records) recording = part(budget / 3, 0, 10 << 10);
-    if (needs.derives) derived = part(budget * 2 / 5, std::int64_t{max_derived} * derived_unit, 16 << 10);
-    staging = part(budget, std::int64_t{needs.point_bytes} * simd::lanes, 24 << 10);
+    if (records) recording = part(budget / 3, 0, tuning::most_recording_bytes);
+    if (needs.derives)
+      derived = part(budget * 2 / 5, std::int64_t{max_derived} * derived_unit, tuning::most_derived_bytes);
+    staging = part(budget, std::int64_t{needs.point_bytes} * simd::lanes, tuning::most_staging_bytes);
   }
 
   // Copies into the staging buffer may write a register past its end.

@@ -98,7 +98,6 @@ LAMINA_INLINE void locate_access(const call& context, const phase& work, const o
 LAMINA_INLINE void describe(const call& context, const phase& work, const operand& each, const box& points,
                             const buffer* buffers, bool streams, int moving_index, int derived_bytes,
                             source& found) {
-  constexpr std::int64_t shortest_stream_bytes = 512;
   const std::int64_t size = each.size;
   found.most_points = 0;
   found.advance = 0;
@@ -133,7 +132,7 @@ LAMINA_INLINE void describe(const call& context, const phase& work, const operan
     shape = form::in_place;
   } else if (is_one_run && lane_step == size) {
     const bool is_streamed = streams && each.kind == operand_kind::store && points.runs.extent == 1 &&
-                             points.lanes.extent * size >= shortest_stream_bytes;
+                             points.lanes.extent * size >= tuning::shortest_stream_bytes;
     shape = is_streamed ? form::streamed : padded ? form::in_place : form::contiguous;
   } else if (is_one_run && lane_step == 0 && each.is_input()) {
     shape = form::repeated;

@@ -22,7 +22,8 @@ class sweeper {
         streams_(streams),
         derived_(reinterpret_cast<char*>(memory)),
         staging_(derived_ + room.derived),
-        calls_(memory + room.bytes() - room.recording, static_cast<std::size_t>(room.recording)) {}
+        own_calls_(memory + room.bytes() - room.recording, static_cast<std::size_t>(room.recording)),
+        calls_(context.script != nullptr ? *context.script : own_calls_) {}
   sweeper(const sweeper&) = delete;
   sweeper& operator=(const sweeper&) = delete;
   ~sweeper() {
@@ -169,7 +170,8 @@ class sweeper {
       if (!work.operands[position].is_output() || !to.is_staged(pads_tail)) continue;
       const block_copier scatter =
           to.shape == form::streamed ? &stream_block : task.movers[position].each_lane;
-      calls_.copy(scatter, to, to.start_at(first, level), block, pointer_to(cursors[position].start));
+      calls_.copy(scatter, context_, work.operands[position], to, to.start_at(first, level), block,
+                  pointer_to(cursors[position].start));
     }
   }
 
@@ -194,10 +196,12 @@ class sweeper {
     } else if (room == staging_) {
       first_staged_.access_id = none;
     }
-    if (from.shape == form::streamed) return calls_.copy(&prefetch_line_ends, from, start, block, room);
+    if (from.shape == form::streamed)
+      return calls_.copy(&prefetch_line_ends, context_, each, from, start, block, room);
     if (each.is_output()) return;
     const copiers& movers = task.movers[position];
-    calls_.copy(from.shape == form::repeated ? movers.one_lane : movers.each_lane, from, start, block, room);
+    calls_.copy(from.shape == form::repeated ? movers.one_lane : movers.each_lane, context_, each, from,
+                start, block, room);
   }
 
   // Evaluates each derived node over those loops of the block that it depends on, unless it just has been.
@@ -243,7 +247,8 @@ class sweeper {
   bool streams_;
   char* derived_;
   char* staging_;
-  recorder calls_;
+  recorder own_calls_;
+  recorder& calls_;
   staged_load first_staged_{none, 0, {}, {}};
   const routine* derived_for_ = nullptr;
   std::uint32_t known_ = 0;  // a bit for each derived node whose key is valid

@@ -35,25 +35,32 @@ inline simd::byte_table tabulate(const routine& task, const call& context) {
 }
 
 // For a phase that maps_bytes(). Small or strided calls are computed directly.
+inline bool is_worth_a_table(const routine& task, const stage& step, const call& context) {
+  if (context.sizes.points(step.outer) < tuning::least_table_points) return false;
+  const loop inner = from_inside(loops_of_map(step, context), 0);
+  for (const operand& each : task.work->operands) {
+    if (context.sizes.accesses[each.symbol].strides[inner.index] != 1) return false;
+  }
+  return inner.extent >= tuning::shortest_table_line;
+}
+
+inline launcher team_for_table(const stage& step, const call& context, const launcher& threads) {
+  return threads.for_cycles(static_cast<double>(context.sizes.points(step.outer)) / 4);
+}
+
 inline void run_table_map(const routine& task, const stage& step, const call& context,
                           const launcher& threads) {
+  if (!is_worth_a_table(task, step, context)) return run_map(task, step, context, threads);
+  if (context.script != nullptr) context.script->abandon();
   const int output = task.work->operands[0].symbol;
   const int input = task.work->operands[1].symbol;
   const std::int64_t* const output_strides = context.sizes.accesses[output].strides;
   const std::int64_t* const input_strides = context.sizes.accesses[input].strides;
   const loop_nest nest = loops_of_map(step, context);
-  const loop inner = from_inside(nest, 0);
-  const std::int64_t points = context.sizes.points(step.outer);
-  if (points < 1024 || inner.extent < 16 || input_strides[inner.index] != 1 ||
-      output_strides[inner.index] != 1) {
-    return run_map(task, step, context, threads);
-  }
-
-  constexpr std::int64_t tile_points = 32 << 10;
   const simd::byte_table table = tabulate(task, context);
-  const std::int64_t length = even_part(inner.extent, tile_points, 64);
-  const tiling tiles(nest, length, tile_points / length);
-  threads.for_cycles(static_cast<double>(points) / 4).run(tiles.count(), [&](std::int64_t number, int) {
+  const std::int64_t length = even_part(from_inside(nest, 0).extent, tuning::map_tile_points, 64);
+  const tiling tiles(nest, length, tuning::map_tile_points / length);
+  team_for_table(step, context, threads).run(tiles.count(), [&](std::int64_t number, int) {
     std::int64_t origin[max_indices]{};
     const tile part = tiles.locate(number, origin);
     address source = context.origin_of(input) + context.elements_to(input, step.outer, origin);

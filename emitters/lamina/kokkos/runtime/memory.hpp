@@ -2,13 +2,16 @@
 #pragma once
 
 #include <cstdint>
+#include <initializer_list>
 #include <type_traits>
 
 #include <Kokkos_Core.hpp>
 
 #include <lamina/call/gather.hpp>
+#include <lamina/expr/bundle.hpp>
 #include <lamina/ir/arguments.hpp>
 #include <lamina/kokkos/runtime/packed.hpp>
+#include <lamina/kokkos/runtime/replacements.hpp>
 #include <lamina/views/view.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu {
@@ -48,6 +51,32 @@ template <class... Named>
 inline constexpr bool holds_packed<boost::hana::tuple<Named...>> = (holds_packed<Named> || ...);
 template <is_bundle Bundle>
 inline constexpr bool holds_packed<Bundle> = holds_packed<flattened<Bundle>>;
+
+// Whether an argument is a temporary that owns its elements, given the type that `flatten` has for it.
+template <class Flattened>
+inline constexpr bool ends_with_the_call = false;
+template <name Name, class Value>
+inline constexpr bool ends_with_the_call<named_argument<Name, Value&&>> =
+    is_packed<std::remove_const_t<Value>> || holds_its_elements<std::remove_const_t<Value>>;
+template <class... Named>
+inline constexpr bool ends_with_the_call<boost::hana::tuple<Named...>> = (ends_with_the_call<Named> || ...);
+
+// The arguments that these name. Empty, with a compile error, if one is unknown, repeated or of a wrong type.
+template <const auto& Layer, class... Named>
+constexpr argument_set named_by(boost::hana::tuple<Named...>* /*flattened*/) {
+  constexpr naming_mistake found = check_names<Named...>(Layer.code);
+  argument_set all;
+  if constexpr (found.kind == naming_mistake::unknown || found.kind == naming_mistake::repeated) {
+    names_are_right<Layer, Named...>();
+  } else if constexpr ((argument_is_right<Layer, kokkos_memory, Named>() && ...)) {
+    for (const char* const label : std::initializer_list<const char*>{Named::label.text...}) {
+      const int tensor = find_symbol(Layer.code.tensors, label);
+      (tensor != none ? all.tensors : all.scalars) |=
+          only(tensor != none ? tensor : find_symbol(Layer.code.scalars, label));
+    }
+  }
+  return all;
+}
 
 template <const auto& Layer, class... Named>
 arguments gather_arguments(const Named&... named) {

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <new>
 
 #include <lamina/call/check_views.hpp>
@@ -13,6 +14,17 @@
 namespace lamina::detail {
 template <class T, int Rank>
 struct packed_traits;
+
+inline constexpr std::size_t packed_alignment = 64;
+
+struct packed_deleter {
+  std::size_t bytes;
+
+  void operator()(void* start) const { ::operator delete(start, std::align_val_t{packed_alignment}); }
+};
+
+// A packed_header, and then the data. Files of any instruction set may hand it to each other.
+using packed_memory = std::unique_ptr<void, packed_deleter>;
 }  // namespace lamina::detail
 
 namespace lamina::kokkos {
@@ -23,31 +35,13 @@ class packed {
  public:
   // Holds nothing, and passing it to a layer is an error; so is passing one that was moved from.
   packed() = default;
-  [[gnu::always_inline]] packed(packed&& other) noexcept { swap(other); }
-  [[gnu::always_inline]] packed& operator=(packed&& other) noexcept {
-    packed taken(static_cast<packed&&>(other));
-    swap(taken);
-    return *this;
-  }
-  ~packed() { ::operator delete(memory_, alignment); }
 
-  std::size_t bytes() const { return bytes_; }
+  std::size_t bytes() const { return memory_ == nullptr ? 0 : memory_.get_deleter().bytes; }
 
  private:
   friend detail::packed_traits<T, Rank>;
-  static constexpr std::align_val_t alignment{64};
 
-  [[gnu::always_inline]] void swap(packed& other) noexcept {
-    void* const memory = memory_;
-    const std::size_t size = bytes_;
-    memory_ = other.memory_;
-    bytes_ = other.bytes_;
-    other.memory_ = memory;
-    other.bytes_ = size;
-  }
-
-  void* memory_ = nullptr;  // a packed_header, and then the data
-  std::size_t bytes_ = 0;
+  detail::packed_memory memory_;
 };
 
 }  // namespace lamina::kokkos
@@ -56,7 +50,7 @@ namespace lamina::detail {
 inline namespace LAMINA_ISA {
 namespace cpu::contraction {
 
-struct alignas(64) packed_header {
+struct alignas(packed_alignment) packed_header {
   tensor_argument argument;
   packed_panels panels;
 };
@@ -90,14 +84,15 @@ struct alignas(64) packed_header {
 // Starts a block with a header that describes a row-major tensor, and room for `bytes` after it.
 [[gnu::noinline]] inline packed_header& allocate_packed(const program& code, int tensor,
                                                         const tensor_argument& view, int64_t bytes,
-                                                        void*& memory, std::size_t& size) {
-  size = sizeof(packed_header) + static_cast<std::size_t>(bytes) + panel_overread_bytes;
-  memory = ::operator new(size, std::align_val_t{alignof(packed_header)}, std::nothrow);
+                                                        packed_memory& memory) {
+  const std::size_t size = sizeof(packed_header) + static_cast<std::size_t>(bytes) + panel_overread_bytes;
+  memory.reset(::operator new(size, std::align_val_t{packed_alignment}, std::nothrow));
+  memory.get_deleter().bytes = size;
   if (memory == nullptr) fail_to_allocate(code, tensor, bytes);
-  auto& header = *new (memory) packed_header{};
+  auto& header = *new (memory.get()) packed_header{};
   header.argument.data = &header + 1;
   __builtin_memset(reinterpret_cast<char*>(&header + 1) + bytes, 0, panel_overread_bytes);
-  header.argument.allocation = memory;
+  header.argument.allocation = memory.get();
   header.argument.address = address_of(header.argument.data);
   int64_t stride = 1;
   for (int axis = code.tensors[tensor].rank - 1; axis >= 0; stride *= view.extents[axis--]) {
@@ -109,8 +104,8 @@ struct alignas(64) packed_header {
 
 // `made` is the recipe of the site's stage, or null where there is no site.
 [[gnu::noinline]] inline void pack_tensor(const program& code, int tensor, const tensor_argument& view,
-                                          const recipe* made, const packing_site& site, void*& memory,
-                                          std::size_t& size) {
+                                          const recipe* made, const packing_site& site,
+                                          packed_memory& memory) {
   const float_mode_scope mode;
   const tensor_symbol& symbol = code.tensors[tensor];
   if (view.packed != nullptr) fail(code.name, {symbol.name, " is packed already"});
@@ -118,7 +113,7 @@ struct alignas(64) packed_header {
   if (made == nullptr) {
     int64_t bytes = size_of(symbol.element);
     for (int axis = 0; axis < symbol.rank; ++axis) bytes *= view.extents[axis];
-    const packed_header& header = allocate_packed(code, tensor, view, bytes, memory, size);
+    const packed_header& header = allocate_packed(code, tensor, view, bytes, memory);
     return copy_row_major(view, symbol.rank, size_of(symbol.element),
                           static_cast<char*>(header.argument.data));
   }
@@ -126,7 +121,7 @@ struct alignas(64) packed_header {
                       *LAMINA_ON_STACK(arguments, 1));
   const heap_block scratch(panels.scratch_bytes());
   if (scratch.data() == nullptr) fail_to_allocate(code, tensor, panels.scratch_bytes());
-  packed_header& header = allocate_packed(code, tensor, view, panels.bytes(), memory, size);
+  packed_header& header = allocate_packed(code, tensor, view, panels.bytes(), memory);
   auto* data = static_cast<char*>(header.argument.data);
   header.panels = {data, panels.slice_bytes(), panels.write(data, scratch.data()), site.format};
   header.argument.packed = &header.panels;
@@ -148,7 +143,7 @@ struct packed_traits {
 
   [[gnu::always_inline]] static tensor_argument describe(const kokkos::packed<T, Rank>& given) {
     if (given.memory_ == nullptr) fail("pack", {"a packed argument is empty, or was moved from"});
-    return *static_cast<const tensor_argument*>(given.memory_);
+    return *static_cast<const tensor_argument*>(given.memory_.get());
   }
 
   template <const plan& Plan, int Tensor>
@@ -157,7 +152,7 @@ struct packed_traits {
     const cpu::contraction::recipe* made = nullptr;
     if constexpr (site.stage != none) made = &cpu::contraction::recipe_of<Plan, site.stage>;
     kokkos::packed<T, Rank> result;
-    cpu::contraction::pack_tensor(Plan.code, Tensor, view, made, site, result.memory_, result.bytes_);
+    cpu::contraction::pack_tensor(Plan.code, Tensor, view, made, site, result.memory_);
     return result;
   }
 };

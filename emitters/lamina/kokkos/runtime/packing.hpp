@@ -150,7 +150,7 @@ class packer {
          bound_access* accesses, arguments& values)
       : context_{code, values, sizes_, nullptr},
         kernels_(*made.products[site.product].kernels),
-        room_(stack_room_bytes, made.needs, false) {
+        room_(tuning::stack_room_bytes, made.needs, false) {
     const int access_id = made.products[site.product].sides[site.side].access;
     const access& place = code.accesses[access_id];
     values.tensors[place.tensor] = tensor;

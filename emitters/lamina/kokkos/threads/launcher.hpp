@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include <lamina/kokkos/evaluator/call.hpp>
+#include <lamina/kokkos/evaluator/recorder.hpp>
 #include <lamina/support/float_mode.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu {
@@ -81,7 +81,7 @@ struct launcher {
 
   // A launcher with only as many workers as work of about so many cycles is worth waking.
   launcher for_cycles(double cycles) const {
-    constexpr double cycles_per_worker = 8000;
+    using tuning::cycles_per_worker;
     launcher fewer = *this;
     if (cycles < cycles_per_worker * workers)
       fewer.workers = static_cast<int>(greatest(1, static_cast<std::int64_t>(cycles / cycles_per_worker)));
@@ -98,6 +98,17 @@ struct launcher {
       work(reader, worker);
     };
     run_workers(count, call_closure<decltype(as_worker)>, &as_worker);
+  }
+
+  // The same with a third argument: `bytes` of memory for the worker's buffers, aligned to a cache line.
+  template <class Work>
+  void share_with_memory(std::int64_t tasks, const call& context, std::int64_t bytes,
+                         const Work& work) const {
+    share(tasks, [&](task_queue::reader& reader, int worker) {
+      std::byte* memory = context.script != nullptr ? context.script->worker_memory(bytes) : nullptr;
+      if (memory == nullptr) memory = LAMINA_ON_STACK(std::byte, bytes);
+      work(reader, worker, memory);
+    });
   }
 
   // Calls `work(std::int64_t task, int worker)` once for each task. It must not throw.

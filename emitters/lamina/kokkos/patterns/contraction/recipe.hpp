@@ -3,8 +3,8 @@
 #pragma once
 
 #include <lamina/kokkos/evaluator/reducer.hpp>
-#include <lamina/kokkos/tiles/blocked.hpp>
-#include <lamina/kokkos/tiles/window.hpp>
+#include <lamina/kokkos/tiles/products/blocked.hpp>
+#include <lamina/kokkos/tiles/products/window.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu::contraction {
 
@@ -43,7 +43,7 @@ constexpr footprint footprint_of(const plan& whole, const stage& step, const nod
 
 constexpr footprint epilogue_footprint(const plan& whole, const stage& step) {
   footprint used = footprint_of(whole, step, values_of(step.stores));
-  for (const store& output : step.stores) used.accesses.insert(output.target);
+  for (const detail::store& output : step.stores) used.accesses.insert(output.target);
   return used;
 }
 
@@ -154,14 +154,14 @@ inline constexpr phase epilogue_phase = [] {
   } else {
     made.give(step.contraction.fold, Plan.code.nodes[step.contraction.fold].result, 0);
   }
-  for (const store& output : step.stores) made.write(Plan.code, output);
+  for (const detail::store& output : step.stores) made.write(Plan.code, output);
   made.finish(Plan.code);
   return made;
 }();
 
-template <op Code, type Type>
+template <class Reducer>
 struct fold_steps {
-  using state = reducer<Code, Type>;
+  using state = Reducer;
 
   static void start(void* folded, int64_t count) {
     for (int64_t each = 0; each < count / simd::lanes; ++each)
@@ -223,7 +223,7 @@ inline constexpr recipe recipe_of = []<int... Product>(std::integer_sequence<int
   made.epilogue = &routine_of<Plan, epilogue_phase<Plan, Stage>>;
   if constexpr (step.contraction.fold != none) {
     constexpr node fold = Plan.code.nodes[step.contraction.fold];
-    using steps = fold_steps<fold.code, fold.result>;
+    using steps = fold_steps<reducer_for<Plan, Plan.stages[Stage].contraction.fold>>;
     made.folded = {nullptr, size_of(fold.result), steps::start, steps::include, nullptr};
     if constexpr (fold.code == op::sum && is_float(fold.result)) made.folded.carry = steps::carry;
     if constexpr (fold.operands[0] != step.contraction.products[0].sum) {

@@ -6,8 +6,8 @@
 #pragma once
 
 #include <lamina/kokkos/threads/launcher.hpp>
-#include <lamina/kokkos/tiles/panels.hpp>
-#include <lamina/kokkos/tiles/window.hpp>
+#include <lamina/kokkos/tiles/products/panels.hpp>
+#include <lamina/kokkos/tiles/products/window.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu::contraction {
 
@@ -16,8 +16,6 @@ inline constexpr int64_t panel_block_bytes = (simd::register_bytes == 64 ? 512 :
 inline constexpr int64_t strip_bytes = 12 * 1024;
 inline constexpr int64_t longest_dot_bytes = 16 * 1024;
 inline constexpr int64_t largest_window_bytes = 4 * 1024 * 1024;
-// A shorter task spends too much on getting started.
-inline constexpr int64_t task_cycles = 25000;
 // A smaller tensor is likely to be in a second-level cache.
 inline constexpr int64_t least_prefetched_bytes = 1024 * 1024;
 // After this many passes the sums are moved to a second total, so that very long sums stay accurate.
@@ -279,7 +277,7 @@ class schedule {
   // panels stay; anything else is cut only until each worker has a few tasks, and then until all have as
   // many.
   [[gnu::noinline]] void share_out(int64_t cycles, bool reuses_panels) {
-    const int64_t plenty = greatest(workers, least(cycles / task_cycles, 64 * int64_t{workers}));
+    const int64_t plenty = greatest(workers, least(cycles / tuning::task_cycles, 64 * int64_t{workers}));
     const auto rows_are_cheap = [&] { return reuses_panels && rows.can_shrink() && rows.size >= 48; };
     const auto next_to_cut = [&]() -> blocking* {
       const bool rows_can_shrink = rows.can_shrink() && rows.size >= 16;
@@ -356,7 +354,7 @@ class schedule {
     scratch.terms = reserve(whole_.folded.term != nullptr ? strip_rows * pitch * fold_bytes : 0);
     scratch.folded = reserve(fold_bytes == 0 ? 0 : rounded_up(rows.size, strip_rows) * pitch * fold_bytes);
     scratch.fold_totals = scratch.bytes;
-    if (whole_.folded.carry != nullptr && whole_.fold_size > terms_in_a_block)
+    if (whole_.folded.carry != nullptr && whole_.fold_size > tuning::terms_in_a_block)
       reserve(folded_count(rows.size) * fold_bytes);
     scratch.fold_total_bytes = scratch.bytes - scratch.fold_totals;
   }

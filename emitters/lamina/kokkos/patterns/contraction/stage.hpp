@@ -7,8 +7,7 @@
 #include <lamina/kokkos/patterns/contraction/recipe.hpp>
 #include <lamina/kokkos/patterns/contraction/task.hpp>
 
-namespace lamina::detail::inline LAMINA_ISA::cpu {
-namespace contraction {
+namespace lamina::detail::inline LAMINA_ISA::cpu::contraction {
 
 // Loops of extent 1 are left out, and with a footprint, those that are contiguous in all of it are merged.
 // Returns the number of points.
@@ -118,7 +117,7 @@ struct scheduled_problem {
   std::byte* room = context.scheduled;
   if (room == nullptr) room = LAMINA_ON_STACK(std::byte, scheduled_problem::bytes_for(made));
   const schedule& order = (new (room) scheduled_problem(made, context, workers))->order;
-  return {order.workers * order.scratch.bytes, order.workers * order.scratch.fold_total_bytes};
+  return {order.workers * order.scratch.bytes, order.workers * order.scratch.fold_total_bytes, order.workers};
 }
 
 [[gnu::noinline]] inline void run(const recipe& made, const call& context, launcher threads,
@@ -130,6 +129,7 @@ struct scheduled_problem {
   }
   const scheduled_problem& job = *std::launder(reinterpret_cast<const scheduled_problem*>(scheduled));
   const sweeper_room room(context.room_bytes, made.needs, false);
+  if (context.script != nullptr) context.script->abandon();
   threads.workers = job.order.workers;
   threads.share(job.order.tasks(), [&](task_queue::reader& tasks, int number) {
     worker self{sweeper(context, room, LAMINA_ON_STACK(std::byte, room.bytes())),
@@ -138,16 +138,4 @@ struct scheduled_problem {
   });
 }
 
-}  // namespace contraction
-
-template <const plan& Plan, int Stage>
-scratch_need contraction_scratch(const call& context, int workers) {
-  return contraction::scratch_for(contraction::recipe_of<Plan, Stage>, context, workers);
-}
-
-template <const plan& Plan, int Stage>
-void run_contraction(const call& context, const launcher& threads, std::byte* scratch) {
-  contraction::run(contraction::recipe_of<Plan, Stage>, context, threads, scratch);
-}
-
-}  // namespace lamina::detail::inline LAMINA_ISA::cpu
+}  // namespace lamina::detail::inline LAMINA_ISA::cpu::contraction

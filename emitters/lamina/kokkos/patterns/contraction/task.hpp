@@ -49,7 +49,7 @@ class task {
     for (int64_t step = 0; step < whole_.fold_size; ++step) {
       seek(whole_.fold, step, origin_);
       for (int product = 0; product < whole_.product_count; ++product) sum(product);
-      if (totals != nullptr && (step + 1) % terms_in_a_block == 0) folded.carry(totals, block, count);
+      if (totals != nullptr && (step + 1) % tuning::terms_in_a_block == 0) folded.carry(totals, block, count);
     }
     if (totals != nullptr) folded.include(block, totals, count);
     for (int64_t first = 0; folded.element_bytes != 0 && first < rows_.count; first += order_.strip_rows) {

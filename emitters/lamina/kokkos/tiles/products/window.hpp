@@ -2,7 +2,7 @@
 // patch of a convolution in place, with no test and no copy for each patch.
 #pragma once
 
-#include <lamina/kokkos/tiles/problem.hpp>
+#include <lamina/kokkos/tiles/products/problem.hpp>
 #include <lamina/support/stack.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu::contraction {

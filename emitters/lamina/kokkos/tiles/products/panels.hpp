@@ -2,7 +2,7 @@
 #pragma once
 
 #include <lamina/kokkos/simd/transpose.hpp>
-#include <lamina/kokkos/tiles/bytes.hpp>
+#include <lamina/kokkos/tiles/products/bytes.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu::contraction {
 

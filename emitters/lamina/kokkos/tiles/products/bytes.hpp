@@ -6,7 +6,7 @@
 // Every term wraps in 32 bits, so the result is that of the layer as written.
 #pragma once
 
-#include <lamina/kokkos/tiles/source.hpp>
+#include <lamina/kokkos/tiles/products/source.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu::contraction {
 

@@ -4,9 +4,9 @@
 
 #include <cstdint>
 
-#include <lamina/kokkos/patterns/row/cache_size.hpp>
-#include <lamina/kokkos/patterns/row/tile_size.hpp>
 #include <lamina/kokkos/threads/launcher.hpp>
+#include <lamina/kokkos/tiles/rows/cache_size.hpp>
+#include <lamina/kokkos/tiles/rows/tile_size.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu {
 
@@ -53,6 +53,11 @@ class row_geometry {
 
   std::int64_t worker_bytes() const { return kept_room + room.bytes(); }
 
+  // Where several workers share a pass: the states of each piece, and then each worker's memory.
+  std::int64_t shared_bytes(int workers) const {
+    return workers > 1 ? pieces * state_bytes + workers * worker_bytes() : 0;
+  }
+
   std::int64_t states_for(std::int64_t rows) const {
     return along ? rows : whole_vectors(rows) / simd::lanes;
   }
@@ -62,16 +67,16 @@ class row_geometry {
     return __builtin_mul_overflow(blocks.count(), kept_bytes, &bytes) ? INT64_MAX : bytes;
   }
 
-  // Past the caches, computing a value again is faster than reading it back.
   bool is_worth_spilling(int workers) const {
-    return all_kept_bytes() > kept_room && all_kept_bytes() <= std::int64_t{workers} << 21;
+    return all_kept_bytes() > kept_room &&
+           all_kept_bytes() <= workers * tuning::most_spilled_bytes_per_worker;
   }
 
  private:
   // A piece has about as many blocks as the row has pieces, which keeps long sums accurate.
   void cut_blocks(const row_loops& loops, const tile_size& size) {
     blocks.cut(loops.row, size.length, 1);
-    blocks_in_piece = along ? least_blocks_in_piece_along : least_blocks_in_piece_across;
+    blocks_in_piece = along ? tuning::least_blocks_in_piece_along : tuning::least_blocks_in_piece_across;
     while (blocks_in_piece * blocks_in_piece < blocks.count()) blocks_in_piece *= 2;
     pieces = blocks.count() <= blocks_in_piece ? 1 : divide_up(blocks.count(), blocks_in_piece);
   }
@@ -122,8 +127,9 @@ class row_geometry {
 
   void choose_stores(const stage& step, const call& context, loop inner, const launcher& team) {
     const bool in_place = works_in_place(step, context);
-    // Memory of its own is faster while it stays near the first cache, and many rows pay for its allocation.
-    const bool allocates = team.may_allocate && all_kept_bytes() <= 48 << 10 && tiles.count() >= 16;
+    // Only many rows pay for an allocation.
+    const bool allocates =
+        team.may_allocate && all_kept_bytes() <= tuning::most_allocated_kept_bytes && tiles.count() >= 16;
     const bool borrows = along && !in_place && !allocates && is_worth_spilling(team.workers);
     keeper = borrows ? store_to_keep_in(step, context, inner) : none;
     overwrites = in_place || keeper != none;
@@ -134,7 +140,7 @@ class row_geometry {
   [[gnu::cold]] static int store_to_keep_in(const stage& step, const call& context, loop inner) {
     if (step.row.kept.size() != 1) return none;
     const int size = size_of(buffer_type(context.code.nodes[step.row.kept[0].id]));
-    for (const store& output : step.stores) {
+    for (const detail::store& output : step.stores) {
       const access& place = context.code.accesses[output.target];
       if (place.indices == (step.outer | step.row.indices) &&
           size_of(context.code.tensors[place.tensor].element) == size &&

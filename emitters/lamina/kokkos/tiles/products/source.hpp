@@ -1,7 +1,7 @@
 // Reads a block of a factor, from memory or by evaluating it.
 #pragma once
 
-#include <lamina/kokkos/tiles/problem.hpp>
+#include <lamina/kokkos/tiles/products/problem.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu::contraction {
 

@@ -3,7 +3,7 @@
 // be short, since a range along a loop nest can end anywhere.
 #pragma once
 
-#include <lamina/kokkos/tiles/problem.hpp>
+#include <lamina/kokkos/tiles/products/problem.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu::contraction {
 

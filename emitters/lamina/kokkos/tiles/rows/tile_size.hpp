@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include <lamina/kokkos/patterns/row/schedule.hpp>
+#include <lamina/kokkos/tiles/rows/phases.hpp>
 #include <lamina/kokkos/tiles/tiling.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu {
@@ -25,7 +25,7 @@ struct row_loops {
   // Otherwise each lane holds one row.
   bool lanes_follow_row() const {
     if (rows < simd::lanes) return inner.extent > rows;
-    return row_is_nearer && inner.extent >= 4 * std::int64_t{simd::lanes};
+    return row_is_nearer && inner.extent >= tuning::least_vectors_along_row * simd::lanes;
   }
 
  private:
@@ -39,6 +39,15 @@ struct row_loops {
         row_is_nearer(strided_distance(sizes, leader, inner.index) <=
                       strided_distance(sizes, leader, across.index)) {}
 };
+
+inline double cycles_for(const row_routines& parts, const binding& sizes) {
+  double cycles = 0;
+  for (int position = 0; position < 2 * parts.passes + 2; ++position) {
+    if (const routine* const task = parts.phases[position])
+      cycles += cycles_for(*task, sizes, task->work->indices);
+  }
+  return cycles;
+}
 
 // The bytes that a stage's slots take.
 struct slot_sizes {
@@ -62,9 +71,6 @@ struct tile_size {
   std::int64_t length;  // of a block, along the row
 };
 
-// A row of no more blocks is one piece, and needs one set of states.
-inline constexpr std::int64_t least_blocks_in_piece_along = 4, least_blocks_in_piece_across = 32;
-
 // The most of a stage's room that its slots take. The sweeper has the rest.
 constexpr std::int64_t room_for_slots(std::int64_t room) { return room * 7 / 8; }
 
@@ -76,11 +82,12 @@ constexpr std::int64_t count_that_fits(std::int64_t room, std::int64_t bytes) {
 // Where lanes follow the row, a tile is a few rows, which stay in the first cache from pass to pass.
 inline tile_size size_along_rows(const row_loops& loops, const slot_sizes& slots, std::int64_t room) {
   const std::int64_t block_points =
-      least(count_that_fits(room_for_slots(room), slots.kept), 1024 * simd::lanes);
+      least(count_that_fits(room_for_slots(room), slots.kept), tuning::most_vectors_in_block * simd::lanes);
   tile_size size{1, 1, even_part(loops.inner.extent, block_points, 64)};
   if (loops.across.extent == 1) return size;
-  // The smallest tiles only pay where most of them are replays.
-  const std::int64_t tile_points = loops.rows * loops.row_points >= 128 << 10 ? 4096 : 16384;
+  const std::int64_t tile_points = loops.rows * loops.row_points >= tuning::least_points_for_small_tiles
+                                       ? tuning::small_row_tile_points
+                                       : tuning::large_row_tile_points;
   const std::int64_t row_points = least(whole_vectors(loops.row_points), tile_points);
   const std::int64_t row_bytes = slots.kept * row_points + slots.values + slots.states;
   size.width = least(least(loops.across.extent, 256),
@@ -99,28 +106,30 @@ inline bool can_pack_runs(const row_routines& parts) {
 // prefetchers' sake.
 inline tile_size size_across_rows(const row_loops& loops, const slot_sizes& slots, const row_routines& parts,
                                   std::int64_t room) {
-  constexpr std::int64_t widest = 2048, narrowest_for_keeping = 128, most_packed = 512, shortest_block = 8;
-  const std::int64_t state_sets = loops.row_points > least_blocks_in_piece_across ? 2 : 1;
+  const std::int64_t state_sets = loops.row_points > tuning::least_blocks_in_piece_across ? 2 : 1;
   const std::int64_t slot_room = room_for_slots(room);
   const std::int64_t row_bytes = slots.values + state_sets * slots.states / simd::lanes;
-  std::int64_t width = least(widest, count_that_fits(slot_room, row_bytes + shortest_block * slots.kept));
+  std::int64_t width =
+      least(tuning::most_rows_across,
+            count_that_fits(slot_room, row_bytes + tuning::shortest_block_across * slots.kept));
   if (loops.row_is_nearer)
-    width = least(width, least(widest, room * 2 / 3 / parts.needs.point_bytes) / loops.row_points);
-  if (slots.kept != 0) {
     width = least(width,
-                  greatest(narrowest_for_keeping, slot_room / (row_bytes + slots.kept * loops.row_points)));
+                  least(tuning::most_rows_across, room * 2 / 3 / parts.needs.point_bytes) / loops.row_points);
+  if (slots.kept != 0) {
+    width = least(width, greatest(tuning::least_rows_across_for_keeping,
+                                  slot_room / (row_bytes + slots.kept * loops.row_points)));
   }
   width = greatest(simd::lanes, width & -simd::lanes);
 
   tile_size size{least(width, loops.across.extent), 1, 0};
   if (loops.across.extent < 64 && 2 * loops.across.extent <= width && can_pack_runs(parts)) {
     const std::int64_t staged = sweeper_room(room - slot_room, parts.needs, true).points(parts.needs);
-    const std::int64_t runs = least(least(width, most_packed), staged) / loops.across.extent;
+    const std::int64_t runs = least(least(width, tuning::most_packed_rows), staged) / loops.across.extent;
     size.runs = least(greatest(runs, 1), from_inside(loops.outer, 1).extent);
   }
   // A block is as many streams through memory as it is long: few, if they are long ones.
   const std::int64_t lanes = whole_vectors(size.width * size.runs);
-  const std::int64_t streams = greatest(shortest_block, least(256, 4096 / lanes));
+  const std::int64_t streams = greatest(tuning::shortest_block_across, least(256, 4096 / lanes));
   const std::int64_t kept_levels = count_that_fits(slot_room - lanes * row_bytes, lanes * slots.kept);
   size.length = even_part(loops.inner.extent, least(streams, kept_levels), 1);
   return size;

@@ -1,12 +1,11 @@
-// The row pattern: reductions over shared indices, whose results feed later passes and the outputs.
+// A tile of rows, and the operations on one.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 
-#include <lamina/kokkos/patterns/row/geometry.hpp>
-#include <lamina/kokkos/threads/heap_block.hpp>
 #include <lamina/kokkos/threads/launcher.hpp>
+#include <lamina/kokkos/tiles/rows/geometry.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu {
 
@@ -20,28 +19,35 @@ struct row_worker {
   std::byte* kept;
 };
 
-// Takes tiles through their passes, one tile at a time.
-class row_runner {
+struct row_memory {
+  std::byte* own;      // the geometry's worker_bytes and row_bytes
+  std::byte* shared;   // its shared_bytes, or null for one worker to do every pass alone
+  std::byte* spilled;  // its all_kept_bytes, or null
+};
+
+// Some whole rows, with what is known of them so far: a value for each row, and the costly values of each
+// element. It moves from one tile of its geometry to another.
+class row_tile {
  public:
-  // With a team of several workers, they share the pieces of each pass. `memory` has the geometry's
-  // worker_bytes and row_bytes.
-  row_runner(const row_routines& parts, const row_geometry& cuts, const call& context, const launcher& team,
-             std::byte* memory)
+  // With shared memory, the team's workers share the pieces of each pass.
+  row_tile(const row_routines& parts, const row_geometry& cuts, const call& context, const launcher& team,
+           const row_memory& memory)
       : parts_(parts),
         cuts_(cuts),
         context_(context),
         team_(team),
-        worker_(context, cuts, memory),
-        room_(memory + cuts.worker_bytes()),
-        shared_(team.workers > 1 ? cuts.pieces * cuts.state_bytes + team.workers * cuts.worker_bytes() : 0),
-        spilled_(team.may_allocate && cuts.keeper == none && cuts.is_worth_spilling(team.workers)
-                     ? cuts.all_kept_bytes()
-                     : 0),
-        kept_(cuts.all_kept_bytes() <= cuts.kept_room ? worker_.kept : spilled_.data()),
-        may_record_(team.workers == 1 && cuts.keeper == none) {}
+        worker_(context, cuts, memory.own),
+        room_(memory.own + cuts.worker_bytes()),
+        shared_(memory.shared),
+        kept_(cuts.all_kept_bytes() <= cuts.kept_room ? worker_.kept : memory.spilled),
+        may_record_(team.workers == 1 && cuts.keeper == none && context.script == nullptr) {}
 
-  // Of a series of tiles that are alike, the second is recorded, and the rest are replays of it.
-  [[gnu::noinline]] void run(std::int64_t number) {
+  int passes() const { return parts_.passes; }
+
+  // Moves to a tile, and has `operations(*this)` done to it. They have to be the same each time: of a series
+  // of tiles that are alike, the second is recorded, and the rest are replays of it.
+  template <class Operations>
+  [[gnu::noinline]] void visit(std::int64_t number, Operations operations) {
     const tile before = rows_;
     const int index = before.inner.index;
     const std::int64_t position = index == none ? 0 : origin_[index];
@@ -51,13 +57,17 @@ class row_runner {
     series_ = series;
     is_recorded_ = is_recorded_ && is_alike;
     if (is_recorded_) return worker_.evaluator.replay(origin_[index] - position);
-    if (is_alike && may_record_) worker_.evaluator.start_recording(index);
-    for (int pass = 0; pass <= parts_.passes; ++pass) {
-      run_per_row(pass);
-      if (parts_.phases[2 * pass + 1] != nullptr) run_pass(pass);
-    }
-    if (calls().is_on()) may_record_ = is_recorded_ = calls().stop();
+    const bool records = is_alike && may_record_;
+    if (records) worker_.evaluator.start_recording(index);
+    operations(*this);
+    if (records) may_record_ = is_recorded_ = calls().stop();
   }
+
+  // Works out, once for each row, what a pass needs from the results of those before it.
+  friend void map(row_tile& rows, int pass) { rows.run_per_row(pass); }
+  // Goes along the rows, and leaves the result of each of the pass's reductions as a value for each row.
+  friend void reduce_rows(row_tile& rows, int pass) { rows.run_pass(pass); }
+  friend void store(row_tile& rows);
 
  private:
   recorder& calls() { return worker_.evaluator.calls(); }
@@ -75,9 +85,10 @@ class row_runner {
     worker_.evaluator.sweep(*task, {origin_, rows_.inner, single_step, rows_.next}, buffers);
   }
 
-  void run_pass(int pass) {
+  [[gnu::noinline]] void run_pass(int pass) {
+    if (parts_.phases[2 * pass + 1] == nullptr) return;
     std::byte* const totals = room_ + cuts_.value_bytes;
-    std::byte* const shared = shared_.data();
+    std::byte* const shared = shared_;
     if (shared != nullptr) {
       team_.share(cuts_.pieces, [&](task_queue::reader& tasks, int number) {
         row_worker worker(context_, cuts_,
@@ -149,7 +160,7 @@ class row_runner {
       }
       box points{origin, along ? part : rows_.inner, along ? rows_.inner : part, rows_.next, along};
       if (cuts_.prefetches) points.ahead = rows_.inner;
-      if (cuts_.keeper != none) points.output_lead = keeper_lead;
+      if (cuts_.keeper != none) points.output_lead = tuning::keeper_lead;
       for (int earlier = 0; earlier <= pass; ++earlier) {
         points.may_repeat = earlier < parts_.passes || !cuts_.overwrites;
         if (earlier == pass || runs_again(earlier))
@@ -158,17 +169,13 @@ class row_runner {
     }
   }
 
-  // The lanes by which the fetching of an output's lines leads the pass that keeps values in them.
-  static constexpr int keeper_lead = 512;
-
   const row_routines& parts_;
   const row_geometry& cuts_;
   const call& context_;
   const launcher& team_;
   row_worker worker_;
-  std::byte* room_;    // for the row values, and then the states
-  heap_block shared_;  // where workers share a pass: the states of each piece, and then each worker's memory
-  heap_block spilled_;
+  std::byte* room_;  // for the row values, and then the states
+  std::byte* shared_;
   std::byte* kept_;  // every block's kept values, or null
   bool may_record_;
   bool is_recorded_ = false;
@@ -177,28 +184,10 @@ class row_runner {
   std::int64_t origin_[max_indices]{};
 };
 
-[[gnu::noinline]] inline void run_row(const row_routines& parts, const stage& step, const call& context,
-                                      const launcher& threads) {
-  double cycles = 0;
-  for (int position = 0; position < 2 * parts.passes + 2 && threads.workers > 1; ++position) {
-    const routine* const task = parts.phases[position];
-    if (task != nullptr) cycles += cycles_for(*task, context.sizes, task->work->indices);
-  }
-  const launcher team = threads.for_cycles(cycles);
-  const row_geometry cuts(parts, step, context, team);
-  const launcher alone{.may_allocate = threads.may_allocate};
-  const std::int64_t tiles = cuts.tiles.count();
-  const bool shares_pieces = tiles < team.workers && tiles < cuts.pieces && cuts.state_bytes != 0;
-  // Taking a task waits for the stores before it, so a task is several tiles where they are many.
-  const std::int64_t group = greatest(1, least(tiles / (32 * std::int64_t{team.workers}), 16));
-  (shares_pieces ? alone : team).share(divide_up(tiles, group), [&](task_queue::reader& tasks, int) {
-    row_runner runner(parts, cuts, context, shares_pieces ? team : alone,
-                      LAMINA_ON_STACK(std::byte, cuts.worker_bytes() + cuts.row_bytes));
-    for (std::int64_t task = 0; tasks.next(task);) {
-      for (std::int64_t number = task * group; number < least((task + 1) * group, tiles); ++number)
-        runner.run(number);
-    }
-  });
+// Writes the outputs: those with one value for each row, and then those with one for each element.
+inline void store(row_tile& rows) {
+  rows.run_per_row(rows.passes());
+  rows.run_pass(rows.passes());
 }
 
 }  // namespace lamina::detail::inline LAMINA_ISA::cpu

@@ -46,7 +46,7 @@ struct row_pass {
     if (pass < step.row.passes) {
       add_results(code, step, pass);
     } else {
-      for (const store& output : step.stores) {
+      for (const detail::store& output : step.stores) {
         (code.accesses[output.target].indices == step.outer ? per_row : per_element).write(code, output);
       }
     }

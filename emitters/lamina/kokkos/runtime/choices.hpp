@@ -1,0 +1,109 @@
+// Checks a call, and chooses how it runs: as written or in the canonical form, and each stage in which form.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include <lamina/call/forms.hpp>
+#include <lamina/kokkos/runtime/compiled_plan.hpp>
+
+namespace lamina::detail::inline LAMINA_ISA::cpu {
+
+class call_choices {
+ public:
+  // `room` has the layer's choices_bytes. It, `written` and `values` have to outlive this.
+  // Where the canonical form needs more than `scratch_limit` bytes, the layer runs as it was written.
+  call_choices(const compiled_plan& written, const arguments& values, int workers, std::byte* room,
+               std::size_t scratch_limit = SIZE_MAX)
+      : layer_(&written), values_(values), workers_(workers) {
+    sizes_.accesses = reinterpret_cast<bound_access*>(room);
+    written.bind(written.steps.code, values, sizes_);
+    if (written.canonical == nullptr || !takes_canonical_form(written, scratch_limit)) choose_forms();
+  }
+
+  // In the form that runs.
+  const compiled_plan& layer() const { return *layer_; }
+  const binding& sizes() const { return sizes_; }
+  // Null unless the layer has a canonical form that this call does not take.
+  const char* why_as_written() const { return why_as_written_; }
+
+  int stage_count() const { return layer_->steps.stages.size(); }
+  pattern form(int position) const { return forms_[position]; }
+  bool has_points(int position) const { return sizes_.points(layer_->steps.stages[position].outer) != 0; }
+
+  // Scratch memory holds the temporaries, and then what the neediest contraction takes.
+  std::int64_t temporary_bytes() const { return sizes_.scratch_bytes; }
+  std::int64_t contraction_bytes() const { return contraction_bytes_; }
+  bool fits_stack() const { return fits_stack_; }
+  // What a caller has to provide, at any alignment.
+  std::int64_t scratch_bytes() const {
+    return fits_stack_ ? 0 : temporary_bytes() + contraction_bytes_ + scratch_alignment;
+  }
+
+  call context_of(int position, std::byte* temporaries) const {
+    std::int64_t room = tuning::stack_room_bytes;
+    // Whether small temporaries are on the stack depends on the threads, so they always count as if they
+    // were.
+    if (temporary_bytes() <= tuning::stack_scratch_bytes) room -= temporary_bytes();
+    if (fits_stack_ && forms_[position] == pattern::contraction) room -= contraction_bytes_;
+    return {layer_->steps.code, values_,    sizes_,
+            temporaries,        scheduled_, greatest(room, tuning::least_room_bytes)};
+  }
+
+  // A schedule that is kept has the tensors' addresses in it. Call this when they have changed.
+  void follow_moved_tensors() {
+    if (scheduled_ != nullptr) choose_forms();
+  }
+
+ private:
+  [[gnu::cold, gnu::noinline]] bool takes_canonical_form(const compiled_plan& written,
+                                                         std::size_t scratch_limit) {
+    layer_ = written.canonical;
+    const program& code = layer_->steps.code;
+    why_as_written_ = contraction::reads_panels_of(code, values_, layer_->sites)
+                          ? written.bind_canonical(code, values_, sizes_)
+                          : "a tensor was packed for that form";
+    if (why_as_written_ == nullptr) {
+      choose_forms();
+      if (static_cast<std::size_t>(scratch_bytes()) <= scratch_limit) return true;
+      why_as_written_ = "it was given too little scratch memory";
+    }
+    layer_ = &written;
+    written.bind(written.steps.code, values_, sizes_);
+    return false;
+  }
+
+  // Picks each stage's form, and finds the scratch memory that they need.
+  void choose_forms() {
+    const plan& steps = layer_->steps;
+    scheduled_ = stage_count() == 1
+                     ? reinterpret_cast<std::byte*>(sizes_.accesses + steps.code.accesses.size())
+                     : nullptr;
+    const call context{steps.code, values_, sizes_, nullptr, scheduled_};
+    std::int64_t counted_bytes = 0;
+    contraction_bytes_ = 0;
+    for (int position = 0; position < stage_count(); ++position) {
+      const stage& step = steps.stages[position];
+      pattern& chosen = forms_[position] = form_for(step, sizes_, tuning::small_products);
+      if (chosen != step.kind && contraction::has_packed_factor(step, context)) chosen = step.kind;
+      if (chosen != pattern::contraction || !has_points(position)) continue;
+      const auto& product = layer_->stages[position].product;
+      const scratch_need need = product.scratch(*product.recipe, context, workers_);
+      contraction_bytes_ = greatest(contraction_bytes_, need.bytes);
+      counted_bytes = greatest(counted_bytes, need.bytes - need.uncounted);
+    }
+    fits_stack_ = temporary_bytes() + counted_bytes <= tuning::stack_scratch_bytes;
+  }
+
+  const compiled_plan* layer_;
+  const arguments& values_;
+  int workers_;
+  binding sizes_;
+  std::byte* scheduled_ = nullptr;
+  const char* why_as_written_ = nullptr;
+  std::int64_t contraction_bytes_ = 0;
+  pattern forms_[max_stages];
+  bool fits_stack_ = true;
+};
+
+}  // namespace lamina::detail::inline LAMINA_ISA::cpu

@@ -1,0 +1,137 @@
+// A plan with the code of every form that its stages can take.
+#pragma once
+
+#include <cstddef>
+#include <utility>
+
+#include <lamina/call/bind.hpp>
+#include <lamina/kokkos/patterns/row.hpp>
+#include <lamina/kokkos/patterns/table_map.hpp>
+#include <lamina/kokkos/runtime/packing.hpp>
+
+namespace lamina::detail::inline LAMINA_ISA::cpu {
+
+// The loop bodies of an element-wise form. A window with no padding, which is the usual pooling, gets its
+// own, which test no subscript.
+template <class Bodies>
+struct padding_variants {
+  access_set padded;
+  const Bodies* tested;
+  const Bodies* untested;
+
+  const Bodies& choose(const call& context) const {
+    if (tested == untested) return *tested;
+    for (const int each : padded) {
+      if (!stays_inside(context.code, context.sizes, each)) return *tested;
+    }
+    return *untested;
+  }
+};
+
+// A form that the stage cannot take is all null. Each names the function that runs it, so that a file
+// compiles only the patterns that its layers have.
+struct compiled_stage {
+  struct {
+    padding_variants<routine> bodies;
+    bool has_table;
+    decltype(&run_map) run;
+  } map;
+  struct {
+    padding_variants<row_routines> bodies;
+    decltype(&run_row) run;
+  } row;
+  struct {
+    const contraction::recipe* recipe;
+    decltype(&contraction::scratch_for) scratch;
+    decltype(&contraction::run) run;
+    std::size_t schedule_bytes;
+  } product;
+};
+
+constexpr access_set padded_affine_accesses(const program& code, const stage& step) {
+  access_set found{};
+  for (const int each : step.accesses) {
+    if (is_padded_affine(code.accesses[each])) found.insert(each);
+  }
+  return found;
+}
+
+template <const plan& Plan, int Stage>
+constexpr compiled_stage compile_stage() {
+  constexpr const stage& step = Plan.stages[Stage];
+  constexpr access_set padded = padded_affine_accesses(Plan.code, step);
+  constexpr bool has_padding = !padded.empty();
+  compiled_stage made{};
+  if constexpr (step.can_run_as(pattern::map)) {
+    made.map.bodies = {padded, &routine_of<Plan, map_phase<Plan, Stage>>,
+                       &routine_of<Plan, map_phase<Plan, Stage, has_padding>>};
+    constexpr bool has_table = maps_bytes(step, map_phase<Plan, Stage>);
+    made.map.has_table = has_table;
+    if constexpr (has_table) {
+      made.map.run = &run_table_map;
+    } else {
+      made.map.run = &run_map;
+    }
+  }
+  if constexpr (step.can_run_as(pattern::row)) {
+    made.row = {
+        {padded, &compiled_row<Plan, Stage, false>::value, &compiled_row<Plan, Stage, has_padding>::value},
+        &run_row};
+  }
+  if constexpr (step.can_run_as(pattern::contraction)) {
+    constexpr const contraction::recipe& recipe = contraction::recipe_of<Plan, Stage>;
+    made.product = {&recipe, &contraction::scratch_for, &contraction::run,
+                    contraction::scheduled_problem::bytes_for(recipe)};
+  }
+  return made;
+}
+
+// A plan in a form that code which is no template can run.
+struct compiled_plan {
+  const plan& steps;
+  const compiled_stage* stages;
+  const contraction::packing_site* sites;  // for each argument
+  void (*bind)(const program&, const arguments&, binding&);
+  // Null if the layer has no canonical form.
+  const compiled_plan* canonical;
+  const char* (*bind_canonical)(const program&, const arguments&, binding&);
+  // What call_choices keeps: its binding's accesses, and the schedule of a stage that is the only one.
+  std::size_t choices_bytes;
+};
+
+template <const plan& Plan, class = std::make_integer_sequence<int, Plan.stages.size()>>
+struct compiled_stages;
+
+template <const plan& Plan, int... Stage>
+struct compiled_stages<Plan, std::integer_sequence<int, Stage...>> {
+  static constexpr compiled_stage items[] = {compile_stage<Plan, Stage>()...};
+};
+
+template <const plan& Plan>
+struct compiled_for {
+  static constexpr compiled_plan make() {
+    constexpr const auto& stages = compiled_stages<Plan>::items;
+    compiled_plan made{Plan,
+                       stages,
+                       contraction::packing_sites<Plan>.items,
+                       binds_plainly(Plan.code) ? &bind_plainly_into : &bind_into,
+                       nullptr,
+                       nullptr,
+                       sizeof(bound_access) * static_cast<std::size_t>(Plan.code.accesses.size()) +
+                           (Plan.stages.size() == 1 ? stages[0].product.schedule_bytes : 0)};
+    if constexpr (Plan.has_canonical) {
+      const compiled_plan& canonical = compiled_for<*Plan.canonical>::value;
+      made.canonical = &canonical;
+      made.bind_canonical = &bind_canonical_into;
+      if (canonical.choices_bytes > made.choices_bytes) made.choices_bytes = canonical.choices_bytes;
+    }
+    return made;
+  }
+
+  static constexpr compiled_plan value = make();
+};
+
+template <const plan& Plan>
+inline constexpr const compiled_plan& compiled_of = compiled_for<Plan>::value;
+
+}  // namespace lamina::detail::inline LAMINA_ISA::cpu

@@ -1,0 +1,135 @@
+// How the points of an element-wise stage are cut into tiles, and the operation on one.
+#pragma once
+
+#include <cstdint>
+
+#include <lamina/kokkos/threads/launcher.hpp>
+#include <lamina/kokkos/tiles/tiling.hpp>
+
+namespace lamina::detail::inline LAMINA_ISA::cpu {
+
+inline loop_nest loops_of_map(const stage& step, const call& context) {
+  return order_loops(step, context.sizes, step.outer, step.stores[0].target);
+}
+
+// Moves the loop along which an input is contiguous next to the innermost, so that tiles can be transposed.
+inline void pair_for_transposing(loop_nest& nest, const stage& step, const binding& sizes) {
+  for (const int each : step.accesses) {
+    const std::int64_t* const strides = sizes.accesses[each].strides;
+    for (int place = 0; place < nest.size() - 2; ++place) {
+      if (strides[nest[place].index] != 1 || strides[from_inside(nest, 0).index] == 0) continue;
+      const loop contiguous = nest[place];
+      nest[place] = nest[nest.size() - 2];
+      nest[nest.size() - 2] = contiguous;
+      return;
+    }
+  }
+}
+
+// The innermost loop that fills a vector, or else the innermost of all.
+inline int level_of_lanes(const loop_nest& nest) {
+  for (int level = nest.size() - 1; level >= 0; --level) {
+    if (nest[level].extent >= simd::lanes) return level;
+  }
+  return nest.size() - 1;
+}
+
+// How a tile's points are dealt to the lanes of vectors.
+enum class lane_use : std::uint8_t {
+  along_lines,   // of the innermost loop
+  packed_lines,  // several short lines fill a vector
+  across_lines,  // the lines are so short that each lane takes one
+  // Each lane takes one step of an outer loop, and runs its serial reductions: a batch of small matrices.
+  across_reductions,
+};
+
+class map_geometry {
+ public:
+  lane_use use = lane_use::along_lines;
+  loop inner;  // the innermost loop that tiles cut
+  tiling tiles;
+  // For across_reductions, the loops inside that one, all of which a tile takes whole.
+  loop innermost = single_step;
+  tiling between;
+  sweeper_room room;
+  bool may_repeat = false;
+
+  map_geometry(const routine& task, const stage& step, const call& context, int workers)
+      : room(context.room_bytes, task.needs, false) {
+    loop_nest nest = loops_of_map(step, context);
+    if (task.work->nested == 0) {
+      pair_for_transposing(nest, step, context.sizes);
+    } else if (const int level = level_of_lanes(nest); level != nest.size() - 1) {
+      cut_across_reductions(nest, level);
+      return;
+    }
+    cut_lines(task, nest, context.sizes.points(step.outer), workers);
+    may_repeat = !works_in_place(step, context);
+  }
+
+ private:
+  void cut_lines(const routine& task, const loop_nest& nest, std::int64_t points, int workers) {
+    inner = from_inside(nest, 0);
+    const loop next = from_inside(nest, 1);
+    const std::int64_t share = workers == 1 ? points : points / (tuning::map_tiles_per_worker * workers);
+    std::int64_t tile_points = greatest(simd::lanes, least(share, tuning::map_tile_points));
+    const std::int64_t length = even_part(
+        inner.extent, next.extent == 1 ? tile_points : least(tile_points, tuning::longest_map_line), 64);
+    if (inner.extent < 3 * std::int64_t{simd::lanes} && inner.extent % simd::lanes != 0 && next.extent > 1) {
+      const std::int64_t packed_points = room.points(task.needs);
+      if (packs_runs(task) && inner.extent <= packed_points) {
+        use = lane_use::packed_lines;
+        tile_points = least(tile_points, packed_points);
+      } else if (2 * inner.extent <= simd::lanes && next.extent > inner.extent) {
+        use = lane_use::across_lines;
+      }
+    }
+    tiles.cut(nest, length, greatest(tile_points / length, 1));
+  }
+
+  [[gnu::cold]] void cut_across_reductions(loop_nest& nest, int level) {
+    use = lane_use::across_reductions;
+    inner = nest[level];
+    innermost = nest.pop_back();
+    loop_nest middle;
+    middle.count = 0;
+    std::int64_t points = innermost.extent;
+    for (int place = level + 1; place < nest.size(); ++place) {
+      middle.push_back(nest[place]);
+      points *= nest[place].extent;
+    }
+    nest.count = level + 1;
+    tiles.cut(nest, greatest(simd::lanes, tuning::serial_tile_points / points & -simd::lanes), 1);
+    between.cut(middle, 1, 1);
+  }
+};
+
+// Some points of an element-wise stage. Its values exist only in the registers of the loop body.
+struct map_tile {
+  sweeper& evaluator;
+  const map_geometry& cuts;
+  std::int64_t number;
+};
+
+// Loads, computes and stores each point, all in one loop body.
+inline void store(const map_tile& points, const routine& task) {
+  const map_geometry& cuts = points.cuts;
+  std::int64_t origin[max_indices]{};
+  const tile part = cuts.tiles.locate(points.number, origin);
+  box shape{.origin = origin, .lanes = part.inner, .may_repeat = cuts.may_repeat};
+  switch (cuts.use) {
+    case lane_use::along_lines: shape.depth = part.next; break;
+    case lane_use::packed_lines: shape.runs = part.next; break;
+    case lane_use::across_lines:
+      shape.lanes = part.next;
+      shape.depth = part.inner;
+      break;
+    case lane_use::across_reductions: shape.depth = cuts.innermost; break;
+  }
+  for (std::int64_t line = 0; line < cuts.between.count(); ++line) {
+    cuts.between.locate(line, origin);
+    points.evaluator.sweep(task, shape);
+  }
+}
+
+}  // namespace lamina::detail::inline LAMINA_ISA::cpu
