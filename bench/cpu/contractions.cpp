@@ -70,6 +70,21 @@ void add_dense(const goal& target, sizes shape, activation applied, const std::s
   });
 }
 
+constexpr const auto& relu_layer = lm::layers::dense<float, lm::relu>;
+
+void add_prepared_dense(const goal& target, sizes shape) {
+  add_row("dense " + shape.text() + ", relu, prepared", target, [=] {
+    const auto problem =
+        std::make_shared<dense_problem>(shape.rows, shape.inputs, shape.outputs, activation::relu);
+    const auto packed = shared_pack<relu_layer>(lm::view(problem->weights, {shape.outputs, shape.inputs}));
+    auto call = lm::kokkos::prepare<relu_layer>("x"_a = lm::view(problem->x, {shape.rows, shape.inputs}),
+                                                "weights"_a = *packed, "bias"_a = problem->bias,
+                                                "y"_a = lm::view(problem->y, {shape.rows, shape.outputs}));
+    return make_workload(problem, shape.needs(limit::fma, sizeof(float)),
+                         shared_call(std::move(call), packed));
+  });
+}
+
 constexpr auto imad_layer =
     lm::layers::imad_dense<std::uint8_t, std::int8_t, lm::identity, {.calibration_per_output = false}>;
 
@@ -135,8 +150,9 @@ void add_contraction_rows() {
   const sizes imad_shapes[] = {{1, 4096, 4096}, {128, 768, 3072}, {1024, 1024, 1024}};
   for (const sizes shape : imad_shapes) add_imad({"table", 0.95}, shape, 63);
   // Without a dot-product instruction, exact sums take more steps than the peer's saturating ones.
-  const bool has_dots = lm::detail::cpu::contraction::byte_arithmetic::planes == 1;
+  const bool has_dots = lm::detail::cpu::contraction::byte_descriptor::planes == 1;
   for (const sizes shape : imad_shapes) add_imad({"extra", has_dots ? 0.95 : 0.7, true}, shape, 127);
+  add_prepared_dense({"extra", 0.95}, {1, 400, 120});
   add_convolution({"extra", 0.8}, {256, 6, 14, 16, 5, 0});
   add_convolution({"extra", 0.8}, {8, 64, 56, 64, 3, 1});
 
@@ -163,6 +179,7 @@ void add_contraction_rows() {
   add_dense({"tenfold"}, {10240, 1024, 1024}, none, " from dense 1024×1024×1024");
   add_imad({"tenfold"}, {1280, 768, 3072}, 63, " from imad_dense 128×768×3072");
   add_dense({"launch"}, {1, 8, 8}, relu);
+  add_prepared_dense({"prepared"}, {1, 8, 8});
   add_dense({"threads"}, {4096, 4096, 4096}, none);
 }
 

@@ -2,7 +2,7 @@
 #include <benchmark/benchmark.h>
 #include <omp.h>
 
-#include <lamina/kokkos/microkernels/arithmetic.hpp>
+#include <lamina/kokkos/microkernels/instructions.hpp>
 
 #include "workload.hpp"
 
@@ -11,22 +11,25 @@ namespace {
 
 namespace engine = lamina::detail::cpu::contraction;
 
+using small_bytes = engine::byte_descriptor::for_small_bytes;
+using fastest_bytes = std::conditional_t<std::is_void_v<small_bytes>, engine::byte_descriptor, small_bytes>;
+
 // Less work than this is not worth waking a thread for, so its limit is that of one thread.
 constexpr int64_t least_threaded_work = 1 << 17;
 
 // The multiply-add of the contraction kernels, on registers alone.
-template <class Arithmetic>
+template <class Descriptor>
 route peak(const std::string& name, int64_t multiply_adds) {
-  using vector = typename Arithmetic::vector;
+  using vector = typename Descriptor::vector;
   constexpr int chains = 12;
-  constexpr int64_t per_step = chains * Arithmetic::lanes * Arithmetic::group;
+  constexpr int64_t per_step = chains * Descriptor::lanes * Descriptor::group;
   const auto take_steps = [](int64_t steps) {
     vector sums[chains] = {}, left = {}, right = {};
     for (; steps > 0; --steps) {
 #pragma GCC unroll 12
       for (vector& sum : sums) {
         left = lamina::detail::simd::native_fence(left);  // Or the products would be computed once.
-        sum = Arithmetic::multiply_add(left, right, sum);
+        sum = Descriptor::multiply_add(left, right, sum);
       }
     }
     vector total = {};
@@ -71,8 +74,8 @@ routes copies(int64_t bytes) {
 
 routes limit_routes(const demand& needs) {
   switch (needs.kind) {
-    case limit::fma: return {peak<engine::lane_arithmetic<float>>("FMA peak", needs.amount)};
-    case limit::integer_dot: return {peak<engine::small_byte_arithmetic>("int8 peak", needs.amount)};
+    case limit::fma: return {peak<engine::lane_descriptor<float>>("FMA peak", needs.amount)};
+    case limit::integer_dot: return {peak<fastest_bytes>("int8 peak", needs.amount)};
     case limit::copy: break;
   }
   return copies(needs.amount);

@@ -29,7 +29,8 @@ struct workload {
 struct goal {
   // "table" rows are the main table, and "extra" rows have targets beside it. A "nearby" row is a table row
   // with other sizes, and a "model" row a shape of the examples' networks. A "tenfold" row, named "... from
-  // NAME", has ten times the work of row NAME. "launch" rows are tiny, and "threads" runs on one thread too.
+  // NAME", has ten times the work of row NAME. "launch" rows are tiny, "prepared" rows are those through
+  // lm::kokkos::prepare, and "threads" runs on one thread too.
   std::string group;
   double ratio = 0;
   // Times a peer even though its results are wrong, and says so.
@@ -70,6 +71,12 @@ std::function<bool(const route&)> checker(Problem& problem) {
     }
     return std::none_of(y.begin(), y.end(), [](double value) { return std::isnan(value); });
   };
+}
+
+// A std::function has to be copyable, and a prepared call is not. `kept` is whatever else the call refers to.
+template <class Prepared>
+std::function<void()> shared_call(Prepared call, std::shared_ptr<const void> kept = nullptr) {
+  return [shared = std::make_shared<Prepared>(std::move(call)), kept = std::move(kept)] { (*shared)(); };
 }
 
 template <class Problem>

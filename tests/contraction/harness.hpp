@@ -5,6 +5,7 @@
 
 #include <array>
 #include <cstring>
+#include <lamina/kokkos/patterns/contraction.hpp>
 #include <lamina/kokkos/runtime/packed.hpp>
 #include <lamina/layers.hpp>
 #include <lamina/reference.hpp>
@@ -65,7 +66,8 @@ void run(const core::arguments& values, int workers) {
   constexpr std::align_val_t alignment{core::scratch_alignment};
   auto* scratch = static_cast<std::byte*>(::operator new(bytes, alignment));
   std::memset(scratch, 0xFF, bytes);
-  core::cpu::contraction::run(recipe, context, in_turn(workers), scratch);
+  core::cpu::contraction::run<plan.stages[0].contraction.fold != core::none>(recipe, context,
+                                                                             in_turn(workers), scratch);
   ::operator delete(scratch, alignment);
 }
 

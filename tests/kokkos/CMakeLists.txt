@@ -17,7 +17,10 @@ target_link_libraries(kokkos_mistakes_corrected PRIVATE lamina::kokkos)
 target_compile_options(kokkos_mistakes_corrected PRIVATE -O0)
 set(includes "$<TARGET_PROPERTY:kokkos_mistakes_corrected,INCLUDE_DIRECTORIES>")
 foreach(mistake IN ITEMS "unreachable_view;-DWRONG;host cannot reach" "fast_math;-ffast-math;under -ffast-math"
-                         "finite_math;-ffinite-math-only;under -ffinite-math-only")
+                         "finite_math;-ffinite-math-only;under -ffinite-math-only"
+                         "packed_bundle;-DPACKS_A_BUNDLE;not a bundle"
+                         "prepared_temporary;-DPREPARES_A_TEMPORARY;refers to its arguments"
+                         "unknown_replacement;-DREPLACES_A_STRANGER;no tensor or scalar of this name")
   list(POP_FRONT mistake name flag message)
   add_test(NAME kokkos_refuses_${name} COMMAND_EXPAND_LISTS
            COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -fopenmp -include cstdint "-I$<JOIN:${includes},;-I>" ${flag}

@@ -1,4 +1,4 @@
-// With WRONG defined, this must not compile.
+// With WRONG or any of the other macros below defined, this must not compile.
 #include <lamina/kokkos.hpp>
 
 namespace lm = lamina;
@@ -25,4 +25,16 @@ constexpr auto copy = [] {
 
 void run_copy(const Kokkos::View<float*, chosen_space>& x, float* y) {
   lm::kokkos::run<copy>("x"_a = x, "y"_a = lm::view(y, {4}));
+#ifdef PACKS_A_BUNDLE
+  lm::kokkos::pack<copy>(lm::bundle("x"_a = x));
+#endif
+#ifdef PREPARES_A_TEMPORARY
+  auto call = lm::kokkos::prepare<copy>("x"_a = lm::kokkos::pack<copy>("x"_a = x), "y"_a = lm::view(y, {4}));
+#else
+  auto call = lm::kokkos::prepare<copy>("x"_a = x, "y"_a = lm::view(y, {4}));
+#endif
+#ifdef REPLACES_A_STRANGER
+  call("z"_a = x);
+#endif
+  call("x"_a = x);
 }

@@ -244,12 +244,18 @@ bool is_played_from_a_script(const Named&... named) {
 }
 
 TEST(prepare, plays_small_calls_from_a_script) {
-  const floats input(10, 1);
+  const floats input(std::size_t{400} * 120, 1);
   floats output(input.size());
   const auto row = lm::bundle("x"_a = lm::view(input, {1, 10}), "y"_a = lm::view(output, {1, 10}));
   EXPECT_TRUE(is_played_from_a_script<softmax>(row));
   EXPECT_TRUE(is_played_from_a_script<scaled>(row));
   EXPECT_TRUE(is_played_from_a_script<staged>(row));
+  const auto weights = lm::view(input, {120, 400});
+  const auto rest = lm::bundle("x"_a = lm::view(input, {1, 400}), "bias"_a = lm::view(input, {120}),
+                               "y"_a = lm::view(output, {1, 120}));
+  EXPECT_TRUE(is_played_from_a_script<dense>(rest, "weights"_a = weights));
+  EXPECT_TRUE(
+      is_played_from_a_script<dense>(rest, "weights"_a = lm::kokkos::pack<dense>("weights"_a = weights)));
 }
 
 }  // namespace

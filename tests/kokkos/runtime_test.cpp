@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <new>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include <gmock/gmock.h>
@@ -18,6 +19,8 @@
 namespace {
 
 std::atomic<long> allocations = 0;
+// All of Lamina's scratch memory, and none of what Kokkos may allocate for a launch.
+std::atomic<long> allocations_without_throwing = 0;
 std::atomic<bool> out_of_memory = false;
 
 }  // namespace
@@ -25,6 +28,7 @@ std::atomic<bool> out_of_memory = false;
 // Out of line, or g++ pairs malloc and free with new and delete, and warns.
 [[gnu::noinline]] void* operator new(std::size_t size, const std::nothrow_t&) noexcept {
   ++allocations;
+  ++allocations_without_throwing;
   return out_of_memory ? nullptr : std::malloc(size);
 }
 [[gnu::noinline]] void* operator new(std::size_t size) {
@@ -155,6 +159,24 @@ TEST(run, of_a_small_layer_allocates_nothing) {
   EXPECT_EQ(allocations, before);
 }
 
+TEST(prepare, allocates_once_and_never_in_a_run) {
+  // With a temporary; with rows whose exponentials outgrow the stack; with one row for all threads.
+  for (const auto& [rows, width] : {std::pair{20000, 20}, {40, 10000}, {1, 400000}, {1, 10}}) {
+    const matrix x = filled(matrix("x", rows, width));
+    const matrix y("y", rows, width);
+    auto staged = lm::kokkos::prepare<share_of_largest>("x"_a = x, "y"_a = y);
+    auto by_rows = lm::kokkos::prepare<softmax>("x"_a = x, "y"_a = y);
+    const long before = allocations_without_throwing;
+    for (int round = 0; round < 2; ++round) {
+      staged();
+      by_rows("x"_a = y);
+      by_rows();
+    }
+    EXPECT_EQ(allocations_without_throwing, before);
+    expect_softmax(x, y);
+  }
+}
+
 TEST(run, without_memory_does_without_or_says_so) {
   const matrix x = filled(matrix("x", 20000, 20));
   const matrix wide = filled(matrix("wide", 1, 400000));
@@ -230,9 +252,11 @@ TEST(size, DISABLED_takes_more_than_two_to_the_31_elements) {
 
 // gtest runs suites in the order of their definitions, and this file is linked last.
 TEST(shutdown, makes_run_an_error_but_not_evaluate) {
-  Kokkos::finalize();
   std::vector<float> values{1, 1};
   const auto x = lm::view(values, {1, 2});
+  auto call = lm::kokkos::prepare<softmax>("x"_a = x, "y"_a = x);
+  Kokkos::finalize();
+  EXPECT_THAT([&] { call(); }, ThrowsMessage<lm::error>(HasSubstr("softmax: Kokkos is not running")));
   EXPECT_THAT([&] { lm::kokkos::run<softmax>("x"_a = x, "y"_a = x); },
               ThrowsMessage<lm::error>(HasSubstr("softmax: Kokkos is not running")));
   EXPECT_THAT(values, Each(1));

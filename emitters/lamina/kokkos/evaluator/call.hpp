@@ -31,8 +31,8 @@ constexpr std::int64_t whole_vectors(std::int64_t count) { return (count + simd:
 // A stage's scratch memory, in bytes.
 struct scratch_need {
   std::int64_t bytes;
-  std::int64_t uncounted;  // the part that never decides whether a caller has to provide it
   int workers;             // among which it is divided
+  std::int64_t uncounted;  // the part that never decides whether a caller has to provide it
 };
 
 class recorder;
@@ -53,12 +53,16 @@ struct call {
 
   // Of the element that an access touches when every index is 0.
   address origin_of(int access_id) const {
+    return origin_of(access_id, size_of(element_of(code, access_id)));
+  }
+
+  LAMINA_INLINE address origin_of(int access_id, std::int64_t element_bytes) const {
     const int tensor = code.accesses[access_id].tensor;
     const tensor_symbol& symbol = code.tensors[tensor];
     const address first = symbol.use == role::temporary
                               ? address_of(temporaries) + sizes.accesses[access_id].scratch_offset
                               : address_of(values.tensors[tensor].data);
-    return first + sizes.accesses[access_id].offset * size_of(symbol.element);
+    return first + sizes.accesses[access_id].offset * element_bytes;
   }
 
   // How many elements further on the access is with `indices` at their `positions`.

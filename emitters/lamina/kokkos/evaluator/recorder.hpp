@@ -25,7 +25,7 @@ class recorder {
 
   // The index that the calls will be moved along, or none.
   int index() const { return index_; }
-  bool is_on() const { return is_on_; }
+  bool is_on() const { return on_body_ != nullptr; }
 
   void start(int index) {
     index_ = index;
@@ -33,12 +33,16 @@ class recorder {
     link_ = &first_;
     anchors_ = nullptr;
     used_ = 0;
-    is_on_ = is_whole_ = true;
+    is_whole_ = true;
+    on_body_ = &record_body<false>;
+    on_copy_ = &record_copy<false>;
   }
 
   void start_script(const script_memory& memory) {
     start(none);
     script_memory_ = &memory;
+    on_body_ = &record_body<true>;
+    on_copy_ = &record_copy<true>;
   }
 
   // For work that does not go through the recorder, and so would be missing from a replay.
@@ -47,7 +51,7 @@ class recorder {
   // Returns whether every call was recorded.
   bool stop() {
     index_ = none;
-    is_on_ = false;
+    on_body_ = nullptr;
     return is_whole_;
   }
 
@@ -71,13 +75,14 @@ class recorder {
 
   LAMINA_INLINE void run_body(const routine& task, const frame& loops) {
     task.body(loops);
-    if (is_on()) record_body(task, loops);
+    if (is_on()) on_body_(*this, task, loops);
   }
 
   LAMINA_INLINE void copy(block_copier copier, const call& context, const operand& moved,
                           const source& outside, address start, const block_shape& block, char* room) {
     copier(start, outside.place, block, room);
-    if (is_on()) record_copy({copier, start, outside.advance, outside.place, block, room}, context, moved);
+    if (is_on())
+      on_copy_(*this, {copier, start, outside.advance, outside.place, block, room}, context, moved);
   }
 
   // For a call that is the same for every tile, and touches no tensor.
@@ -107,8 +112,10 @@ class recorder {
     return kept;
   }
 
-  // Makes an address in a script move with an argument. `field` is where that address is held.
-  [[gnu::cold]] void follow(void* field, int tensor) {
+  // Makes an address in a script move with an argument. `field` is where that address is held. With no
+  // argument, it is in scratch memory and stays.
+  [[gnu::cold, gnu::noinline]] void follow(void* field, int tensor) {
+    if (tensor == none) return;
     const anchor added{field, anchors_, tensor};
     anchors_ = hold(&added);
   }
@@ -137,8 +144,6 @@ class recorder {
     void operator()(std::int64_t distance) { copier(start += distance * advance, place, block, room); }
   };
 
-  bool is_script() const { return index_ == none; }
-
   [[gnu::noinline]] void* hold_bytes(const void* objects, std::size_t bytes) {
     is_whole_ = is_whole_ && bytes <= bytes_ - used_;
     if (!is_whole_) return nullptr;
@@ -160,31 +165,38 @@ class recorder {
     if (!is_staged && context.code.tensors[tensor].use != role::temporary) follow(&start, tensor);
   }
 
-  [[gnu::noinline]] void record_body(const routine& task, frame loops) {
+  template <bool IsScript>
+  static void record_body(recorder& self, const routine& task, const frame& made) {
     const std::int64_t count = task.work->operands.size();
-    loops.cursors = hold(loops.cursors, count);
-    if (is_script()) {
-      for (int position = 0; position < count && is_whole_; ++position)
-        follow_operand(loops.cursors[position].start, *loops.context, task.work->operands[position]);
-      loops.context = hold(loops.context);
+    frame loops = made;
+    loops.cursors = self.hold(made.cursors, count);
+    if constexpr (IsScript) {
+      for (int position = 0; position < count && self.is_whole_; ++position)
+        self.follow_operand(loops.cursors[position].start, *made.context, task.work->operands[position]);
+      loops.context = self.hold(made.context);
+      self.record([body = task.body, loops](std::int64_t) { body(loops); });
+    } else {
+      self.record([body = task.body, loops, count](std::int64_t distance) {
+        for (cursor* each = loops.cursors; each != loops.cursors + count; ++each)
+          each->start += distance * each->advance;
+        body(loops);
+      });
     }
-    record([body = task.body, loops, count](std::int64_t distance) {
-      for (cursor* each = loops.cursors; distance != 0 && each != loops.cursors + count; ++each)
-        each->start += distance * each->advance;
-      body(loops);
-    });
   }
 
-  [[gnu::noinline]] void record_copy(const copy_step& made, const call& context, const operand& moved) {
-    copy_step* const held = record(made);
-    if (held != nullptr && is_script()) follow_operand(held->start, context, moved);
+  template <bool IsScript>
+  static void record_copy(recorder& self, const copy_step& made, const call& context, const operand& moved) {
+    copy_step* const held = self.record(made);
+    if (IsScript && held != nullptr) self.follow_operand(held->start, context, moved);
   }
 
   std::byte* room_;
   std::size_t bytes_;
   std::size_t used_ = 0;
   int index_ = none;
-  bool is_on_ = false;
+  // Through pointers, so that a file compiles only the kinds of recording that it starts.
+  void (*on_body_)(recorder&, const routine&, const frame&) = nullptr;
+  void (*on_copy_)(recorder&, const copy_step&, const call&, const operand&) = nullptr;
   bool is_whole_ = false;
   step* first_ = nullptr;
   step** link_ = nullptr;

@@ -19,12 +19,19 @@ struct room_needs {
   }
 };
 
+struct routine;
+struct derivation;
+
+// Defined with the sweeper.
+inline void derive_all(const routine& task, const derivation& where);
+
 struct routine {
   const phase* work;
   void (*body)(const frame&);
   const copiers* movers;  // for each operand
   const routine* derived[max_derived];
   room_needs needs;
+  decltype(&derive_all) derive;  // null without derived nodes, so that few files compile it
 };
 
 constexpr room_needs needs_of(std::initializer_list<const phase*> phases) {
@@ -69,7 +76,8 @@ struct compiled<Plan, Phase, std::integer_sequence<int, Ordinal...>> {
       &kernel<Plan, Phase>::run,
       copiers_of<Phase>.items,
       {&compiled<Plan, derived_phase<Plan, derived_node(Phase, Ordinal)>>::value...},
-      needs_of({&Phase, &derived_phase<Plan, derived_node(Phase, Ordinal)>...})};
+      needs_of({&Phase, &derived_phase<Plan, derived_node(Phase, Ordinal)>...}),
+      sizeof...(Ordinal) == 0 ? nullptr : &derive_all};
 };
 
 }  // namespace lamina::detail::inline LAMINA_ISA::cpu

@@ -76,7 +76,7 @@ LAMINA_INLINE void locate_access(const call& context, const phase& work, const o
   const access& used = context.code.accesses[each.symbol];
   const std::int64_t* const strides = context.sizes.accesses[each.symbol].strides;
   const auto step = [&](loop over) { return over.index == none ? 0 : strides[over.index] * each.size; };
-  found.start = context.origin_of(each.symbol);
+  found.start = context.origin_of(each.symbol, each.size);
   if (each.kind == operand_kind::prefetch) {
     const bool is_input = context.code.tensors[used.tensor].use == role::input;
     if (points.ahead.index == none || (streams && !is_input)) {

@@ -10,13 +10,33 @@
 
 namespace lamina::detail::inline LAMINA_ISA::cpu {
 
+class sweeper;
+
+// A block of a box, for which a routine's derived nodes are wanted.
+struct derivation {
+  sweeper& evaluator;
+  const box& points;
+  source* sources;
+  std::int64_t first;
+  std::int64_t level;
+  const block_shape& block;
+};
+
+// How long lines of output are written past the caches.
+struct streaming {
+  block_copier prefetch;
+  block_copier write;
+};
+
+inline constexpr streaming past_the_caches{&prefetch_line_ends, &stream_block};
+
 // One thread's means to run the routines of one stage. It remembers derived values and the last staged
 // input from one box to the next.
 class sweeper {
  public:
-  // `memory` has room.bytes(), aligned to a cache line. With `streams`, long lines of output go past the
-  // caches.
-  sweeper(const call& context, const sweeper_room& room, std::byte* memory, bool streams = false)
+  // `memory` has room.bytes(), aligned to a cache line. `streams` may be null.
+  sweeper(const call& context, const sweeper_room& room, std::byte* memory,
+          const streaming* streams = nullptr)
       : context_(context),
         room_(room),
         streams_(streams),
@@ -27,7 +47,7 @@ class sweeper {
   sweeper(const sweeper&) = delete;
   sweeper& operator=(const sweeper&) = delete;
   ~sweeper() {
-    if (streams_) simd::finish_streaming();
+    if (streams_ != nullptr) simd::finish_streaming();
   }
 
   recorder& calls() { return calls_; }
@@ -49,14 +69,18 @@ class sweeper {
   [[gnu::noinline]] void sweep(const routine& task, const box& points, const buffer* buffers = nullptr) {
     const phase& work = *task.work;
     const bool is_one_run = points.runs.extent == 1;
-    auto* const sources = LAMINA_ON_STACK(source, work.operands.size());
-    auto* const cursors = LAMINA_ON_STACK(cursor, work.operands.size());
+    const int count = work.operands.size();
+    auto* const sources =
+        reinterpret_cast<source*>(LAMINA_ON_STACK(std::byte, count * (sizeof(source) + sizeof(cursor))));
+    auto* const cursors = reinterpret_cast<cursor*>(sources + count);
     const int derived_bytes = room_.bytes_of_each_derived(work);
-    for (int position = 0; position < work.operands.size(); ++position) {
-      describe(context_, work, work.operands[position], points, buffers, streams_, calls_.index(),
+    const int moving_index = calls_.index();
+    for (int position = 0; position < count; ++position) {
+      describe(context_, work, work.operands[position], points, buffers, streams_ != nullptr, moving_index,
                derived_bytes, sources[position]);
     }
-    const std::int64_t most_lanes = is_one_run ? lanes_that_fit(work, sources, points) : points.lanes.extent;
+    const bool may_cut = is_one_run && points.lanes.extent > simd::lanes;
+    const std::int64_t most_lanes = may_cut ? lanes_that_fit(work, sources, points) : points.lanes.extent;
     for (std::int64_t first = 0; first < points.lanes.extent;) {
       std::int64_t length = least(most_lanes, points.lanes.extent - first);
       // A tail is a last vector that overlaps the one before it, or else a padded block of its own.
@@ -64,10 +88,12 @@ class sweeper {
       if (length > simd::lanes && is_one_run && !overlaps) length &= -simd::lanes;
       const std::int64_t lanes = length * points.runs.extent;
       const bool pads_tail = !overlaps && lanes % simd::lanes != 0;
-      const std::int64_t most_levels = levels_that_fit(work, sources, lanes, pads_tail, points.depth.extent);
+      const std::int64_t most_levels =
+          points.depth.extent == 1 ? 1
+                                   : levels_that_fit(work, sources, lanes, pads_tail, points.depth.extent);
       for (std::int64_t level = 0; level < points.depth.extent; level += most_levels) {
         const block_shape block{length, points.runs.extent, least(most_levels, points.depth.extent - level)};
-        if (work.derived_count != 0) derive_all(task, points, sources, first, level, block);
+        if (task.derive != nullptr) task.derive(task, {*this, points, sources, first, level, block});
         run_block(task, points.along, pads_tail, sources, cursors, first, level, block);
       }
       first += length;
@@ -75,6 +101,8 @@ class sweeper {
   }
 
  private:
+  friend void derive_all(const routine& task, const derivation& where);
+
   struct derived_key {
     loop lanes;
     loop depth;
@@ -133,8 +161,10 @@ class sweeper {
                                const block_shape& block) {
     const phase& work = *task.work;
     const std::int64_t lanes = block.length * block.runs;
+    const int count = work.operands.size();
     char* room = staging_;
-    for (int position = 0; position < work.operands.size(); ++position) {
+    int first_staged_output = count;
+    for (int position = 0; position < count; ++position) {
       const source& from = sources[position];
       cursor& reader = cursors[position];
       reader.start = from.start_at(first, level);
@@ -146,6 +176,8 @@ class sweeper {
         const std::int64_t pitch = from.staged_bytes(lanes, work.operands[position].size);
         const std::int64_t depth = depth_step == 0 ? 1 : block.depth;
         stage_operand(task, position, from, reader.start, {block.length, block.runs, depth}, room);
+        if (work.operands[position].is_output() && position < first_staged_output)
+          first_staged_output = position;
         reader.start = address_of(room);
         reader.advance = 0;
         lane_step = from.shape == form::repeated ? 0 : size;
@@ -165,11 +197,11 @@ class sweeper {
                 cursors};
     calls_.run_body(task, loops);
     if (!pads_tail && lanes % simd::lanes != 0) run_last_vector(task, loops, lanes);
-    for (int position = 0; position < work.operands.size() && room != staging_; ++position) {
+    for (int position = first_staged_output; position < count; ++position) {
       const source& to = sources[position];
       if (!work.operands[position].is_output() || !to.is_staged(pads_tail)) continue;
       const block_copier scatter =
-          to.shape == form::streamed ? &stream_block : task.movers[position].each_lane;
+          to.shape == form::streamed ? streams_->write : task.movers[position].each_lane;
       calls_.copy(scatter, context_, work.operands[position], to, to.start_at(first, level), block,
                   pointer_to(cursors[position].start));
     }
@@ -197,7 +229,7 @@ class sweeper {
       first_staged_.access_id = none;
     }
     if (from.shape == form::streamed)
-      return calls_.copy(&prefetch_line_ends, context_, each, from, start, block, room);
+      return calls_.copy(streams_->prefetch, context_, each, from, start, block, room);
     if (each.is_output()) return;
     const copiers& movers = task.movers[position];
     calls_.copy(from.shape == form::repeated ? movers.one_lane : movers.each_lane, context_, each, from,
@@ -205,8 +237,8 @@ class sweeper {
   }
 
   // Evaluates each derived node over those loops of the block that it depends on, unless it just has been.
-  [[gnu::noinline]] void derive_all(const routine& task, const box& points, source* sources,
-                                    std::int64_t first, std::int64_t level, const block_shape& block) {
+  void derive(const routine& task, const box& points, source* sources, std::int64_t first, std::int64_t level,
+              const block_shape& block) {
     if (derived_for_ != &task) known_ = 0;
     derived_for_ = &task;
     for (int position = 0; position < task.work->operands.size(); ++position) {
@@ -244,7 +276,7 @@ class sweeper {
 
   const call& context_;
   sweeper_room room_;
-  bool streams_;
+  const streaming* streams_;
   char* derived_;
   char* staging_;
   recorder own_calls_;
@@ -254,5 +286,9 @@ class sweeper {
   std::uint32_t known_ = 0;  // a bit for each derived node whose key is valid
   derived_key keys_[max_derived];
 };
+
+inline void derive_all(const routine& task, const derivation& where) {
+  where.evaluator.derive(task, where.points, where.sources, where.first, where.level, where.block);
+}
 
 }  // namespace lamina::detail::inline LAMINA_ISA::cpu

@@ -75,4 +75,39 @@ inline constexpr int64_t most_allocated_kept_bytes = 48 << 10;
 inline constexpr int keeper_lead = 512;
 inline constexpr int64_t shortest_stream_bytes = 512;  // of a line that is written past the caches
 
+// Products.
+
+// Half the smallest second-level cache that is common with the instruction set.
+inline constexpr int64_t panel_block_bytes = (simd::register_bytes == 64 ? 512 : 256) << 10;
+inline constexpr int64_t strip_bytes = 12 << 10;  // of sums, which the epilogue finds in the first cache
+inline constexpr int64_t largest_window_bytes = 4 << 20;
+inline constexpr int64_t most_block_columns = 512;
+// The more rows a task has, the less it matters that it first has to make or fetch its panels. A
+// convolution's task also lists its steps, and copies a border that its neighbours copy too.
+inline constexpr int64_t most_block_rows = 480;
+inline constexpr int64_t most_block_rows_of_patches = 960;
+inline constexpr int64_t most_block_rows_with_fold = 240;
+// The depth of a pass, in bytes of a line. Order.
+inline constexpr int64_t longest_panel_row_bytes = 4096;
+inline constexpr int64_t longest_dot_bytes = 16 << 10;
+// After this many passes the sums are moved to a second total, so that very long sums stay accurate. Order.
+inline constexpr int64_t passes_per_total = 64;
+// Scattered steps take a cache line each, so fewer at a time stay in the first level. Order.
+inline constexpr int64_t most_scattered_steps = 256;
+// From this depth, dots beat panels for three times as many rows. Order.
+inline constexpr int64_t deep_dot_depth = 256;
+// With few rows, reading the right factor is most of the work. Where it is contiguous along many columns,
+// shallow blocks are wide, and so are read in long runs. Order.
+inline constexpr int64_t most_rows_for_shallow_passes = 64;
+inline constexpr int64_t least_columns_for_shallow_passes = 256;
+inline constexpr int64_t shallow_pass_depth = 48;
+// A smaller tensor is likely to be in a second-level cache.
+inline constexpr int64_t least_prefetched_bytes = 1 << 20;
+// The hardware finds longer rows by itself.
+inline constexpr int64_t longest_prefetched_row_bytes = 2048;
+// With more rows, the wait for a block of panels hardly counts.
+inline constexpr int64_t most_rows_to_prefetch_panels = 256;
+// A transposed strip is many short runs, which only a deep product has the time to fetch.
+inline constexpr int64_t least_depth_to_prefetch_transposed = 256;
+
 }  // namespace lamina::detail::inline LAMINA_ISA::cpu::tuning

@@ -1,70 +1,19 @@
-// The inner loops of all contractions. They depend on the arithmetic alone, so a file compiles them once
+// The inner loops of all contractions. They depend on the descriptor alone, so a file compiles them once
 // however many layers it has.
-//
-// A step is one lane of depth: one factor, or a group of four bytes. A panel holds the right factors of
-// up to `tile_vectors` vectors of columns, one step after another.
 #pragma once
 
 #include <cstdint>
 
-#include <lamina/kokkos/microkernels/arithmetic.hpp>
-#include <lamina/kokkos/microkernels/prefetch.hpp>
+#include <lamina/kokkos/microkernels/jobs.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu::contraction {
 
-// A tile of one vector needs more rows than the others to hide the latency of the multiply-add.
-inline constexpr int most_tile_rows = 8;
-inline constexpr int most_dot_columns = 8;
-inline constexpr int dot_rows = 3;
-inline constexpr int steps_per_round = 4;  // of the unrolled loop
-
-inline constexpr int panel_overread_bytes = (tile_vectors - 1) * simd::register_bytes;
-
-// Rows of left factors. Offsets are in bytes; the last row's is repeated to fill a whole tile.
-struct left_rows {
-  const char* base;
-  const int64_t* offsets;
-  int64_t count;
-  int64_t plane_bytes;
-};
-
-// Has room for whole tiles, so it may be written past the last row and column.
-struct sum_block {
-  char* base;
-  int64_t row_bytes;
-  bool accumulate;
-};
-
-struct tile_job {
-  left_rows left;
-  const std::int32_t* step_offsets;  // from the start of a left row, in bytes
-  int64_t steps;
-  const char* panels;
-  int64_t panel_count;
-  int64_t panel_bytes;
-  sum_block sums;
-  lookahead* ahead;
-  // A last panel of fewer vectors, which only the kernel for a single row takes with the others.
-  const char* narrow_panel;
-  int64_t narrow_vectors;
-};
-
-// Both factors are contiguous along the depth.
-struct dot_job {
-  left_rows left;
-  const char* right;
-  const int64_t* column_offsets;  // in bytes; the last is repeated to a multiple of most_dot_columns
-  int64_t columns;
-  int64_t depth_bytes;
-  std::uint32_t flip;  // the bits of each lane of right bytes to invert
-  sum_block sums;
-};
-
-template <class Arithmetic>
+template <class Descriptor>
 struct kernels_of {
-  using sum = typename Arithmetic::sum;
-  using vector = typename Arithmetic::vector;
+  using sum = typename Descriptor::sum;
+  using vector = typename Descriptor::vector;
   static constexpr int64_t width = simd::register_bytes;
+  static constexpr int tile_vectors = Descriptor::tile_vectors;
 
   LAMINA_INLINE static vector repeated(const char* source) { return simd::read<sum>(source) - vector{}; }
 
@@ -77,17 +26,17 @@ struct kernels_of {
   LAMINA_INLINE static void take_step(const char* const (&rows)[Rows], int64_t offset, int64_t plane_bytes,
                                       const char* right, vector (&totals)[Rows][Vectors]) {
 #pragma GCC unroll 2
-    for (int plane = 0; plane < Arithmetic::planes; ++plane) {
+    for (int plane = 0; plane < Descriptor::planes; ++plane) {
       vector columns[Vectors];
 #pragma GCC unroll 4
       for (int v = 0; v < Vectors; ++v)
-        columns[v] = Arithmetic::plane(simd::read<vector>(right + v * width), plane);
+        columns[v] = Descriptor::right_plane(simd::read<vector>(right + v * width), plane);
 #pragma GCC unroll 8
       for (int row = 0; row < Rows; ++row) {
         const vector left = repeated(rows[row] + offset);
 #pragma GCC unroll 4
         for (int v = 0; v < Vectors; ++v) {
-          totals[row][v] = Arithmetic::multiply_add(left, columns[v], totals[row][v]);
+          totals[row][v] = Descriptor::multiply_add(left, columns[v], totals[row][v]);
         }
       }
       offset += plane_bytes;
@@ -96,7 +45,7 @@ struct kernels_of {
 
   // Bytes are always made contiguous first.
   LAMINA_INLINE static int64_t step_offset(const tile_job& job, int64_t step) {
-    return Arithmetic::group > 1 ? step * 4 : job.step_offsets[step];
+    return Descriptor::group > 1 ? step * Descriptor::group : job.step_offsets[step];
   }
 
   // `Contiguous` is the main case, and worth unrolling: the steps of a left row follow each other in memory.
@@ -149,10 +98,19 @@ struct kernels_of {
   // draws over half as much again from memory as one stream does. Each sum takes its steps in the order that
   // a tile does, so a row's bits do not depend on how many rows there are.
   static void single_row_of_panels(const tile_job& job) {
+    if (job.panel_count == 0 && job.narrow_vectors == 1) return single_vector(job);
     if constexpr (tile_vectors == 4) {
       if (job.panel_count + (job.narrow_vectors != 0 ? 1 : 0) <= 2) return stream_panels<2>(job);
     }
     stream_panels<4>(job);
+  }
+
+  LAMINA_INLINE static void single_vector(const tile_job& job) {
+    const char* const row[1] = {job.left.base + job.left.offsets[0]};
+    vector total[1][1] = {};
+    for (int64_t step = 0; step < job.steps; ++step)
+      take_step(row, step_offset(job, step), job.left.plane_bytes, job.narrow_panel + step * width, total);
+    deliver(job.sums.base, total[0][0], job.sums.accumulate);
   }
 
   // A narrow panel is read as if it were whole, up to panel_overread_bytes past its end.
@@ -208,14 +166,14 @@ struct kernels_of {
 #pragma GCC unroll 8
     for (int column = 0; column < Columns; ++column) {
       vector right = simd::read<vector>(columns[column] + offset);
-      if constexpr (Arithmetic::group > 1) right ^= job.flip;
+      if constexpr (Descriptor::group > 1) right ^= job.flip;
 #pragma GCC unroll 2
-      for (int plane = 0; plane < Arithmetic::planes; ++plane) {
+      for (int plane = 0; plane < Descriptor::planes; ++plane) {
 #pragma GCC unroll 3
         for (int row = 0; row < Rows; ++row) {
           const auto left = simd::read<vector>(rows[row] + plane * job.left.plane_bytes + offset);
           totals[row][column] =
-              Arithmetic::multiply_add(left, Arithmetic::plane(right, plane), totals[row][column]);
+              Descriptor::multiply_add(left, Descriptor::right_plane(right, plane), totals[row][column]);
         }
       }
     }
@@ -273,70 +231,5 @@ struct kernels_of {
     for (int64_t at = 0; at < bytes; at += width) deliver(target + at, simd::read<vector>(source + at), true);
   }
 };
-
-// An arithmetic's kernels, so that the code around them is compiled once for all types.
-struct kernel_set {
-  using tile_kernel = void (*)(const tile_job&);
-  using dot_kernel = void (*)(const dot_job&);
-
-  int factor_bytes;
-  int step_bytes;  // also those of a sum
-  int lanes;
-  int planes;
-  int tile_rows;
-  bool rounds;                      // whether the order of a sum can change it
-  tile_kernel tiles[tile_vectors];  // by the panel's vectors, less one
-  tile_kernel single_row;           // on all panels, of which the last may be narrow
-  tile_kernel contiguous_tiles;     // on whole panels
-  tile_kernel short_tiles;          // the same with two rows fewer
-  dot_kernel single_row_dots;
-  dot_kernel dots;
-  void (*add)(char* target, const char* source, int64_t bytes);
-  const kernel_set* for_small_bytes;  // faster where no right byte exceeds largest_small_byte; or null
-
-  constexpr bool multiplies_bytes() const { return factor_bytes == 1; }
-  constexpr int64_t panel_columns() const { return int64_t{tile_vectors} * lanes; }
-};
-
-template <class Arithmetic, bool WithDots = true>
-constexpr kernel_set make_kernel_set(const kernel_set* for_small_bytes = nullptr) {
-  using all = kernels_of<Arithmetic>;
-  constexpr int rows = Arithmetic::tile_rows, step_bytes = sizeof(typename Arithmetic::sum);
-  kernel_set set{};
-  set.factor_bytes = step_bytes / Arithmetic::group;
-  set.step_bytes = step_bytes;
-  set.lanes = Arithmetic::lanes;
-  set.planes = Arithmetic::planes;
-  set.tile_rows = rows;
-  set.rounds = std::is_floating_point_v<typename Arithmetic::sum>;
-  [&]<int... Less>(std::integer_sequence<int, Less...>) {
-    ((set.tiles[Less] = all::template tiles<(Less == 0 ? most_tile_rows : rows), Less + 1>), ...);
-  }(std::make_integer_sequence<int, tile_vectors - 1>{});
-  set.tiles[tile_vectors - 1] =
-      all::template tiles<rows, tile_vectors, (Arithmetic::group > 1 && Arithmetic::planes == 1)>;
-  set.single_row = all::single_row_of_panels;
-  // With two planes, a step is long enough as it is.
-  set.contiguous_tiles = all::template tiles < rows, tile_vectors, Arithmetic::planes == 1 > ;
-  set.short_tiles = all::template tiles < rows - 2, tile_vectors, Arithmetic::planes == 1 > ;
-  if constexpr (WithDots) {
-    set.single_row_dots = all::template dots<1, most_dot_columns>;
-    set.dots = all::template dots < dot_rows, Arithmetic::planes == 1 ? 4 : 2 > ;
-    set.add = all::add;
-  }
-  set.for_small_bytes = for_small_bytes;
-  return set;
-}
-
-template <class Arithmetic>
-inline constexpr kernel_set small_byte_kernels = make_kernel_set<Arithmetic, false>();
-
-template <class Arithmetic>
-inline constexpr kernel_set kernels_for = [] {
-  if constexpr (Arithmetic::planes > 1 && small_byte_arithmetic::planes == 1) {
-    return make_kernel_set<Arithmetic>(&small_byte_kernels<small_byte_arithmetic>);
-  } else {
-    return make_kernel_set<Arithmetic>();
-  }
-}();
 
 }  // namespace lamina::detail::inline LAMINA_ISA::cpu::contraction

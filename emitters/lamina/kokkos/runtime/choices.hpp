@@ -4,7 +4,6 @@
 #include <cstddef>
 #include <cstdint>
 
-#include <lamina/call/forms.hpp>
 #include <lamina/kokkos/runtime/compiled_plan.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu {
@@ -34,6 +33,7 @@ class call_choices {
   // Scratch memory holds the temporaries, and then what the neediest contraction takes.
   std::int64_t temporary_bytes() const { return sizes_.scratch_bytes; }
   std::int64_t contraction_bytes() const { return contraction_bytes_; }
+  std::int64_t room_bytes() const { return room_bytes_; }
   bool fits_stack() const { return fits_stack_; }
   // What a caller has to provide, at any alignment.
   std::int64_t scratch_bytes() const {
@@ -41,7 +41,7 @@ class call_choices {
   }
 
   call context_of(int position, std::byte* temporaries) const {
-    std::int64_t room = tuning::stack_room_bytes;
+    std::int64_t room = room_bytes_;
     // Whether small temporaries are on the stack depends on the threads, so they always count as if they
     // were.
     if (temporary_bytes() <= tuning::stack_scratch_bytes) room -= temporary_bytes();
@@ -84,10 +84,9 @@ class call_choices {
     contraction_bytes_ = 0;
     for (int position = 0; position < stage_count(); ++position) {
       const stage& step = steps.stages[position];
-      pattern& chosen = forms_[position] = form_for(step, sizes_, tuning::small_products);
-      if (chosen != step.kind && contraction::has_packed_factor(step, context)) chosen = step.kind;
-      if (chosen != pattern::contraction || !has_points(position)) continue;
       const auto& product = layer_->stages[position].product;
+      forms_[position] = product.choose_form == nullptr ? step.kind : product.choose_form(step, context);
+      if (forms_[position] != pattern::contraction || !has_points(position)) continue;
       const scratch_need need = product.scratch(*product.recipe, context, workers_);
       contraction_bytes_ = greatest(contraction_bytes_, need.bytes);
       counted_bytes = greatest(counted_bytes, need.bytes - need.uncounted);
@@ -98,6 +97,8 @@ class call_choices {
   const compiled_plan* layer_;
   const arguments& values_;
   int workers_;
+  // Read once, since files that are optimised differently disagree on it, and may share this class's code.
+  std::int64_t room_bytes_ = tuning::stack_room_bytes;
   binding sizes_;
   std::byte* scheduled_ = nullptr;
   const char* why_as_written_ = nullptr;

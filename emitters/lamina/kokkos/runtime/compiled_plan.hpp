@@ -5,6 +5,8 @@
 #include <utility>
 
 #include <lamina/call/bind.hpp>
+#include <lamina/call/forms.hpp>
+#include <lamina/kokkos/patterns/contraction.hpp>
 #include <lamina/kokkos/patterns/row.hpp>
 #include <lamina/kokkos/patterns/table_map.hpp>
 #include <lamina/kokkos/runtime/packing.hpp>
@@ -28,6 +30,11 @@ struct padding_variants {
   }
 };
 
+inline pattern form_of_contraction(const stage& step, const call& context) {
+  const pattern by_size = form_for(step, context.sizes, tuning::small_products);
+  return by_size != step.kind && contraction::has_packed_factor(step, context) ? step.kind : by_size;
+}
+
 // A form that the stage cannot take is all null. Each names the function that runs it, so that a file
 // compiles only the patterns that its layers have.
 struct compiled_stage {
@@ -42,8 +49,9 @@ struct compiled_stage {
   } row;
   struct {
     const contraction::recipe* recipe;
+    decltype(&form_of_contraction) choose_form;
     decltype(&contraction::scratch_for) scratch;
-    decltype(&contraction::run) run;
+    decltype(&contraction::run<false>) run;
     std::size_t schedule_bytes;
   } product;
 };
@@ -80,8 +88,9 @@ constexpr compiled_stage compile_stage() {
   }
   if constexpr (step.can_run_as(pattern::contraction)) {
     constexpr const contraction::recipe& recipe = contraction::recipe_of<Plan, Stage>;
-    made.product = {&recipe, &contraction::scratch_for, &contraction::run,
-                    contraction::scheduled_problem::bytes_for(recipe)};
+    made.product = {&recipe, &form_of_contraction, &contraction::scratch_for,
+                    &contraction::run < step.contraction.fold != none >,
+                    contraction::schedule::bytes_for(recipe)};
   }
   return made;
 }

@@ -59,7 +59,8 @@ inline void run_stages(const call_choices& chosen, const launcher& threads, cons
 [[gnu::noinline]] inline void run_chosen(const call_choices& chosen, const launcher& threads,
                                          std::span<std::byte> scratch) {
   if (!chosen.fits_stack()) return run_in_scratch(chosen, threads, scratch);
-  run_stages(chosen, threads, {LAMINA_ON_STACK(std::byte, chosen.temporary_bytes())});
+  const std::int64_t bytes = chosen.temporary_bytes();
+  run_stages(chosen, threads, {bytes == 0 ? nullptr : LAMINA_ON_STACK(std::byte, bytes)});
 }
 
 [[gnu::noinline]] inline void execute(const compiled_plan& layer, const arguments& values,

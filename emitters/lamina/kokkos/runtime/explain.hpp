@@ -1,6 +1,7 @@
 // Says how a call would run, and what in it is slow. It asks the code that makes those choices for a run.
 #pragma once
 
+#include <new>
 #include <string>
 
 #include <lamina/call/explain_call.hpp>
@@ -67,7 +68,9 @@ class stage_explainer {
   [[gnu::cold, gnu::noinline]] std::string explain_contraction() {
     const contraction::recipe& made = *forms_.product.recipe;
     std::byte* const room = LAMINA_ON_STACK(std::byte, forms_.product.schedule_bytes);
-    const auto& [whole, order] = *new (room) contraction::scheduled_problem(made, context_, threads_.workers);
+    const auto& order = *new (room) contraction::schedule(made, context_, threads_.workers);
+    const contraction::problem& whole = order.whole;
+    const contraction::product_form& form = order.form;
     if (form_for(step_, context_.sizes, tuning::small_products) != pattern::contraction) {
       account_.advise(
           "A packed factor makes this stage run as a contraction, though its products are so small that "
@@ -76,13 +79,13 @@ class stage_explainer {
     for (int product = 0; product < whole.product_count && whole.depth_size != 0; ++product) {
       for (int side = 0; side < 2; ++side) {
         advise_on_factor(product, side, whole.products[product].sides[side],
-                         side == order.right_side && !order.uses_dots);
+                         side == form.right_side && !form.uses_dots);
       }
     }
     account_.advise_on_access(made.output, contraction::innermost(whole.lines[whole.output_side]).index);
-    if (order.uses_dots) return "dots";
-    const bool is_packed = whole.products[0].sides[order.right_side].packed != nullptr;
-    return std::string(whole.line_count[order.left_side()] == 1 ? "one row" : "tiles") +
+    if (form.uses_dots) return "dots";
+    const bool is_packed = form.right(0).packed != nullptr;
+    return std::string(form.row_count() == 1 ? "one row" : "tiles") +
            (is_packed ? ", on packed panels" : ", on panels made for the call");
   }
 

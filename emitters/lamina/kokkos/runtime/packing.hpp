@@ -1,7 +1,7 @@
 // Makes a constant factor's panels in advance.
 #pragma once
 
-#include <lamina/kokkos/patterns/contraction/stage.hpp>
+#include <lamina/kokkos/patterns/contraction/binding.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu::contraction {
 
@@ -50,6 +50,9 @@ constexpr std::uint64_t panel_format(const plan& whole, const packing_site& site
       !includes(place.indices, spanned) || !is_only_reader(whole, site, load)) {
     return 0;
   }
+  const int tile_vectors = multiplies_bytes(code, step.contraction.products[site.product])
+                               ? byte_descriptor::tile_vectors
+                               : lane_descriptor<float>::tile_vectors;
   std::uint64_t format =
       hash_mix(static_cast<std::uint64_t>(read.storage), simd::register_bytes * 8 + tile_vectors);
   const index_order orders[] = {line_order(whole, step, site.side), depth_order(whole, step),

@@ -22,7 +22,7 @@ class prepared_call {
         chosen_(layer, arguments_.current(), workers_, choices_room_.data()),
         script_state_(demands_of(chosen_, threads).workers == 1 ? script_state::wanted
                                                                 : script_state::impossible),
-        worker_bytes_(script_state_ == script_state::wanted ? tuning::stack_room_bytes + 4 * scratch_alignment
+        worker_bytes_(script_state_ == script_state::wanted ? chosen_.room_bytes() + 4 * scratch_alignment
                                                             : 0),
         script_bytes_(script_state_ == script_state::wanted ? tuning::most_script_bytes : 0),
         scratch_bytes_(greatest(scratch_bytes_for(chosen_, threads), scratch_bytes_alone())),

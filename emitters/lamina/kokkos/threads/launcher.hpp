@@ -83,8 +83,11 @@ struct launcher {
   launcher for_cycles(double cycles) const {
     using tuning::cycles_per_worker;
     launcher fewer = *this;
-    if (cycles < cycles_per_worker * workers)
-      fewer.workers = static_cast<int>(greatest(1, static_cast<std::int64_t>(cycles / cycles_per_worker)));
+    if (cycles < 2 * cycles_per_worker) {
+      fewer.workers = 1;
+    } else if (cycles < cycles_per_worker * workers) {
+      fewer.workers = static_cast<int>(cycles / cycles_per_worker);
+    }
     return fewer;
   }
 

@@ -13,7 +13,7 @@ inline loop_nest loops_of_map(const stage& step, const call& context) {
 }
 
 // Moves the loop along which an input is contiguous next to the innermost, so that tiles can be transposed.
-inline void pair_for_transposing(loop_nest& nest, const stage& step, const binding& sizes) {
+[[gnu::cold]] inline void pair_for_transposing(loop_nest& nest, const stage& step, const binding& sizes) {
   for (const int each : step.accesses) {
     const std::int64_t* const strides = sizes.accesses[each].strides;
     for (int place = 0; place < nest.size() - 2; ++place) {
@@ -58,7 +58,7 @@ class map_geometry {
       : room(context.room_bytes, task.needs, false) {
     loop_nest nest = loops_of_map(step, context);
     if (task.work->nested == 0) {
-      pair_for_transposing(nest, step, context.sizes);
+      if (nest.size() > 2) pair_for_transposing(nest, step, context.sizes);
     } else if (const int level = level_of_lanes(nest); level != nest.size() - 1) {
       cut_across_reductions(nest, level);
       return;

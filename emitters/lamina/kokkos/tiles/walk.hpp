@@ -43,6 +43,13 @@ inline int64_t offset_of(const loop_nest& nest, const point& position, const int
   return offset;
 }
 
+// A range along a nest of at most one loop is a single run. Returns it, and moves `position` to its start.
+inline loop only_run(const loop_nest& nest, interval range, point& position) {
+  if (nest.empty()) return single_step;
+  position.at[nest[0].index] = range.begin;
+  return {nest[0].index, range.count};
+}
+
 // Goes through a range in runs along the innermost loop, and keeps `position` at the start of each.
 class run_walker {
  public:
@@ -79,6 +86,12 @@ class run_walker {
 template <class Offset>
 [[gnu::noinline]] void list_offsets(const loop_nest& nest, interval range, const int64_t* strides,
                                     int64_t element_bytes, Offset* offsets) {
+  if (nest.size() <= 1) {
+    const int64_t step = stride_along(strides, innermost(nest)) * element_bytes;
+    for (int64_t each = 0; each < range.count; ++each)
+      offsets[each] = static_cast<Offset>((range.begin + each) * step);
+    return;
+  }
   point position;
   for (run_walker walker(nest, range, position); walker.more(); walker.next()) {
     const int64_t step = stride_along(strides, walker.run()) * element_bytes;

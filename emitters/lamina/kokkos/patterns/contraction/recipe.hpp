@@ -5,6 +5,7 @@
 #include <lamina/kokkos/evaluator/reducer.hpp>
 #include <lamina/kokkos/tiles/products/blocked.hpp>
 #include <lamina/kokkos/tiles/products/window.hpp>
+#include <lamina/kokkos/tiles/products/zero_points.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu::contraction {
 
@@ -92,6 +93,7 @@ struct factor_recipe {
 
 struct product_recipe {
   const kernel_set* kernels;
+  const byte_operations* bytes;
   factor_recipe sides[2];
 };
 
@@ -111,11 +113,11 @@ constexpr const kernel_set* kernels_of_product() {
   constexpr product pair = Plan.stages[Stage].contraction.products[Product];
   constexpr type sum = Plan.code.nodes[pair.sum].result;
   if constexpr (multiplies_bytes(Plan.code, pair)) {
-    return &kernels_for<byte_arithmetic>;
+    return &kernels_for<byte_descriptor>;
   } else if constexpr (is_float(sum)) {
-    return &kernels_for<lane_arithmetic<cpp_type<sum>>>;
+    return &kernels_for<lane_descriptor<cpp_type<sum>>>;
   } else {
-    return &kernels_for<lane_arithmetic<std::conditional_t<sum == type::i64, std::uint64_t, std::uint32_t>>>;
+    return &kernels_for<lane_descriptor<std::conditional_t<sum == type::i64, std::uint64_t, std::uint32_t>>>;
   }
 }
 
@@ -217,6 +219,7 @@ inline constexpr recipe recipe_of = []<int... Product>(std::integer_sequence<int
   for (int side = 0; side < 2; ++side) made.lines[side] = line_order(Plan, step, side);
   (made.products.push_back(
        {kernels_of_product<Plan, Stage, Product>(),
+        multiplies_bytes(Plan.code, step.contraction.products[Product]) ? &with_zero_points : nullptr,
         {make_factor_recipe<Plan, Stage, Product, 0>(), make_factor_recipe<Plan, Stage, Product, 1>()}}),
    ...);
   made.epilogue_reads = epilogue_footprint(Plan, step);

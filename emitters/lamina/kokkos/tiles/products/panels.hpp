@@ -2,7 +2,7 @@
 #pragma once
 
 #include <lamina/kokkos/simd/transpose.hpp>
-#include <lamina/kokkos/tiles/products/bytes.hpp>
+#include <lamina/kokkos/tiles/products/source.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu::contraction {
 
@@ -12,11 +12,10 @@ inline int64_t pass_depth(int64_t depth, int64_t longest) {
   return depth <= longest ? depth : rounded_up(divide_up(depth, divide_up(depth, longest)), 16);
 }
 
-inline constexpr int64_t longest_panel_row_bytes = 4096;
-
 inline int64_t panel_pass_depth(const kernel_set& kernels, int64_t depth) {
-  return pass_depth(depth, kernels.multiplies_bytes() ? longest_panel_row_bytes / 2
-                                                      : longest_panel_row_bytes / kernels.factor_bytes);
+  return pass_depth(depth, kernels.multiplies_bytes()
+                               ? tuning::longest_panel_row_bytes / 2
+                               : tuning::longest_panel_row_bytes / kernels.factor_bytes);
 }
 
 inline int64_t steps_of(const kernel_set& kernels, int64_t depth) {
@@ -109,9 +108,11 @@ inline void write_panel_vector(const kernel_set& kernels, const source& from, in
 }
 
 // Copies whole panels of contiguous lines, a step of all of them at a time, as they lie in memory.
-[[gnu::noinline]] inline void copy_across_panels(const source& from, int64_t first_line, int64_t panels,
-                                                 interval depth, char* target) {
-  constexpr int64_t row_bytes = int64_t{tile_vectors} * simd::register_bytes, steps_ahead = 8;
+[[gnu::noinline]] inline void copy_across_panels(const kernel_set& kernels, const source& from,
+                                                 int64_t first_line, int64_t panels, interval depth,
+                                                 char* target) {
+  constexpr int64_t steps_ahead = 8;
+  const int64_t row_bytes = kernels.panel_row_bytes();
   const int64_t step_bytes = stride_along(from.strides, innermost(from.factor.depth)) * from.element_bytes;
   for (int64_t step = 0; step < depth.count; ++step) {
     const char* row = from.data + (first_line * from.element_bytes + (depth.begin + step) * step_bytes);
@@ -119,8 +120,10 @@ inline void write_panel_vector(const kernel_set& kernels, const source& from, in
       __builtin_prefetch(pointer_to(address_of(row) + steps_ahead * step_bytes));
       char* to = target + (panel * depth.count + step) * row_bytes;
 #pragma GCC unroll 4
-      for (int64_t at = 0; at < row_bytes; at += simd::register_bytes)
-        simd::write(to + at, simd::read<simd::bytes>(row + at));
+      for (int64_t at = 0; at < int64_t{most_tile_vectors} * simd::register_bytes;
+           at += simd::register_bytes) {
+        if (at < row_bytes) simd::write(to + at, simd::read<simd::bytes>(row + at));
+      }
     }
   }
 }
@@ -135,7 +138,7 @@ inline void write_panel_vector(const kernel_set& kernels, const source& from, in
   if (from.data != nullptr && !kernels.multiplies_bytes() && from.factor.depth.size() <= 1 &&
       is_contiguous(from.factor.lines, from.strides)) {
     const int64_t panels = lines.count / kernels.panel_columns();
-    copy_across_panels(from, lines.begin, panels, depth, target);
+    copy_across_panels(kernels, from, lines.begin, panels, depth, target);
     first = panels * kernels.panel_columns();
   }
   for (; first < lines.count; first += kernels.panel_columns()) {
@@ -153,7 +156,7 @@ inline void write_panel_vector(const kernel_set& kernels, const source& from, in
     }
     if (kernels.multiplies_bytes()) {
       small_bytes &=
-          finish_byte_panel(panel, row_bytes, depth.count, byte_conversion(from.factor, true).flip);
+          kernels.finish_panel(panel, row_bytes, depth.count, byte_conversion(from.factor, true).flip);
     }
   }
   return small_bytes;

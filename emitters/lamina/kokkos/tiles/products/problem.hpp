@@ -7,10 +7,30 @@
 #include <cstdint>
 
 #include <lamina/analysis/host_values.hpp>
-#include <lamina/kokkos/microkernels/kernels.hpp>
-#include <lamina/kokkos/tiles/walk.hpp>
+#include <lamina/kokkos/microkernels/kernel_set.hpp>
+#include <lamina/kokkos/tiles/products/evaluation.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu::contraction {
+
+struct problem;
+struct factor_access;
+struct byte_operations;
+
+// The lines of a factor that one task reads, at every depth and fold step.
+struct factor_block {
+  const problem& whole;
+  const factor_access& factor;
+  const point& origin;
+  interval lines;
+};
+
+// Where a factor's elements are for one task: its own memory, a copy of its window, or nowhere.
+struct location {
+  const char* data;
+  int64_t offset;  // of position 0, in elements
+  const int64_t* strides;
+  int64_t window_strides[max_indices];
+};
 
 // A padded load whose subscripts are affine.
 struct window {
@@ -24,6 +44,10 @@ struct window {
   int rank;
   axis axes[max_rank];
   char fill[8];
+  // Only a file with a padded factor compiles these. The first counts the elements that a block covers. The
+  // second copies them, border included, and points `found` at the copy, unless they are more than `room`.
+  int64_t (*size_of)(const factor_block&);
+  void (*copy)(const factor_block&, int element_bytes, char* target, int64_t room, location& found);
 };
 
 // The panels of a factor: for each of its slices, for each pass over the depth, for all lines.
@@ -42,6 +66,7 @@ struct factor_access {
   const char* data;                    // where it is a plain load: the element at position 0; otherwise null
   const int64_t* strides;              // by index; of an expression, those of its main load, as a hint
   int64_t block_strides[max_indices];  // what `strides` points to for a blocked layout
+  int tensor;                          // the argument that `data` or `packed` is of, or none
   const packed_panels* packed;
   bool is_constant;  // whether it was packed, even if only as a copy
   const window* padded;
@@ -54,6 +79,7 @@ struct factor_access {
 
 struct factor_pair {
   const kernel_set* kernels;
+  const byte_operations* bytes;  // null unless the kernels multiply bytes
   factor_access sides[2];
 };
 
@@ -82,33 +108,11 @@ struct problem {
   int output_side;   // the one along which the output is closest to contiguous
 
   int product_count;
+  bool has_windows;  // whether any factor is read through one
+  bool has_bytes;    // whether any product multiplies them
   factor_pair* products;
   folding folded;
   const routine* epilogue;  // is given the sums, or else the folded value
 };
-
-// A range along a loop nest.
-struct stretch {
-  const loop_nest& nest;
-  interval range;
-};
-
-// Runs a routine over lanes x lines, one box at a time. `bytes` has the size of each buffer's elements.
-[[gnu::noinline]] inline void evaluate_block(sweeper& evaluator, const routine& work, point position,
-                                             stretch lanes, stretch lines, const buffer* buffers,
-                                             const int* bytes, int buffer_count) {
-  for (run_walker line(lines.nest, lines.range, position); line.more(); line.next()) {
-    for (run_walker lane(lanes.nest, lanes.range, position); lane.more(); lane.next()) {
-      buffer parts[max_products + 1];
-      for (int each = 0; each < buffer_count; ++each) {
-        buffer& part = parts[each] = buffers[each];
-        const int64_t skipped = lane.done() * part.lane_stride + line.done() * part.depth_stride;
-        part.data = static_cast<const char*>(part.data) + skipped * bytes[each];
-        part.padded = part.padded && lane.run().extent == lanes.range.count;
-      }
-      evaluator.sweep(work, {position.at, lane.run(), line.run()}, parts);
-    }
-  }
-}
 
 }  // namespace lamina::detail::inline LAMINA_ISA::cpu::contraction

@@ -12,6 +12,19 @@ inline bool runs_along_lines(const factor_access& factor, const int64_t* strides
   return stride_along(strides, line) == 1 && stride_along(strides, depth) != 1;
 }
 
+// How a factor's bytes become those that the kernels take, which have one signedness on each side. A factor
+// of the other has its top bit inverted, which moves it by 128, and its offset moves with it.
+struct byte_conversion {
+  std::uint32_t flip;
+  std::uint32_t shift;  // what the flip adds to each
+  bool has_offsets;
+
+  byte_conversion(const factor_access& factor, bool to_signed)
+      : flip(factor.is_signed == to_signed ? 0 : top_bits),
+        shift(flip == 0 ? 0 : (to_signed ? -128U : 128U)),
+        has_offsets(flip != 0 || factor.offsets != nullptr) {}
+};
+
 // One slice of a factor.
 struct source {
   sweeper& evaluator;

@@ -7,36 +7,6 @@
 
 namespace lamina::detail::inline LAMINA_ISA::cpu::contraction {
 
-// Precondition: binding has checked the access, whose fill is uniform.
-[[gnu::noinline]] inline void describe_window(const call& context, int access_id, window& described) {
-  const access& read = context.code.accesses[access_id];
-  const tensor_argument& tensor = context.values.tensors[read.tensor];
-  host_values host(context.code, context.values, context.sizes,
-                   LAMINA_ON_STACK(host_values::entry, context.code.nodes.size()));
-  host.evaluate_uniform_nodes();
-  described.tensor = address_of(tensor.data);
-  described.indices = read.indices;
-  described.rank = read.rank;
-  for (int axis = 0; axis < read.rank; ++axis) {
-    window::axis& along = described.axes[axis];
-    along.extent = tensor.extents[axis];
-    along.stride = along.extent > 1 ? tensor.strides[axis] : 0;
-    host.find_affine_form(read.axes[axis].value, along.subscript);
-    for (const int index : members{read.indices}) {
-      if (context.sizes.extents[index] <= 1) along.subscript.coefficients[index] = 0;
-    }
-  }
-  const number fill = host.value(read.fill);
-  switch (context.code.tensors[read.tensor].element) {
-    case type::f32: return simd::write(described.fill, static_cast<float>(fill.real));
-    case type::f64: return simd::write(described.fill, fill.real);
-    case type::i64: return simd::write(described.fill, fill.integer);
-    case type::i32:
-    case type::u32: return simd::write(described.fill, static_cast<std::uint32_t>(fill.integer));
-    default: return simd::write(described.fill, static_cast<std::uint8_t>(fill.integer));
-  }
-}
-
 // The least and greatest position along each index.
 struct index_box {
   point first;
@@ -62,17 +32,16 @@ class window_region {
   // Sizes are capped here, which is beyond any buffer and keeps their products from overflowing.
   static constexpr int64_t too_large = int64_t{1} << 30;
 
-  [[gnu::noinline]] window_region(const window& source, const problem& whole, const factor_access& factor,
-                                  const point& origin, interval lines)
-      : source_(source) {
+  [[gnu::noinline]] explicit window_region(const factor_block& block) : source_(*block.factor.padded) {
+    const auto& [whole, factor, origin, lines] = block;
     index_box box{origin, origin};
     box.cover(factor.lines, lines);
     box.cover(factor.depth, {0, whole.depth_size});
     box.cover(whole.fold, {0, whole.fold_size});
-    for (int axis = source.rank - 1; axis >= 0; --axis) {
-      int64_t low = source.axes[axis].subscript.constant, high = low;
-      for (const int index : members{source.indices}) {
-        const int64_t coefficient = source.axes[axis].subscript.coefficients[index];
+    for (int axis = source_.rank - 1; axis >= 0; --axis) {
+      int64_t low = source_.axes[axis].subscript.constant, high = low;
+      for (const int index : members{source_.indices}) {
+        const int64_t coefficient = source_.axes[axis].subscript.coefficients[index];
         low += coefficient * (coefficient < 0 ? box.last : box.first).at[index];
         high += coefficient * (coefficient < 0 ? box.first : box.last).at[index];
       }
@@ -130,5 +99,46 @@ class window_region {
   int64_t strides_[max_rank];
   int64_t size_ = 1;
 };
+
+inline void copy_window(const factor_block& block, int element_bytes, char* target, int64_t room,
+                        location& found) {
+  const window_region region(block);
+  if (region.size() > room) return;
+  found.offset = region.copy_to(target, element_bytes, found.window_strides);
+  found.data = target;
+  found.strides = found.window_strides;
+}
+
+// Precondition: binding has checked the access, whose fill is uniform.
+[[gnu::noinline]] inline void describe_window(const call& context, int access_id, window& described) {
+  const access& read = context.code.accesses[access_id];
+  const tensor_argument& tensor = context.values.tensors[read.tensor];
+  host_values host(context.code, context.values, context.sizes,
+                   LAMINA_ON_STACK(host_values::entry, context.code.nodes.size()));
+  host.evaluate_uniform_nodes();
+  described.tensor = address_of(tensor.data);
+  described.size_of = [](const factor_block& block) { return window_region(block).size(); };
+  described.copy = &copy_window;
+  described.indices = read.indices;
+  described.rank = read.rank;
+  for (int axis = 0; axis < read.rank; ++axis) {
+    window::axis& along = described.axes[axis];
+    along.extent = tensor.extents[axis];
+    along.stride = along.extent > 1 ? tensor.strides[axis] : 0;
+    host.find_affine_form(read.axes[axis].value, along.subscript);
+    for (const int index : members{read.indices}) {
+      if (context.sizes.extents[index] <= 1) along.subscript.coefficients[index] = 0;
+    }
+  }
+  const number fill = host.value(read.fill);
+  switch (context.code.tensors[read.tensor].element) {
+    case type::f32: return simd::write(described.fill, static_cast<float>(fill.real));
+    case type::f64: return simd::write(described.fill, fill.real);
+    case type::i64: return simd::write(described.fill, fill.integer);
+    case type::i32:
+    case type::u32: return simd::write(described.fill, static_cast<std::uint32_t>(fill.integer));
+    default: return simd::write(described.fill, static_cast<std::uint8_t>(fill.integer));
+  }
+}
 
 }  // namespace lamina::detail::inline LAMINA_ISA::cpu::contraction

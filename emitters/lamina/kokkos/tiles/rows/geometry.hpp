@@ -37,15 +37,18 @@ class row_geometry {
   [[gnu::noinline]] row_geometry(const row_routines& parts, const stage& step, const call& context,
                                  const launcher& team) {
     const row_loops loops(step, context);
-    const slot_sizes slots(parts);
+    const slot_sizes& slots = parts.sizes;
     along = loops.lanes_follow_row();
     tile_size size = along ? size_along_rows(loops, slots, context.room_bytes)
                            : size_across_rows(loops, slots, parts, context.room_bytes);
     cut_blocks(loops, size);
-    lay_out_slots(parts, size);
+    const std::int64_t most_rows = size.width * size.runs;
+    value_bytes = static_cast<int>(whole_vectors(most_rows) * slots.values);
+    state_bytes = static_cast<int>(states_for(most_rows) * slots.states);
+    kept_bytes = static_cast<int>(kept_points(size) * slots.kept);
     divide_room(context.room_bytes, parts.needs);
     size.width = width_for(team.workers, loops, size);
-    lay_out_kept(parts, size);
+    lay_out_slots(parts, most_rows, size);
     tiles.cut(loops.outer, size.width, size.runs);
     prefetches = along || (loops.row_is_nearer && size.runs == 1);
     choose_stores(step, context, loops.inner, team);
@@ -81,30 +84,34 @@ class row_geometry {
     pieces = blocks.count() <= blocks_in_piece ? 1 : divide_up(blocks.count(), blocks_in_piece);
   }
 
-  void lay_out_slots(const row_routines& parts, const tile_size& size) {
-    const std::int64_t rows = size.width * size.runs;
-    value_bytes = state_bytes = 0;
-    for (int slot = 0; slot < parts.slot_count; ++slot) {
-      if (parts.slots[slot].kind == slot_kind::row_value) {
-        offsets[slot] = value_bytes;
-        value_bytes += static_cast<int>(whole_vectors(rows)) * parts.slots[slot].size;
-      } else if (parts.slots[slot].kind == slot_kind::state) {
-        offsets[slot] = state_bytes;
-        state_bytes += static_cast<int>(states_for(rows)) * parts.states[slot]->state_bytes;
-      }
-    }
-    lay_out_kept(parts, size);
+  std::int64_t pitch_for(const tile_size& size) const {
+    return whole_vectors(along ? size.length : size.width * size.runs);
+  }
+  std::int64_t kept_points(const tile_size& size) const {
+    return pitch_for(size) * (along ? size.width : size.length);
   }
 
-  void lay_out_kept(const row_routines& parts, const tile_size& size) {
-    pitch = whole_vectors(along ? size.length : size.width * size.runs);
-    const std::int64_t points = pitch * (along ? size.width : size.length);
-    kept_bytes = 0;
+  // Row values and states have room for the most rows that a tile has at any number of threads.
+  void lay_out_slots(const row_routines& parts, std::int64_t most_rows, const tile_size& size) {
+    const auto rows = static_cast<int>(whole_vectors(most_rows)),
+               states = static_cast<int>(states_for(most_rows));
+    const auto points = static_cast<int>(kept_points(size));
+    int next_value = 0, next_state = 0, next_kept = 0;
     for (int slot = 0; slot < parts.slot_count; ++slot) {
-      if (parts.slots[slot].kind != slot_kind::kept) continue;
-      offsets[slot] = kept_bytes;
-      kept_bytes += static_cast<int>(points) * parts.slots[slot].size;
+      const row_slot& each = parts.slots[slot];
+      const auto take = [&](int& next, int bytes) {
+        offsets[slot] = next;
+        next += bytes;
+      };
+      if (each.kind == slot_kind::row_value)
+        take(next_value, rows * each.size);
+      else if (each.kind == slot_kind::kept)
+        take(next_kept, points * each.size);
+      else
+        take(next_state, states * parts.states[slot]->state_bytes);
     }
+    pitch = pitch_for(size);
+    kept_bytes = next_kept;
   }
 
   // Whole rows are kept if they fit, and otherwise one block. A later piece has a second set of states.

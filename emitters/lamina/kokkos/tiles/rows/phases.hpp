@@ -4,6 +4,7 @@
 // know about each row. An odd one is a pass along the rows. The last two also make the stores.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <utility>
 
@@ -171,14 +172,23 @@ inline constexpr state_arrays state_arrays_of{
       }
     }};
 
+// The bytes that a stage's slots take.
+struct slot_sizes {
+  std::int64_t kept = 0;    // for each element
+  std::int64_t values = 0;  // for each row
+  std::int64_t states = 0;  // for each vector
+};
+
 // A row stage's compiled parts.
 struct row_routines {
   int passes;
   int slot_count;
   const row_slot* slots;
+  const int* slot_counts;             // by pass: how many of the first it and those before it use
   const state_arrays* const* states;  // by slot; null but for states
   const routine* const* phases;       // null where there is nothing to do
   room_needs needs;                   // of all phases
+  slot_sizes sizes;
 };
 
 template <const plan& Plan, int Stage, bool Unpadded, int Slot>
@@ -219,14 +229,28 @@ struct compiled_row<Plan, Stage, Unpadded, std::integer_sequence<int, Slot...>,
                     std::integer_sequence<int, Position...>> {
   static constexpr row_slot slots[] = {pass_of<Plan, Stage, Unpadded>.slots[Slot]..., {}};
   static constexpr const state_arrays* states[] = {states_in_slot<Plan, Stage, Unpadded, Slot>()..., nullptr};
+  static constexpr auto slot_counts = [] {
+    fixed_vector<int, sizeof...(Position) / 2> counts{};
+    ((counts[Position / 2] = pass_of<Plan, Stage, Unpadded, Position / 2>.slots.size()), ...);
+    return counts;
+  }();
   static constexpr const routine* phases[] = {routine_at<Plan, Stage, Unpadded, Position>()...};
   static constexpr room_needs needs = [] {
     room_needs all;
     ((all = all.with(needs_at<Plan, Stage, Unpadded, Position>())), ...);
     return all;
   }();
+  static constexpr slot_sizes sizes = [] {
+    slot_sizes all;
+    for (std::size_t slot = 0; slot != sizeof...(Slot); ++slot) {
+      if (slots[slot].kind == slot_kind::kept) all.kept += slots[slot].size;
+      if (slots[slot].kind == slot_kind::row_value) all.values += slots[slot].size;
+      if (slots[slot].kind == slot_kind::state) all.states += states[slot]->state_bytes;
+    }
+    return all;
+  }();
   static constexpr row_routines value{
-      Plan.stages[Stage].row.passes, sizeof...(Slot), slots, states, phases, needs};
+      Plan.stages[Stage].row.passes, sizeof...(Slot), slots, slot_counts.items, states, phases, needs, sizes};
 };
 
 }  // namespace lamina::detail::inline LAMINA_ISA::cpu

@@ -13,7 +13,8 @@ namespace lamina::detail::inline LAMINA_ISA::cpu {
 struct row_worker {
   // `memory` has the geometry's worker_bytes.
   row_worker(const call& context, const row_geometry& cuts, std::byte* memory)
-      : evaluator(context, cuts.room, memory + cuts.kept_room, cuts.streams), kept(memory) {}
+      : evaluator(context, cuts.room, memory + cuts.kept_room, cuts.streams ? &past_the_caches : nullptr),
+        kept(memory) {}
 
   sweeper evaluator;
   std::byte* kept;
@@ -72,13 +73,14 @@ class row_tile {
  private:
   recorder& calls() { return worker_.evaluator.calls(); }
 
+  int slots_up_to(int pass) const { return parts_.slot_counts[pass]; }
   std::int64_t state_count() const { return cuts_.states_for(rows_.inner.extent * rows_.next.extent); }
 
   [[gnu::noinline]] void run_per_row(int pass) {
     const routine* const task = parts_.phases[2 * pass];
     if (task == nullptr) return;
     auto* const buffers = LAMINA_ON_STACK(buffer, parts_.slot_count);
-    for (int slot = 0; slot < parts_.slot_count; ++slot) {
+    for (int slot = 0, count = slots_up_to(pass); slot < count; ++slot) {
       if (parts_.slots[slot].kind == slot_kind::row_value)
         buffers[slot] = {room_ + cuts_.offsets[slot], 1, 0, true};
     }
@@ -103,9 +105,9 @@ class row_tile {
                                 : shared != nullptr ? shared + piece * cuts_.state_bytes
                                                     : totals + cuts_.state_bytes;
       if (shared == nullptr) run_piece(worker_, pass, piece, states);
-      for (int slot = 0; slot < parts_.slot_count; ++slot) {
+      for (int slot = pass == 0 ? 0 : slots_up_to(pass - 1), end = slots_up_to(pass); slot < end; ++slot) {
         const state_arrays* const arrays = parts_.states[slot];
-        if (arrays == nullptr || parts_.slots[slot].pass != pass) continue;
+        if (arrays == nullptr) continue;
         std::byte* const total = totals + cuts_.offsets[slot];
         if (piece != 0) calls().invoke(arrays->merge, total, states + cuts_.offsets[slot], state_count());
         if (piece == cuts_.pieces - 1)
@@ -115,8 +117,9 @@ class row_tile {
   }
 
   // Without room to keep whole rows, the passes that make the kept values run again on each block.
+  bool recomputes() const { return kept_ == nullptr && cuts_.keeper == none; }
   bool runs_again(int earlier) const {
-    for (int slot = 0; slot < parts_.slot_count && kept_ == nullptr && cuts_.keeper == none; ++slot) {
+    for (int slot = 0; slot < parts_.slot_count && recomputes(); ++slot) {
       if (parts_.slots[slot].kind == slot_kind::kept && parts_.slots[slot].pass == earlier) return true;
     }
     return false;
@@ -134,11 +137,16 @@ class row_tile {
                                    std::byte* states) const {
     const bool along = cuts_.along;
     auto* const buffers = LAMINA_ON_STACK(buffer, parts_.slot_count);
-    for (int slot = 0; slot < parts_.slot_count; ++slot) {
+    const int count = slots_up_to(pass);
+    int first_kept = count, last_kept = none;
+    for (int slot = 0; slot < count; ++slot) {
       const row_slot& each = parts_.slots[slot];
       if (each.kind == slot_kind::row_value) {
         buffers[slot] = {room_ + cuts_.offsets[slot], along ? 0 : 1, along ? 1 : 0, true};
-      } else if (each.kind == slot_kind::state) {
+      } else if (each.kind == slot_kind::kept) {
+        first_kept = slot < first_kept ? slot : first_kept;
+        last_kept = slot;
+      } else {
         const int bytes = parts_.states[slot]->state_bytes;
         buffers[slot] = {states + cuts_.offsets[slot], along ? 0 : bytes / simd::lanes, along ? bytes : 0,
                          true};
@@ -153,7 +161,7 @@ class row_tile {
     for (std::int64_t block = piece * cuts_.blocks_in_piece; block < end; ++block) {
       const loop part = cuts_.blocks.locate(block, origin).inner;
       const std::byte* const kept = kept_ == nullptr ? worker.kept : kept_ + block * cuts_.kept_bytes;
-      for (int slot = 0; slot < parts_.slot_count; ++slot) {
+      for (int slot = first_kept; slot <= last_kept; ++slot) {
         if (parts_.slots[slot].kind != slot_kind::kept) continue;
         buffers[slot] = cuts_.keeper == none ? buffer{kept + cuts_.offsets[slot], 1, cuts_.pitch, true}
                                              : keeper_at(origin, parts_.slots[slot].size);
@@ -161,7 +169,7 @@ class row_tile {
       box points{origin, along ? part : rows_.inner, along ? rows_.inner : part, rows_.next, along};
       if (cuts_.prefetches) points.ahead = rows_.inner;
       if (cuts_.keeper != none) points.output_lead = tuning::keeper_lead;
-      for (int earlier = 0; earlier <= pass; ++earlier) {
+      for (int earlier = recomputes() ? 0 : pass; earlier <= pass; ++earlier) {
         points.may_repeat = earlier < parts_.passes || !cuts_.overwrites;
         if (earlier == pass || runs_again(earlier))
           worker.evaluator.sweep(*parts_.phases[2 * earlier + 1], points, buffers);

@@ -49,22 +49,6 @@ inline double cycles_for(const row_routines& parts, const binding& sizes) {
   return cycles;
 }
 
-// The bytes that a stage's slots take.
-struct slot_sizes {
-  std::int64_t kept = 0;    // for each element
-  std::int64_t values = 0;  // for each row
-  std::int64_t states = 0;  // for each vector
-
-  explicit slot_sizes(const row_routines& parts) {
-    for (int slot = 0; slot < parts.slot_count; ++slot) {
-      const row_slot& each = parts.slots[slot];
-      if (each.kind == slot_kind::kept) kept += each.size;
-      if (each.kind == slot_kind::row_value) values += each.size;
-      if (each.kind == slot_kind::state) states += parts.states[slot]->state_bytes;
-    }
-  }
-};
-
 struct tile_size {
   std::int64_t width;   // the rows along the innermost outer loop
   std::int64_t runs;    // how many such runs of rows are packed into the lanes

@@ -1,11 +1,7 @@
-// Runs a contraction stage of a plan.
+// Gives a contraction's recipe the sizes and memory of one call.
 #pragma once
 
-#include <cstddef>
-#include <new>
-
 #include <lamina/kokkos/patterns/contraction/recipe.hpp>
-#include <lamina/kokkos/patterns/contraction/task.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu::contraction {
 
@@ -35,6 +31,7 @@ namespace lamina::detail::inline LAMINA_ISA::cpu::contraction {
   bound.slices = read.slices;
   bound.data = nullptr;
   bound.strides = no_strides;
+  bound.tensor = none;
   bound.packed = nullptr;
   bound.is_constant = false;
   bound.padded = nullptr;
@@ -47,6 +44,7 @@ namespace lamina::detail::inline LAMINA_ISA::cpu::contraction {
     bound.strides = found.strides;
     if (context.code.tensors[place.tensor].use == role::input) {
       const tensor_argument& tensor = context.values.tensors[place.tensor];
+      bound.tensor = place.tensor;
       bound.packed = static_cast<const packed_panels*>(tensor.packed);
       bound.is_constant = tensor.allocation != nullptr;
     }
@@ -66,7 +64,6 @@ namespace lamina::detail::inline LAMINA_ISA::cpu::contraction {
   return depth;
 }
 
-// A recipe with the sizes and memory of one call.
 class bound_problem : public problem {
  public:
   // `room` is for the recipe's products, and then its windows.
@@ -87,55 +84,21 @@ class bound_problem : public problem {
     output_side = distances[0] < distances[1] ? 0 : 1;
     product_count = made.products.size();
     products = static_cast<factor_pair*>(room);
-    auto* windows = reinterpret_cast<window*>(products + product_count);
+    auto* const first_window = reinterpret_cast<window*>(products + product_count);
+    window* windows = first_window;
+    has_bytes = false;
     for (int product = 0; product < product_count; ++product) {
       products[product].kernels = made.products[product].kernels;
+      products[product].bytes = made.products[product].bytes;
+      has_bytes |= products[product].bytes != nullptr;
       for (int side = 0; side < 2; ++side) {
         depth_size = bind_factor(made, product, side, context, products[product].sides[side], windows);
       }
     }
+    has_windows = windows != first_window;
     folded = made.folded;
     epilogue = made.epilogue;
   }
 };
-
-// It is followed in memory by what its problem points to. Precondition: the stage has points.
-struct scheduled_problem {
-  scheduled_problem(const recipe& made, const call& context, int workers)
-      : whole(made, context, this + 1), order(whole, workers) {}
-
-  static constexpr std::size_t bytes_for(const recipe& made) {
-    return sizeof(scheduled_problem) + sizeof(factor_pair) * static_cast<std::size_t>(made.products.size()) +
-           sizeof(window) * static_cast<std::size_t>(made.window_count);
-  }
-
-  bound_problem whole;
-  schedule order;
-};
-
-[[gnu::noinline]] inline scratch_need scratch_for(const recipe& made, const call& context, int workers) {
-  std::byte* room = context.scheduled;
-  if (room == nullptr) room = LAMINA_ON_STACK(std::byte, scheduled_problem::bytes_for(made));
-  const schedule& order = (new (room) scheduled_problem(made, context, workers))->order;
-  return {order.workers * order.scratch.bytes, order.workers * order.scratch.fold_total_bytes, order.workers};
-}
-
-[[gnu::noinline]] inline void run(const recipe& made, const call& context, launcher threads,
-                                  std::byte* scratch) {
-  std::byte* scheduled = context.scheduled;
-  if (scheduled == nullptr) {
-    scheduled = LAMINA_ON_STACK(std::byte, scheduled_problem::bytes_for(made));
-    new (scheduled) scheduled_problem(made, context, threads.workers);
-  }
-  const scheduled_problem& job = *std::launder(reinterpret_cast<const scheduled_problem*>(scheduled));
-  const sweeper_room room(context.room_bytes, made.needs, false);
-  if (context.script != nullptr) context.script->abandon();
-  threads.workers = job.order.workers;
-  threads.share(job.order.tasks(), [&](task_queue::reader& tasks, int number) {
-    worker self{sweeper(context, room, LAMINA_ON_STACK(std::byte, room.bytes())),
-                reinterpret_cast<char*>(scratch) + number * job.order.scratch.bytes};
-    for (int64_t next = 0; tasks.next(next);) task::run(job.whole, job.order, next, self);
-  });
-}
 
 }  // namespace lamina::detail::inline LAMINA_ISA::cpu::contraction

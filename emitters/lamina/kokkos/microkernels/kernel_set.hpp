@@ -1,0 +1,88 @@
+// A descriptor as plain data, with its kernels, so that the code around them is compiled once for all types.
+#pragma once
+
+#include <type_traits>
+#include <utility>
+
+#include <lamina/kokkos/microkernels/instructions.hpp>
+#include <lamina/kokkos/microkernels/kernels.hpp>
+#include <lamina/kokkos/microkernels/packing.hpp>
+
+namespace lamina::detail::inline LAMINA_ISA::cpu::contraction {
+
+struct kernel_set {
+  using tile_kernel = void (*)(const tile_job&);
+  using dot_kernel = void (*)(const dot_job&);
+
+  int factor_bytes;
+  int step_bytes;  // also those of a sum
+  int lanes;
+  int planes;
+  int tile_rows;
+  int tile_vectors;
+  bool rounds;                           // whether the order of a sum can change it
+  tile_kernel tiles[most_tile_vectors];  // by the panel's vectors, less one
+  tile_kernel single_row;                // on all panels, of which the last may be narrow
+  tile_kernel contiguous_tiles;          // on whole panels
+  tile_kernel short_tiles;               // the same with two rows fewer
+  dot_kernel single_row_dots;
+  dot_kernel dots;
+  void (*add)(char* target, const char* source, int64_t bytes);
+
+  // For bytes alone.
+  bool left_is_signed;
+  decltype(&pack_left_bytes<byte_descriptor>) pack_left;
+  decltype(&finish_byte_panel) finish_panel;
+  const kernel_set* for_small_bytes;  // or null
+
+  constexpr bool multiplies_bytes() const { return factor_bytes == 1; }
+  constexpr int64_t panel_columns() const { return int64_t{tile_vectors} * lanes; }
+  // Of one step of a whole panel.
+  constexpr int64_t panel_row_bytes() const { return panel_columns() * step_bytes; }
+};
+
+template <class Descriptor, bool WithDots>
+constexpr kernel_set make_kernel_set();
+
+// Small bytes are only known to be so in panels, so their kernels need no dots.
+template <class Descriptor, bool WithDots = true>
+inline constexpr kernel_set kernels_for = make_kernel_set<Descriptor, WithDots>();
+
+template <class Descriptor, bool WithDots>
+constexpr kernel_set make_kernel_set() {
+  using all = kernels_of<Descriptor>;
+  constexpr int rows = Descriptor::tile_rows, vectors = Descriptor::tile_vectors;
+  // With two planes, a step is long enough without unrolling.
+  constexpr bool unrolls = Descriptor::planes == 1;
+  static_assert(rows <= most_tile_rows && vectors <= most_tile_vectors);
+  kernel_set set{};
+  set.step_bytes = sizeof(typename Descriptor::sum);
+  set.factor_bytes = set.step_bytes / Descriptor::group;
+  set.lanes = Descriptor::lanes;
+  set.planes = Descriptor::planes;
+  set.tile_rows = rows;
+  set.tile_vectors = vectors;
+  set.rounds = std::is_floating_point_v<typename Descriptor::sum>;
+  [&]<int... Less>(std::integer_sequence<int, Less...>) {
+    ((set.tiles[Less] = &all::template tiles<(Less == 0 ? most_tile_rows : rows), Less + 1>), ...);
+  }(std::make_integer_sequence<int, vectors - 1>{});
+  set.tiles[vectors - 1] = &all::template tiles<rows, vectors, (Descriptor::group > 1 && unrolls)>;
+  set.single_row = &all::single_row_of_panels;
+  set.contiguous_tiles = &all::template tiles<rows, vectors, unrolls>;
+  set.short_tiles = &all::template tiles<rows - 2, vectors, unrolls>;
+  if constexpr (WithDots) {
+    set.single_row_dots = &all::template dots<1, most_dot_columns>;
+    set.dots = &all::template dots<dot_rows, (unrolls ? 4 : 2)>;
+    set.add = &all::add;
+  }
+  if constexpr (Descriptor::group > 1) {
+    set.left_is_signed = Descriptor::left_is_signed;
+    set.pack_left = &pack_left_bytes<Descriptor>;
+    set.finish_panel = &finish_byte_panel;
+  }
+  if constexpr (!std::is_void_v<typename Descriptor::for_small_bytes>)
+    set.for_small_bytes = &kernels_for<typename Descriptor::for_small_bytes, false>;
+  return set;
+}
+
+}  // namespace lamina::detail::inline LAMINA_ISA::cpu::contraction

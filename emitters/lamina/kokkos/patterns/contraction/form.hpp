@@ -1,0 +1,101 @@
+// Which kernels multiply a contraction: which factor is their right one, whether they are tiles or dots, and
+// how deep a pass is. This settles the order of every sum, so it never depends on the number of threads.
+#pragma once
+
+#include <lamina/kokkos/tiles/products/panels.hpp>
+
+namespace lamina::detail::inline LAMINA_ISA::cpu::contraction {
+
+class product_form {
+ public:
+  int right_side;
+  bool uses_dots;
+  int64_t pass_depths[max_products];
+
+  [[gnu::noinline]] explicit product_form(const problem& whole) : whole_(whole) {
+    choose_side();
+    for (int product = 0; product < whole.product_count; ++product)
+      pass_depths[product] = choose_pass_depth(kernels(product), right(product));
+  }
+
+  int left_side() const { return 1 - right_side; }
+  // Whether the output is closest to contiguous along the kernels' rows.
+  bool transposes() const { return whole_.output_side != right_side; }
+  int64_t row_count() const { return whole_.line_count[left_side()]; }
+  int64_t column_count() const { return whole_.line_count[right_side]; }
+  const kernel_set& kernels(int product) const { return *whole_.products[product].kernels; }
+  const factor_access& left(int product) const { return factor(product, left_side()); }
+  const factor_access& right(int product) const { return factor(product, right_side); }
+
+ private:
+  const factor_access& factor(int product, int side) const { return whole_.products[product].sides[side]; }
+
+  // With few rows, panels would cost more to make than they save.
+  bool suits_dots(int side) const {
+    if (whole_.line_count[1 - side] > (whole_.depth_size >= tuning::deep_dot_depth ? 3 * dot_rows : dot_rows))
+      return false;
+    for (int product = 0; product < whole_.product_count; ++product) {
+      const factor_access& right = factor(product, side);
+      const bool follows_depth = right.data != nullptr ? is_contiguous(right.depth, right.strides)
+                                                       : !runs_along_lines(right, right.strides);
+      if (!follows_depth) return false;
+    }
+    return true;
+  }
+
+  // A rough count of cycles for one slice of the first product, with `side` in panels.
+  double panel_cost(int side) const {
+    const kernel_set& kernels = *whole_.products[0].kernels;
+    const factor_access &left = factor(0, 1 - side), &right = factor(0, side);
+    const auto real = [](int64_t count) { return static_cast<double>(count); };
+    const double m = real(whole_.line_count[1 - side]), n = real(whole_.line_count[side]);
+    const double k = real(whole_.depth_size), steps = real(steps_of(kernels, whole_.depth_size));
+    const double vectors = real(vector_columns(kernels, whole_.line_count[side])) / kernels.lanes;
+    const loop line = innermost(right.lines);
+    const bool right_is_dense =
+        is_contiguous(right.depth, right.strides) ||
+        (stride_along(right.strides, line) * kernels.factor_bytes == kernels.step_bytes &&
+         (line.extent % kernels.lanes == 0 || line.extent >= 4 * kernels.lanes));
+    const bool left_is_in_place = (left.data != nullptr || left.padded != nullptr) &&
+                                  (!kernels.multiplies_bytes() || is_contiguous(left.depth, left.strides));
+    return m * steps * (vectors == 1 ? 0.7 : 0.5 * vectors) + n * (right_is_dense ? 0.4 * steps : 1.5 * k) +
+           (left_is_in_place ? 0 : 0.5 * m * k * (1 + n / 128)) +
+           (whole_.output_side == side ? 0 : 0.5 * m * n);
+  }
+
+  // The side whose packing settles the form, so that the other side's size cannot change the order of a
+  // float sum; or none.
+  int packed_side() const {
+    int side_of_copy = none;
+    for (int side = 0; side < 2; ++side) {
+      for (int product = 0; product < whole_.product_count; ++product) {
+        if (factor(product, side).packed != nullptr) return side;
+        if (factor(product, side).is_constant && whole_.products[product].kernels->rounds)
+          side_of_copy = side;
+      }
+    }
+    return side_of_copy;
+  }
+
+  void choose_side() {
+    uses_dots = false;
+    right_side = packed_side();
+    if (right_side != none) return;
+    right_side = whole_.line_count[0] > whole_.line_count[1] ? 0 : 1;
+    uses_dots = suits_dots(right_side);
+    if (!uses_dots) right_side = panel_cost(0) < panel_cost(1) ? 0 : 1;
+  }
+
+  int64_t choose_pass_depth(const kernel_set& kernels, const factor_access& right) const {
+    if (uses_dots) return pass_depth(whole_.depth_size, tuning::longest_dot_bytes / kernels.factor_bytes);
+    const bool is_read_across = row_count() <= tuning::most_rows_for_shallow_passes &&
+                                column_count() >= tuning::least_columns_for_shallow_passes &&
+                                packed_side() == none && runs_along_lines(right, right.strides);
+    return is_read_across ? pass_depth(whole_.depth_size, tuning::shallow_pass_depth)
+                          : panel_pass_depth(kernels, whole_.depth_size);
+  }
+
+  const problem& whole_;
+};
+
+}  // namespace lamina::detail::inline LAMINA_ISA::cpu::contraction

@@ -1,0 +1,38 @@
+// Evaluates an expression over a block of a product: a factor, or what follows the sums.
+#pragma once
+
+#include <lamina/kokkos/tiles/walk.hpp>
+
+namespace lamina::detail::inline LAMINA_ISA::cpu::contraction {
+
+// A range along a loop nest.
+struct stretch {
+  const loop_nest& nest;
+  interval range;
+};
+
+// Runs a routine over lanes x lines, one box at a time. `bytes` has the size of each buffer's elements.
+// Precondition: neither range is empty.
+[[gnu::noinline]] inline void evaluate_block(sweeper& evaluator, const routine& work, point position,
+                                             stretch lanes, stretch lines, const buffer* buffers,
+                                             const int* bytes, int buffer_count) {
+  if (lanes.nest.size() <= 1 && lines.nest.size() <= 1) {
+    const loop lane_run = only_run(lanes.nest, lanes.range, position);
+    const loop line_run = only_run(lines.nest, lines.range, position);
+    return evaluator.sweep(work, {position.at, lane_run, line_run}, buffers);
+  }
+  for (run_walker line(lines.nest, lines.range, position); line.more(); line.next()) {
+    for (run_walker lane(lanes.nest, lanes.range, position); lane.more(); lane.next()) {
+      buffer parts[max_products + 1];
+      for (int each = 0; each < buffer_count; ++each) {
+        buffer& part = parts[each] = buffers[each];
+        const int64_t skipped = lane.done() * part.lane_stride + line.done() * part.depth_stride;
+        part.data = static_cast<const char*>(part.data) + skipped * bytes[each];
+        part.padded = part.padded && lane.run().extent == lanes.range.count;
+      }
+      evaluator.sweep(work, {position.at, lane.run(), line.run()}, parts);
+    }
+  }
+}
+
+}  // namespace lamina::detail::inline LAMINA_ISA::cpu::contraction
