@@ -117,6 +117,25 @@ void add_swiglu(const goal& target, shape<2> extents, const std::string& remark 
   });
 }
 
+void add_prepared_softmax(const goal& target, shape<2> extents) {
+  add_row("softmax " + text(extents) + ", prepared", target, [=] {
+    const auto problem = std::make_shared<softmax_problem>(extents[0], extents[1], 1);
+    auto call = lm::kokkos::prepare<lm::layers::softmax<float, 2, 1>>(
+        "x"_a = lm::view(problem->x.data(), extents), "y"_a = lm::view(problem->y.data(), extents));
+    return make_workload(problem, traffic(*problem, 2), shared_call(std::move(call)));
+  });
+}
+
+void add_prepared_swiglu(const goal& target, shape<2> extents) {
+  add_row("user SwiGLU " + text(extents) + ", prepared", target, [=] {
+    const auto problem = std::make_shared<swiglu_problem>(extents[0], extents[1]);
+    auto call = lm::kokkos::prepare<swiglu>("gate"_a = lm::view(problem->gate.data(), extents),
+                                            "up"_a = lm::view(problem->up.data(), extents),
+                                            "y"_a = lm::view(problem->y.data(), extents));
+    return make_workload(problem, traffic(*problem, 3), shared_call(std::move(call)));
+  });
+}
+
 }  // namespace
 
 void add_map_and_reduction_rows() {
@@ -140,6 +159,8 @@ void add_map_and_reduction_rows() {
   add_swiglu({"tenfold"}, {20480, 2048}, " from user SwiGLU 2048×2048");
   add_softmax<2>({"launch"}, {1, 10});
   add_swiglu({"launch"}, {1, 16});
+  add_prepared_softmax({"prepared"}, {1, 10});
+  add_prepared_swiglu({"prepared"}, {1, 16});
 }
 
 }  // namespace bench

@@ -19,6 +19,8 @@ LIMITS = ("FMA peak", "int8 peak", "copy")
 PEERS = ("oneDNN", "Eigen")
 TABLE_GROUPS = ("table", "extra", "nearby", "model")
 COPY_TARGET = 0.9
+# The most that a tiny call may take, by its group.
+LAUNCH_MICROSECONDS = {"launch": 1, "prepared": 0.3}
 # How far a quotient of two timings may be off by noise alone.
 NOISE = 1.25
 
@@ -77,8 +79,9 @@ def to_row(record: Record) -> Row:
 
 
 def launch_checks(record: Record) -> list[Check]:
+    limit = LAUNCH_MICROSECONDS[record["group"]]
     return [
-        Check(f"launch of {record['name']}", record["us:Lamina"], "µs", at_most=1),
+        Check(f"launch of {record['name']}", record["us:Lamina"], "µs", at_most=limit),
         Check(f"allocations of {record['name']}", record["allocations"], at_most=0),
     ]
 
@@ -137,7 +140,7 @@ def describe_machine(report: Record) -> dict[str, str]:
         rates = [
             operations * record["work"] / record[f"us:{limit}"] / 1000
             for record in report["benchmarks"]
-            if limit_of(record) == limit and record["group"] != "launch"
+            if limit_of(record) == limit and record["group"] not in LAUNCH_MICROSECONDS
         ]
         if rates:
             least = f"{min(rates):.0f} to " if limit == "copy" else ""
@@ -167,7 +170,7 @@ def main() -> None:
             Check(f"geometric mean of {sum(row.headline for row in rows)} main rows", mean, "×", at_least=1.4)
         )
     for record in records:
-        if record["group"] == "launch":
+        if record["group"] in LAUNCH_MICROSECONDS:
             results.checks += launch_checks(record)
         elif record["group"] == "tenfold":
             results.checks += growth_checks(record, records)
