@@ -12,7 +12,7 @@
 #include <lamina/layers.hpp>
 #include <lamina/reference.hpp>
 
-#include "kokkos/small_stack.hpp"
+#include "support/small_stack.hpp"
 
 namespace {
 

@@ -13,8 +13,8 @@
 #include <lamina/layers.hpp>
 #include <lamina/reference.hpp>
 
-#include "kokkos/small_stack.hpp"
 #include "support/array.hpp"
+#include "support/small_stack.hpp"
 
 namespace {
 

@@ -3,16 +3,21 @@
 #include <lamina/kokkos.hpp>
 
 #include "support/emitters.hpp"
+#include "support/small_stack.hpp"
 
 namespace lamina::testing {
 
+// Every call has only the stack that the manual promises to be enough.
 template <const auto& Layer>
 void run_with_kokkos(bool threaded, const detail::arguments& call) {
-  if (threaded) {
-    kokkos::runner(Kokkos::OpenMP{}).template run<Layer>(call);
-  } else {
-    kokkos::runner(Kokkos::Serial{}).template run<Layer>(call);
-  }
+  run_on_promised_stack([&] {
+    const detail::arguments gathered = call;  // as `run` has in its frame
+    if (threaded) {
+      kokkos::runner(Kokkos::OpenMP{}).template run<Layer>(gathered);
+    } else {
+      kokkos::runner(Kokkos::Serial{}).template run<Layer>(gathered);
+    }
+  });
 }
 
 template <const auto& Layer>

@@ -101,7 +101,7 @@ class evaluating_binder {
 // The same, with room of its own.
 inline binding bind(const program& code, const arguments& call) {
   binding result;
-  result.owned.reset(new bound_access[static_cast<std::size_t>(code.accesses.size())]);
+  result.owned = std::make_unique<bound_access[]>(static_cast<std::size_t>(code.accesses.size()));
   result.accesses = result.owned.get();
   bind_into(code, call, result);
   return result;

@@ -37,8 +37,10 @@ inline constexpr std::int64_t stack_probe_step = 4096 - 128;
 
 // Uninitialised room for `count` elements, aligned to a cache line, until the calling function returns.
 // That function must not be inlined into a loop.
+// NOLINTBEGIN(bugprone-macro-parentheses): T is a type.
 #define LAMINA_ON_STACK(T, count)                                                                        \
   reinterpret_cast<T*>((reinterpret_cast<std::uintptr_t>(__builtin_alloca(                               \
                             lamina::detail::checked_stack_bytes(sizeof(T) * std::size_t(count) + 63))) + \
                         63) &                                                                            \
                        ~std::uintptr_t{63})
+// NOLINTEND(bugprone-macro-parentheses)

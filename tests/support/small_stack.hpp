@@ -86,4 +86,10 @@ class small_stack {
   char* start_;
 };
 
+// Precondition: one thread at a time.
+inline void run_on_promised_stack(const std::function<void()>& work) {
+  static small_stack stack;
+  stack.run(work);
+}
+
 }  // namespace lamina::testing
