@@ -4,15 +4,17 @@ endif()
 
 set(LAMINA_FUZZ_BATCHES "0+12" CACHE STRING "The layers of fuzz_kokkos: a list of what fuzz_print takes")
 
-add_library(fuzz_support STATIC error_bounds.cpp expressions.cpp generate.cpp recipe.cpp trial.cpp)
+add_library(fuzz_support STATIC error_bounds.cpp expressions.cpp generate.cpp recipe.cpp respell.cpp trial.cpp)
 target_link_libraries(fuzz_support PUBLIC test_support)
 set_target_properties(fuzz_support PROPERTIES UNITY_BUILD ON)
 
 add_executable(fuzz_print print_main.cpp)
 add_executable(fuzz_opencl opencl_main.cpp)
+add_executable(fuzz_respellings respell_main.cpp)
 add_executable(fuzz_kokkos kokkos_main.cpp)
 target_link_libraries(fuzz_print PRIVATE fuzz_support)
 target_link_libraries(fuzz_opencl PRIVATE fuzz_support)
+target_link_libraries(fuzz_respellings PRIVATE fuzz_support)
 target_link_libraries(fuzz_kokkos PRIVATE fuzz_support lamina::kokkos)
 
 foreach(batch IN LISTS LAMINA_FUZZ_BATCHES)
@@ -23,3 +25,4 @@ endforeach()
 
 lamina_add_test_command(fuzz_kokkos fuzz_kokkos)
 lamina_add_test_command(fuzz_opencl fuzz_opencl 0 12)
+lamina_add_test_command(fuzz_respellings fuzz_respellings 0 60)

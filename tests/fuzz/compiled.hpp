@@ -4,9 +4,10 @@
 
 namespace lamina::fuzz {
 
-// A generated file makes one of these for each of its layers, to have fuzz_kokkos run it.
+// A generated file makes one of these for each of its layers, to have fuzz_kokkos run it. `respelt` is
+// any_respelling of the layer, or null.
 struct compiled_layer {
-  compiled_layer(const char* id, const testing::erased_layer& layer);
+  compiled_layer(const char* id, const testing::erased_layer& layer, const testing::erased_layer* respelt);
 };
 
 }  // namespace lamina::fuzz

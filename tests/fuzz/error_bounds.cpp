@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include <lamina/ir/hoist.hpp>
 #include <lamina/reference/compare.hpp>
 
 namespace lamina::fuzz {
@@ -119,7 +120,8 @@ double error_bounds::of_reduction(int id) {
   const double size = std::fabs(values_.value(id).real);
   if (each.code == op::prod)
     return size > 1e-20 && size < 1e20 && relative < 0.1 ? 2 * size * (relative + count * ulp) : unknown;
-  if (!std::isfinite(magnitude)) return 0;
+  // An infinite factor makes NaN inside a sum of terms of both signs, and an infinity outside it.
+  if (!std::isfinite(magnitude)) return detail::sums_worth_hoisting(code_).contains(id) ? unknown : 0;
   // A blocked sum's error stops growing with its length.
   return magnitude > 1e37 ? unknown : total + std::min(count, 64.0) * ulp * magnitude;
 }

@@ -86,13 +86,18 @@ int expression_maker::finish_load(type element, std::vector<int> subscripts, std
               .is_float = is_float});
 }
 
-int expression_maker::plain_load(type element, index_set indices) {
-  std::vector<int> subscripts;
-  std::vector<axis_rule> axes;
+void expression_maker::add_bare_axes(index_set indices, std::vector<int>& subscripts,
+                                     std::vector<axis_rule>& axes) {
   for (const int symbol : shuffled(indices)) {
     subscripts.push_back(index(symbol));
     axes.push_back({.coefficients = {{symbol, 1}}, .bare = true});
   }
+}
+
+int expression_maker::plain_load(type element, index_set indices) {
+  std::vector<int> subscripts;
+  std::vector<axis_rule> axes;
+  add_bare_axes(indices, subscripts, axes);
   return finish_load(element, subscripts, axes, false);
 }
 
@@ -135,13 +140,28 @@ int expression_maker::load(type element, index_set indices) {
   return finish_load(element, subscripts, axes, is_padded);
 }
 
+int expression_maker::grouped_load(type element, index_set plain, int grouped) {
+  std::vector<int> subscripts;
+  std::vector<axis_rule> axes;
+  add_bare_axes(plain, subscripts, axes);
+  const int bits = roll_.from_to(1, 2), size = 1 << bits;
+  const int kind = roll_.from_to(0, 3);
+  const op code = kind == 0   ? op::divide
+                  : kind == 1 ? op::shift_right
+                  : kind == 2 ? op::remainder
+                              : op::bit_and;
+  subscripts.push_back(operation(code, {index(grouped), literal(kind == 1   ? bits
+                                                                : kind == 3 ? size - 1
+                                                                            : size,
+                                                                false)}));
+  axes.push_back(kind < 2 ? axis_rule{{{grouped, 1}}, 0, size} : axis_rule{{}, size - 1});
+  return finish_load(element, subscripts, axes, false);
+}
+
 int expression_maker::window_load(type element, index_set plain, int out, index_set taps) {
   std::vector<int> subscripts;
   std::vector<axis_rule> axes;
-  for (const int symbol : shuffled(plain)) {
-    subscripts.push_back(index(symbol));
-    axes.push_back({.coefficients = {{symbol, 1}}, .bare = true});
-  }
+  add_bare_axes(plain, subscripts, axes);
   const bool is_padded = roll_.percent(50);
   const int stride = roll_.from_to(1, 2);
   axis_rule& window = axes.emplace_back(axis_rule{{{out, stride}}, is_padded ? -2 : 0});

@@ -23,6 +23,8 @@ class expression_maker {
   int load(type element, index_set indices);
   // Reads at stride * out + tap, as a convolution does.
   int window_load(type element, index_set plain, int out, index_set taps);
+  // One of its subscripts is the block of index `grouped`, or the position within that.
+  int grouped_load(type element, index_set plain, int grouped);
 
   type storage(bool is_float);
 
@@ -36,6 +38,7 @@ class expression_maker {
   const term& operator[](int id) const { return layer_.terms[id]; }
 
  private:
+  void add_bare_axes(index_set indices, std::vector<int>& subscripts, std::vector<axis_rule>& axes);
   int add(term fresh);
   int index(int symbol);
   std::vector<int> shuffled(index_set indices);

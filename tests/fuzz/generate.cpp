@@ -2,6 +2,7 @@
 
 #include <sstream>
 
+#include "fuzz/built_layer.hpp"
 #include "fuzz/expressions.hpp"
 
 namespace lamina::fuzz {
@@ -9,7 +10,7 @@ namespace {
 
 class layer_maker {
  public:
-  explicit layer_maker(dice& roll) : roll_(roll), make_(layer_, roll) {}
+  layer_maker(dice& roll, dice& extras) : roll_(roll), extras_(extras), make_(layer_, roll) {}
 
   recipe aimed_at(pattern kind) {
     if (kind == pattern::map) map();
@@ -25,7 +26,9 @@ class layer_maker {
   void output(int core, index_set indices, int depth) {
     const type element = make_.storage(roll_.percent(75) == make_[core].is_float);
     const int value = make_.stored_as(element, make_.around(core, make_[core].is_float, indices, depth));
-    layer_.outputs.push_back({make_.plain_load(element, indices), value});
+    const bool adds = (detail::is_float(element) || detail::size_of(element) >= 4) && extras_.percent(15);
+    layer_.outputs.push_back({make_.plain_load(element, indices), value,
+                              adds ? detail::store_mode::add : detail::store_mode::write});
   }
 
   int over_all(index_set indices, int depth) {
@@ -93,6 +96,17 @@ class layer_maker {
     return make_.around(load, make_[load].is_float || roll_.percent(30), indices, 2);
   }
 
+  // What the canonical form takes out of a sum again.
+  int with_invariants(int product, index_set free) {
+    while (make_[product].is_float && extras_.percent(20)) {
+      const int kind = extras_.from_to(0, 3);
+      const int operand = kind == 0 ? make_.plain_load(type::f32, free) : make_.scalar(type::f32, 0.5, 2);
+      product = kind == 3 ? make_.operation(op::negate, {product})
+                          : make_.operation(kind == 2 ? op::divide : op::multiply, {product, operand});
+    }
+    return product;
+  }
+
   void contraction(bool then_reduce) {
     const index_set batch = make_.new_indices(roll_.percent(25) ? 1 : 0);
     const index_set rows = make_.new_indices(roll_.one_of({0, 1, 1, 1, 1, 2}));
@@ -113,13 +127,17 @@ class layer_maker {
     const int pixel =
         windowed ? make_.window_load(left_type, shared | (rows & ~detail::only(out)), out, taps | fold)
                  : make_.plain_load(left_type, shared | rows);
-    const int left = factor(pixel, shared | rows, depth);
+    int left = factor(pixel, shared | rows, depth);
+    if (extras_.percent(15))
+      left = joined(left, make_.grouped_load(left_type, depth, *detail::members{columns}));
     const auto product = [&] {
       const index_set indices = shared | columns | taps;
       const int right =
           factor(windowed ? make_.plain_load(right_type, indices) : make_.load(right_type, indices), indices,
                  depth | taps);
-      return make_.reduction(op::sum, depth | taps, make_.operation(op::multiply, {left, right}));
+      return make_.reduction(
+          op::sum, depth | taps,
+          with_invariants(make_.operation(op::multiply, {left, right}), batch | rows | columns));
     };
     int total = product();
     if (roll_.percent(15)) total = joined(total, product());
@@ -161,6 +179,7 @@ class layer_maker {
 
   recipe layer_;
   dice& roll_;
+  dice& extras_;  // for rarer choices, which so leave the other layers of each seed as they are
   expression_maker make_;
 };
 
@@ -168,12 +187,12 @@ class layer_maker {
 
 recipe generate(int seed) {
   dice roll(static_cast<std::uint64_t>(seed));
+  dice extras(~static_cast<std::uint64_t>(seed));
   const auto aim = static_cast<pattern>(seed % 4);
   // A draw can be invalid, for instance by leaving an index without an extent, or have another pattern.
   for (;;) {
-    recipe layer = layer_maker(roll).aimed_at(aim);
-    if (is_valid(layer) && std::make_unique<detail::plan>(detail::make_plan(*build(layer)))->kind == aim)
-      return layer;
+    recipe layer = layer_maker(roll, extras).aimed_at(aim);
+    if (is_valid(layer) && built_layer(layer).erased().plan->kind == aim) return layer;
   }
 }
 

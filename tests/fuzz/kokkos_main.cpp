@@ -9,15 +9,22 @@
 namespace lamina::fuzz {
 namespace {
 
-std::vector<std::pair<std::string, testing::erased_layer>>& compiled_layers() {
-  static std::vector<std::pair<std::string, testing::erased_layer>> layers;
+struct entry {
+  std::string id;
+  testing::erased_layer layer;
+  const testing::erased_layer* respelt;
+};
+
+std::vector<entry>& compiled_layers() {
+  static std::vector<entry> layers;
   return layers;
 }
 
 }  // namespace
 
-compiled_layer::compiled_layer(const char* id, const testing::erased_layer& layer) {
-  compiled_layers().emplace_back(id, layer);
+compiled_layer::compiled_layer(const char* id, const testing::erased_layer& layer,
+                               const testing::erased_layer* respelt) {
+  compiled_layers().push_back({id, layer, respelt});
 }
 
 }  // namespace lamina::fuzz
@@ -27,9 +34,13 @@ int main(int argc, char** argv) {
   using lamina::testing::emitter;
   const Kokkos::ScopeGuard runtime(argc, argv);
   tally counts;
-  for (const auto& [id, layer] : compiled_layers()) {
-    const std::string mismatch =
-        try_layer(id, recipe_for(id), layer, {emitter::kokkos_serial, emitter::kokkos_openmp}, counts);
+  const std::vector emitters{emitter::kokkos_serial, emitter::kokkos_openmp};
+  for (const auto& [id, layer, respelt] : compiled_layers()) {
+    const recipe source = recipe_for(id);
+    std::string mismatch = try_layer(id, source, layer, emitters, counts);
+    if (mismatch.empty() && respelt != nullptr)
+      mismatch = try_respelling(id, source, layer, any_respelling(source, std::stoi(id)), *respelt, emitters,
+                                counts);
     if (mismatch.empty()) continue;
     ++counts.failures;
     print_failure(id, mismatch);

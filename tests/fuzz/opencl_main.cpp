@@ -3,6 +3,7 @@
 
 #include <cstdio>
 
+#include "fuzz/built_layer.hpp"
 #include "fuzz/generate.hpp"
 #include "fuzz/trial.hpp"
 
@@ -10,15 +11,19 @@ namespace lamina::fuzz {
 namespace {
 
 std::string try_on_opencl(const std::string& id, const recipe& source, tally& counts) {
-  static int built = 0;
-  const auto code = build(source);
-  const auto plan = std::make_unique<detail::plan>(detail::make_plan(*code));
+  const built_layer built(source);
   // A GPU's kernels take PoCL several times as long to build, so it gets them for one layer in eight.
   const auto which = std::stoi(id) / 4 % 8 == 0 ? testing::emitter::opencl_as_gpu : testing::emitter::opencl;
-  const testing::erased_layer layer{code.get(), plan.get(), nullptr, ++built};
-  if (testing::has_types_of(which, layer)) return try_layer(id, source, layer, {which}, counts);
-  std::printf("skipped %s: the device has no double\n", id.c_str());
-  return "";
+  if (!testing::has_types_of(which, built.erased())) {
+    std::printf("skipped %s: the device has no double\n", id.c_str());
+    return "";
+  }
+  std::string mismatch = try_layer(id, source, built.erased(), {which}, counts);
+  // A respelling doubles the builds, so only the layers with the most ways to be planned get one.
+  if (!mismatch.empty() || built.erased().plan->kind != pattern::contraction) return mismatch;
+  const respelling other = any_respelling(source, std::stoi(id));
+  return try_respelling(id, source, built.erased(), other, built_layer(other.layer).erased(), {which},
+                        counts);
 }
 
 void shrink_and_print(const std::string& id, const recipe& source, const std::string& mismatch) {

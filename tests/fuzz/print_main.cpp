@@ -5,7 +5,9 @@
 #include <cstdio>
 #include <fstream>
 
+#include "fuzz/built_layer.hpp"
 #include "fuzz/generate.hpp"
+#include "fuzz/respell.hpp"
 
 int main(int argc, char** argv) {
   using namespace lamina::fuzz;
@@ -21,9 +23,14 @@ int main(int argc, char** argv) {
           "lamina;\n\nnamespace {\n\n";
   for (int k = 0; k < count; ++k) {
     const std::string id = seeds ? std::to_string(std::stoi(wanted) + k) : wanted + "." + std::to_string(k);
-    file << as_cpp(recipe_for(id), "layer_" + std::to_string(k));
-    file << "const lm::fuzz::compiled_layer entry_" << k << "(\"" << id << "\", lm::testing::erased<layer_"
-         << k << ">);\n\n";
+    const recipe source = recipe_for(id);
+    const std::string name = "layer_" + std::to_string(k);
+    // A respelling doubles the time to compile, so only the layers with the most ways to be planned get one.
+    const bool respells = built_layer(source).erased().plan->kind == lamina::pattern::contraction;
+    file << as_cpp(source, name);
+    if (respells) file << as_cpp(any_respelling(source, std::stoi(id)).layer, name + "_respelt");
+    file << "const lm::fuzz::compiled_layer entry_" << k << "(\"" << id << "\", lm::testing::erased<" << name
+         << ">, " << (respells ? "&lm::testing::erased<" + name + "_respelt>" : "nullptr") << ");\n\n";
   }
   file << "}  // namespace\n";
   return file.flush() ? 0 : 1;

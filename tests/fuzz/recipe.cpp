@@ -139,7 +139,7 @@ std::unique_ptr<detail::program> build(const recipe& layer) {
   const auto written = std::make_unique<detail::written_layer>();
   written->name = "random";
   for (const output_recipe& output : layer.outputs)
-    add_statement(*written, language::assignment{*by_id[output.target], *by_id[output.value]});
+    add_statement(*written, language::assignment{*by_id[output.target], *by_id[output.value], output.mode});
   return std::make_unique<detail::program>(detail::lower(*written));
 }
 
@@ -162,7 +162,8 @@ std::string as_cpp(const recipe& layer, const std::string& variable) {
   }
   text += "  return lm::layer(\"random\"";
   for (const output_recipe& output : layer.outputs)
-    text += ", " + names[output.target] + " = " + names[output.value];
+    text += ", " + names[output.target] + (output.mode == detail::store_mode::add ? " += " : " = ") +
+            names[output.value];
   return text + ");\n}();\n";
 }
 

@@ -58,6 +58,7 @@ struct scalar_recipe {
 struct output_recipe {
   int target;  // a load term
   int value;
+  detail::store_mode mode = detail::store_mode::write;
 };
 
 // A layer as data, so that it can be built at run time, printed as C++ and shrunk.

@@ -6,12 +6,15 @@
 #include <cmath>
 #include <csignal>
 #include <cstdio>
+#include <functional>
 #include <numeric>
+#include <set>
 
 #include <lamina/reference/compare.hpp>
 
 #include "fuzz/dice.hpp"
 #include "fuzz/error_bounds.hpp"
+#include "fuzz/forms.hpp"
 #include "fuzz/generate.hpp"
 
 namespace lamina::fuzz {
@@ -136,8 +139,9 @@ bool is_within(number found, number wanted, double bound, type element) {
          found.real <= detail::narrowed({0, wanted.real + bound}, element).real;
 }
 
-std::string try_call(const testing::erased_layer& layer, testing::emitter which,
-                     const std::vector<argument>& given, tally& counts) {
+// `run` has to write what the layer would, through any views.
+std::string try_call(const testing::erased_layer& layer, const std::vector<argument>& given,
+                     const std::function<void()>& run, tally& counts) {
   const detail::program& code = *layer.code;
   const detail::arguments call = testing::arguments_for(code, given);
   reference::detail::interpreter points(code, call);
@@ -147,7 +151,7 @@ std::string try_call(const testing::erased_layer& layer, testing::emitter which,
     expected.emplace_back(points.value(each.value), bounds.of(each.value));
   });
 
-  testing::run_on(which, layer, given);
+  run();
 
   std::string mismatch;
   auto next = expected.begin();
@@ -176,26 +180,61 @@ void say_last_words(int /*signal*/) {
   _exit(1);
 }
 
-}  // namespace
-
-std::string try_layer(const std::string& id, const recipe& source, const testing::erased_layer& layer,
-                      const std::vector<testing::emitter>& emitters, tally& counts) {
-  ++counts.layers[static_cast<int>(layer.plan->kind)];
+// `attempt` returns a mismatch in words, or nothing.
+std::string try_each_shape(
+    const std::string& id, const recipe& source, const detail::program& code,
+    const std::vector<testing::emitter>& emitters,
+    const std::function<std::string(testing::emitter, const std::vector<argument>&)>& attempt) {
   for (int shape_number = 0; shape_number < shapes_per_layer; ++shape_number) {
     const testing::emitter which = emitters[shape_number % emitters.size()];
-    const auto given = random_call(source, *layer.code, std::stoi(id), shape_number);
+    const auto given = random_call(source, code, std::stoi(id), shape_number);
     const std::string context = " on " + testing::name_of(which) + ", with" + call_text(given);
     last_words = "FAILED " + id + ": a crash" + context + "\n" + as_cpp(source, "failing");
     std::signal(SIGSEGV, say_last_words);
     std::string mismatch;
     try {
-      mismatch = try_call(layer, which, given, counts);
+      mismatch = attempt(which, given);
     } catch (const std::exception& refused) {
       mismatch = refused.what();
     }
     if (!mismatch.empty()) return mismatch + context;
   }
   return "";
+}
+
+// A view that is both an input and an output would no longer be the same view.
+bool works_in_place(const std::vector<argument>& given) {
+  std::set<const testing::guarded_memory*> seen;
+  return std::ranges::any_of(given, [&](const argument& each) {
+    return each.tensor && !seen.insert(&each.tensor->memory()).second;
+  });
+}
+
+}  // namespace
+
+std::string try_layer(const std::string& id, const recipe& source, const testing::erased_layer& layer,
+                      const std::vector<testing::emitter>& emitters, tally& counts) {
+  ++counts.layers[static_cast<int>(layer.plan->kind)];
+  return try_each_shape(
+      id, source, *layer.code, emitters, [&](testing::emitter which, const std::vector<argument>& given) {
+        return try_call(layer, given, [&] { testing::run_on(which, layer, given); }, counts);
+      });
+}
+
+std::string try_respelling(const std::string& id, const recipe& source, const testing::erased_layer& layer,
+                           const respelling& other, const testing::erased_layer& respelt,
+                           const std::vector<testing::emitter>& emitters, tally& counts) {
+  const auto attempt = [&](testing::emitter which, const std::vector<argument>& given) -> std::string {
+    const auto reworded = other.arguments(given);
+    if (!reworded || works_in_place(given)) return "";
+    ++counts.respelt_calls;
+    const std::string forms = forms_of(layer, given), other_forms = forms_of(respelt, *reworded);
+    if (forms != other_forms && !forms.empty() && !other_forms.empty())
+      return "it runs as " + other_forms + " and not as " + forms;
+    return try_call(layer, given, [&] { testing::run_on(which, respelt, *reworded); }, counts);
+  };
+  const std::string mismatch = try_each_shape(id, source, *layer.code, emitters, attempt);
+  return mismatch.empty() ? "" : "as respelt below, " + mismatch + "\n" + as_cpp(other.layer, "respelt");
 }
 
 void print_failure(const std::string& id, const std::string& mismatch) {
@@ -211,6 +250,7 @@ int tally::report() const {
               shapes_per_layer, layers[0], layers[1], layers[2], layers[3]);
   std::printf("%.0f elements: %.1f%% exact, %.1f%% within a bound, %.1f%% undecided\n", elements,
               share(exact), share(bounded), share(undecided));
+  std::printf("%d calls were also made in another spelling\n", respelt_calls);
   std::printf("%d passed, %d failed\n", total - failures, failures);
   return failures == 0 && total > 0 ? 0 : 1;
 }

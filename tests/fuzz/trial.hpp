@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "fuzz/recipe.hpp"
+#include "fuzz/respell.hpp"
 #include "support/emitters.hpp"
 
 namespace lamina::fuzz {
@@ -14,6 +14,7 @@ inline constexpr int shapes_per_layer = 10;
 
 struct tally {
   std::array<int, 4> layers{};  // by pattern
+  int respelt_calls = 0;
   int failures = 0;
   std::int64_t exact = 0;
   std::int64_t bounded = 0;
@@ -27,6 +28,11 @@ struct tally {
 // mismatch with the interpreter in words, or nothing.
 std::string try_layer(const std::string& id, const recipe& source, const testing::erased_layer& layer,
                       const std::vector<testing::emitter>& emitters, tally& counts);
+
+// Runs `respelt`, which is `other` compiled, in the layer's place. It has to take the same forms too.
+std::string try_respelling(const std::string& id, const recipe& source, const testing::erased_layer& layer,
+                           const respelling& other, const testing::erased_layer& respelt,
+                           const std::vector<testing::emitter>& emitters, tally& counts);
 
 void print_failure(const std::string& id, const std::string& mismatch);
 

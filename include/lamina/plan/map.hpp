@@ -11,10 +11,10 @@ struct map_pattern {
   int table_input;
 };
 
-// A serial loop is worth having beside tiles only if it need not work out or test its addresses.
-constexpr bool reads_by_strides(const program& code, const stage_outline& step) {
+// A serial loop is worth having beside tiles only if it need not test each element.
+constexpr bool reads_no_padding(const program& code, const stage_outline& step) {
   for (const int each : step.accesses) {
-    if (!is_plain(code.accesses[each])) return false;
+    if (code.accesses[each].padded()) return false;
   }
   return true;
 }

@@ -52,7 +52,7 @@ class planner {
     if (step.kind == pattern::contraction) {
       const contraction_pattern& product = step.contraction =
           plan_contraction(code_, step, step.contraction.fold);
-      if (reads_by_strides(code_, step)) step.add_form(pattern::map);
+      if (reads_no_padding(code_, step)) step.add_form(pattern::map);
       if (may_be_many_products(code_, product)) {
         step.add_form(pattern::row);
         step.row.indices = product.fold == none ? product.depth : product.folded;

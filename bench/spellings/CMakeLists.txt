@@ -1,0 +1,7 @@
+# The backends are those of examples/, which is read first.
+find_package(benchmark CONFIG QUIET)
+if(TARGET example_backends AND benchmark_FOUND)
+  add_executable(bench_spellings main.cpp)
+  target_include_directories(bench_spellings PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  target_link_libraries(bench_spellings PRIVATE example_backends benchmark::benchmark)
+endif()
