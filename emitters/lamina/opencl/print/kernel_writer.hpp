@@ -34,10 +34,12 @@ class kernel_writer : public source_writer {
   // A line of comment above the kernel.
   void describe(std::string_view sentence) { description_ += format("// {}\n", sentence); }
 
-  // The user's own name for an index.
-  std::string index_name(int index) {
-    return names_.get(format("index {}", index), code().indices[index].name);
+  // The user's own name for an index. Of the two halves of a split one, the block has a suffix.
+  [[nodiscard]] std::string index_stem(int index) const {
+    return format("{}{}", code().indices[index].name, code().indices[index].counts_blocks ? "_block" : "");
   }
+
+  std::string index_name(int index) { return names_.get(format("index {}", index), index_stem(index)); }
 
   LAMINA_COLD std::string buffer(int tensor) {
     const tensor_symbol& symbol = code().tensors[tensor];
@@ -61,7 +63,7 @@ class kernel_writer : public source_writer {
     const int given = code().indices[index].extent;
     if (given != none && code().nodes[given].code == op::constant)
       return format("{}", code().nodes[given].constant.integer);
-    return add_size(parameter_kind::index_extent, index, 0, format("{}_extent", code().indices[index].name));
+    return add_size(parameter_kind::index_extent, index, 0, format("{}_extent", index_stem(index)));
   }
 
   LAMINA_COLD std::string axis_extent(int tensor, int axis) {
@@ -84,7 +86,7 @@ class kernel_writer : public source_writer {
     }
     if (file_.shares_strides()) access_id = first_moving_alike(code(), access_id);
     return add_size(parameter_kind::access_stride, access_id, index,
-                    format("{}_stride_{}", access_name(access_id), code().indices[index].name));
+                    format("{}_stride_{}", access_name(access_id), index_stem(index)));
   }
 
   // The variant vouches for this stride, which is then written as a literal.

@@ -165,7 +165,7 @@ class product_printer : public kernel_printer {
   }
 
   std::string helper_name(std::string_view stem, int index) {
-    return names().get(format("{} {}", stem, index), format("{}_{}", stem, code().indices[index].name));
+    return names().get(format("{} {}", stem, index), format("{}_{}", stem, index_stem(index)));
   }
 
   bool has_reciprocal(int index) {

@@ -18,7 +18,7 @@ using store_list = fixed_vector<store, max_outputs>;
 LAMINA_COLD inline std::string loop_extent(kernel_printer& out, const nest_shape& nest, int level) {
   const int index = nest.index(level);
   if (has(nest.fixed, index)) return out.extent(index);
-  return out.number(index, format("{}_count", out.code().indices[index].name));
+  return out.number(index, format("{}_count", out.index_stem(index)));
 }
 
 // How many chunks of `lanes` the innermost loop has.
