@@ -3,6 +3,7 @@
  *   run-exported PREFIX x=x.bin y=y.bin ...
  *
  * Each tensor is named with a file of its raw elements, which is read for an input and written for an output.
+ * The file of an output that the layer adds to is read first.
  * It takes the first GPU, or else the first device of any kind. */
 
 #define CL_TARGET_OPENCL_VERSION 120
@@ -78,7 +79,8 @@ static cl_device_id find_device(void) {
 static cl_mem create_buffer(cl_context context, const cJSON* buffer, char** assignments) {
   const size_t bytes = (size_t)field(buffer, "bytes")->valuedouble;
   char* contents = NULL;
-  if (strcmp(text(buffer, "role"), "input") == 0) {
+  if (strcmp(text(buffer, "role"), "input") == 0 ||
+      cJSON_IsTrue(cJSON_GetObjectItemCaseSensitive(buffer, "adds"))) {
     size_t size = 0;
     contents = read_file(file_for(text(buffer, "name"), assignments), &size);
     require(size == bytes, "a file of the wrong size is given for", text(buffer, "name"));

@@ -24,8 +24,8 @@ else()
   lamina_skip("the test of floating-point traps" PoCL)
 endif()
 
-lamina_add_test(opencl_test SOURCES arguments_test.cpp cache_test.cpp faults_test.cpp growth_test.cpp kernel_test.cpp
-                                    loop_limit_test.cpp source_test.cpp variants_test.cpp
+lamina_add_test(opencl_test SOURCES arguments_test.cpp cache_test.cpp faults_test.cpp forms_test.cpp growth_test.cpp
+                                    kernel_test.cpp loop_limit_test.cpp source_test.cpp variants_test.cpp
                 LIBRARIES test_support lamina::opencl ${CMAKE_DL_LIBS})
 target_compile_definitions(opencl_test PRIVATE LAMINA_GLOBAL_KERNEL="$<TARGET_FILE:opencl_global_kernel>")
 set_target_properties(opencl_test PROPERTIES UNITY_BUILD ON)

@@ -34,18 +34,13 @@ class trial {
     reference::detail::interpret(*case_.written, expected_.arguments());
   }
 
-  [[nodiscard]] contraction_problem problem() const {
-    const plan& planned = *case_.planned;
-    EXPECT_EQ(planned.kind, pattern::contraction);
-    const binding bound = detail::bind(planned.code, expected_.arguments());
-    return contraction_problem({planned, planned.stages[0], bound, {}, {}, expected_.arguments()});
-  }
+  [[nodiscard]] contraction_problem problem() const { return keyed_problem().first; }
 
   // Returns the source that ran.
   std::string check(const opencl::device& target, const contraction_choice* forced = nullptr) const {
     opencl::options options{.target = target};
     if (forced != nullptr)
-      tuning_access::keep(options.tuned, tuned_choice::of(tuning_key(*case_.written, problem()), *forced));
+      tuning_access::keep(options.tuned, tuned_choice::of(keyed_problem().second, *forced));
     const host_call call(*case_.written, case_.shapes);
     launcher layer({*case_.written, *case_.planned}, opencl_queue(), options);
     run_on_host_memory(layer, call.arguments());
@@ -58,6 +53,19 @@ class trial {
   }
 
  private:
+  // Of the plan that the call runs.
+  [[nodiscard]] std::pair<contraction_problem, std::int64_t> keyed_problem() const {
+    const opencl::device target;
+    const opencl::tuning untuned;
+    scheduled_call chosen(*case_.planned);
+    chosen.choose(expected_.arguments(), target, untuned);
+    EXPECT_EQ(chosen.planned().kind, pattern::contraction);
+    const stage_call call =
+        chosen.call_of(chosen.planned().stages[0], expected_.arguments(), target, untuned);
+    const contraction_problem found(call);
+    return {found, tuning_key(call, found)};
+  }
+
   contraction_case case_;
   host_call expected_;
 };
@@ -129,6 +137,14 @@ TEST(contraction, decodes_packed_weights_from_whole_words) {
   const std::string source = trial(contraction_cases(false).back()).check(opencl_target());
   EXPECT_THAT(source, HasSubstr("= float_from_field("));
   EXPECT_THAT(source, HasSubstr("unscaled"));
+}
+
+TEST(contraction, adds_once_whether_or_not_it_is_split) {
+  const trial each(case_of<adding>("adding", {{"x", {17, 64}}, {"w", {19, 64}}, {"y", {17, 19}}}));
+  for (const int parts : {1, 2}) {
+    const contraction_choice tiled{staged_shapes.back().shape, parts};
+    EXPECT_EQ(each.check(opencl_target(), &tiled).find("partial_sums") != std::string::npos, parts > 1);
+  }
 }
 
 TEST(contraction, gives_the_bias_for_an_empty_depth) { trial(float_dense(2, 0, 3)).check(opencl_target()); }
@@ -272,10 +288,9 @@ TEST(tuning, of_version_1_still_chooses_its_winners) {
     const opencl::device target = opencl::devices::h100();
     const std::vector<opencl::setting> sizes{{"b", rows}, {"i", inputs}, {"o", outputs}};
     const example_call call(layer.planned.code, sizes);
-    schedule stages;
-    choose_variants(layer.planned, call.given(), detail::bind(layer.planned.code, call.given()), target,
-                    tuned, stages);
-    return print_program(layer, target, stages).text;
+    scheduled_call chosen(layer.planned);
+    chosen.choose(call.given(), target, tuned);
+    return print_program(layer.written, chosen, target).text;
   };
   const auto expect_winner = [&](const char* phrase, bool split, const auto&... call) {
     const std::string source = source_with(opencl::tuning(tuning_of_version_1), call...);

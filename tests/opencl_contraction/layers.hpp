@@ -108,6 +108,29 @@ inline constexpr auto group_scales = [] {
   return layer("group_scales", y(b, o) = sum(g, scale(o, g) * sum(i, (x(b, g, i) - 100) * w(o, g, i))));
 }();
 
+// In its canonical form the scale has left the sum, and `o` is a batch index and a column.
+// The scale is positive, so that a zero has the same sign either way.
+inline constexpr auto grouped = [] {
+  index<"b"> b;
+  index<"o"> o;
+  index<"i"> i;
+  tensor<"x", float, 3> x;
+  tensor<"w", float, 2> w;
+  tensor<"scale", float, 1> scale;
+  tensor<"y", float, 2> y;
+  return layer("grouped", y(b, o) = sum(i, x(b, o / 19, i) * (scale(o) + 4) * w(o, i)));
+}();
+
+inline constexpr auto adding = [] {
+  index<"b"> b;
+  index<"o"> o;
+  index<"i"> i;
+  tensor<"x", half, 2> x;
+  tensor<"w", half, 2> w;
+  tensor<"y", float, 2> y;
+  return layer("adding", y(b, o) += sum(i, x(b, i) * w(o, i)));
+}();
+
 inline constexpr auto nibbles = [] {
   index<"b"> b;
   index<"o"> o;

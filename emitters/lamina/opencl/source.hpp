@@ -2,6 +2,7 @@
 
 // OpenCL C to read or to ship. This header needs no OpenCL headers, driver or device.
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -9,6 +10,7 @@
 #include <lamina/opencl/export/example_call.hpp>
 #include <lamina/opencl/export/manifest.hpp>
 #include <lamina/opencl/patterns/print_program.hpp>
+#include <lamina/support/float_mode.hpp>
 
 namespace lamina::opencl {
 
@@ -27,22 +29,22 @@ constexpr layer_programs programs_of() {
 }
 
 LAMINA_COLD inline exported_layer print_example(layer_programs layer, const device& target,
-                                                const std::vector<setting>& settings) {
-  const program& code = layer.planned.code;
-  check_description(code, target);
-  const example_call call(code, settings);
-  const binding bound = lamina::detail::bind(code, call.given());
-  schedule stages;
-  choose_variants(layer.planned, call.given(), bound, target, tuning{}, stages);
-  const program_source printed = print_program(layer, target, stages);
-  return {printed.text, manifest_writer(code, call.given(), bound, stages).write(printed, target)};
+                                                const std::vector<setting>& settings,
+                                                bool may_rewrite = true) {
+  const float_mode_scope mode;
+  check_description(layer.written, target);
+  const auto example = std::make_unique<const example_call>(layer.planned.code, settings);
+  scheduled_call call(layer.planned, may_rewrite);
+  call.choose(example->given(), target, tuning{});
+  const program_source printed = print_program(layer.written, call, target);
+  return {printed.text, manifest_writer(call, example->given()).write(printed, target)};
 }
 
 LAMINA_COLD inline exported_layer export_example(layer_programs layer, device target,
                                                  const std::vector<setting>& settings) {
   // Such source runs only after its PTX has been edited.
   target.ptx_retargeting = false;
-  return print_example(layer, target, settings);
+  return print_example(layer, target, settings, keeps_scalars_free(layer.planned));
 }
 
 }  // namespace detail

@@ -25,11 +25,34 @@ LAMINA_COLD inline std::string json_string(std::string_view text) {
   return quoted + '"';
 }
 
+// A bit for each scalar that a subscript or an extent depends on. An export holds for one value of those.
+LAMINA_COLD inline std::uint32_t fixed_scalars(const program& code) {
+  node_set roots{};
+  for (const access& place : code.accesses) {
+    for (int axis = 0; axis < place.rank; ++axis) roots.insert(place.axes[axis].value);
+  }
+  for (const index_symbol& each : code.indices) {
+    if (each.extent != none) roots.insert(each.extent);
+  }
+  std::uint32_t scalars = 0;
+  for (const int id : reachable(code, roots)) {
+    if (code.nodes[id].code == op::scalar) scalars |= only(code.nodes[id].symbol);
+  }
+  return scalars;
+}
+
+// Whether the canonical form leaves an export's reader every scalar to change that the layer does. It may
+// have made an extent of a divisor.
+LAMINA_COLD inline bool keeps_scalars_free(const plan& written) {
+  return !written.has_canonical ||
+         includes(fixed_scalars(written.code), fixed_scalars(written.canonical->code));
+}
+
 // Writes the JSON that goes with exported source.
 class manifest_writer {
  public:
-  manifest_writer(const program& code, const arguments& given, const binding& bound, const schedule& stages)
-      : code_(code), given_(given), bound_(bound), stages_(stages) {}
+  manifest_writer(const scheduled_call& call, const arguments& given)
+      : code_(call.code()), given_(given), bound_(call.bound()), stages_(call.stages()) {}
 
   LAMINA_COLD std::string write(const program_source& printed, const device& target) {
     std::string buffers;
@@ -77,9 +100,10 @@ class manifest_writer {
       append_item(extents, ", ", format("{}", given_.tensors[tensor].extents[axis]));
       bytes *= given_.tensors[tensor].extents[axis];
     }
-    return format(R"(    {"name": {}, "role": "{}", "type": "{}", "extents": [{}], "bytes": {}})",
+    return format(R"(    {"name": {}, "role": "{}", "type": "{}", "extents": [{}], "bytes": {}{}})",
                   json_string(symbol.name), symbol.use == role::input ? "input" : "output",
-                  name_of(symbol.element), extents, bytes);
+                  name_of(symbol.element), extents, bytes,
+                  is_added_to(code_, tensor) ? R"(, "adds": true)" : "");
   }
 
   std::string kernel_entry(const kernel_signature& kernel) {

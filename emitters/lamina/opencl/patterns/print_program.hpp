@@ -12,7 +12,7 @@
 
 namespace lamina::opencl::detail {
 
-// A layer as it was written, and as it runs.
+// A layer as it was written, and its plan, which may link to that of its canonical form.
 struct layer_programs {
   const program& written;
   const plan& planned;
@@ -77,28 +77,34 @@ LAMINA_COLD inline std::string heading(const program& written, const device& tar
       text, comment_from(target.name));
 }
 
-LAMINA_COLD inline program_source print_stages(layer_programs layer, const device& target,
-                                               const schedule& stages, bool shares_strides) {
-  program_printer file(layer.planned, target, shares_strides);
+// A sweep follows the row of a stage that has one, and a contraction may list a row among its forms.
+LAMINA_COLD inline stage without_row(stage step) {
+  step.row = {};
+  return step;
+}
+
+LAMINA_COLD inline program_source print_stages(const program& written, const scheduled_call& call,
+                                               const device& target, bool shares_strides) {
+  program_printer file(call.planned(), target, shares_strides);
   apply_numeric_contract(file);
-  for (int position = 0; position < layer.planned.stages.size(); ++position) {
-    const scheduled_stage& chosen = stages[static_cast<std::size_t>(position)];
-    const stage& step = layer.planned.stages[position];
+  for (int position = 0; position < call.planned().stages.size(); ++position) {
+    const scheduled_stage& chosen = call.stages()[static_cast<std::size_t>(position)];
+    const stage& step = call.planned().stages[position];
     if (chosen.launch.variant.empty()) continue;
     file.begin_stage(position);
-    if (chosen.kind == pattern::map) print_map(file, step, chosen.launch.variant);
+    if (chosen.kind == pattern::map) print_map(file, without_row(step), chosen.launch.variant);
     if (chosen.kind == pattern::row) print_row(file, step, chosen.launch.variant);
     if (chosen.kind == pattern::contraction) print_contraction(file, step, chosen.launch.variant);
   }
-  return file.finish(heading(layer.written, target));
+  return file.finish(heading(written, target));
 }
 
 // Where arguments overflow into a table, sharing strides often saves the kernels that would fill it.
-LAMINA_COLD inline program_source print_program(layer_programs layer, const device& target,
-                                                const schedule& stages) {
-  program_source printed = print_stages(layer, target, stages, false);
+LAMINA_COLD inline program_source print_program(const program& written, const scheduled_call& call,
+                                                const device& target) {
+  program_source printed = print_stages(written, call, target, false);
   if (std::ranges::none_of(printed.kernels, &kernel_signature::prepares)) return printed;
-  return print_stages(layer, target, stages, true);
+  return print_stages(written, call, target, true);
 }
 
 }  // namespace lamina::opencl::detail

@@ -24,8 +24,9 @@ inline void find_allocation(tensor_argument& view, cl_mem memory, cl_mem_flags f
 }
 
 // Also fills in the view's `allocation` and `address`.
-inline void locate_buffer(const char* layer, const tensor_symbol& tensor, tensor_argument& view,
-                          cl_context context) {
+inline void locate_buffer(const program& code, int position, tensor_argument& view, cl_context context) {
+  const char* const layer = code.name;
+  const tensor_symbol& tensor = code.tensors[position];
   view.address = 0;
   check_view(layer, tensor, view);
   auto* const memory = static_cast<cl_mem>(view.data);
@@ -37,11 +38,10 @@ inline void locate_buffer(const char* layer, const tensor_symbol& tensor, tensor
     fail(layer, {"the buffer of ", tensor.name, " belongs to another OpenCL context than the queue"});
   }
   const auto flags = query<cl_mem_flags>(clGetMemObjectInfo, memory, CL_MEM_FLAGS);
-  if ((flags & (tensor.use == role::output ? CL_MEM_READ_ONLY : CL_MEM_WRITE_ONLY)) != 0) {
-    fail(layer,
-         {"the buffer of ", tensor.name,
-          tensor.use == role::output ? " is read-only, but is written" : " is write-only, but is read"});
-  }
+  if ((flags & CL_MEM_READ_ONLY) != 0 && tensor.use == role::output)
+    fail(layer, {"the buffer of ", tensor.name, " is read-only, but is written"});
+  if ((flags & CL_MEM_WRITE_ONLY) != 0 && (tensor.use == role::input || is_added_to(code, position)))
+    fail(layer, {"the buffer of ", tensor.name, " is write-only, but is read"});
   const int element_bytes = size_of(tensor.element);
   const auto capacity =
       static_cast<std::int64_t>(query<std::size_t>(clGetMemObjectInfo, memory, CL_MEM_SIZE)) / element_bytes;

@@ -83,6 +83,7 @@ class host_mirror {
 };
 
 LAMINA_COLD inline void run_on_host_memory(launcher& layer, const arguments& on_host) {
+  const float_mode_scope mode;
   // A call that is wrong must fail before its views are read.
   static_cast<void>(lamina::detail::bind(layer.code(), on_host));
   host_mirror mirror(layer, on_host);

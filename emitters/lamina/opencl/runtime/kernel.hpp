@@ -100,8 +100,8 @@ class kernel {
   // The winners take effect through `options::tuned`.
   template <class... Named>
   [[nodiscard]] tuning tune(const Named&... given) const {
-    return detail::tune_layer(*launcher_, lamina::detail::plan_of<Layer>,
-                              lamina::detail::gather<Layer, detail::device_memory>(given...));
+    auto call = lamina::detail::gather<Layer, detail::device_memory>(given...);
+    return detail::tune_layer(*launcher_, lamina::detail::plan_of<Layer>, call);
   }
 
   [[nodiscard]] statistics counts() const { return launcher_->counts(); }

@@ -12,11 +12,11 @@
 #include <utility>
 #include <vector>
 
-#include <lamina/call/bind.hpp>
 #include <lamina/opencl/runtime/buffers.hpp>
 #include <lamina/opencl/runtime/describe.hpp>
 #include <lamina/opencl/runtime/scratch_pool.hpp>
 #include <lamina/opencl/runtime/variant_cache.hpp>
+#include <lamina/support/float_mode.hpp>
 
 namespace lamina::opencl {
 
@@ -47,34 +47,36 @@ class launcher {
         context_(queue.context()),
         device_id_(queue.device_id()),
         tuned_(chosen.tuned),
-        variants_(layer, queue, chosen.target ? *chosen.target : describe(queue), chosen.cache_folder) {}
+        variants_(layer.written, queue, chosen.target ? *chosen.target : describe(queue),
+                  chosen.cache_folder),
+        call_(layer.planned) {}
 
+  // Of the plan as it was written. Its arguments are those of the canonical form too.
   [[nodiscard]] const program& code() const { return code_; }
   [[nodiscard]] cl_command_queue queue() const { return queue_.get(); }
   [[nodiscard]] cl_context context() const { return context_; }
 
-  // Checks the arguments, whose `data` are `cl_mem`s, and completes their addresses.
-  binding bind_buffers(arguments& given) const {
+  // Checks the views against their buffers, which their `data` name, and completes their addresses.
+  void locate_buffers(arguments& given) const {
     for (int tensor = 0; tensor < code_.tensors.size() && code_.tensors[tensor].use != role::temporary;
          ++tensor) {
-      locate_buffer(code_.name, code_.tensors[tensor], given.tensors[tensor], context_);
+      locate_buffer(code_, tensor, given.tensors[tensor], context_);
     }
-    return lamina::detail::bind(code_, given);
   }
 
   // Whatever can fail, except the driver's own queueing, comes before the first kernel.
   // `trial` replaces the launcher's tuning for this call.
   owned_event run(arguments& given, submission where = {}, const tuning* trial = nullptr) {
-    const binding bound = bind_buffers(given);
+    const float_mode_scope mode;
+    locate_buffers(given);
     if (where.queue == nullptr) where.queue = queue_.get();
     if (where.queue != queue_.get()) check_queue(where.queue);
     const std::scoped_lock lock(mutex_);
-    built_program& chosen =
-        variants_.find(given, bound, trial != nullptr ? *trial : tuned_, stages_, counts_);
+    built_program& chosen = variants_.find(given, trial != nullptr ? *trial : tuned_, call_, counts_);
     scratch_set* scratch = nullptr;
     if (chosen.needs_scratch) {
       cl_event busy_until = nullptr;
-      scratch = &reserve_scratch(chosen, bound, where.queue, busy_until);
+      scratch = &reserve_scratch(chosen, where.queue, busy_until);
       if (busy_until != nullptr) {
         waits_.assign(where.wait_list.begin(), where.wait_list.end());
         waits_.push_back(busy_until);
@@ -82,18 +84,19 @@ class launcher {
       }
     }
     for (std::size_t each = 0; each < chosen.kernels.size(); ++each) {
-      set_arguments(chosen.kernels[each], chosen.source.kernels[each], given, bound, scratch);
+      set_arguments(chosen.kernels[each], chosen.source.kernels[each], given, scratch);
     }
     return enqueue(chosen, where, scratch);
   }
 
   // Builds and allocates all that `run` would.
   void prepare(arguments& given) {
-    const binding bound = bind_buffers(given);
+    const float_mode_scope mode;
+    locate_buffers(given);
     const std::scoped_lock lock(mutex_);
-    const built_program& chosen = variants_.find(given, bound, tuned_, stages_, counts_);
+    const built_program& chosen = variants_.find(given, tuned_, call_, counts_);
     cl_event busy_until = nullptr;
-    if (chosen.needs_scratch) reserve_scratch(chosen, bound, queue_.get(), busy_until);
+    if (chosen.needs_scratch) reserve_scratch(chosen, queue_.get(), busy_until);
     if (chosen.kernels.empty() && !queue_handle(queue_.get()).in_order()) build_empty_kernel();
   }
 
@@ -138,14 +141,14 @@ class launcher {
     fail(code_.name, {"the call's queue has another context or device than the kernel's"});
   }
 
-  scratch_set& reserve_scratch(const built_program& chosen, const binding& bound, cl_command_queue queue,
-                               cl_event& busy_until) {
+  scratch_set& reserve_scratch(const built_program& chosen, cl_command_queue queue, cl_event& busy_until) {
     scratch_set& scratch = scratch_.take(queue, busy_until);
     for (const kernel_signature& kernel : chosen.source.kernels) {
       for (const parameter& wanted : kernel.parameters) {
-        if (!is_scratch(wanted, code_)) continue;
+        if (!is_scratch(wanted, call_.code())) continue;
         scratch_set::slot& slot = scratch.slots[static_cast<std::size_t>(scratch_slot(wanted))];
-        const std::int64_t bytes = scratch_size(wanted, code_, bound, launch_of(stages_, kernel));
+        const std::int64_t bytes =
+            scratch_size(wanted, call_.code(), call_.bound(), launch_of(call_.stages(), kernel));
         if (bytes <= slot.bytes) continue;
         if (bytes > variants_.target().max_buffer_bytes) {
           fail(code_.name,
@@ -160,10 +163,10 @@ class launcher {
   }
 
   // In the low bytes, as many as the parameter has.
-  [[nodiscard]] std::uint64_t bits_of(const parameter& wanted, const arguments& given, const binding& bound,
+  [[nodiscard]] std::uint64_t bits_of(const parameter& wanted, const arguments& given,
                                       const stage_launch& launch) const {
     if (wanted.kind != parameter_kind::scalar)
-      return static_cast<std::uint64_t>(size_value(wanted, code_, given, bound, launch));
+      return static_cast<std::uint64_t>(size_value(wanted, call_.code(), given, call_.bound(), launch));
     const number value = given.scalars[wanted.id];
     if (!is_float(code_.scalars[wanted.id].declared)) return static_cast<std::uint64_t>(value.integer);
     return wanted.bytes == 8 ? std::bit_cast<std::uint64_t>(value.real)
@@ -171,7 +174,7 @@ class launcher {
   }
 
   void set_arguments(built_kernel& kernel, const kernel_signature& signature, const arguments& given,
-                     const binding& bound, const scratch_set* scratch) const {
+                     const scratch_set* scratch) const {
     for (cl_uint position = 0; position < signature.parameters.size(); ++position) {
       const auto set = [&](auto value) {
         check_status(code_.name, "clSetKernelArg",
@@ -179,12 +182,12 @@ class launcher {
       };
       // Buffers are set on every call: a new one may have the handle of one that was released.
       const parameter& wanted = signature.parameters[position];
-      if (scratch != nullptr && is_scratch(wanted, code_)) {
+      if (scratch != nullptr && is_scratch(wanted, call_.code())) {
         set(scratch->slots[static_cast<std::size_t>(scratch_slot(wanted))].buffer.get());
       } else if (wanted.kind == parameter_kind::buffer) {
         set(static_cast<cl_mem>(given.tensors[wanted.id].data));
       } else {
-        const std::uint64_t bits = bits_of(wanted, given, bound, launch_of(stages_, signature));
+        const std::uint64_t bits = bits_of(wanted, given, launch_of(call_.stages(), signature));
         if (kernel.values[position] == bits) continue;
         wanted.bytes == 8 ? set(bits) : set(static_cast<std::uint32_t>(bits));
         kernel.values[position] = bits;
@@ -197,7 +200,7 @@ class launcher {
     owned_event last;
     for (std::size_t each = 0; each < chosen.kernels.size(); ++each) {
       const kernel_signature& signature = chosen.source.kernels[each];
-      const std::array<std::size_t, 3> global = global_size(stages_, signature);
+      const std::array<std::size_t, 3> global = global_size(call_.stages(), signature);
       const std::array<std::size_t, 3> local{static_cast<std::size_t>(signature.group_size), 1, 1};
       if (global[0] == 0 || global[1] == 0 || global[2] == 0) continue;
       cl_event before = last.get();
@@ -260,7 +263,7 @@ class launcher {
   // Guards all below. Kernels hold their arguments, so setting those and queueing are one step.
   mutable std::mutex mutex_;
   variant_cache variants_;
-  schedule stages_;
+  scheduled_call call_;
   scratch_pool scratch_;
   std::vector<cl_event> waits_;
   owned_kernel empty_kernel_;

@@ -74,7 +74,8 @@ constexpr unsigned depth_axes(const plan& planned, int tensor) {
       return axes;
     }
   }
-  return 0;
+  // Some sums are products only in the canonical form.
+  return planned.has_canonical ? depth_axes(*planned.canonical, tensor) : 0;
 }
 
 // Fills in the strides, and returns the number of elements with their padding.
@@ -142,10 +143,11 @@ struct packed_copy {
   owned_event ready;
 };
 
-LAMINA_COLD inline packed_copy pack_tensor(launcher& layer, const tensor_symbol& tensor, unsigned inner_axes,
+LAMINA_COLD inline packed_copy pack_tensor(launcher& layer, int position, unsigned inner_axes,
                                            tensor_argument source) {
   const char* const name = layer.code().name;
-  locate_buffer(name, tensor, source, layer.context());
+  const tensor_symbol& tensor = layer.code().tensors[position];
+  locate_buffer(layer.code(), position, source, layer.context());
   packed_copy copy{source, {}, {}};
   const std::int64_t span = lay_out_packed(tensor, inner_axes, copy.view);
   const std::int64_t element_bytes = size_of(tensor.element);
@@ -193,7 +195,7 @@ auto pack_argument(launcher& layer, const Named& operand) {
     arguments call{};
     gather_tensor<Layer, device_memory, Named::label>(operand.value, call);
     return packed_access::make<cpp_type<symbol.element>, symbol.rank>(
-        pack_tensor(layer, symbol, inner_axes, call.tensors[tensor]));
+        pack_tensor(layer, tensor, inner_axes, call.tensors[tensor]));
   }
 }
 

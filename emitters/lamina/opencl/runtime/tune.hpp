@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
+#include <limits>
 #include <span>
 #include <utility>
 #include <vector>
@@ -14,8 +15,8 @@
 
 namespace lamina::opencl::detail {
 
-// Points the outputs at buffers of their own, laid out alike. A layer that runs in place could not be
-// repeated.
+// Points the outputs at buffers of their own, laid out alike. A layer that runs in place, or adds to its
+// outputs, could not be repeated.
 LAMINA_COLD inline std::vector<owned_buffer> divert_outputs(const launcher& layer, arguments& given) {
   std::vector<owned_buffer> buffers;
   for (int position = 0; position < layer.code().tensors.size(); ++position) {
@@ -53,26 +54,39 @@ LAMINA_COLD inline double time_trial(launcher& layer, arguments& given, const tu
   return least;
 }
 
-LAMINA_COLD inline tuning tune_layer(launcher& layer, const plan& planned, arguments given) {
-  // A difference within the noise is no reason to leave the rules.
-  constexpr double margin = 0.98;
-  const binding bound = layer.bind_buffers(given);
-  const std::vector<owned_buffer> outputs = divert_outputs(layer, given);
-  const device target = layer.target();
-  tuning winners;
-  for (const stage& step : planned.stages) {
-    if (step.kind != pattern::contraction) continue;
-    const contraction_problem problem(stage_call{planned, step, bound, target, winners, given});
-    if (!suits_contraction(problem)) continue;
-    double best_time = 0;
-    for (const contraction_choice& choice : shape_rules(problem, target).shortlist()) {
-      tuning trial = winners;
-      tuning_access::keep(trial, tuned_choice::of(tuning_key(planned.code, problem), choice));
-      const double time = time_trial(layer, given, trial);
-      if (best_time > 0 && time >= margin * best_time) continue;
+// Adds the stage's winner, if it has one, to `winners`, which is the tuning of `call`. A stage that the rules
+// run in another form has one only if tiles beat that form.
+LAMINA_COLD inline void tune_stage(launcher& layer, arguments& given, const stage_call& call,
+                                   tuning& winners) {
+  const contraction_problem problem(call);
+  if (!suits_contraction(problem)) return;
+  bool has_tiles = form_of(call) == pattern::contraction;
+  double best_time = has_tiles ? std::numeric_limits<double>::infinity() : time_trial(layer, given, winners);
+  for (const contraction_choice& choice : shape_rules(problem, call.target).shortlist()) {
+    tuning trial = winners;
+    tuning_access::keep(trial, tuned_choice::of(tuning_key(call, problem), choice));
+    if (const double time = time_trial(layer, given, trial); time < constants::winning_ratio * best_time) {
       best_time = time;
       winners = std::move(trial);
+      has_tiles = true;
     }
+    // The likeliest tile comes first. If that loses, the others are not worth building.
+    if (!has_tiles) return;
+  }
+}
+
+// It leaves the outputs in `given` pointing at buffers that are gone.
+LAMINA_COLD inline tuning tune_layer(launcher& layer, const plan& written, arguments& given) {
+  const float_mode_scope mode;
+  const device target = layer.target();
+  tuning winners;
+  layer.locate_buffers(given);
+  scheduled_call call(written);
+  call.choose(given, target, winners);
+  const std::vector<owned_buffer> outputs = divert_outputs(layer, given);
+  for (const stage& step : call.planned().stages) {
+    if (step.kind == pattern::contraction)
+      tune_stage(layer, given, call.call_of(step, given, target, winners), winners);
   }
   return winners;
 }

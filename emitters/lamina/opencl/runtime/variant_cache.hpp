@@ -20,23 +20,25 @@ struct built_kernel {
   std::vector<std::optional<std::uint64_t>> values;
 };
 
-// The kernels for one choice of variants.
+// The kernels for one choice of plan and variants.
 struct built_program {
   struct stage_key {
     pattern kind;
     variant_key variant;
   };
 
+  const plan* planned = nullptr;
   std::vector<stage_key> keys;
   program_source source;
   owned_program program;
   std::vector<built_kernel> kernels;
   bool needs_scratch = false;
 
-  [[nodiscard]] bool matches(const schedule& stages) const {
-    return std::ranges::equal(keys, stages, [](const stage_key& key, const scheduled_stage& chosen) {
-      return key.kind == chosen.kind && key.variant == chosen.launch.variant;
-    });
+  [[nodiscard]] bool matches(const scheduled_call& call) const {
+    return planned == &call.planned() &&
+           std::ranges::equal(keys, call.stages(), [](const stage_key& key, const scheduled_stage& chosen) {
+             return key.kind == chosen.kind && key.variant == chosen.launch.variant;
+           });
   }
 };
 
@@ -44,35 +46,36 @@ struct built_program {
 // promised, it lowers that description and chooses again.
 class variant_cache {
  public:
-  variant_cache(layer_programs layer, queue_handle queue, device target, std::string cache_folder)
-      : layer_(layer),
+  variant_cache(const program& written, queue_handle queue, device target, std::string cache_folder)
+      : written_(written),
         device_id_(queue.device_id()),
         target_(std::move(target)),
         builder_(queue.context(), device_id_, std::move(cache_folder)) {
-    check_description(layer.written, target_);
+    check_description(written, target_);
   }
 
   [[nodiscard]] const device& target() const { return target_; }
   [[nodiscard]] const builder& programs() const { return builder_; }
   [[nodiscard]] const std::vector<built_program>& built() const { return built_; }
 
-  // Fills `stages`. The result lasts until the next call.
-  built_program& find(const arguments& given, const binding& bound, const tuning& tuned, schedule& stages,
-                      statistics& counts) {
-    choose_variants(layer_.planned, given, bound, target_, tuned, stages);
-    for (built_program& each : built_) {
-      if (each.matches(stages)) return each;
+  // Leaves its choice in `call`. The result lasts until the next call.
+  built_program& find(const arguments& given, const tuning& tuned, scheduled_call& call, statistics& counts) {
+    for (;;) {
+      call.choose(given, target_, tuned);
+      for (built_program& each : built_) {
+        if (each.matches(call)) return each;
+      }
+      if (try_build(call, counts)) return built_.back();
     }
-    while (!try_build(stages, counts)) choose_variants(layer_.planned, given, bound, target_, tuned, stages);
-    return built_.back();
   }
 
  private:
-  LAMINA_COLD bool try_build(const schedule& stages, statistics& counts) {
-    const program& code = layer_.planned.code;
+  LAMINA_COLD bool try_build(const scheduled_call& call, statistics& counts) {
+    const program& code = call.code();
     built_program fresh;
-    for (const scheduled_stage& each : stages) fresh.keys.push_back({each.kind, each.launch.variant});
-    fresh.source = print_program(layer_, target_, stages);
+    fresh.planned = &call.planned();
+    for (const scheduled_stage& each : call.stages()) fresh.keys.push_back({each.kind, each.launch.variant});
+    fresh.source = print_program(written_, call, target_);
     if (!fresh.source.kernels.empty()) {
       fresh.program = builder_.build(code.name, fresh.source, counts);
       if (!fresh.program) {
@@ -98,19 +101,18 @@ class variant_cache {
     // NVIDIA's driver answers 256 whatever the kernel, and fits the registers to the size in the source.
     if (device_text(device_id_, CL_DEVICE_VENDOR).starts_with("NVIDIA")) return true;
     std::size_t limit = 0;
-    check_status(layer_.written.name, "clGetKernelWorkGroupInfo",
+    check_status(written_.name, "clGetKernelWorkGroupInfo",
                  clGetKernelWorkGroupInfo(kernel, device_id_, CL_KERNEL_WORK_GROUP_SIZE, sizeof(limit),
                                           &limit, nullptr));
     if (static_cast<std::size_t>(group_size) <= std::max<std::size_t>(limit, 1)) return true;
     if (group_size > target_.max_group_size) {
-      throw error(
-          format("{}: the device cannot run groups of {} work-items", layer_.written.name, group_size));
+      throw error(format("{}: the device cannot run groups of {} work-items", written_.name, group_size));
     }
     target_.max_group_size = std::max(static_cast<int>(limit), 1);
     return false;
   }
 
-  layer_programs layer_;
+  const program& written_;
   cl_device_id device_id_;
   device target_;
   builder builder_;

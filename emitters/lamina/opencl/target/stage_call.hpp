@@ -17,6 +17,14 @@ namespace detail {
 
 using namespace lamina::detail;
 
+// Whether the layer adds to what the tensor holds, and so reads it too.
+constexpr bool is_added_to(const program& code, int tensor) {
+  for (const store& each : code.stores) {
+    if (each.mode == store_mode::add && code.accesses[each.target].tensor == tensor) return true;
+  }
+  return false;
+}
+
 // All that the choice of a stage's variant may depend on.
 struct stage_call {
   const plan& layer_plan;
@@ -25,6 +33,8 @@ struct stage_call {
   const device& target;
   const tuning& tuned;
   const arguments& given;
+  // Whether `layer_plan` is that of the layer's canonical form.
+  bool is_canonical = false;
 
   // Null for a temporary.
   [[nodiscard]] const tensor_argument* argument_of(int access_id) const {

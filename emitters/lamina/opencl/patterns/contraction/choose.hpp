@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 #include <lamina/opencl/patterns/contraction/shapes.hpp>
 #include <lamina/opencl/patterns/contraction/tuning.hpp>
@@ -12,18 +13,30 @@
 
 namespace lamina::opencl::detail {
 
-inline contraction_choice tuned_or_ruled(const stage_call& call, const contraction_problem& problem,
-                                         const shape_rules& rules) {
-  const tuned_choice* winner =
-      call.tuned.empty() ? nullptr
-                         : tuning_access::find(call.tuned, tuning_key(call.layer_plan.code, problem));
-  if (winner == nullptr) return rules.choose();
+// Whether some kernel of this pattern can keep the numeric contract.
+inline bool suits_contraction(const contraction_problem& problem) {
+  const bool too_long = problem.folded && std::max(problem.depth, problem.folds) > longest_float_sum;
+  return problem.outputs() > 0 && problem.sum_type != type::none && !too_long;
+}
+
+// The tuning's winner for the stage, if it has one that the device can run.
+inline std::optional<contraction_choice> winner_for(const stage_call& call,
+                                                    const contraction_problem& problem,
+                                                    const shape_rules& rules) {
+  if (call.tuned.empty()) return {};
+  const tuned_choice* winner = tuning_access::find(call.tuned, tuning_key(call, problem));
+  if (winner == nullptr) return {};
   for (const contraction_choice& each : rules.candidates()) {
-    if (tuned_choice::of(winner->problem, {each.shape, winner->parts}) == *winner) {
-      return {each.shape, rules.allowed_parts(each.shape, winner->parts)};
-    }
+    if (tuned_choice::of(winner->problem, {each.shape, winner->parts}) == *winner)
+      return contraction_choice{each.shape, rules.allowed_parts(each.shape, winner->parts)};
   }
-  return rules.choose();
+  return {};
+}
+
+inline bool has_winner(const stage_call& call) {
+  if (call.tuned.empty() || call.step.kind != pattern::contraction) return false;
+  const contraction_problem problem(call);
+  return suits_contraction(problem) && winner_for(call, problem, shape_rules(problem, call.target));
 }
 
 // Finds the loads that can bring a run at once, and what has to be done at the ends of a line.
@@ -97,12 +110,6 @@ inline contraction_variant describe_variant(const stage_call& call, const contra
   return variant;
 }
 
-// Whether some kernel of this pattern can keep the numeric contract.
-inline bool suits_contraction(const contraction_problem& problem) {
-  const bool too_long = problem.folded && std::max(problem.depth, problem.folds) > longest_float_sum;
-  return problem.outputs() > 0 && problem.sum_type != type::none && !too_long;
-}
-
 // The parts that keep both kernels within a cap on their loops, or 0 if no number does.
 LAMINA_COLD inline std::int64_t parts_within_loop_limit(const stage_call& call,
                                                         const contraction_problem& problem,
@@ -127,7 +134,8 @@ inline void choose_contraction(const stage_call& call, stage_launch& launch) {
   const contraction_problem problem(call);
   if (!suits_contraction(problem)) return;
   const shape_rules rules(problem, call.target);
-  const contraction_choice choice = tuned_or_ruled(call, problem, rules);
+  const std::optional<contraction_choice> winner = winner_for(call, problem, rules);
+  const contraction_choice choice = winner ? *winner : rules.choose();
   tile_shape shape = choice.shape;
   // A CPU would run a group as the lanes of vectors, and those with outputs past an edge could trap.
   if (call.target.is_cpu && shape.form == contraction_form::direct && shape.lanes == 1) shape.group_size = 1;

@@ -134,13 +134,15 @@ struct tuning_access {
 
 // The same for calls that the same kernel should suit. Stored tunings hold it, so it must not change, and
 // nor may `hash_mix` or the numbers of the enumerators that go into it.
-inline std::int64_t tuning_key(const program& code, const contraction_problem& problem) {
+inline std::int64_t tuning_key(const stage_call& call, const contraction_problem& problem) {
   std::uint64_t hash = 0;
-  for (const char letter : std::string_view(code.name))
+  for (const char letter : std::string_view(call.layer_plan.code.name))
     hash = hash_mix(hash, static_cast<unsigned char>(letter));
   const auto add = [&](auto... facts) { ((hash = hash_mix(hash, static_cast<std::uint64_t>(facts))), ...); };
   add(problem.batches, problem.depth, problem.folds, problem.products, problem.sum_type, problem.packing);
   for (const problem_side& side : problem.sides) add(side.lines, side.along_depth, side.computed);
+  // A winner for the canonical form must not pass for one that keeps the layer as it was written.
+  if (call.is_canonical) add(call.is_canonical);
   return static_cast<std::int64_t>(hash >> 1);
 }
 

@@ -101,8 +101,9 @@ class row_chooser {
     int words = 0;
     for (const int each : call_.step.accesses) {
       const access& place = code_.accesses[each];
-      const bool is_read =
-          std::ranges::none_of(call_.step.stores, [&](const store& write) { return write.target == each; });
+      const bool is_read = std::ranges::none_of(call_.step.stores, [&](const store& write) {
+        return write.target == each && write.mode == store_mode::write;
+      });
       if (is_read && includes(place.indices, call_.step.outer | call_.step.row.indices))
         words += size_of(element_of(code_, each)) > 4 ? 2 : 1;
     }
