@@ -47,6 +47,32 @@ constexpr auto row_sum = [] {
   return layer("row_sum", y(b) = sum(f, x(b, f)));
 }();
 
+// One adds to each element, and the other to each row too.
+constexpr auto adding_elements = [] {
+  index<"b"> b;
+  index<"f"> f;
+  tensor<"x", std::int32_t, 2> x;
+  tensor<"y", std::int32_t, 2> y;
+  return layer("adding_elements", y(b, f) += x(b, f) - maximum(f, x(b, f)));
+}();
+
+constexpr auto adding_rows = [] {
+  index<"b"> b;
+  index<"f"> f;
+  tensor<"x", std::int32_t, 2> x;
+  tensor<"y", std::int32_t, 2> y;
+  tensor<"total", std::int32_t, 1> total;
+  return layer("adding_rows", total(b) += sum(f, x(b, f)), y(b, f) += sum(f, x(b, f)));
+}();
+
+constexpr auto adding_map = [] {
+  index<"b"> b;
+  index<"f"> f;
+  tensor<"x", std::int8_t, 2> x;
+  tensor<"y", half, 2> y;
+  return layer("adding_map", y(b, f) += x(b, f));
+}();
+
 constexpr auto mixed_map = [] {
   index<"b"> b;
   index<"f"> f;
@@ -133,6 +159,42 @@ TEST_P(row_variant, gives_exact_integers_and_the_first_argmax_with_a_row_value_i
                                  {"where", blank<std::int32_t>({tested.extents[0]})},
                                  {"y", blank<std::int32_t>(tested.extents, tested.order)}}),
             0);
+}
+
+TEST_P(row_variant, adds_to_each_output_once) {
+  const row_case& tested = GetParam();
+  const auto numbers = [&] { return random<std::int32_t>(tested.extents, tested.order); };
+  checked_layer elements(programs<adding_elements>(), gpu_like());
+  EXPECT_EQ(elements.largest_error({{"x", numbers()}, {"y", numbers()}}), 0);
+  if (std::string(tested.name) == "tiles") {
+    EXPECT_THAT(elements.only_source(), HasSubstr("y_tile"));
+  }
+  EXPECT_EQ(
+      checked_layer(programs<adding_rows>(), gpu_like())
+          .largest_error(
+              {{"x", numbers()}, {"y", numbers()}, {"total", random<std::int32_t>({tested.extents[0]})}}),
+      0);
+}
+
+TEST(variants, whole_groups_and_their_rest_add_once) {
+  opencl::device target = opencl_target();
+  target.is_cpu = true;
+  const auto numbers = [](const shape& extents) { return random<std::int32_t>(extents); };
+  EXPECT_EQ(checked_layer(programs<adding_rows>(), target)
+                .largest_error({{"x", numbers({71, 5})}, {"y", numbers({71, 5})}, {"total", numbers({71})}}),
+            0);
+  EXPECT_EQ(
+      checked_layer(programs<adding_map>(), target)
+          .largest_error({{"x", random<std::int8_t>({7, 41})}, {"y", blank<half>({7, 41}).filled_with(3)}}),
+      0);
+}
+
+TEST(variants, ragged_vectors_add_once_even_to_a_function_of_one_byte) {
+  checked_layer layer(programs<adding_map>(), gpu_like());
+  EXPECT_EQ(layer.largest_error({{"x", random<std::int8_t>({1, 16411}, layout::aligned)},
+                                 {"y", blank<half>({1, 16411}, layout::aligned).filled_with(3)}}),
+            0);
+  EXPECT_THAT(layer.only_source(), AllOf(HasSubstr("y_words"), HasSubstr("++last")));
 }
 
 TEST(variants, rows_of_halves_travel_as_words) {

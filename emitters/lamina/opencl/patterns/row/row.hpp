@@ -118,7 +118,7 @@ class row_printer {
   LAMINA_COLD void write_row_stores() {
     out_.blank();
     const bool in_place = std::ranges::any_of(per_row_, [&](const store& each) {
-      return code_.tensors[code_.accesses[each.target].tensor].may_reuse != 0;
+      return each.mode == store_mode::add || code_.tensors[code_.accesses[each.target].tensor].may_reuse != 0;
     });
     if (in_place && !works_alone()) out_.line("barrier(CLK_GLOBAL_MEM_FENCE);");
     const std::string condition = one_item_a_row();

@@ -28,7 +28,7 @@ class tile_mover {
       const char* element = c_type(element_of(code_, each));
       out_.line("local {} {}[{}];", element, tile_of(each), variant_.group_size * variant_.share.chunks);
       out_.redirect(each, format("{}[tile_row + place]", tile_of(each)));
-      if (is_written(each)) continue;
+      if (is_written(each) && !is_added_to(code_, code_.accesses[each].tensor)) continue;
       const std::string fetched = out_.names().fresh(format("{}_fetched", out_.access_name(each)));
       out_.line("{} {}[{}];", element, fetched, variant_.share.chunks);
       over_tile(format("{}[chunk] = {}", fetched, tile_origin(each)));
