@@ -20,7 +20,7 @@ inline namespace LAMINA_ISA {
 
 // It looks at counts of points alone, so a unit axis or a split index changes nothing.
 inline pattern form_for(const stage& step, const binding& sizes, const small_product_limits& limits) {
-  constexpr std::int64_t short_depth = 8, many_vectors = 256;
+  constexpr std::int64_t short_depth = 8, longest_serial_depth = 16, many_vectors = 256;
   if (step.kind != pattern::contraction) return step.kind;
   const contraction_pattern& product = step.contraction;
   const std::int64_t rows = sizes.points(product.rows), columns = sizes.points(product.columns);
@@ -29,13 +29,13 @@ inline pattern form_for(const stage& step, const binding& sizes, const small_pro
   if (!has_row && (!has_map || more < many_vectors)) return pattern::contraction;
   const std::int64_t depth = sizes.points(product.depth), folds = sizes.points(product.folded);
   const bool is_batch = has_row && sizes.points(product.batch) * folds > 1;
-  const bool is_small = is_batch && rows * columns * depth <= limits.map_terms;
+  const bool is_small =
+      is_batch && depth <= longest_serial_depth && rows * columns * depth <= limits.map_terms;
   const bool is_narrow = more >= many_vectors && depth <= short_depth && fewer * depth <= limits.narrow_terms;
 
   if (is_batch && fewer == 1 && more <= limits.row_lines && (more == 1 || depth * folds >= short_depth))
     return pattern::row;
-  if (has_map && (is_small || is_narrow)) return pattern::map;
-  return is_small && 2 * rows * columns * depth <= limits.map_terms ? pattern::row : pattern::contraction;
+  return has_map && (is_small || is_narrow) ? pattern::map : pattern::contraction;
 }
 
 }  // namespace LAMINA_ISA

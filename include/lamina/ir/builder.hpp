@@ -87,7 +87,9 @@ class program_builder {
       if (place.padded() || !affine_.contains(each.value))
         each.value = to_storage(op::saturate, type::i32, each.value);
       each.kind = affine_.contains(each.value) ? subscript_kind::affine : subscript_kind::computed;
-      if ((*this)[each.value].code == op::index) each.kind = subscript_kind::bare;
+      if (const node& value = (*this)[each.value];
+          value.code == op::index && !code_.indices[value.symbol].is_split)
+        each.kind = subscript_kind::bare;
       place.indices |= (*this)[each.value].indices;
     }
     for (int known = 0; known < code_.accesses.size(); ++known) {

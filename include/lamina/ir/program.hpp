@@ -85,7 +85,8 @@ struct scalar_symbol {
 struct index_symbol {
   const char* name;
   int extent;                  // the uniform node that gives it, or none
-  bool counts_blocks = false;  // of the user's index, which the canonical form has split
+  bool is_split = false;       // a half of the user's index, which no axis need be as long as
+  bool counts_blocks = false;  // rather than positions within one
 };
 
 enum class subscript_kind : std::uint8_t {

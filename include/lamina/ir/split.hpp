@@ -67,9 +67,10 @@ class index_splitting {
     code_.tensors = whole_.tensors;
     for (tensor_symbol& each : code_.tensors) each.indices = renumbered_set(each.indices);
     for (int index = 0; index < whole_.indices.size(); ++index) {
-      if (index == blocks_.index) code_.indices.push_back({whole_.indices[index].name, none, true});
+      if (index == blocks_.index) code_.indices.push_back({whole_.indices[index].name, none, true, true});
       code_.indices.push_back(whole_.indices[index]);
     }
+    code_.indices[blocks_.index + 1].is_split = true;
   }
 
   constexpr void give_extents() {
