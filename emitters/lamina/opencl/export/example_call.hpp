@@ -12,9 +12,10 @@
 #include <utility>
 #include <vector>
 
-#include <lamina/call/bind.hpp>
+#include <lamina/analysis/host_values.hpp>
 #include <lamina/opencl/target/stage_call.hpp>
 #include <lamina/opencl/target/text.hpp>
+#include <lamina/support/error.hpp>
 
 namespace lamina::opencl {
 
@@ -106,18 +107,13 @@ class example_call {
   [[nodiscard]] LAMINA_COLD std::vector<number> evaluate_at(index_set at_end) const {
     std::vector<number> values;
     for (const node& each : code_.nodes) {
-      const auto operand = [&](int place) {
-        return place < arity(each.code) ? values[static_cast<std::size_t>(each.operands[place])] : number{};
-      };
       number value{};
-      if (each.code == op::constant) value = each.constant;
-      if (each.code == op::scalar) value = given_.scalars[each.symbol];
-      if (each.code == op::index && has(at_end, each.symbol)) value.integer = extents_[each.symbol] - 1;
-      if (each.code == op::extent) value.integer = extents_[each.symbol];
-      if (each.code == op::axis_extent)
-        value.integer = given_.tensors[each.symbol].extents[each.constant.integer];
-      if (each.code > op::load && !is_reduction(each.code))
-        value = evaluate(code_, each, operand(0), operand(1), operand(2));
+      if (each.code == op::index) {
+        value.integer = has(at_end, each.symbol) ? extents_[each.symbol] - 1 : 0;
+      } else if (each.code != op::load && !is_reduction(each.code)) {
+        value = host_value(code_, each, given_, extents_,
+                           [&](int input) { return values[static_cast<std::size_t>(input)]; });
+      }
       values.push_back(value);
     }
     return values;

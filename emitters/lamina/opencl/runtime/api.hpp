@@ -18,9 +18,10 @@
 
 #include <CL/opencl.hpp>
 #include <cstddef>
+#include <memory>
 #include <string>
 #include <string_view>
-#include <utility>
+#include <type_traits>
 
 #include <lamina/opencl/target/text.hpp>
 #include <lamina/support/error.hpp>
@@ -80,30 +81,17 @@ LAMINA_COLD inline std::string device_text(cl_device_id device_id, cl_device_inf
   });
 }
 
+template <auto Release>
+struct releaser {
+  template <class Object>
+  void operator()(Object* handle) const {
+    Release(handle);
+  }
+};
+
 // Owns one reference to an OpenCL object.
 template <class Handle, auto Release>
-class owned {
- public:
-  owned() = default;
-  explicit owned(Handle handle) : handle_(handle) {}
-  owned(const owned&) = delete;
-  owned& operator=(const owned&) = delete;
-  owned(owned&& other) noexcept : handle_(other.release()) {}
-  owned& operator=(owned&& other) noexcept {
-    std::swap(handle_, other.handle_);
-    return *this;
-  }
-  ~owned() {
-    if (handle_ != nullptr) Release(handle_);
-  }
-
-  [[nodiscard]] Handle get() const { return handle_; }
-  [[nodiscard]] Handle release() { return std::exchange(handle_, nullptr); }
-  explicit operator bool() const { return handle_ != nullptr; }
-
- private:
-  Handle handle_ = nullptr;
-};
+using owned = std::unique_ptr<std::remove_pointer_t<Handle>, releaser<Release>>;
 
 using owned_buffer = owned<cl_mem, clReleaseMemObject>;
 using owned_event = owned<cl_event, clReleaseEvent>;

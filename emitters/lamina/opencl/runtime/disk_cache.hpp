@@ -9,8 +9,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstdio>
+#include <filesystem>
+#include <memory>
 #include <string>
 #include <string_view>
+#include <system_error>
 
 #include <lamina/opencl/target/text.hpp>
 
@@ -30,17 +33,33 @@ LAMINA_COLD inline std::string checksum(std::string_view bytes) {
   return text;
 }
 
+struct file_closer {
+  void operator()(std::FILE* file) const { static_cast<void>(std::fclose(file)); }
+};
+using owned_file = std::unique_ptr<std::FILE, file_closer>;
+
 // Readers see the old file or all of the new one, and a failure leaves nothing behind.
-LAMINA_COLD inline bool write_atomically(const std::string& path, std::string_view contents) {
+LAMINA_COLD inline bool write_atomically(const std::filesystem::path& path, std::string_view contents) {
   // The address of a local differs between threads that are here at the same time.
-  std::string draft;
-  draft = format("{}.{}.{}.part", path, getpid(), reinterpret_cast<std::uintptr_t>(&draft));
-  std::FILE* file = std::fopen(draft.c_str(), "wbx");
-  if (file == nullptr) return false;
-  const bool written = std::fwrite(contents.data(), 1, contents.size(), file) == contents.size();
-  if (std::fclose(file) == 0 && written && std::rename(draft.c_str(), path.c_str()) == 0) return true;
-  static_cast<void>(std::remove(draft.c_str()));
+  std::filesystem::path draft = path;
+  draft += format(".{}.{}.part", getpid(), reinterpret_cast<std::uintptr_t>(&draft));
+  owned_file file(std::fopen(draft.c_str(), "wbx"));
+  if (!file) return false;
+  const bool written = std::fwrite(contents.data(), 1, contents.size(), file.get()) == contents.size();
+  std::error_code failure;
+  if (std::fclose(file.release()) == 0 && written) {
+    std::filesystem::rename(draft, path, failure);
+    if (!failure) return true;
+  }
+  std::filesystem::remove(draft, failure);
   return false;
+}
+
+// The driver runs what it finds in the cache, and std::filesystem cannot create a folder as its owner's
+// alone.
+LAMINA_COLD inline void create_private_folders(const std::filesystem::path& folder) {
+  std::filesystem::path made;
+  for (const std::filesystem::path& part : folder) mkdir((made /= part).c_str(), S_IRWXU);
 }
 
 class disk_cache_entry {
@@ -60,9 +79,7 @@ class disk_cache_entry {
   }
 
   LAMINA_COLD void write(std::string_view binary) const {
-    for (std::size_t end = path_.find('/', 1); end != std::string::npos; end = path_.find('/', end + 1)) {
-      mkdir(path_.substr(0, end).c_str(), S_IRWXU);
-    }
+    create_private_folders(path_.parent_path());
     std::string contents = header_;
     contents += binary;
     contents += checksum(contents);
@@ -71,20 +88,19 @@ class disk_cache_entry {
 
  private:
   [[nodiscard]] std::string read_file() const {
-    constexpr off_t largest_entry = off_t{1} << 28U;
-    struct stat status{};
-    if (stat(path_.c_str(), &status) != 0 || !S_ISREG(status.st_mode) || status.st_size > largest_entry)
-      return {};
-    std::string contents(static_cast<std::size_t>(status.st_size), '\0');
-    std::FILE* file = std::fopen(path_.c_str(), "rb");
-    if (file == nullptr) return {};
-    contents.resize(std::fread(contents.data(), 1, contents.size(), file));
-    static_cast<void>(std::fclose(file));
+    constexpr std::uintmax_t largest_entry = std::uintmax_t{1} << 28U;
+    std::error_code failure;
+    const std::uintmax_t size = std::filesystem::file_size(path_, failure);
+    if (failure || size > largest_entry) return {};
+    const owned_file file(std::fopen(path_.c_str(), "rb"));
+    if (!file) return {};
+    std::string contents(static_cast<std::size_t>(size), '\0');
+    contents.resize(std::fread(contents.data(), 1, contents.size(), file.get()));
     return contents;
   }
 
   std::string header_;
-  std::string path_;
+  std::filesystem::path path_;
 };
 
 }  // namespace lamina::opencl::detail

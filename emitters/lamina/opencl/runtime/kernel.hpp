@@ -93,7 +93,9 @@ class kernel {
   // `packed`, can be passed in that operand's place.
   template <lamina::detail::named Named>
   [[nodiscard]] auto pack(const Named& operand) const {
-    return detail::pack_argument<Layer>(*launcher_, operand);
+    static_assert(lamina::detail::is_named_argument<Named>, "pack takes one named argument, not a bundle");
+    if constexpr (lamina::detail::is_named_argument<Named>)
+      return detail::pack_argument<Layer>(*launcher_, operand);
   }
 
   // Times a few kernels for each contraction in this call, and waits for them. The outputs are not written.

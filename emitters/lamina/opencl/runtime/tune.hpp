@@ -47,10 +47,11 @@ LAMINA_COLD inline double time_trial(launcher& layer, arguments& given, const tu
     return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() / calls;
   };
   measure(1);
-  constexpr double round_seconds = 0.01;
   double least = measure(1);
-  const auto calls = static_cast<int>(std::min(round_seconds / least, 50.0));
-  for (int round = 0; round < 3 && calls > 0; ++round) least = std::min(least, measure(calls));
+  const auto calls =
+      static_cast<int>(std::min(constants::round_seconds / least, constants::most_calls_in_a_round));
+  for (int round = 0; round < constants::timed_rounds && calls > 0; ++round)
+    least = std::min(least, measure(calls));
   return least;
 }
 

@@ -2,6 +2,7 @@
 
 // The numbers that the rules choose by. Changing one changes speed, never a result beyond its last bits.
 
+#include <array>
 #include <cstdint>
 
 #include <lamina/call/forms.hpp>
@@ -14,7 +15,83 @@ inline constexpr lamina::detail::small_product_limits small_products{
 // Under a cap on loops, a longer sum stays a contraction, which can always be cut into parts.
 inline constexpr std::int64_t longest_capped_small_sum = 256;
 
-// Tuning. A difference within the noise is no reason to leave the rules.
-inline constexpr double winning_ratio = 0.98;
+// Rows: the sizes of groups and teams.
+inline constexpr int row_group = 256;
+inline constexpr int largest_row_group = 1024;
+inline constexpr int cpu_row_group = 16;
+inline constexpr int least_vector_team = 8;  // covers a cache line
+inline constexpr int least_scalar_team = 16;
+
+// Rows: what one work-item takes.
+inline constexpr int held_words = 32;  // half of its registers
+inline constexpr int usual_held = 16;  // elements
+inline constexpr int chunks_in_flight = 4;
+inline constexpr int short_row = 32;  // the longest that it keeps to itself
+inline constexpr int short_row_group = 128;
+inline constexpr int short_window_line = 8;  // below this, a line of a pooling window is not worth a team
+inline constexpr int largest_window = 128;
+
+// Rows that lie side by side in memory.
+inline constexpr std::array rows_across{64, 32, 16};  // for one group to hold, the best first
+inline constexpr int usual_group_across = 512;
+inline constexpr int streamed_rows_across = 32;
+inline constexpr int streamed_chunks_across = 8;
+
+// Rows that are split among groups.
+inline constexpr std::int64_t row_groups_to_fill = 2;  // for each compute unit
+inline constexpr int fewest_row_steps = 2;             // in a part
+inline constexpr int fewest_row_parts = 3;
+inline constexpr int most_parts_of_a_member = 64;
+
+// Contractions: up to where the direct form beats tiles.
+inline constexpr int shortest_run = 8;
+inline constexpr int shortest_tiled_depth = 8;
+inline constexpr int fewest_tiled_outputs = 512;
+inline constexpr int few_lines = 8;
+inline constexpr int few_lines_on_matrix_units = 4;
+inline constexpr int few_lines_without_runs = 16;
+
+// Contractions: room for sums, in 32-bit registers, and for tiles.
+inline constexpr int item_registers = 64;
+inline constexpr int nvidia_item_registers = 128;
+inline constexpr int group_registers = 32768;
+inline constexpr int reported_hopper_local_bytes = 48 * 1024;
+inline constexpr int hopper_local_bytes = 224 * 1024;
+
+// Contractions in tiles: the estimate of their time, as on an H100. Each tile's own speed is in shapes.hpp.
+inline constexpr int fewest_steps_of_a_part = 16;
+inline constexpr int steps_to_start_and_store = 3;
+inline constexpr double launch_nanoseconds = 3000;
+inline constexpr double partial_sums_per_nanosecond = 300;
+
+// Contractions in the direct form.
+inline constexpr int direct_group = 128;
+inline constexpr int cpu_direct_group = 32;
+inline constexpr int cpu_rows = 8;
+inline constexpr int cpu_rows_of_bytes = 4;
+inline constexpr int direct_columns = 4;
+inline constexpr int streamed_columns = 2;
+inline constexpr int most_streamed_rows = 4;
+inline constexpr int items_to_fill_a_unit = 1024;
+inline constexpr int small_team = 8;
+inline constexpr int medium_team = 32;
+inline constexpr int large_team = 128;
+inline constexpr int shortest_shared_fold = 16;
+inline constexpr int shortest_shared_depth = 64;
+inline constexpr int shortest_split_depth = 2048;  // below this, a second kernel is not worth its launch
+inline constexpr int fewest_values_of_a_part = 128;
+
+// Tuning.
+inline constexpr int staged_shapes_to_time = 5;
+inline constexpr int timed_rounds = 3;
+inline constexpr double round_seconds = 0.01;
+inline constexpr double most_calls_in_a_round = 50;
+inline constexpr double winning_ratio =
+    0.98;  // a difference within the noise is no reason to leave the rules
+
+// Advice: which accesses are worth a word.
+inline constexpr std::int64_t fewest_advised_elements = 1024;
+inline constexpr std::int64_t minor_access_ratio = 16;  // one so much smaller than the largest stays cached
+inline constexpr std::int64_t cache_line_bytes = 128;
 
 }  // namespace lamina::opencl::detail::constants

@@ -4,8 +4,6 @@
 // work-item from above, as if no loop were unrolled, and spreads its work or refuses it. A loop over n
 // points counts as n + 1 turns. Counts are doubles, since a nest of extents can overflow any integer.
 
-#include <array>
-#include <cstddef>
 #include <cstdint>
 
 #include <lamina/opencl/target/stage_call.hpp>
@@ -21,21 +19,26 @@ inline double allowed_turns(const device& target) { return static_cast<double>(t
 // Of the serial loops that computing the roots at one point takes. `given` are reductions that are known.
 LAMINA_COLD inline double serial_turns(const stage_call& call, const node_set& roots, const node_set& given) {
   const program& code = call.layer_plan.code;
-  std::array<double, max_nodes> turns{};
+  struct loop_turns {
+    int reduction;
+    double turns;
+  };
+  fixed_vector<loop_turns, max_reductions> known{};
   const auto turns_of = [&](const node_set& values) {
+    const node_set needed = scope_of(code, values);
     double total = 0;
-    for (const int id : scope_of(code, values)) total += turns[static_cast<std::size_t>(id)];
+    for (const loop_turns& each : known) total += needed.contains(each.reduction) ? each.turns : 0;
     return total;
   };
   for (const int id : reachable(code, roots)) {
     if (!is_reduction(code.nodes[id].code) || given.contains(id)) continue;
-    double& own = turns[static_cast<std::size_t>(id)];
+    double own = 0;
     double points = 1;
     for (const int index : members{code.nodes[id].bound}) {
       points *= static_cast<double>(call.bound.extents[index] + 1);
       own += points;
     }
-    own += points * turns_of(body_of(code, id));
+    known.push_back({id, own + points * turns_of(body_of(code, id))});
   }
   return turns_of(roots);
 }

@@ -42,6 +42,18 @@ struct stage_call {
     return layer_plan.code.tensors[tensor].use == role::temporary ? nullptr : &given.tensors[tensor];
   }
 
+  // How many elements the access moves for a step along the index, roughly; INT64_MAX if it stays.
+  [[nodiscard]] std::int64_t distance(int access_id, int index) const {
+    return distance_along(layer_plan.code, given, bound, access_id, index);
+  }
+
+  // The least of those distances.
+  [[nodiscard]] std::int64_t nearest(int access_id, index_set indices) const {
+    std::int64_t found = INT64_MAX;
+    for (const int index : members{indices}) found = least(found, distance(access_id, index));
+    return found;
+  }
+
   // The greatest power of two, up to 16, that divides the access's byte address wherever the indices in
   // `fixed` are 0. Computed subscripts count as unknown positions, except on `fixed_axis`.
   [[nodiscard]] int alignment(int access_id, index_set fixed, int fixed_axis = none) const {
@@ -66,7 +78,8 @@ struct stage_call {
   [[nodiscard]] bool needs_wide_addresses() const {
     constexpr double limit = 0x1p31 - 0x1p26;
     const auto magnitude = [](std::int64_t value) { return __builtin_fabs(static_cast<double>(value)); };
-    for (const index_set indices : {step.outer, step.row.indices, step.contraction.depth}) {
+    for (const index_set indices :
+         {step.outer, step.row.indices, step.contraction.depth, step.contraction.folded}) {
       if (magnitude(bound.points(indices)) > limit) return true;
     }
     for (const int access_id : step.accesses) {

@@ -18,37 +18,18 @@ struct run_motion {
   [[nodiscard]] int elements(int run) const { return divisor >= run ? 1 : run / static_cast<int>(divisor); }
 };
 
-// The positive constant by which the node divides an index, or takes its remainder; otherwise 0.
-inline std::int64_t index_divisor(const program& code, const node& subscript) {
-  const op how = subscript.code;
-  if (how != op::divide && how != op::shift_right && how != op::remainder) return 0;
-  const node& by = code.nodes[subscript.operands[1]];
-  if (code.nodes[subscript.operands[0]].code != op::index || by.code != op::constant) return 0;
-  if (how == op::shift_right) return std::int64_t{1} << (by.constant.integer & 31);
-  return by.constant.integer > 0 ? by.constant.integer : 0;
-}
-
 inline run_motion motion_along(const program& code, const access& place, int index, int run) {
   if (place.padded()) return {};
-  const bool strided = has(strided_indices(code, place), index);
-  run_motion quotient;
-  run_motion remainder;
-  for (int axis = 0; axis < place.rank; ++axis) {
-    const node& subscript = code.nodes[place.axes[axis].value];
-    if (!place.evaluates(axis) || !has(subscript.indices, index)) continue;
-    run_motion& found = subscript.code == op::remainder ? remainder : quotient;
-    if (strided || found.axis != none) return {};
-    found = {index_divisor(code, subscript), axis};
-    if (found.divisor == 0) return {};
+  const blocked_motion blocks = blocked_motion_of(code, place, index);
+  if (!has(computed_indices(code, place), index)) return {blocks.strided ? 1 : 0};
+  if (blocks.strided || blocks.block_axis == none) return {};
+  if (blocks.position_axis != none) {
+    const bool is_word = blocks.size > 1 && blocks.size * size_of(code.tensors[place.tensor].element) == 4 &&
+                         run % blocks.size == 0;
+    return is_word ? run_motion{1, blocks.position_axis, true} : run_motion{};
   }
-  if (remainder.axis != none) {
-    const std::int64_t length = remainder.divisor;
-    const bool is_word =
-        length > 1 && length * size_of(code.tensors[place.tensor].element) == 4 && run % length == 0;
-    return is_word && quotient.divisor == length ? run_motion{1, remainder.axis, true} : run_motion{};
-  }
-  if (quotient.axis == none) return {strided ? 1 : 0};
-  return quotient.divisor % run == 0 || run % quotient.divisor == 0 ? quotient : run_motion{};
+  const bool fits_runs = blocks.size % run == 0 || run % blocks.size == 0;
+  return fits_runs ? run_motion{blocks.size, blocks.block_axis} : run_motion{};
 }
 
 }  // namespace lamina::opencl::detail

@@ -93,8 +93,7 @@ inline contraction_variant describe_variant(const stage_call& call, const contra
   variant.depth = problem.depth_order;
   // Orders that do not depend on which extents are 1 keep the variants few.
   variant.batch = order_by(call, none, step.contraction.batch);
-  if (problem.folded)
-    variant.fold = order_by(call, none, call.layer_plan.code.nodes[step.contraction.fold].bound);
+  variant.fold = order_by(call, none, step.contraction.folded);
   for (const int position : {0, 1}) {
     const problem_side& side = problem.side(position, variant.swapped);
     variant.lines[static_cast<std::size_t>(position)] = order_by(call, step.stores[0].target, side.indices);
@@ -104,7 +103,7 @@ inline contraction_variant describe_variant(const stage_call& call, const contra
   classify_loads(call, variant);
   for (const int access_id : step.accesses) {
     const access& place = call.layer_plan.code.accesses[access_id];
-    if (place.padded() && includes(call.bound.accesses[access_id].inside, (1U << place.rank) - 1))
+    if (place.padded() && stays_inside(call.layer_plan.code, call.bound, access_id))
       variant.inside.insert(access_id);
   }
   return variant;

@@ -6,34 +6,16 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <cstdlib>
 
+#include <lamina/opencl/target/constants.hpp>
 #include <lamina/opencl/tiles/run_motion.hpp>
 #include <lamina/opencl/tiles/variant.hpp>
 
 namespace lamina::opencl::detail {
 
-// How many elements the access moves for a step along the index, roughly; INT64_MAX if it stays.
-inline std::int64_t distance_along(const stage_call& call, int access_id, int index) {
-  const program& code = call.layer_plan.code;
-  const access& place = code.accesses[access_id];
-  if (!has(place.indices, index) || call.bound.extents[index] == 1) return INT64_MAX;
-  const std::int64_t stride = call.bound.accesses[access_id].strides[index];
-  std::int64_t distance = stride == 0 ? INT64_MAX : std::abs(stride);
-  for (int axis = 0; axis < place.rank; ++axis) {
-    const subscript& along = place.axes[axis];
-    if (along.kind != subscript_kind::computed || !has(code.nodes[along.value].indices, index)) continue;
-    const std::int64_t step = call.argument_of(access_id)->strides[axis];
-    if (step != 0) distance = std::min(distance, std::abs(step));
-  }
-  return distance;
-}
-
 // The indices in the order of the access's memory.
 inline index_order order_by(const stage_call& call, int access_id, index_set indices) {
-  const auto distance = [&](int index) {
-    return access_id == none ? 0 : distance_along(call, access_id, index);
-  };
+  const auto distance = [&](int index) { return access_id == none ? 0 : call.distance(access_id, index); };
   index_order order{};
   for (const int index : members{indices}) {
     int place = order.count++;
@@ -55,6 +37,9 @@ struct problem_side {
   // Whether the leader brings several values of a line at once, and whether all of them lie together.
   bool has_runs = false;
   bool along_depth = false;
+  // Whether it jumps after each word, and spells the place within one as a mask. Stored tunings know such a
+  // layout as one along the depth.
+  bool masks_words = false;
   // Whether a factor is more than a load.
   bool computed = false;
 };
@@ -80,24 +65,26 @@ struct contraction_problem {
     batches = call.bound.points(step.contraction.batch);
     depth = call.bound.points(step.contraction.depth);
     folded = step.contraction.fold != none;
-    if (folded) folds = call.bound.points(code.nodes[step.contraction.fold].bound);
-    classify_products(code, step);
+    folds = call.bound.points(step.contraction.folded);
+    classify_products(code, step.contraction);
     sides = {describe_side(call, 0), describe_side(call, 1)};
 
     const int longer = sides[0].lines > sides[1].lines ? 0 : 1;
     const int leader = side(longer).leader != none ? side(longer).leader : side(1 - longer).leader;
     depth_order = order_by(call, leader, step.contraction.depth);
     const int inner = depth_order[depth_order.size() - 1];
-    constexpr int shortest_worthwhile = 8;
     for (problem_side& each : sides) {
-      each.has_runs = each.leader != none && distance_along(call, each.leader, inner) == 1 &&
-                      call.bound.extents[inner] >= shortest_worthwhile;
-      each.along_depth =
-          each.has_runs && !motion_along(code, code.accesses[each.leader], inner, chunk_bytes).in_words;
+      each.has_runs = each.leader != none && call.distance(each.leader, inner) == 1 &&
+                      call.bound.extents[inner] >= constants::shortest_run;
+      if (!each.has_runs) continue;
+      const access& place = code.accesses[each.leader];
+      const run_motion motion = motion_along(code, place, inner, chunk_bytes);
+      each.along_depth = !motion.in_words;
+      each.masks_words = motion.in_words && code.nodes[place.axes[motion.axis].value].code == op::bit_and;
     }
     const int output = step.stores[0].target;
     output_along_rows =
-        nearest(call, output, step.contraction.rows) < nearest(call, output, step.contraction.columns);
+        call.nearest(output, step.contraction.rows) < call.nearest(output, step.contraction.columns);
   }
 
   [[nodiscard]] const problem_side& side(int position, bool swapped = false) const {
@@ -113,35 +100,43 @@ struct contraction_problem {
   }
 
  private:
-  static std::int64_t nearest(const stage_call& call, int access_id, index_set indices) {
-    std::int64_t least = INT64_MAX;
-    for (const int index : members{indices}) least = std::min(least, distance_along(call, access_id, index));
-    return least;
+  void classify_products(const program& code, const contraction_pattern& terms) {
+    const product& first = terms.products[0];
+    products = terms.products.size();
+    sum_type = code.nodes[first.sum].result;
+    product_encoding encoding = encoding_of(code, first);
+    for (const product& term : terms.products) {
+      if (code.nodes[term.sum].result != sum_type) sum_type = type::none;
+      // One instruction serves all products, and it takes one kind of 16-bit float.
+      const bool mixes_halves =
+          encoding == product_encoding::halves && term.left.storage != first.left.storage;
+      if (encoding_of(code, term) != encoding || mixes_halves) encoding = product_encoding::whole;
+      has_offsets = has_offsets || term.left.offset != none || term.right.offset != none;
+    }
+    if (encoding == product_encoding::bytes) packing = word_packing::bytes;
+    if (encoding == product_encoding::halves) packing = word_packing::halves;
   }
 
-  void classify_products(const program& code, const stage& step) {
-    products = step.contraction.products.size();
-    sum_type = code.nodes[step.contraction.products[0].sum].result;
-    const type first = step.contraction.products[0].left.storage;
-    bool bytes = sum_type == type::i32;
-    bool halves = sum_type == type::f32 && size_of(first) == 2 && is_float(first);
-    for (const product& term : step.contraction.products) {
-      if (code.nodes[term.sum].result != sum_type) sum_type = type::none;
-      for (const factor& each : {term.left, term.right}) {
-        bytes = bytes && size_of(each.storage) == 1;
-        halves = halves && each.storage == first;
-        has_offsets = has_offsets || each.offset != none;
-      }
-    }
-    if (bytes) packing = word_packing::bytes;
-    if (halves) packing = word_packing::halves;
+  // Of the loads that run along the depth and along none of the `foreign` indices. A table of scales counts
+  // as smaller for its blocks along the depth alone, because the keys of stored tunings follow the leader.
+  static int leader_of_side(const stage_call& call, index_set foreign) {
+    const program& code = call.layer_plan.code;
+    return leading_access_by(call.step.accesses, [&](int each) {
+      const access& place = code.accesses[each];
+      const index_set along = place.indices & call.step.contraction.depth;
+      if (along == 0 || (place.indices & foreign) != 0) return std::int64_t{none};
+      std::int64_t elements = call.bound.points(place.indices);
+      for (const int index : members{along})
+        elements /= greatest(motion_along(code, place, index, 1).divisor, 1);
+      return elements > 0 ? elements : none;
+    });
   }
 
   static problem_side describe_side(const stage_call& call, int position) {
     const stage& step = call.step;
     const program& code = call.layer_plan.code;
     problem_side found;
-    found.indices = position == 0 ? step.contraction.rows : step.contraction.columns;
+    found.indices = step.contraction.lines(position);
     found.lines = call.bound.points(found.indices);
     for (int term = 0; term < step.contraction.products.size(); ++term) {
       const factor& own = factor_of(step.contraction.products[term], position, false);
@@ -152,21 +147,7 @@ struct contraction_problem {
         ++found.factors;
       found.computed = found.computed || code.nodes[own.core].code != op::load;
     }
-    const index_set foreign = position == 0 ? step.contraction.columns : step.contraction.rows;
-    std::int64_t best = 0;
-    for (const int access_id : step.accesses) {
-      const access& place = code.accesses[access_id];
-      if ((place.indices & step.contraction.depth) == 0 || (place.indices & foreign) != 0) continue;
-      // Tables of scales are smaller than the values that they scale.
-      std::int64_t elements = call.bound.points(place.indices);
-      for (const int index : members{place.indices & step.contraction.depth}) {
-        elements /= std::max<std::int64_t>(motion_along(code, place, index, 1).divisor, 1);
-      }
-      if (elements > best) {
-        best = elements;
-        found.leader = access_id;
-      }
-    }
+    found.leader = leader_of_side(call, step.contraction.lines(1 - position));
     return found;
   }
 };

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include <lamina/opencl/patterns/contraction/problem.hpp>
+#include <lamina/opencl/target/constants.hpp>
 #include <lamina/opencl/target/launch.hpp>
 #include <lamina/opencl/target/text.hpp>
 
@@ -116,7 +117,7 @@ class shape_rules {
     for (const rated_shape& each : staged_shapes) {
       if (fits(each.shape)) found.push_back({each.shape, staged_parts(each)});
     }
-    for (const int lanes : {1, 8, 32, 128}) {
+    for (const int lanes : {1, constants::small_team, constants::medium_team, constants::large_team}) {
       for (const int columns : {1, 2, 4, 8}) {
         const tile_shape shape = direct_shape(columns, lanes);
         if (shape.columns == columns && shape.lanes == lanes) found.push_back({shape, direct_parts(shape)});
@@ -149,7 +150,8 @@ class shape_rules {
       if (fits(each.shape)) staged.push_back(each);
     }
     const bool direct = ruled.shape.form == contraction_form::direct;
-    for (int remaining = direct ? 1 : 5; remaining > 0 && !staged.empty(); --remaining) {
+    for (int remaining = direct ? 1 : constants::staged_shapes_to_time; remaining > 0 && !staged.empty();
+         --remaining) {
       const auto best =
           std::ranges::min_element(staged, {}, [&](const rated_shape& each) { return estimate(each); });
       add(best->shape, staged_parts(*best));
@@ -185,28 +187,33 @@ class shape_rules {
   [[nodiscard]] int output_registers() const {
     return (problem_.products + (problem_.folded ? 1 : 0)) * size_of(problem_.sum_type) / 4;
   }
-  [[nodiscard]] int register_budget() const { return target_.nvidia_architecture > 0 ? 128 : 64; }
+  [[nodiscard]] int register_budget() const {
+    return target_.nvidia_architecture > 0 ? constants::nvidia_item_registers : constants::item_registers;
+  }
 
   [[nodiscard]] bool prefers_direct() const {
     // A CPU's local memory is no faster than its caches, and barriers push the sums out of registers.
     if (target_.is_cpu) return true;
-    constexpr std::int64_t smallest_tile = std::int64_t{32} * 32;
-    if (problem_.depth < 8 || few().lines * many().lines < smallest_tile / 2) return true;
-    if (many().has_runs) return few().lines <= (has_matrix_units() ? 4 : 8);
-    return few().lines <= 16;
+    if (problem_.depth < constants::shortest_tiled_depth ||
+        few().lines * many().lines < constants::fewest_tiled_outputs)
+      return true;
+    if (many().has_runs)
+      return few().lines <=
+             (has_matrix_units() ? constants::few_lines_on_matrix_units : constants::few_lines);
+    return few().lines <= constants::few_lines_without_runs;
   }
 
   [[nodiscard]] bool fits(const tile_shape& shape) const {
     if (shape.group_size > target_.max_group_size || (shape.on_matrix_units() && !has_matrix_units()))
       return false;
     const int registers = shape.rows * shape.columns * output_registers();
-    if (registers > std::min(register_budget() * shape.group_size, 32768)) return false;
+    if (registers > std::min(register_budget() * shape.group_size, constants::group_registers)) return false;
     int local_bytes = target_.local_memory_bytes;
     if (shape.form == contraction_form::group_matrix) {
       if (target_.nvidia_architecture != 90 || !target_.ptx_retargeting) return false;
       if (problem_.folded || problem_.has_offsets) return false;
       // The limit that the driver reports does not bind retargeted code, but a lowered one is a wish.
-      if (local_bytes >= 48 * 1024) local_bytes = 224 * 1024;
+      if (local_bytes >= constants::reported_hopper_local_bytes) local_bytes = constants::hopper_local_bytes;
     }
     const bool swapped = problem_.swaps(shape.form);
     return tile_bytes(shape, problem_.side(0, swapped).factors, problem_.side(1, swapped).factors,
@@ -228,18 +235,15 @@ class shape_rules {
   }
 
   [[nodiscard]] std::int64_t staged_parts(const rated_shape& rated) const {
-    constexpr int fewest_steps = 16;
     const std::int64_t places = std::int64_t{target_.compute_units} * rated.resident;
-    const std::int64_t most = pieces(problem_.depth + 1, fewest_steps * step(rated.shape)) - 1;
+    const std::int64_t most =
+        pieces(problem_.depth + 1, constants::fewest_steps_of_a_part * step(rated.shape)) - 1;
     const bool fills = most < 2 || tiles(rated.shape) > places / 2;
     return allowed_parts(rated.shape, fills ? 1 : std::min(places / tiles(rated.shape), most));
   }
 
   // In nanoseconds.
   [[nodiscard]] double estimate(const rated_shape& rated) const {
-    constexpr int steps_to_start_and_store = 3;
-    constexpr double launch_time = 3000;
-    constexpr double partial_sums_per_nanosecond = 300;
     const tile_shape& shape = rated.shape;
     const std::int64_t parts = staged_parts(rated);
     const std::int64_t groups = tiles(shape) * parts;
@@ -247,25 +251,28 @@ class shape_rules {
     const std::int64_t turns = at_once ? rated.resident : divide_up(groups, target_.compute_units);
     const double steps =
         static_cast<double>(pieces(problem_.depth, step(shape))) / static_cast<double>(parts);
-    const double time = static_cast<double>(turns) * (steps + steps_to_start_and_store) *
+    const double time = static_cast<double>(turns) * (steps + constants::steps_to_start_and_store) *
                         (shape.step_words * shape.rows * shape.columns) / rated.speed;
     if (parts == 1) return time;
-    return time + launch_time +
-           static_cast<double>(parts) * static_cast<double>(problem_.outputs()) / partial_sums_per_nanosecond;
+    return time + constants::launch_nanoseconds +
+           static_cast<double>(parts) * static_cast<double>(problem_.outputs()) /
+               constants::partial_sums_per_nanosecond;
   }
 
   // The nearest direct shape that fits the device.
   [[nodiscard]] tile_shape direct_shape(int columns, int lanes) const {
-    const int most_rows = many().has_runs ? 8 : 16;
+    const int most_rows = many().has_runs ? constants::few_lines : constants::few_lines_without_runs;
     auto rows = static_cast<int>(
         std::bit_ceil(static_cast<unsigned>(std::min<std::int64_t>(few().lines, most_rows))));
     // Each shape is a slow build on a CPU, and one with products of bytes the more so.
     if (target_.is_cpu)
-      rows = std::min(rows, problem_.packing == word_packing::bytes && many().has_runs ? 4 : 8);
+      rows = std::min(rows, problem_.packing == word_packing::bytes && many().has_runs
+                                ? constants::cpu_rows_of_bytes
+                                : constants::cpu_rows);
     if (rows == 2) rows = 4;
     while (rows * columns * output_registers() > register_budget()) (columns > 1 ? columns : rows) /= 2;
-    auto group_size = static_cast<int>(
-        std::bit_floor(static_cast<unsigned>(std::min(target_.max_group_size, target_.is_cpu ? 32 : 128))));
+    auto group_size = static_cast<int>(std::bit_floor(static_cast<unsigned>(std::min(
+        target_.max_group_size, target_.is_cpu ? constants::cpu_direct_group : constants::direct_group))));
     const int shared_bytes = rows * columns * (problem_.folded ? 8 : 4 * output_registers());
     while (lanes > 1 && group_size > 1 && group_size * shared_bytes > target_.local_memory_bytes)
       group_size /= 2;
@@ -281,31 +288,36 @@ class shape_rules {
             small(group_size)};
   }
 
-  [[nodiscard]] std::int64_t items_to_fill() const { return std::int64_t{target_.compute_units} * 1024; }
+  [[nodiscard]] std::int64_t items_to_fill() const {
+    return std::int64_t{target_.compute_units} * constants::items_to_fill_a_unit;
+  }
 
   [[nodiscard]] tile_shape best_direct_shape() const {
-    if (target_.is_cpu) return direct_shape(4, 1);
+    if (target_.is_cpu) return direct_shape(constants::direct_columns, 1);
     // With a few rows of plain values, more work-items do better than more reuse.
-    const bool streams = many().along_depth && !many().computed && few().lines > 1 && few().lines <= 4;
-    const int columns = streams ? 2 : 4;
+    const bool streams = many().along_depth && !many().computed && few().lines > 1 &&
+                         few().lines <= constants::most_streamed_rows;
+    const int columns = streams ? constants::streamed_columns : constants::direct_columns;
     const bool idle = tiles(direct_shape(columns, 1)) < items_to_fill();
     int lanes = 1;
-    if (problem_.folded ? idle && problem_.folds >= 16 : (many().along_depth || idle) && problem_.depth >= 64)
-      lanes = 8;
+    if (problem_.folded ? idle && problem_.folds >= constants::shortest_shared_fold
+                        : (many().along_depth || idle) && problem_.depth >= constants::shortest_shared_depth)
+      lanes = constants::small_team;
     if (lanes > 1) {
       const std::int64_t shares =
-          problem_.folded ? problem_.folds : (many().along_depth ? problem_.depth / 16 : 0);
-      if (shares >= 32) lanes = shares >= 256 ? 128 : 32;
+          problem_.folded ? problem_.folds : (many().along_depth ? problem_.depth / chunk_bytes : 0);
+      if (shares >= constants::medium_team) lanes = constants::medium_team;
+      if (shares >= 2 * std::int64_t{constants::large_team}) lanes = constants::large_team;
     }
     return direct_shape(columns, lanes);
   }
 
   [[nodiscard]] std::int64_t direct_parts(const tile_shape& shape) const {
-    constexpr int fewest_values = 128;
     const std::int64_t to_fill = items_to_fill() / shape.lanes / tiles(shape);
-    const std::int64_t wanted = std::min(to_fill, problem_.depth / fewest_values / shape.lanes);
-    // A second kernel is worth its launch only for a good deal of work.
-    return allowed_parts(shape, problem_.depth >= 2048 && !target_.is_cpu ? wanted : 1);
+    const std::int64_t wanted =
+        std::min(to_fill, problem_.depth / constants::fewest_values_of_a_part / shape.lanes);
+    return allowed_parts(shape,
+                         problem_.depth >= constants::shortest_split_depth && !target_.is_cpu ? wanted : 1);
   }
 
   const contraction_problem& problem_;

@@ -140,7 +140,8 @@ inline std::int64_t tuning_key(const stage_call& call, const contraction_problem
     hash = hash_mix(hash, static_cast<unsigned char>(letter));
   const auto add = [&](auto... facts) { ((hash = hash_mix(hash, static_cast<std::uint64_t>(facts))), ...); };
   add(problem.batches, problem.depth, problem.folds, problem.products, problem.sum_type, problem.packing);
-  for (const problem_side& side : problem.sides) add(side.lines, side.along_depth, side.computed);
+  for (const problem_side& side : problem.sides)
+    add(side.lines, side.along_depth || side.masks_words, side.computed);
   // A winner for the canonical form must not pass for one that keeps the layer as it was written.
   if (call.is_canonical) add(call.is_canonical);
   return static_cast<std::int64_t>(hash >> 1);

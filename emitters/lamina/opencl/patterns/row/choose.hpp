@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <cstdlib>
 
 #include <lamina/opencl/patterns/row/variant.hpp>
+#include <lamina/opencl/target/constants.hpp>
 #include <lamina/opencl/target/loop_limit.hpp>
 #include <lamina/opencl/tiles/sweep/whole_groups.hpp>
 
@@ -19,7 +19,7 @@ class row_chooser {
       : call_(call),
         code_(call.layer_plan.code),
         launch_(launch),
-        leader_(leading_access()),
+        leader_(leader_of_stage()),
         outer_(sweep_loops(call, call.step.outer, leader_)),
         row_(sweep_loops(call, call.step.row.indices, leader_)),
         rows_(call.bound.points(call.step.outer)),
@@ -31,7 +31,7 @@ class row_chooser {
 
   void choose() {
     if (call_.target.is_cpu && fits_loop_limit()) {
-      variant_.group_size = group_size_for(call_.target, 16);
+      variant_.group_size = group_size_for(call_.target, constants::cpu_row_group);
       variant_.whole_groups = true;
       deal_in_whole_groups(rows_, variant_.group_size, launch_);
     } else {
@@ -41,12 +41,6 @@ class row_chooser {
   }
 
  private:
-  // The longest row that one work-item keeps to itself.
-  static constexpr int short_row = 32;
-  static constexpr int usual_group = 256;
-  static constexpr int largest_group = 1024;
-  static constexpr int most_parts_of_a_member = 64;
-
   void choose_teams() {
     if (!choose_tiles()) {
       if (runs_along_memory()) {
@@ -65,37 +59,33 @@ class row_chooser {
     if (!variant_.split && !fits_loop_limit()) refuse_long_loops(call_);
   }
 
-  // The access that decides what is close in memory: the one that reaches most of the stage's points.
-  [[nodiscard]] int leading_access() const {
-    const index_set swept = call_.step.outer | call_.step.row.indices;
-    int leader = call_.step.stores[0].target;
-    int most = 0;
-    for (const int each : call_.step.accesses) {
+  // The access that decides what is close in memory. It runs along the row, if any does.
+  [[nodiscard]] int leader_of_stage() const {
+    const stage& step = call_.step;
+    access_set swept{};
+    access_set along_row{};
+    for (const int each : step.accesses) {
       const index_set indices = code_.accesses[each].indices;
-      const int score = includes(swept, indices)
-                            ? count_of(indices) + ((indices & call_.step.row.indices) != 0 ? max_indices : 0)
-                            : 0;
-      if (score > most) {
-        leader = each;
-        most = score;
-      }
+      if (!includes(step.outer | step.row.indices, indices)) continue;
+      swept.insert(each);
+      if ((indices & step.row.indices) != 0) along_row.insert(each);
     }
-    return leader;
+    return leading_access(code_, along_row.empty() ? swept : along_row);
   }
 
   [[nodiscard]] std::int64_t distance(const loop_nest& loops) const {
-    const std::int64_t stride =
-        loops.empty() ? 0 : call_.bound.accesses[leader_].strides[loops[loops.size() - 1].index];
-    return stride == 0 || loops[loops.size() - 1].extent == 1 ? INT64_MAX : std::abs(stride);
+    const bool moves = !loops.empty() && loops[loops.size() - 1].extent != 1;
+    return strided_distance(call_.bound, leader_, moves ? loops[loops.size() - 1].index : none);
   }
 
   [[nodiscard]] bool runs_along_memory() const {
     // The lines of a pooling window are too short to be worth a team.
-    if (row_.size() > 1 && row_[row_.size() - 1].extent < 8 && length_ <= 4 * short_row) return false;
+    if (row_.size() > 1 && row_[row_.size() - 1].extent < constants::short_window_line &&
+        length_ <= constants::largest_window)
+      return false;
     return distance(row_) <= distance(outer_);
   }
 
-  // Registers hold about 64 words for each work-item, of which a row may have half.
   [[nodiscard]] int most_held_elements() const {
     if (call_.step.row.nested) return 1;
     int words = 0;
@@ -107,13 +97,13 @@ class row_chooser {
       if (is_read && includes(place.indices, call_.step.outer | call_.step.row.indices))
         words += size_of(element_of(code_, each)) > 4 ? 2 : 1;
     }
-    return words <= 1 ? 32 : (words <= 3 ? 16 : 8);
+    return constants::held_words / (words <= 1 ? 1 : (words <= 3 ? 2 : 4));
   }
 
-  // A team exchanges up to 16 bytes for each work-item and reduction through local memory.
+  // A team exchanges up to a partial result for each work-item and reduction through local memory.
   [[nodiscard]] int team_group_size(int wanted) const {
     const int by_memory =
-        call_.target.local_memory_bytes / (16 * std::max(1, call_.step.row.reductions.size()));
+        call_.target.local_memory_bytes / (partial_bytes * std::max(1, call_.step.row.reductions.size()));
     return group_size_for(call_.target, std::clamp(by_memory, 1, wanted));
   }
 
@@ -131,7 +121,8 @@ class row_chooser {
   }
 
   bool choose_tiles() {
-    if (call_.step.row.nested || outer_.size() != 1 || row_.size() != 1 || length_ < 2 || length_ > short_row)
+    if (call_.step.row.nested || outer_.size() != 1 || row_.size() != 1 || length_ < 2 ||
+        length_ > constants::short_row)
       return false;
     // Whole vectors coalesce as they are, and their strides would meet in the banks of local memory.
     if (length_ * size_of(element_of(code_, leader_)) % vector_bytes == 0) return false;
@@ -145,7 +136,7 @@ class row_chooser {
       tiled.insert(each);
       bytes += size_of(element_of(code_, each));
     }
-    const int group_size = group_size_for(call_.target, 128);
+    const int group_size = group_size_for(call_.target, constants::short_row_group);
     if (!tiled.contains(leader_) ||
         rounded_up(length_, 8) * bytes * group_size > call_.target.local_memory_bytes)
       return false;
@@ -160,14 +151,16 @@ class row_chooser {
     const int lanes = variant_.share.lanes;
     const std::int64_t chunks = length_ / lanes;
     const int most_chunks = std::max(1, most_held_elements() / lanes);
-    const int usual_chunks = std::min(most_chunks, std::max(4, 16 / lanes));
-    const int largest = team_group_size(largest_group);
+    const int usual_chunks =
+        std::min(most_chunks, std::max(constants::chunks_in_flight, constants::usual_held / lanes));
+    const int largest = team_group_size(constants::largest_row_group);
     // A team should cover whole cache lines even where one work-item could hold more.
-    const int least_team = power_of_two_above(chunks, lanes > 1 ? 8 : 16);
+    const int least_team =
+        power_of_two_above(chunks, lanes > 1 ? constants::least_vector_team : constants::least_scalar_team);
     const int team =
         std::min(largest, std::max(least_team, power_of_two_above(divide_up(chunks, usual_chunks), largest)));
     variant_.team_size = team;
-    variant_.group_size = std::max(team, team_group_size(usual_group));
+    variant_.group_size = std::max(team, team_group_size(constants::row_group));
     if (chunks <= std::int64_t{team} * most_chunks) {
       hold(divide_up(chunks, team));
     } else {
@@ -189,17 +182,18 @@ class row_chooser {
   bool hold_across(int wanted, int elements, int largest) {
     const int lanes = variant_.share.lanes;
     const int teams = power_of_two_above(std::min<std::int64_t>(rows_, wanted) / lanes, wanted);
-    const int team = power_of_two_above(divide_up(length_, std::max(1, elements / lanes)), 2 * largest_group);
+    const int team = power_of_two_above(divide_up(length_, std::max(1, elements / lanes)),
+                                        2 * constants::largest_row_group);
     if (team > 1 && team * teams > largest) return false;
     variant_.team_size = team;
-    variant_.group_size = std::min(largest, std::max(usual_group, team * teams));
+    variant_.group_size = std::min(largest, std::max(constants::row_group, team * teams));
     hold(divide_up(length_, team));
     return true;
   }
 
   void choose_across() {
     variant_.across = true;
-    const int largest = team_group_size(largest_group);
+    const int largest = team_group_size(constants::largest_row_group);
     const int most = most_held_elements();
     if (rows_can_be_lanes()) {
       // Wider vectors would make the teams larger, and their exchanges longer.
@@ -207,14 +201,17 @@ class row_chooser {
       variant_.share = choose_vectors(call_, outer_[outer_.size() - 1], leader_, true, lanes);
     }
     // Neighbouring groups share the cache lines at their edges, so the more rows a group takes the better.
-    if (hold_across(64, std::min(most, 16), std::min(largest, 512))) return;
-    for (const int wanted : {64, 32, 16}) {
+    if (hold_across(constants::rows_across[0], std::min(most, constants::usual_held),
+                    std::min(largest, constants::usual_group_across)))
+      return;
+    for (const int wanted : constants::rows_across) {
       if (hold_across(wanted, most, largest)) return;
     }
     variant_.share = {};
-    variant_.share.chunks = std::min(most, 8);
+    variant_.share.chunks = std::min(most, constants::streamed_chunks_across);
     variant_.group_size = largest;
-    variant_.team_size = largest / std::min(largest, power_of_two_above(rows_, 32));
+    variant_.team_size =
+        largest / std::min(largest, power_of_two_above(rows_, constants::streamed_rows_across));
   }
 
   [[nodiscard]] std::int64_t row_steps() const {
@@ -223,7 +220,7 @@ class row_chooser {
 
   // How many steps one kernel may take in each of its passes, on a device that caps its loops.
   [[nodiscard]] LAMINA_COLD std::int64_t most_steps(int passes) const {
-    constexpr int turns_of_an_exchange = 128 + most_parts_of_a_member;
+    constexpr int turns_of_an_exchange = 128 + constants::most_parts_of_a_member;
     const stage& step = call_.step;
     node_set given{};
     node_set roots = values_of(step.stores);
@@ -249,7 +246,7 @@ class row_chooser {
   [[nodiscard]] std::int64_t fewest_parts() const {
     if (fits_loop_limit()) return 1;
     const std::int64_t steps = most_steps(1);
-    if (steps < 1 || divide_up(row_steps(), steps) > variant_.team_size * most_parts_of_a_member)
+    if (steps < 1 || divide_up(row_steps(), steps) > variant_.team_size * constants::most_parts_of_a_member)
       refuse_long_loops(call_);
     return std::max<std::int64_t>(divide_up(row_steps(), steps), 2);
   }
@@ -259,9 +256,10 @@ class row_chooser {
     const stage& step = call_.step;
     if (step.row.nested || step.row.passes + 2 > max_stage_kernels) return;
     const std::int64_t steps = row_steps();
-    const std::int64_t to_fill = std::min(
-        {2 * std::int64_t{call_.target.compute_units} / groups, steps / 2, std::int64_t{variant_.team_size}});
-    const std::int64_t wanted = std::max(to_fill < 3 ? 1 : to_fill, fewest_parts());
+    const std::int64_t to_fill =
+        std::min({constants::row_groups_to_fill * call_.target.compute_units / groups,
+                  steps / constants::fewest_row_steps, std::int64_t{variant_.team_size}});
+    const std::int64_t wanted = std::max(to_fill < constants::fewest_row_parts ? 1 : to_fill, fewest_parts());
     if (wanted == 1) return;
     const std::int64_t steps_per_part = divide_up(steps, wanted);
     const std::int64_t parts = divide_up(steps, steps_per_part);
