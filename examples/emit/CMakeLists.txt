@@ -43,5 +43,7 @@ add_executable(run-exported run_exported.c)
 set_target_properties(run-exported PROPERTIES COMPILE_OPTIONS "-Wall;-Wextra;-Wpedantic;-Wshadow" LINK_OPTIONS ""
                                               COMPILE_WARNING_AS_ERROR ${LAMINA_STRICT})
 target_link_libraries(run-exported PRIVATE OpenCL::OpenCL ${LAMINA_CJSON})
+add_executable(export_grouped ${PROJECT_SOURCE_DIR}/tests/opencl/export_grouped.cpp)
+target_link_libraries(export_grouped PRIVATE lamina::core)
 lamina_add_test_command(export_test python3 ${PROJECT_SOURCE_DIR}/tests/opencl/export_test.py
-                        $<TARGET_FILE:lamina-emit> $<TARGET_FILE:run-exported>)
+                        $<TARGET_FILE:lamina-emit> $<TARGET_FILE:run-exported> $<TARGET_FILE:export_grouped>)

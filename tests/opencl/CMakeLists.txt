@@ -24,8 +24,16 @@ else()
   lamina_skip("the test of floating-point traps" PoCL)
 endif()
 
-lamina_add_test(opencl_test SOURCES arguments_test.cpp cache_test.cpp faults_test.cpp forms_test.cpp growth_test.cpp
-                                    kernel_test.cpp loop_limit_test.cpp source_test.cpp variants_test.cpp
+add_library(opencl_mistakes_corrected OBJECT mistakes.cpp)
+target_link_libraries(opencl_mistakes_corrected PRIVATE lamina::opencl)
+set(includes "$<JOIN:$<TARGET_PROPERTY:opencl_mistakes_corrected,INCLUDE_DIRECTORIES>,$<SEMICOLON>-I>")
+lamina_add_test_command(opencl_mistakes ${CMAKE_COMMAND}
+                        "-DCOMPILE=${CMAKE_CXX_COMPILER}$<SEMICOLON>-std=c++20$<SEMICOLON>-I${includes}"
+                        -DSOURCE=${CMAKE_CURRENT_SOURCE_DIR}/mistakes.cpp
+                        -P ${PROJECT_SOURCE_DIR}/tests/mistakes/expect_errors.cmake)
+
+lamina_add_test(opencl_test SOURCES arguments_test.cpp cache_test.cpp explain_test.cpp faults_test.cpp forms_test.cpp
+                                    growth_test.cpp kernel_test.cpp loop_limit_test.cpp source_test.cpp variants_test.cpp
                 LIBRARIES test_support lamina::opencl ${CMAKE_DL_LIBS})
 target_compile_definitions(opencl_test PRIVATE LAMINA_GLOBAL_KERNEL="$<TARGET_FILE:opencl_global_kernel>")
 set_target_properties(opencl_test PROPERTIES UNITY_BUILD ON)

@@ -10,19 +10,24 @@ import unittest
 from array import array
 from pathlib import Path
 
-EMIT, RUN_EXPORTED = sys.argv[1:3]
+EMIT, RUN_EXPORTED, EXPORT_GROUPED = sys.argv[1:4]
+
+
+def run_exported(prefix: Path, inputs: dict[str, bytes]) -> bytes:
+    """The bytes of y."""
+    for tensor, contents in inputs.items():
+        (prefix.parent / tensor).write_bytes(contents)
+    files = [f"{tensor}={prefix.parent / tensor}" for tensor in [*inputs, "y"]]
+    subprocess.run([RUN_EXPORTED, prefix, *files], check=True)
+    return (prefix.parent / "y").read_bytes()
 
 
 def run(layer: str, shape: str, inputs: dict[str, bytes]) -> tuple[bytes, int]:
-    """The bytes of y, and the number of kernels."""
+    """The bytes of a stock layer's y, and the number of kernels."""
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        subprocess.run([EMIT, layer, "--shape", shape, "--export", folder / "layer"], check=True)
-        for tensor, contents in inputs.items():
-            (folder / tensor).write_bytes(contents)
-        files = [f"{tensor}={folder / tensor}" for tensor in [*inputs, "y"]]
-        subprocess.run([RUN_EXPORTED, folder / "layer", *files], check=True)
-        return (folder / "y").read_bytes(), len(json.loads((folder / "layer.json").read_text())["kernels"])
+        prefix = Path(name) / "layer"
+        subprocess.run([EMIT, layer, "--shape", shape, "--export", prefix], check=True)
+        return run_exported(prefix, inputs), len(json.loads(prefix.with_suffix(".json").read_text())["kernels"])
 
 
 class ExportTest(unittest.TestCase):
@@ -44,6 +49,30 @@ class ExportTest(unittest.TestCase):
 
     def test_softmax_through_scratch_memory(self) -> None:
         self.check_softmax(2, 50001, kernels=2)
+
+    def check_grouped(self, rows: int, outputs: int, is_split: bool) -> None:
+        inputs = math.ceil(outputs / 16) * 16
+        dice = random.Random(outputs)
+        counts = {"x": rows * inputs, "w": outputs * 16, "y": rows * outputs}
+        tensors = {name: array("f", (dice.randint(-9, 9) for _ in range(count))) for name, count in counts.items()}
+        x, w, y = tensors.values()
+        with tempfile.TemporaryDirectory() as name:
+            prefix = Path(name) / "layer"
+            subprocess.run([EXPORT_GROUPED, prefix, str(rows), str(outputs)], check=True)
+            self.assertEqual("o_block" in prefix.with_suffix(".cl").read_text(), is_split)
+            buffers = json.loads(prefix.with_suffix(".json").read_text())["buffers"]
+            self.assertEqual([each["name"] for each in buffers if each.get("adds")], ["y"])
+            result = run_exported(prefix, {tensor: values.tobytes() for tensor, values in tensors.items()})
+        for b in range(rows):
+            for o in range(outputs):
+                y[b * outputs + o] += sum(x[b * inputs + o // 16 * 16 + c] * w[o * 16 + c] for c in range(16))
+        self.assertEqual(array("f", result), y)
+
+    def test_a_split_layer_adds_to_its_output(self) -> None:
+        self.check_grouped(5, 48, is_split=True)
+
+    def test_a_layer_whose_last_block_is_short_stays_as_written(self) -> None:
+        self.check_grouped(5, 40, is_split=False)
 
     def test_imad_dense(self) -> None:
         rows, depth, outputs = 5, 67, 19

@@ -2,42 +2,40 @@
 
 #include <gmock/gmock.h>
 
+#include <algorithm>
+#include <cfenv>
+#include <cstddef>
 #include <cstdint>
+#include <cstdlib>
+#include <new>
 #include <string>
 #include <vector>
 
 #include "harness.hpp"
+#include "product_layers.hpp"
+
+namespace {
+thread_local std::int64_t allocations_of_thread = 0;
+}  // namespace
+
+[[gnu::noinline]] void* operator new(std::size_t size) {
+  ++allocations_of_thread;
+  if (void* memory = std::malloc(std::max<std::size_t>(size, 1))) return memory;
+  throw std::bad_alloc();
+}
+[[gnu::noinline]] void operator delete(void* memory) noexcept { std::free(memory); }
+[[gnu::noinline]] void operator delete(void* memory, std::size_t /*size*/) noexcept { std::free(memory); }
 
 namespace lamina::testing {
 namespace {
 
+using namespace literals;
+using ::testing::Each;
 using ::testing::HasSubstr;
 using ::testing::Not;
 
-// Outputs in groups of 16, each with inputs of its own.
-constexpr auto grouped = [] {
-  index<"b"> b;
-  index<"o"> o;
-  index<"c"> c;
-  tensor<"x", float, 2> x;
-  tensor<"w", float, 2> w;
-  tensor<"y", float, 2> y;
-  return layer("grouped", y(b, o) = sum(c, x(b, o / 16 * 16 + c) * w(o, c)));
-}();
-
-constexpr auto many_products = [] {
-  index<"n"> n;
-  index<"r"> r;
-  index<"c"> c;
-  index<"k"> k;
-  tensor<"x", float, 3> x;
-  tensor<"w", float, 3> w;
-  tensor<"y", float, 3> y;
-  return layer("many_products", y(n, r, c) += sum(k, x(n, r, k) * w(n, c, k)));
-}();
-
 std::vector<argument> grouped_call(std::int64_t outputs) {
-  return {{"x", random({5, 48})}, {"w", random({outputs, 16})}, {"y", blank({5, outputs})}};
+  return {{"x", random({5, 48})}, {"w", random({outputs, 16})}, {"y", random({5, outputs})}};
 }
 
 std::vector<argument> products_call(std::int64_t count, std::int64_t rows, std::int64_t columns,
@@ -67,6 +65,121 @@ TEST(forms, of_one_stage_all_add_once) {
     EXPECT_THAT(source_of(products_call(101, 1, 2, 100)), HasSubstr(" a row"));
     EXPECT_THAT(source_of(products_call(2, 9, 10, 11)), HasSubstr(" sums "));
   }
+}
+
+TEST(forms, under_a_cap_on_loops_leave_a_long_sum_to_the_contraction) {
+  opencl::device target = gpu_like();
+  target.max_loop_turns = 65535;
+  const auto source_for = [&](int depth) {
+    return opencl::source<many_products>(target, {{"n", 9}, {"r", 1}, {"c", 2}, {"k", depth}});
+  };
+  EXPECT_THAT(source_for(100), HasSubstr(" a row"));
+  EXPECT_THAT(source_for(100000), HasSubstr(" sums "));
+}
+
+TEST(plans, report_a_wrong_call_as_the_layer_was_written) {
+  checked_layer checked(programs<grouped>(), gpu_like());
+  EXPECT_THAT([&] { checked.run(grouped_call(64)); },
+              throws("x on axis 1 runs from 0 to 63, but that axis has 48"));
+}
+
+TEST(plans, leave_an_exported_scalar_free_to_change) {
+  static constexpr auto stepped = [] {
+    index<"b"> b;
+    index<"o"> o;
+    index<"i"> i;
+    tensor<"x", float, 2> x;
+    tensor<"w", float, 2> w;
+    tensor<"y", float, 2> y;
+    const auto step = o / scalar<"width", std::int32_t>{16};
+    return layer("stepped", y(b, o) = sum(i, exp(x(b, i) + step) * w(o, i)));
+  }();
+  EXPECT_THAT(opencl::source<stepped>(), HasSubstr("o_block"));
+  EXPECT_THAT(opencl::export_layer<stepped>({}, {}).source, Not(HasSubstr("o_block")));
+}
+
+// Every input is 1, and so is every output at first.
+class on_ones : public ::testing::Test {
+ protected:
+  [[nodiscard]] auto grouped_arguments(std::int64_t outputs) const {
+    return bundle("x"_a = opencl::view<float>(ones, {2, 48}),
+                  "w"_a = opencl::view<float>(ones, {outputs, 16}),
+                  "y"_a = opencl::view<float>(y, {2, outputs}));
+  }
+
+  cl::Buffer ones = upload(std::vector<float>(768, 1));
+  cl::Buffer y = upload(std::vector<float>(96, 1));
+  // Groups of one keep the kernels that `tune` tries few.
+  opencl::options small{.target = gpu_like(1)};
+};
+
+TEST_F(on_ones, a_warm_call_allocates_nothing_in_either_plan) {
+  const opencl::kernel<grouped> run(opencl_queue(), small);
+  for (const int outputs : {48, 40}) run.prepare(grouped_arguments(outputs));
+  const std::int64_t before = allocations_of_thread;
+  // `prepare` is a launch without the driver's own queueing, which may allocate.
+  for (const int outputs : {48, 40, 32}) run.prepare(grouped_arguments(outputs));
+  EXPECT_EQ(allocations_of_thread, before);
+  EXPECT_EQ(run.counts().builds, 2);
+}
+
+TEST_F(on_ones, tuning_keeps_the_canonical_form_and_what_the_output_holds) {
+  small.tuned = opencl::kernel<grouped>(opencl_queue(), small).tune(grouped_arguments(48));
+  EXPECT_THAT(download(y), Each(1));
+  EXPECT_FALSE(small.tuned.empty());
+  const opencl::kernel<grouped> tuned(opencl_queue(), small);
+  tuned(grouped_arguments(48));
+  EXPECT_THAT(download(y), Each(17));
+  EXPECT_THAT(tuned.sources(), ::testing::ElementsAre(HasSubstr("o_block")));
+}
+
+TEST_F(on_ones, tuning_times_a_map_before_any_tile) {
+  const auto given =
+      bundle("x"_a = opencl::view<float>(ones, {32, 3, 3}), "w"_a = opencl::view<float>(ones, {32, 1, 3}),
+             "y"_a = opencl::view<float>(y, {32, 3, 1}));
+  const opencl::kernel<many_products> run(opencl_queue(), small);
+  small.tuned = run.tune(given);
+  EXPECT_THAT(run.sources().at(0), HasSubstr("A work-item for each point"));
+  // Either may be the faster. Only a tile that wins leads to a search among the others.
+  if (small.tuned.empty()) {
+    EXPECT_EQ(run.counts().builds, 2);
+  }
+  const opencl::kernel<many_products> tuned(opencl_queue(), small);
+  EXPECT_EQ(tuned.explain(given).pattern, small.tuned.empty() ? pattern::map : pattern::contraction);
+  tuned(given);
+  EXPECT_THAT(download(y), Each(4));
+}
+
+TEST_F(on_ones, an_output_that_is_added_to_must_be_readable) {
+  y = cl::Buffer(opencl_context(), CL_MEM_WRITE_ONLY, 96 * sizeof(float));
+  const opencl::kernel<grouped> run(opencl_queue(), small);
+  EXPECT_THAT([&] { run(grouped_arguments(48)); }, throws("y is write-only, but is read"));
+}
+
+TEST_F(on_ones, weights_of_a_product_that_only_the_canonical_form_has_can_be_packed) {
+  const opencl::kernel<divided_product> run(opencl_queue(), small);
+  const auto weights = run.pack("w"_a = opencl::view<float>(ones, {48, 10}, {1, 48}));
+  EXPECT_EQ(weights.view().stride(1), 1);
+  run("x"_a = opencl::view<float>(ones, {2, 10}), "w"_a = weights, "y"_a = opencl::view<float>(y, {2, 48}));
+  EXPECT_THAT(download(y), Each(5));
+}
+
+TEST_F(on_ones, the_host_rounds_to_nearest_whatever_the_callers_mode) {
+  static constexpr auto negligible = [] {
+    index<"i"> i;
+    const scalar<"step", float> step;
+    return layer("negligible", tensor<"y", float, 1>{}(i) = 7,
+                 require(step + 1 == 1, "the step is too large"));
+  }();
+  const opencl::kernel<negligible> run(opencl_queue(), small);
+  const auto given = bundle("y"_a = opencl::view<float>(y, {96}), "step"_a = 1e-30F);
+  std::fesetround(FE_UPWARD);
+  EXPECT_NO_THROW(run.prepare(given));
+  EXPECT_NO_THROW(static_cast<void>(run.explain(given)));
+  EXPECT_NO_THROW(run(given));
+  EXPECT_EQ(std::fegetround(), FE_UPWARD);
+  std::fesetround(FE_TONEAREST);
+  EXPECT_THAT(download(y), Each(7));
 }
 
 }  // namespace

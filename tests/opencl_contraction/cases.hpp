@@ -58,6 +58,9 @@ inline std::vector<contraction_case> contraction_cases(bool large) {
       case_of<group_scales>(
           "group_scales",
           {{"x", {rows, 3, 32}}, {"w", {columns, 3, 32}}, {"scale", {columns, 3}}, {"y", {rows, columns}}}),
+      case_of<blocked_by_masks>(
+          "blocked_by_masks",
+          {{"x", {rows, depth}}, {"w", {columns / 16 + 1, depth / 4, 16, 4}}, {"y", {rows, columns}}}),
       case_of<grouped>("grouped",
                        {{"x", {rows, 3, depth}}, {"w", {57, depth}}, {"scale", {57}}, {"y", {rows, 57}}}),
       case_of<adding>("adding", product(depth, aligned, aligned, skewed, {})),

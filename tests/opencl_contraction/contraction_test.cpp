@@ -307,6 +307,28 @@ TEST(tuning, of_version_1_still_chooses_its_winners) {
                 programs_of<dense<half>>(), 512, 1024, 256);
 }
 
+// The keys are those that release 20bac50 gives these calls.
+TEST(tuning, of_version_1_applies_to_layers_that_are_now_read_differently) {
+  const opencl::tuning tuned(
+      "lamina-tuning 1 2 4081296477210143733 0 1 2 8 128 3 12183751347522226 1 16 16 1 16 1 end");
+  const auto explained = [](layer_programs layer, const std::vector<opencl::setting>& sizes,
+                            const opencl::tuning& with) {
+    return explain_call(layer, opencl::devices::h100(), example_call(layer.written, sizes).given(), with);
+  };
+  const std::vector<opencl::setting> sizes{{"b", 512}, {"i", 1024}, {"o", 190}};
+  EXPECT_THAT(explained(programs_of<grouped>(), sizes, {}).text, HasSubstr("batch o.block (10)"));
+  const call_explanation as_written = explained(programs_of<grouped>(), sizes, tuned);
+  EXPECT_THAT(as_written.text,
+              AllOf(HasSubstr("batch o (190)"), HasSubstr("its tuning has a winner"),
+                    HasSubstr("direct, 1 x 2 outputs at a time, teams of 8, split into 3 parts")));
+  EXPECT_EQ(as_written.kernels, 2);
+  EXPECT_EQ(as_written.scratch_bytes, sizeof(float) * 3 * 512 * 190);
+  EXPECT_THAT(explained(programs_of<blocked_by_masks>(),
+                        {{"b", 512}, {"i", 1024}, {"o", 256}, {"w[2]", 16}, {"w[3]", 4}}, tuned)
+                  .text,
+              HasSubstr("tiled, 16 x 16"));
+}
+
 TEST(tuning, that_names_no_candidate_is_passed_over) {
   const contraction_choice impossible{staged_shape(contraction_form::tiled, 24, 24, 4, 4, 4, 2), 1};
   EXPECT_THAT(trial(float_dense(2, 0, 3)).check(opencl_target(), &impossible), Not(HasSubstr("24 x 24")));

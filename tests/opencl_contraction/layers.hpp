@@ -67,6 +67,16 @@ inline constexpr auto blocked = [] {
   return layer("blocked", y(b, o) = sum(i, x(b, i) * w(o / 16, i / 4, o % 16, i % 4)));
 }();
 
+inline constexpr auto blocked_by_masks = [] {
+  index<"b"> b;
+  index<"o"> o;
+  index<"i"> i;
+  tensor<"x", std::int8_t, 2> x;
+  tensor<"w", std::int8_t, 4> w;
+  tensor<"y", std::int32_t, 2> y;
+  return layer("blocked_by_masks", y(b, o) = sum(i, x(b, i) * w(o >> 4, i >> 2, o & 15, i & 3)));
+}();
+
 // Two batch indices.
 inline constexpr auto attention = [] {
   index<"b"> b;

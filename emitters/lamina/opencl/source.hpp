@@ -9,6 +9,7 @@
 #include <lamina/lamina.hpp>
 #include <lamina/opencl/export/example_call.hpp>
 #include <lamina/opencl/export/manifest.hpp>
+#include <lamina/opencl/patterns/explain.hpp>
 #include <lamina/opencl/patterns/print_program.hpp>
 #include <lamina/support/float_mode.hpp>
 

@@ -29,8 +29,10 @@ inline std::int64_t size_value(const parameter& wanted, const program& code, con
 
 // Scratch buffers are numbered: the workspaces, which stages share, one for each tensor of the plan, and the
 // table of sizes, which kernels share.
+inline constexpr int scratch_slots = max_workspaces + max_tensors + 1;
+
 inline int scratch_slot(const parameter& wanted) {
-  if (wanted.kind == parameter_kind::size_table) return max_workspaces + max_tensors;
+  if (wanted.kind == parameter_kind::size_table) return scratch_slots - 1;
   return wanted.kind == parameter_kind::workspace ? wanted.id : max_workspaces + wanted.id;
 }
 

@@ -89,6 +89,14 @@ class kernel {
     launcher_->prepare(call);
   }
 
+  // What a call with these arguments would run, and why any of it is slow. It builds and queues nothing.
+  template <class... Named>
+  [[nodiscard]] call_explanation explain(const Named&... given) const {
+    auto call = lamina::detail::gather<Layer, detail::device_memory>(given...);
+    launcher_->locate_buffers(call);
+    return detail::explain_call(detail::programs_of<Layer>(), target(), call, launcher_->tuned());
+  }
+
   // Queues a copy of one operand of a contraction, in the layout that is read fastest. The result, a
   // `packed`, can be passed in that operand's place.
   template <lamina::detail::named Named>

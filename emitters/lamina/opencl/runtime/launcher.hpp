@@ -55,6 +55,7 @@ class launcher {
   [[nodiscard]] const program& code() const { return code_; }
   [[nodiscard]] cl_command_queue queue() const { return queue_.get(); }
   [[nodiscard]] cl_context context() const { return context_; }
+  [[nodiscard]] const tuning& tuned() const { return tuned_; }
 
   // Checks the views against their buffers, which their `data` name, and completes their addresses.
   void locate_buffers(arguments& given) const {

@@ -5,9 +5,8 @@
 #include <cstdint>
 #include <vector>
 
-#include <lamina/ir/program.hpp>
+#include <lamina/opencl/patterns/parameters.hpp>
 #include <lamina/opencl/runtime/api.hpp>
-#include <lamina/opencl/target/launch.hpp>
 
 namespace lamina::opencl::detail {
 
@@ -18,7 +17,7 @@ struct scratch_set {
     std::int64_t bytes = 0;
   };
 
-  std::array<slot, max_workspaces + lamina::detail::max_tensors + 1> slots;
+  std::array<slot, scratch_slots> slots;
   // The last kernel that was given these buffers, and its queue if that runs commands in order.
   owned_event last_use;
   cl_command_queue ordered_queue = nullptr;

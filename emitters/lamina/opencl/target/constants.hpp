@@ -93,5 +93,6 @@ inline constexpr double winning_ratio =
 inline constexpr std::int64_t fewest_advised_elements = 1024;
 inline constexpr std::int64_t minor_access_ratio = 16;  // one so much smaller than the largest stays cached
 inline constexpr std::int64_t cache_line_bytes = 128;
+inline constexpr std::int64_t memory_sector_bytes = 32;  // the least that a GPU fetches
 
 }  // namespace lamina::opencl::detail::constants

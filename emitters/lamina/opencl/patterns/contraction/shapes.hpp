@@ -80,6 +80,9 @@ constexpr int tile_bytes(const tile_shape& shape, int row_factors, int column_fa
   return shape.buffers * lines * shape.step_words * word_bytes;
 }
 
+// NVIDIA's, from Ampere on.
+inline bool has_matrix_units(const device& target) { return target.nvidia_architecture >= 80; }
+
 class shape_rules {
  public:
   shape_rules(const contraction_problem& problem, const device& target)
@@ -179,8 +182,8 @@ class shape_rules {
     return problem_.side(1, problem_.swaps(contraction_form::direct));
   }
 
-  [[nodiscard]] bool has_matrix_units() const {
-    return target_.nvidia_architecture >= 80 && problem_.packing != word_packing::single;
+  [[nodiscard]] bool suits_matrix_units() const {
+    return has_matrix_units(target_) && problem_.packing != word_packing::single;
   }
 
   // The 32-bit registers that one output takes while it is summed.
@@ -199,12 +202,12 @@ class shape_rules {
       return true;
     if (many().has_runs)
       return few().lines <=
-             (has_matrix_units() ? constants::few_lines_on_matrix_units : constants::few_lines);
+             (suits_matrix_units() ? constants::few_lines_on_matrix_units : constants::few_lines);
     return few().lines <= constants::few_lines_without_runs;
   }
 
   [[nodiscard]] bool fits(const tile_shape& shape) const {
-    if (shape.group_size > target_.max_group_size || (shape.on_matrix_units() && !has_matrix_units()))
+    if (shape.group_size > target_.max_group_size || (shape.on_matrix_units() && !suits_matrix_units()))
       return false;
     const int registers = shape.rows * shape.columns * output_registers();
     if (registers > std::min(register_budget() * shape.group_size, constants::group_registers)) return false;

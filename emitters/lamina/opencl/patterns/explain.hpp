@@ -1,0 +1,113 @@
+#pragma once
+
+// What a call would run. Nothing here needs a device.
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <numeric>
+#include <string>
+#include <vector>
+
+#include <lamina/opencl/patterns/advice.hpp>
+#include <lamina/opencl/patterns/parameters.hpp>
+#include <lamina/opencl/patterns/print_program.hpp>
+#include <lamina/support/float_mode.hpp>
+
+namespace lamina::opencl::detail {
+
+LAMINA_COLD inline std::string split_in_words(bool split, std::int64_t parts) {
+  return split ? format(", split into {} parts", parts) : "";
+}
+
+LAMINA_COLD inline std::string method_of(const map_variant& variant) {
+  const std::string share =
+      variant.share.lanes > 1 ? format("vectors of {}", variant.share.lanes) : "point by point";
+  return variant.table ? share + ", through a table of 256 results" : share;
+}
+
+LAMINA_COLD inline std::string method_of(const row_variant& variant, const stage_launch& launch) {
+  return format("{}{}{}{}{}",
+                variant.team_size > 1 ? format("teams of {}", variant.team_size) : "a work-item for each row",
+                variant.across ? ", across neighbouring rows" : "",
+                variant.held ? ", held in registers" : ", read in each pass",
+                variant.tiled.empty() ? "" : ", through local memory",
+                split_in_words(variant.split, launch.numbers[part_count_number]));
+}
+
+constexpr const char* in_words(contraction_form form) {
+  switch (form) {
+    case contraction_form::direct: return "direct";
+    case contraction_form::tiled: return "tiled";
+    case contraction_form::warp_matrix: return "mma.sync";
+    case contraction_form::group_matrix: return "wgmma";
+  }
+  __builtin_unreachable();
+}
+
+LAMINA_COLD inline std::string method_of(const contraction_variant& variant, const stage_launch& launch,
+                                         std::int64_t depth) {
+  const tile_shape& shape = variant.shape;
+  const std::int64_t parts = variant.split ? divide_up(depth, launch.numbers[part_depth_slot]) : 1;
+  return format("{}, {} x {} outputs at a time{}{}", in_words(shape.form), shape.rows, shape.columns,
+                shape.lanes > 1 ? format(", teams of {}", shape.lanes) : "",
+                split_in_words(variant.split, parts));
+}
+
+LAMINA_COLD inline void explain_stage(const stage_call& call, const scheduled_stage& chosen, int kernels,
+                                      call_explainer& out) {
+  const stage_launch& launch = chosen.launch;
+  stage_adviser adviser(call, out);
+  if (launch.variant.empty()) {
+    out.add_stage(call.step.kind, kernels, "nothing to compute");
+  } else if (chosen.kind == pattern::contraction) {
+    const auto variant = launch.variant.load<contraction_variant>();
+    out.add_stage(chosen.kind, kernels,
+                  method_of(variant, launch, call.bound.points(call.step.contraction.depth)));
+    adviser.on_contraction(variant);
+  } else if (chosen.kind == pattern::row) {
+    const auto variant = launch.variant.load<row_variant>();
+    out.add_stage(chosen.kind, kernels, method_of(variant, launch));
+    adviser.on_row(variant);
+  } else {
+    const auto variant = launch.variant.load<map_variant>();
+    out.add_stage(chosen.kind, kernels, method_of(variant));
+    adviser.on_map(variant);
+  }
+}
+
+// Of all its scratch buffers, each as large as its most demanding kernel needs.
+LAMINA_COLD inline std::int64_t scratch_bytes_of(const scheduled_call& call, const program_source& printed) {
+  std::vector<std::int64_t> slots(scratch_slots);
+  for (const kernel_signature& kernel : printed.kernels) {
+    for (const parameter& each : kernel.parameters) {
+      if (!is_scratch(each, call.code())) continue;
+      std::int64_t& bytes = slots[static_cast<std::size_t>(scratch_slot(each))];
+      bytes =
+          std::max(bytes, scratch_size(each, call.code(), call.bound(), launch_of(call.stages(), kernel)));
+    }
+  }
+  return std::accumulate(slots.begin(), slots.end(), std::int64_t{0});
+}
+
+// It reads the views' sizes and addresses, never their memory. Throws lamina::error if the call is wrong.
+LAMINA_COLD inline call_explanation explain_call(layer_programs layer, const device& target,
+                                                 const arguments& given, const tuning& tuned) {
+  const float_mode_scope mode;
+  check_description(layer.written, target);
+  scheduled_call call(layer.planned);
+  call.choose(given, target, tuned);
+  // Only the source tells whether sizes overflow a kernel's arguments, which takes further kernels.
+  const program_source printed = print_program(layer.written, call, target);
+  call_explainer out(layer.written, call.planned(), given, call.bound(), call.why_as_written());
+  for (int position = 0; position < call.planned().stages.size(); ++position) {
+    const auto kernels = std::ranges::count_if(printed.kernels, [&](const kernel_signature& each) {
+      return each.stage == position && global_size(call.stages(), each)[0] != 0;
+    });
+    explain_stage(call.call_of(call.planned().stages[position], given, target, tuned),
+                  call.stages()[static_cast<std::size_t>(position)], static_cast<int>(kernels), out);
+  }
+  return out.finish(scratch_bytes_of(call, printed));
+}
+
+}  // namespace lamina::opencl::detail

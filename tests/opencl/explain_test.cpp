@@ -1,0 +1,184 @@
+// What `explain` says of a call. All but the last test describe an H100, and need no device.
+
+#include <gmock/gmock.h>
+
+#include <cstdint>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "harness.hpp"
+#include "product_layers.hpp"
+
+namespace lamina::testing {
+namespace {
+
+using namespace literals;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+
+constexpr auto plain_dense = layers::dense<float, identity, {.bias = false}>;
+constexpr auto dense_of_halves = layers::dense<half, identity, {.bias = false}>;
+
+template <const auto& Layer>
+call_explanation explained(const std::vector<argument>& given,
+                           const opencl::device& target = opencl::devices::h100()) {
+  return opencl::detail::explain_call(programs<Layer>(), target, arguments_for(Layer.code, given), {});
+}
+
+// Of dense row-major tensors.
+template <const auto& Layer>
+call_explanation explained_at(const std::vector<opencl::setting>& sizes,
+                              const opencl::device& target = opencl::devices::h100(),
+                              const opencl::tuning& tuned = {}) {
+  return opencl::detail::explain_call(programs<Layer>(), target,
+                                      opencl::detail::example_call(Layer.code, sizes).given(), tuned);
+}
+
+TEST(explain, has_no_advice_for_stock_layers_on_dense_tensors) {
+  static constexpr auto pooling = layers::max_pool2d<float>;
+  static constexpr auto convolution = layers::conv2d<half>;
+  for (const opencl::device& target : {opencl::devices::h100(), opencl::devices::mali(), {.is_cpu = true}}) {
+    for (const int length : {3, 10, 1000, 1001, 100000}) {
+      EXPECT_THAT(explained_at<softmax>({{"c.0", length}}, target).advice, IsEmpty());
+      for (const int rows : {1, 512})
+        EXPECT_THAT(explained_at<plain_dense>({{"b", rows}, {"i", length}}, target).advice, IsEmpty());
+    }
+    EXPECT_THAT(explained_at<dense_of_halves>({}, target).advice, IsEmpty());
+    EXPECT_THAT(explained_at<convolution>({{"ky", 3}, {"kx", 3}, {"stride_x", 2}}, target).advice, IsEmpty());
+    EXPECT_THAT(explained_at<pooling>({{"window_x", 2}, {"stride_x", 2}}, target).advice, IsEmpty());
+  }
+}
+
+TEST(explain, gives_each_size_of_product_its_form) {
+  const auto form_at = [](int rows, int columns, int depth) {
+    const call_explanation found =
+        explained_at<many_products>({{"n", 200000}, {"r", rows}, {"c", columns}, {"k", depth}});
+    EXPECT_EQ(found.kernels, 1);
+    EXPECT_EQ(found.scratch_bytes, 0U);
+    EXPECT_THAT(found.advice, IsEmpty());
+    return found.forms.at(0);
+  };
+  EXPECT_EQ(form_at(3, 1, 3), pattern::map);
+  EXPECT_EQ(form_at(1, 2, 512), pattern::row);
+  EXPECT_EQ(form_at(64, 64, 64), pattern::contraction);
+}
+
+TEST(explain, names_the_method) {
+  const std::vector<opencl::setting> large{{"b", 4096}, {"i", 4096}, {"o", 4096}};
+  opencl::device ampere = opencl::devices::h100();
+  ampere.nvidia_architecture = 80;
+  EXPECT_THAT(explained_at<dense_of_halves>(large).text, HasSubstr("wgmma, 256 x 128"));
+  EXPECT_THAT(explained_at<dense_of_halves>(large, ampere).text, HasSubstr("mma.sync, 128 x 128"));
+  EXPECT_THAT(explained_at<plain_dense>(large).text, HasSubstr("tiled, 128 x 128"));
+  EXPECT_THAT(explained_at<plain_dense>({{"b", 1}}).text,
+              AllOf(HasSubstr("direct"), HasSubstr("teams of 32")));
+  EXPECT_THAT(explained_at<softmax>({}).text, HasSubstr("teams of 256, held in registers"));
+  static constexpr auto of_bytes = layers::quantized_activation<std::int8_t, 2, logistic>;
+  EXPECT_THAT(explained_at<of_bytes>({}).text, HasSubstr("vectors of 16, through a table"));
+}
+
+TEST(explain, says_why_the_canonical_form_is_not_taken) {
+  const call_explanation whole = explained_at<grouped>({{"o", 64}, {"c", 16}});
+  EXPECT_THAT(whole.text, HasSubstr("batch o.block (4)"));
+  EXPECT_THAT(whole.advice, IsEmpty());
+  EXPECT_THAT(explained_at<grouped>({{"o", 65}, {"c", 16}}).advice,
+              ElementsAre(HasSubstr("ends within one"), HasSubstr("works out a subscript for each c")));
+  EXPECT_EQ(explained_at<divided_product>({}).pattern, pattern::contraction);
+}
+
+// The key is the one that release 20bac50 gives these sizes.
+TEST(explain, shows_that_a_stored_winner_keeps_a_small_product_a_contraction) {
+  const std::vector<opencl::setting> sizes{{"n", 1000}, {"r", 3}, {"c", 1}, {"k", 3}};
+  const auto with_group_size = [&](const std::string& size) {
+    const opencl::tuning tuned("lamina-tuning 1 1 7445053818510068084 0 1 2 1 " + size + " 1 end");
+    return explained_at<many_products>(sizes, opencl::devices::h100(), tuned);
+  };
+  EXPECT_THAT(with_group_size("128").text, HasSubstr("direct, 1 x 2"));
+  EXPECT_EQ(with_group_size("127").pattern, pattern::map);
+}
+
+TEST(explain, names_an_access_that_does_not_coalesce) {
+  const shape square{64, 64};
+  static constexpr auto copy = [] {
+    index<"b"> b;
+    index<"f"> f;
+    return layer("copy", tensor<"y", half, 2>{}(b, f) = tensor<"x", half, 2>{}(b, f));
+  }();
+  const auto advice_on = [&](const array& x) {
+    return explained<copy>({{"x", x}, {"y", blank<half>(square, layout::aligned)}}).advice;
+  };
+  EXPECT_THAT(advice_on(blank<half>(square, layout::aligned)), IsEmpty());
+  EXPECT_THAT(advice_on(blank<half>(square, layout::transposed)),
+              ElementsAre(HasSubstr("x(b, f) moves 64 elements for each f")));
+  EXPECT_THAT(advice_on(blank<half>({64, 65}, layout::aligned).viewed(square, {65, 1})),
+              ElementsAre(HasSubstr("rows of x(b, f) do not start on multiples of 16 bytes")));
+  EXPECT_THAT(explained<softmax>({{"x", blank(square, layout::strided)}, {"y", blank(square)}}).advice,
+              ElementsAre(HasSubstr("moves 2 elements")));
+  EXPECT_THAT(
+      explained<softmax>({{"x", blank(square, layout::transposed)}, {"y", blank(square, layout::transposed)}})
+          .advice,
+      IsEmpty());
+}
+
+TEST(explain, names_a_subscript_that_each_work_item_works_out) {
+  static constexpr auto gather = [] {
+    index<"b"> b;
+    index<"f"> f;
+    tensor<"ids", std::int32_t, 1> ids;
+    tensor<"x", float, 2> x;
+    return layer("gather", tensor<"y", float, 2>{}(b, f) = x(ids(b), f) + x(b, ids(f)) + x(b, f / 2));
+  }();
+  EXPECT_THAT(explained_at<gather>({}).advice,
+              ElementsAre(HasSubstr("x(b, ids(f)) works out a subscript for each f")));
+}
+
+TEST(explain, says_what_slows_a_product) {
+  EXPECT_THAT(explained_at<dense_of_halves>({{"b", 1}, {"i", 1001}}).advice,
+              ElementsAre(AllOf(HasSubstr("rows of weights"), HasSubstr("pack"))));
+  EXPECT_THAT(explained<dense_of_halves>({{"x", blank<half>({256, 256})},
+                                          {"weights", blank<half>({256, 256}, layout::transposed)},
+                                          {"y", blank<half>({256, 256})}})
+                  .advice,
+              ElementsAre(HasSubstr("moves 256 elements for each i")));
+
+  static constexpr auto widened = [] {
+    index<"b"> b;
+    index<"o"> o;
+    index<"i"> i;
+    tensor<"x", half, 2> x;
+    tensor<"w", half, 2> w;
+    return layer("widened", tensor<"y", half, 2>{}(b, o) = sum(i, tanh(x(b, i)) * w(o, i)));
+  }();
+  EXPECT_THAT(explained_at<widened>({}).advice, ElementsAre(HasSubstr("off the matrix units")));
+  EXPECT_THAT(explained_at<widened>({}, opencl::devices::mali()).advice, IsEmpty());
+
+  const call_explanation serial = explained_at<plain_dense>({{"i", 1000000}}, {.max_buffer_bytes = 4096});
+  EXPECT_THAT(serial.forms, ElementsAre(pattern::map));
+  EXPECT_THAT(serial.advice, ElementsAre(HasSubstr("serial loop for each output")));
+}
+
+TEST(explain, counts_the_kernels_that_a_call_launches_and_builds_none) {
+  opencl::device cpu_like = gpu_like();
+  cpu_like.is_cpu = true;
+  const cl::Buffer buffer = upload(std::vector<float>(long_row, 1));
+  for (const auto& [target, rows] :
+       {std::pair(gpu_like(), 1), {gpu_like(), 0}, {cpu_like, 64}, {cpu_like, 65}}) {
+    const opencl::kernel<softmax> layer(opencl_queue(), {.target = target});
+    const auto x = opencl::view<float>(buffer, {rows, rows == 1 ? long_row : 10});
+    const call_explanation found = layer.explain("x"_a = x, "y"_a = x);
+    EXPECT_EQ(layer.counts().builds + layer.counts().launches + layer.counts().allocations, 0);
+    layer("x"_a = x, "y"_a = x).wait();
+    EXPECT_EQ(found.kernels, layer.counts().launches) << rows;
+    EXPECT_EQ(found.scratch_bytes > 0, layer.counts().allocations > 0) << rows;
+    EXPECT_THAT(
+        [&] {
+          static_cast<void>(layer.explain("x"_a = opencl::view<float>(buffer, {2, long_row}), "y"_a = x));
+        },
+        throws("its buffer holds"));
+  }
+}
+
+}  // namespace
+}  // namespace lamina::testing
