@@ -89,11 +89,21 @@ class kernel {
     launcher_->prepare(call);
   }
 
+  // What a call with these arguments would run, and why any of it is slow. It builds and queues nothing.
+  template <class... Named>
+  [[nodiscard]] call_explanation explain(const Named&... given) const {
+    auto call = lamina::detail::gather<Layer, detail::device_memory>(given...);
+    launcher_->locate_buffers(call);
+    return detail::explain_call(detail::programs_of<Layer>(), target(), call, launcher_->tuned());
+  }
+
   // Queues a copy of one operand of a contraction, in the layout that is read fastest. The result, a
   // `packed`, can be passed in that operand's place.
   template <lamina::detail::named Named>
   [[nodiscard]] auto pack(const Named& operand) const {
-    return detail::pack_argument<Layer>(*launcher_, operand);
+    static_assert(lamina::detail::is_named_argument<Named>, "pack takes one named argument, not a bundle");
+    if constexpr (lamina::detail::is_named_argument<Named>)
+      return detail::pack_argument<Layer>(*launcher_, operand);
   }
 
   // Times a few kernels for each contraction in this call, and waits for them. The outputs are not written.
