@@ -11,7 +11,7 @@ namespace lamina::opencl::detail::constants {
 
 // Forms.
 inline constexpr lamina::detail::small_product_limits small_products{
-    .row_lines = 4, .map_terms = 64, .narrow_terms = 0};
+    .row_lines = 1, .map_terms = 512, .narrow_terms = 0};
 // Under a cap on loops, a longer sum stays a contraction, which can always be cut into parts.
 inline constexpr std::int64_t longest_capped_small_sum = 256;
 

@@ -20,7 +20,7 @@ struct row_loops {
   bool row_is_nearer;  // whether a row's elements lie closer together than those of neighbouring rows
 
   row_loops(const stage& step, const call& context)
-      : row_loops(step, context.sizes, leading_access(context.code, step.accesses)) {}
+      : row_loops(step, context.sizes, leading_access(context.code, step.accesses, context.sizes)) {}
 
   // Otherwise each lane holds one row.
   bool lanes_follow_row() const {

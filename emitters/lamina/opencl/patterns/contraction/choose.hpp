@@ -137,7 +137,8 @@ inline void choose_contraction(const stage_call& call, stage_launch& launch) {
   const contraction_choice choice = winner ? *winner : rules.choose();
   tile_shape shape = choice.shape;
   // A CPU would run a group as the lanes of vectors, and those with outputs past an edge could trap.
-  if (call.target.is_cpu && shape.form == contraction_form::direct && shape.lanes == 1) shape.group_size = 1;
+  if (!winner && call.target.is_cpu && shape.form == contraction_form::direct && shape.lanes == 1)
+    shape.group_size = 1;
   const std::int64_t step = rules.step(shape);
   const std::int64_t wanted_parts =
       caps_loops(call.target) ? parts_within_loop_limit(call, problem, choice, step) : choice.parts;

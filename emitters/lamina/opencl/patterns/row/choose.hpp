@@ -70,7 +70,7 @@ class row_chooser {
       swept.insert(each);
       if ((indices & step.row.indices) != 0) along_row.insert(each);
     }
-    return leading_access(code_, along_row.empty() ? swept : along_row);
+    return leading_access(code_, along_row.empty() ? swept : along_row, call_.bound);
   }
 
   [[nodiscard]] std::int64_t distance(const loop_nest& loops) const {
