@@ -252,7 +252,21 @@ bool fits_limits(const recipe& layer) {
   return std::ranges::none_of(layer.tensors, is_too_deep) && is_valid(layer);
 }
 
-// A reduction that lacked the new axis would be one that is reused along it, which is another computation.
+// Whether some sum of products reads more than one tensor for each of its sides.
+bool has_compound_factors(const detail::plan& plan) {
+  if (plan.kind != pattern::contraction) return false;
+  std::set<int> tensors;
+  for (const detail::product& each : plan.stages[0].contraction.products) {
+    for (const int id : detail::reachable(plan.code, detail::just(each.sum))) {
+      const detail::node& part = plan.code.nodes[id];
+      if (part.code == op::load) tensors.insert(plan.code.accesses[part.symbol].tensor);
+    }
+  }
+  return tensors.size() > 2;
+}
+
+// Plans are made before extents are known. A reduction or a part of a factor that lacked the new axis would
+// be reused along it, which is another computation.
 std::optional<respelling> with_unit_axis(const recipe& layer, int seed) {
   std::optional<respelling> partly = respeller(layer, seed).add_unit_axis(true);
   if (!fits_limits(partly->layer)) return {};
@@ -262,8 +276,10 @@ std::optional<respelling> with_unit_axis(const recipe& layer, int seed) {
   const bool reaches_all = std::ranges::all_of(code->nodes, [&](const detail::node& each) {
     return !detail::is_reduction(each.code) || detail::has(each.indices, unit);
   });
-  const bool is_one_stage = built_layer(layer).erased().plan->kind != pattern::general;
-  return reaches_all && is_one_stage ? partly : respeller(layer, seed).add_unit_axis(false);
+  const built_layer first(layer);
+  const detail::plan& plan = *first.erased().plan;
+  const bool is_same = reaches_all && plan.kind != pattern::general && !has_compound_factors(plan);
+  return is_same ? partly : respeller(layer, seed).add_unit_axis(false);
 }
 
 std::optional<respelling> reworded(const recipe& layer, rewording how, int seed) {
