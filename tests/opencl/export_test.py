@@ -27,7 +27,9 @@ def run(layer: str, shape: str, inputs: dict[str, bytes]) -> tuple[bytes, int]:
     with tempfile.TemporaryDirectory() as name:
         prefix = Path(name) / "layer"
         subprocess.run([EMIT, layer, "--shape", shape, "--export", prefix], check=True)
-        return run_exported(prefix, inputs), len(json.loads(prefix.with_suffix(".json").read_text())["kernels"])
+        return run_exported(prefix, inputs), len(
+            json.loads(prefix.with_suffix(".json").read_text())["kernels"]
+        )
 
 
 class ExportTest(unittest.TestCase):
@@ -54,7 +56,9 @@ class ExportTest(unittest.TestCase):
         inputs = math.ceil(outputs / 16) * 16
         dice = random.Random(outputs)
         counts = {"x": rows * inputs, "w": outputs * 16, "y": rows * outputs}
-        tensors = {name: array("f", (dice.randint(-9, 9) for _ in range(count))) for name, count in counts.items()}
+        tensors = {
+            name: array("f", (dice.randint(-9, 9) for _ in range(count))) for name, count in counts.items()
+        }
         x, w, y = tensors.values()
         with tempfile.TemporaryDirectory() as name:
             prefix = Path(name) / "layer"

@@ -67,6 +67,33 @@ TEST(forms, of_one_stage_all_add_once) {
   }
 }
 
+TEST(forms, of_a_folded_product_follow_its_sizes) {
+  static constexpr auto scaled_groups = [] {
+    index<"b"> b;
+    index<"o"> o;
+    index<"g"> g;
+    index<"i"> i;
+    tensor<"x", std::int8_t, 3> x;
+    tensor<"w", std::int8_t, 3> w;
+    tensor<"y", std::int32_t, 2> y;
+    return layer("scaled_groups", y(b, o) += sum(g, g * sum(i, x(b, g, i) * w(o, g, i))));
+  }();
+  for (const opencl::device& target : {opencl_target(), gpu_like()}) {
+    const auto form_at = [&](std::int64_t rows, std::int64_t columns) {
+      const std::vector<argument> given{{"x", random<std::int8_t>({rows, 37, 8})},
+                                        {"w", random<std::int8_t>({columns, 37, 8})},
+                                        {"y", random<std::int32_t>({rows, columns})}};
+      EXPECT_EQ(checked_layer(programs<scaled_groups>(), target).largest_error(given), 0);
+      return opencl::detail::explain_call(programs<scaled_groups>(), target,
+                                          arguments_for(scaled_groups.code, given), {})
+          .forms.at(0);
+    };
+    EXPECT_EQ(form_at(1, 3), pattern::row);
+    EXPECT_EQ(form_at(2, 3), pattern::map);
+    EXPECT_EQ(form_at(5, 9), pattern::contraction);
+  }
+}
+
 TEST(forms, under_a_cap_on_loops_leave_a_long_sum_to_the_contraction) {
   opencl::device target = gpu_like();
   target.max_loop_turns = 65535;
