@@ -329,6 +329,23 @@ TEST(tuning, of_version_1_applies_to_layers_that_are_now_read_differently) {
               HasSubstr("tiled, 16 x 16"));
 }
 
+TEST(tuning, on_a_cpu_tries_and_keeps_groups_without_idle_lanes) {
+  const trial each(float_dense(6, 20, 9));
+  opencl::device target = opencl_target();
+  target.is_cpu = true;
+  const contraction_problem problem = each.problem();
+  std::vector<contraction_choice> without_teams = shape_rules(problem, target).shortlist();
+  std::erase_if(without_teams, [](const contraction_choice& choice) {
+    return choice.shape.form != contraction_form::direct || choice.shape.lanes > 1;
+  });
+  ASSERT_GE(without_teams.size(), 2U);
+  for (const contraction_choice& choice : without_teams) EXPECT_EQ(choice.shape.group_size, 1);
+  const contraction_choice& unruled = without_teams[1];
+  EXPECT_THAT(each.check(target, &unruled),
+              AllOf(HasSubstr(format("sums 8 x {} outputs", unruled.shape.columns)),
+                    HasSubstr("reqd_work_group_size(1, 1, 1)")));
+}
+
 TEST(tuning, that_names_no_candidate_is_passed_over) {
   const contraction_choice impossible{staged_shape(contraction_form::tiled, 24, 24, 4, 4, 4, 2), 1};
   EXPECT_THAT(trial(float_dense(2, 0, 3)).check(opencl_target(), &impossible), Not(HasSubstr("24 x 24")));

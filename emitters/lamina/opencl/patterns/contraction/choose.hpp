@@ -27,8 +27,11 @@ inline std::optional<contraction_choice> winner_for(const stage_call& call,
   const tuned_choice* winner = tuning_access::find(call.tuned, tuning_key(call, problem));
   if (winner == nullptr) return {};
   for (const contraction_choice& each : rules.candidates()) {
-    if (tuned_choice::of(winner->problem, {each.shape, winner->parts}) == *winner)
-      return contraction_choice{each.shape, rules.allowed_parts(each.shape, winner->parts)};
+    // Stored winners for a CPU may have whole groups, and run as they were timed.
+    for (const tile_shape& shape : {each.shape, rules.without_idle_lanes(each.shape)}) {
+      if (tuned_choice::of(winner->problem, {shape, winner->parts}) == *winner)
+        return contraction_choice{shape, rules.allowed_parts(shape, winner->parts)};
+    }
   }
   return {};
 }
@@ -135,9 +138,7 @@ inline void choose_contraction(const stage_call& call, stage_launch& launch) {
   const shape_rules rules(problem, call.target);
   const std::optional<contraction_choice> winner = winner_for(call, problem, rules);
   const contraction_choice choice = winner ? *winner : rules.choose();
-  tile_shape shape = choice.shape;
-  // A CPU would run a group as the lanes of vectors, and those with outputs past an edge could trap.
-  if (call.target.is_cpu && shape.form == contraction_form::direct && shape.lanes == 1) shape.group_size = 1;
+  const tile_shape& shape = choice.shape;
   const std::int64_t step = rules.step(shape);
   const std::int64_t wanted_parts =
       caps_loops(call.target) ? parts_within_loop_limit(call, problem, choice, step) : choice.parts;

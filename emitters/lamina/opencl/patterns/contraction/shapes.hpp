@@ -114,6 +114,12 @@ class shape_rules {
     return std::max({std::min(wanted, problem_.depth / step(shape)), least, std::int64_t{1}});
   }
 
+  // A CPU would run a group as the lanes of vectors, and those with outputs past an edge could trap.
+  [[nodiscard]] tile_shape without_idle_lanes(tile_shape shape) const {
+    if (target_.is_cpu && shape.form == contraction_form::direct && shape.lanes == 1) shape.group_size = 1;
+    return shape;
+  }
+
   // Every shape that gives right results here.
   [[nodiscard]] fixed_vector<contraction_choice, 32> candidates() const {
     fixed_vector<contraction_choice, 32> found{};
@@ -132,7 +138,7 @@ class shape_rules {
   [[nodiscard]] contraction_choice choose() const {
     const rated_shape* best = prefers_direct() ? nullptr : best_staged_shape();
     if (best != nullptr) return {best->shape, staged_parts(*best)};
-    const tile_shape shape = best_direct_shape();
+    const tile_shape shape = without_idle_lanes(best_direct_shape());
     return {shape, direct_parts(shape)};
   }
 
@@ -163,7 +169,8 @@ class shape_rules {
     for (const contraction_choice& each : candidates()) {
       const bool is_neighbour =
           each.shape.columns == ruled.shape.columns || each.shape.lanes == ruled.shape.lanes;
-      if (direct && each.shape.form == contraction_form::direct && is_neighbour) add(each.shape, each.parts);
+      if (direct && each.shape.form == contraction_form::direct && is_neighbour)
+        add(without_idle_lanes(each.shape), each.parts);
     }
     return list;
   }
