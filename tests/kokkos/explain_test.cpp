@@ -8,6 +8,8 @@
 #include <lamina/kokkos.hpp>
 #include <lamina/layers.hpp>
 
+#include "support/spellings.hpp"
+
 namespace {
 
 namespace lm = lamina;
@@ -56,6 +58,15 @@ TEST_F(explain, has_no_advice_for_a_contiguous_softmax) {
   EXPECT_THAT(short_rows.advice, IsEmpty());
   EXPECT_THAT(lm::kokkos::explain<softmax>("x"_a = in(0, 9), "y"_a = out(0, 9)).text,
               HasSubstr("nothing to do"));
+}
+
+// The input has as many indices as the weights, and its memory runs the other way.
+TEST_F(explain, follows_the_largest_tensor_when_a_batch_has_one_row) {
+  const std::vector<std::uint8_t> codes(std::size_t{256} * 512);
+  const lm::call_explanation call = lm::kokkos::explain<lm::spellings::int4_batch>(
+      "x"_a = in(1, 512), "codes"_a = lm::view(codes, {256, 512}), "w"_a = in(16, 512), "y"_a = out(1, 512));
+  EXPECT_THAT(call.text, HasSubstr("lanes across rows"));
+  EXPECT_THAT(call.advice, IsEmpty());
 }
 
 TEST_F(explain, makes_the_checks_of_run) {

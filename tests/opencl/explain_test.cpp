@@ -9,6 +9,7 @@
 
 #include "harness.hpp"
 #include "product_layers.hpp"
+#include "support/spellings.hpp"
 
 namespace lamina::testing {
 namespace {
@@ -61,8 +62,39 @@ TEST(explain, gives_each_size_of_product_its_form) {
     return found.forms.at(0);
   };
   EXPECT_EQ(form_at(3, 1, 3), pattern::map);
-  EXPECT_EQ(form_at(1, 2, 512), pattern::row);
+  EXPECT_EQ(form_at(1, 1, 512), pattern::row);
   EXPECT_EQ(form_at(64, 64, 64), pattern::contraction);
+}
+
+// What a call runs, without the names of its indices.
+std::string method_of(const call_explanation& call) {
+  EXPECT_EQ(call.forms.size(), 1U);
+  const std::size_t start = call.text.find("\n    ");
+  return call.text.substr(start, call.text.find('\n', start + 1) - start);
+}
+
+TEST(explain, gives_two_spellings_one_method) {
+  using namespace spellings;
+  const auto scores = [](int queries) {
+    return std::pair(explained_at<head_pairs>({{"g", 8}, {"r", 3}, {"i", queries}, {"j", 512}, {"k", 64}}),
+                     explained_at<head_quotient>({{"o", 24}, {"i", queries}, {"j", 512}, {"k", 64}}));
+  };
+  const std::vector<opencl::setting> small{{"n", 200000}, {"i", 3}, {"k", 3}};
+  const std::vector<opencl::setting> cloud{{"i", 4000}, {"j", 4000}, {"k", 3}};
+  for (const auto& [first, second] : {
+           scores(1),
+           scores(128),
+           {explained_at<group_index>({{"n", 8}, {"g", 4}, {"r", 16}, {"c", 16}, {"ky", 3}, {"kx", 3}}),
+            explained_at<group_quotient>({{"n", 8}, {"o", 64}, {"c", 16}, {"ky", 3}, {"kx", 3}})},
+           {explained_at<int4_vector>({{"k", 2048}, {"o", 4096}}),
+            explained_at<int4_batch>({{"n", 1}, {"k", 2048}, {"o", 4096}})},
+           {explained_at<small_plus_zero>(small), explained_at<small_products>(small)},
+           {explained_at<pairs_divided>(cloud), explained_at<pairs_weighted>(cloud)},
+           {explained_at<scaled_outside>({}), explained_at<scaled_inside>({})},
+       }) {
+    EXPECT_EQ(method_of(first), method_of(second)) << first.text << second.text;
+    EXPECT_EQ(first.scratch_bytes, second.scratch_bytes) << second.text;
+  }
 }
 
 TEST(explain, names_the_method) {

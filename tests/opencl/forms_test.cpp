@@ -62,7 +62,7 @@ TEST(forms, of_one_stage_all_add_once) {
       return checked.only_source();
     };
     EXPECT_THAT(source_of(products_call(101, 3, 1, 3)), HasSubstr("A work-item for each point"));
-    EXPECT_THAT(source_of(products_call(101, 1, 2, 100)), HasSubstr(" a row"));
+    EXPECT_THAT(source_of(products_call(101, 1, 1, 100)), HasSubstr(" a row"));
     EXPECT_THAT(source_of(products_call(2, 9, 10, 11)), HasSubstr(" sums "));
   }
 }
@@ -98,7 +98,7 @@ TEST(forms, under_a_cap_on_loops_leave_a_long_sum_to_the_contraction) {
   opencl::device target = gpu_like();
   target.max_loop_turns = 65535;
   const auto source_for = [&](int depth) {
-    return opencl::source<many_products>(target, {{"n", 9}, {"r", 1}, {"c", 2}, {"k", depth}});
+    return opencl::source<many_products>(target, {{"n", 9}, {"r", 1}, {"c", 1}, {"k", depth}});
   };
   EXPECT_THAT(source_for(100), HasSubstr(" a row"));
   EXPECT_THAT(source_for(100000), HasSubstr(" sums "));

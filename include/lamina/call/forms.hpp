@@ -30,7 +30,7 @@ inline pattern form_for(const stage& step, const binding& sizes, const small_pro
   const std::int64_t depth = sizes.points(product.depth), folds = sizes.points(product.folded);
   const bool is_batch = has_row && sizes.points(product.batch) * folds > 1;
   const bool is_small =
-      is_batch && depth <= longest_serial_depth && rows * columns * depth <= limits.map_terms;
+      is_batch && depth * folds <= longest_serial_depth && rows * columns * depth <= limits.map_terms;
   const bool is_narrow = more >= many_vectors && depth <= short_depth && fewer * depth <= limits.narrow_terms;
 
   if (is_batch && fewer == 1 && more <= limits.row_lines && (more == 1 || depth * folds >= short_depth))
