@@ -34,18 +34,13 @@ class trial {
     reference::detail::interpret(*case_.written, expected_.arguments());
   }
 
-  [[nodiscard]] contraction_problem problem() const {
-    const plan& planned = *case_.planned;
-    EXPECT_EQ(planned.kind, pattern::contraction);
-    const binding bound = detail::bind(planned.code, expected_.arguments());
-    return contraction_problem({planned, planned.stages[0], bound, {}, {}, expected_.arguments()});
-  }
+  [[nodiscard]] contraction_problem problem() const { return keyed_problem().first; }
 
   // Returns the source that ran.
   std::string check(const opencl::device& target, const contraction_choice* forced = nullptr) const {
     opencl::options options{.target = target};
     if (forced != nullptr)
-      tuning_access::keep(options.tuned, tuned_choice::of(tuning_key(*case_.written, problem()), *forced));
+      tuning_access::keep(options.tuned, tuned_choice::of(keyed_problem().second, *forced));
     const host_call call(*case_.written, case_.shapes);
     launcher layer({*case_.written, *case_.planned}, opencl_queue(), options);
     run_on_host_memory(layer, call.arguments());
@@ -58,6 +53,19 @@ class trial {
   }
 
  private:
+  // Of the plan that the call runs.
+  [[nodiscard]] std::pair<contraction_problem, std::int64_t> keyed_problem() const {
+    const opencl::device target;
+    const opencl::tuning untuned;
+    scheduled_call chosen(*case_.planned);
+    chosen.choose(expected_.arguments(), target, untuned);
+    EXPECT_EQ(chosen.planned().kind, pattern::contraction);
+    const stage_call call =
+        chosen.call_of(chosen.planned().stages[0], expected_.arguments(), target, untuned);
+    const contraction_problem found(call);
+    return {found, tuning_key(call, found)};
+  }
+
   contraction_case case_;
   host_call expected_;
 };
@@ -129,6 +137,14 @@ TEST(contraction, decodes_packed_weights_from_whole_words) {
   const std::string source = trial(contraction_cases(false).back()).check(opencl_target());
   EXPECT_THAT(source, HasSubstr("= float_from_field("));
   EXPECT_THAT(source, HasSubstr("unscaled"));
+}
+
+TEST(contraction, adds_once_whether_or_not_it_is_split) {
+  const trial each(case_of<adding>("adding", {{"x", {17, 64}}, {"w", {19, 64}}, {"y", {17, 19}}}));
+  for (const int parts : {1, 2}) {
+    const contraction_choice tiled{staged_shapes.back().shape, parts};
+    EXPECT_EQ(each.check(opencl_target(), &tiled).find("partial_sums") != std::string::npos, parts > 1);
+  }
 }
 
 TEST(contraction, gives_the_bias_for_an_empty_depth) { trial(float_dense(2, 0, 3)).check(opencl_target()); }
@@ -272,10 +288,9 @@ TEST(tuning, of_version_1_still_chooses_its_winners) {
     const opencl::device target = opencl::devices::h100();
     const std::vector<opencl::setting> sizes{{"b", rows}, {"i", inputs}, {"o", outputs}};
     const example_call call(layer.planned.code, sizes);
-    schedule stages;
-    choose_variants(layer.planned, call.given(), detail::bind(layer.planned.code, call.given()), target,
-                    tuned, stages);
-    return print_program(layer, target, stages).text;
+    scheduled_call chosen(layer.planned);
+    chosen.choose(call.given(), target, tuned);
+    return print_program(layer.written, chosen, target).text;
   };
   const auto expect_winner = [&](const char* phrase, bool split, const auto&... call) {
     const std::string source = source_with(opencl::tuning(tuning_of_version_1), call...);
@@ -290,6 +305,45 @@ TEST(tuning, of_version_1_still_chooses_its_winners) {
                 1024, 256);
   expect_winner("sums 128 x 256 outputs on the matrix units, and each four warps", false,
                 programs_of<dense<half>>(), 512, 1024, 256);
+}
+
+// The keys are those that release 20bac50 gives these calls.
+TEST(tuning, of_version_1_applies_to_layers_that_are_now_read_differently) {
+  const opencl::tuning tuned(
+      "lamina-tuning 1 2 4081296477210143733 0 1 2 8 128 3 12183751347522226 1 16 16 1 16 1 end");
+  const auto explained = [](layer_programs layer, const std::vector<opencl::setting>& sizes,
+                            const opencl::tuning& with) {
+    return explain_call(layer, opencl::devices::h100(), example_call(layer.written, sizes).given(), with);
+  };
+  const std::vector<opencl::setting> sizes{{"b", 512}, {"i", 1024}, {"o", 190}};
+  EXPECT_THAT(explained(programs_of<grouped>(), sizes, {}).text, HasSubstr("batch o.block (10)"));
+  const call_explanation as_written = explained(programs_of<grouped>(), sizes, tuned);
+  EXPECT_THAT(as_written.text,
+              AllOf(HasSubstr("batch o (190)"), HasSubstr("its tuning has a winner"),
+                    HasSubstr("direct, 1 x 2 outputs at a time, teams of 8, split into 3 parts")));
+  EXPECT_EQ(as_written.kernels, 2);
+  EXPECT_EQ(as_written.scratch_bytes, sizeof(float) * 3 * 512 * 190);
+  EXPECT_THAT(explained(programs_of<blocked_by_masks>(),
+                        {{"b", 512}, {"i", 1024}, {"o", 256}, {"w[2]", 16}, {"w[3]", 4}}, tuned)
+                  .text,
+              HasSubstr("tiled, 16 x 16"));
+}
+
+TEST(tuning, on_a_cpu_tries_and_keeps_groups_without_idle_lanes) {
+  const trial each(float_dense(6, 20, 9));
+  opencl::device target = opencl_target();
+  target.is_cpu = true;
+  const contraction_problem problem = each.problem();
+  std::vector<contraction_choice> without_teams = shape_rules(problem, target).shortlist();
+  std::erase_if(without_teams, [](const contraction_choice& choice) {
+    return choice.shape.form != contraction_form::direct || choice.shape.lanes > 1;
+  });
+  ASSERT_GE(without_teams.size(), 2U);
+  for (const contraction_choice& choice : without_teams) EXPECT_EQ(choice.shape.group_size, 1);
+  const contraction_choice& unruled = without_teams[1];
+  EXPECT_THAT(each.check(target, &unruled),
+              AllOf(HasSubstr(format("sums 8 x {} outputs", unruled.shape.columns)),
+                    HasSubstr("reqd_work_group_size(1, 1, 1)")));
 }
 
 TEST(tuning, that_names_no_candidate_is_passed_over) {
