@@ -36,4 +36,4 @@ endif()
 # Lamina's routes and the peers' are checked before they are timed, so one round of the small rows is a test.
 lamina_add_test_command(bench_cpu_checks ${CMAKE_COMMAND} -E env PYTHONPATH=${PROJECT_SOURCE_DIR}/bench/common
                         python3 ${CMAKE_CURRENT_SOURCE_DIR}/run.py --build ${PROJECT_BINARY_DIR} --rounds 1
-                        --json ${CMAKE_CURRENT_BINARY_DIR}/checks.json --filter "launch|400×120|65536×10")
+                        --json ${CMAKE_CURRENT_BINARY_DIR}/checks.json --filter "launch|prepared|400×120|65536×10")

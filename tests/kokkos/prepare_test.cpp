@@ -13,7 +13,7 @@
 #include <lamina/kokkos.hpp>
 #include <lamina/layers.hpp>
 
-#include "kokkos/small_stack.hpp"
+#include "support/small_stack.hpp"
 
 namespace {
 
