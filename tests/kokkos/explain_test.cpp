@@ -35,6 +35,10 @@ constexpr auto shifted = lm::layer("shifted", y(b, i) = lm::padded(x, 0)(b, i + 
 constexpr auto squashed = lm::layer("squashed", y(b, o) = dot(i, x(b, i), tanh(w(o, i))));
 constexpr auto grouped = lm::layer("grouped", y(b, i) = x(b, i) - maximum(o, w(i / 16, o)));
 
+constexpr auto inverted =
+    lm::layer("inverted", lm::tensor<"y", std::uint8_t, 1>{}(i) =
+                              lm::saturate<std::uint8_t>(255 - lm::tensor<"x", std::uint8_t, 1>{}(i)));
+
 class explain : public testing::Test {
  protected:
   auto in(int64_t rows, int64_t width) const { return lm::view(inputs_.data(), {rows, width}); }
@@ -67,6 +71,16 @@ TEST_F(explain, follows_the_largest_tensor_when_a_batch_has_one_row) {
       "x"_a = in(1, 512), "codes"_a = lm::view(codes, {256, 512}), "w"_a = in(16, 512), "y"_a = out(1, 512));
   EXPECT_THAT(call.text, HasSubstr("lanes across rows"));
   EXPECT_THAT(call.advice, IsEmpty());
+}
+
+TEST_F(explain, names_a_table_only_where_it_is_worth_filling) {
+  std::vector<std::uint8_t> codes(4000);
+  const auto text_for = [&](int64_t count) {
+    const auto some = lm::view(codes.data(), {count});
+    return lm::kokkos::explain<inverted>("x"_a = some, "y"_a = some).text;
+  };
+  EXPECT_THAT(text_for(4000), HasSubstr("    a table of 256 entries"));
+  EXPECT_THAT(text_for(100), HasSubstr("lanes along lines"));
 }
 
 TEST_F(explain, makes_the_checks_of_run) {

@@ -40,6 +40,12 @@ constexpr auto shifted =
 constexpr auto staged =
     lm::layer("staged", y(b, i) = x(b, i) * sum(k, x(b, k)) / maximum(b, sum(k, x(b, k))));
 
+constexpr auto squared = [] {
+  const lm::expr code = lm::tensor<"x", std::uint8_t, 1>{}(i);
+  return lm::layer("squared",
+                   lm::tensor<"y", std::uint8_t, 1>{}(i) = lm::saturate<std::uint8_t>(code * code));
+}();
+
 floats some_values(int64_t count, int seed) {
   floats values(count);
   for (int64_t at = 0; at < count; ++at)
@@ -131,6 +137,29 @@ TEST(prepare, gives_the_bits_of_run_for_products) {
     const auto first = lm::view(weights[0], {width, depth}), second = lm::view(weights[1], {width, depth});
     compare(first, second);
     compare(lm::kokkos::pack<dense>("weights"_a = first), lm::kokkos::pack<dense>("weights"_a = second));
+  }
+}
+
+// Neither goes through a script: the one reads its input through a window, and the other through a table.
+TEST(prepare, follows_other_views_in_a_padded_convolution_and_a_table) {
+  constexpr const auto& convolution = lm::layers::conv2d<float, lm::identity, {.bias = false}>;
+  const floats ones(9, 1), twos(9, 2);
+  floats sums(9);
+  auto convolve = lm::kokkos::prepare<convolution>(
+      "x"_a = lm::view(ones, {1, 1, 3, 3}), "weights"_a = lm::view(ones, {1, 1, 3, 3}), "padding_y"_a = 1,
+      "padding_x"_a = 1, "y"_a = lm::view(sums, {1, 1, 3, 3}));
+  const std::vector<std::uint8_t> threes(2000, 3), fives(2000, 5);
+  std::vector<std::uint8_t> squares(2000);
+  auto look_up = lm::kokkos::prepare<squared>("x"_a = threes, "y"_a = squares);
+  for (int round = 0; round < 2; ++round) {
+    convolve();
+    EXPECT_EQ(sums, (floats{4, 6, 4, 6, 9, 6, 4, 6, 4}));
+    convolve("x"_a = lm::view(twos, {1, 1, 3, 3}));
+    EXPECT_EQ(sums, (floats{8, 12, 8, 12, 18, 12, 8, 12, 8}));
+    look_up();
+    EXPECT_THAT(squares, Each(9));
+    look_up("x"_a = fives);
+    EXPECT_THAT(squares, Each(25));
   }
 }
 

@@ -101,10 +101,11 @@ class task {
 
   // With no values yet.
   value_tile tile_at(interval strip) const {
-    const stretch down{whole.lines[order.form.left_side()], strip};
-    const stretch across{whole.lines[order.form.right_side], columns};
-    const bool transposes = order.form.transposes();
-    return {self_.evaluator, origin_, transposes ? down : across, transposes ? across : down};
+    const int along = whole.output_side;
+    value_tile tile(self_.evaluator, origin_, {whole.lines[along], columns},
+                    {whole.lines[1 - along], columns});
+    (order.form.transposes() ? tile.lanes : tile.lines).range = strip;
+    return tile;
   }
 
   // For values that lie as the kernels write sums.

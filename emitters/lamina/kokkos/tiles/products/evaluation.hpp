@@ -13,9 +13,10 @@ struct stretch {
 
 // Runs a routine over lanes x lines, one box at a time. `bytes` has the size of each buffer's elements.
 // Precondition: neither range is empty.
-[[gnu::noinline]] inline void evaluate_block(sweeper& evaluator, const routine& work, point position,
-                                             stretch lanes, stretch lines, const buffer* buffers,
-                                             const int* bytes, int buffer_count) {
+[[gnu::noinline]] inline void evaluate_block(sweeper& evaluator, const routine& work, const point& origin,
+                                             const stretch& lanes, const stretch& lines,
+                                             const buffer* buffers, const int* bytes, int buffer_count) {
+  point position = origin;
   if (lanes.nest.size() <= 1 && lines.nest.size() <= 1) {
     const loop lane_run = only_run(lanes.nest, lanes.range, position);
     const loop line_run = only_run(lines.nest, lines.range, position);

@@ -144,21 +144,21 @@ inline void pad_rows(const left_reader& reader, const left_rows& rows) {
 // `offsets` lists the rows, unless they are evaluated. The tile lasts until the worker loads another.
 inline left_tile load(const left_reader& reader, interval rows, const int64_t* offsets) {
   const factors& of = reader.of;
-  const bool is_in_place = reader.reads_in_place(rows), is_contiguous = of.left.has_contiguous_depth();
-  left_rows found{nullptr, offsets, rows.count, 0};
-  if (is_in_place || is_contiguous) {
-    found.base = reader.start();
+  const bool is_contiguous = of.left.has_contiguous_depth();
+  left_tile tile{reader, rows, {nullptr, offsets, rows.count, 0}, reader.reads_in_place(rows)};
+  if (tile.is_in_place || is_contiguous) {
+    tile.rows.base = reader.start();
   } else {
     gather_rows(reader, rows, offsets);
-    found = reader.copied_rows(rows.count);
+    tile.rows = reader.copied_rows(rows.count);
   }
   if (of.bytes != nullptr) {
-    found = of.bytes->convert_rows(reader, found, is_in_place);
-  } else if (is_contiguous && !is_in_place) {
-    pad_rows(reader, found);
-    found = reader.copied_rows(rows.count);
+    tile.rows = of.bytes->convert_rows(reader, tile.rows, tile.is_in_place);
+  } else if (is_contiguous && !tile.is_in_place) {
+    pad_rows(reader, tile.rows);
+    tile.rows = reader.copied_rows(rows.count);
   }
-  return {reader, rows, found, is_in_place};
+  return tile;
 }
 
 }  // namespace lamina::detail::inline LAMINA_ISA::cpu::contraction

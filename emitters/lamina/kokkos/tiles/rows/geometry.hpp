@@ -124,6 +124,7 @@ class row_geometry {
 
   // Equal tiles, no wider than `size`, and enough of them for all workers.
   std::int64_t width_for(int workers, const row_loops& loops, const tile_size& size) const {
+    if (loops.across.extent == 1) return 1;
     std::int64_t width = size.width;
     if (workers > 1 && size.runs == 1) {
       const std::int64_t tiles_each = along || loops.row_is_nearer ? 4 : 1;

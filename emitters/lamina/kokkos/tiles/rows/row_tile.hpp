@@ -76,15 +76,17 @@ class row_tile {
   int slots_up_to(int pass) const { return parts_.slot_counts[pass]; }
   std::int64_t state_count() const { return cuts_.states_for(rows_.inner.extent * rows_.next.extent); }
 
-  [[gnu::noinline]] void run_per_row(int pass) {
-    const routine* const task = parts_.phases[2 * pass];
-    if (task == nullptr) return;
+  void run_per_row(int pass) {
+    if (const routine* const task = parts_.phases[2 * pass]) sweep_rows(*task, pass);
+  }
+
+  [[gnu::noinline]] void sweep_rows(const routine& task, int pass) {
     auto* const buffers = LAMINA_ON_STACK(buffer, parts_.slot_count);
     for (int slot = 0, count = slots_up_to(pass); slot < count; ++slot) {
       if (parts_.slots[slot].kind == slot_kind::row_value)
         buffers[slot] = {room_ + cuts_.offsets[slot], 1, 0, true};
     }
-    worker_.evaluator.sweep(*task, {origin_, rows_.inner, single_step, rows_.next}, buffers);
+    worker_.evaluator.sweep(task, {origin_, rows_.inner, single_step, rows_.next}, buffers);
   }
 
   [[gnu::noinline]] void run_pass(int pass) {
