@@ -111,7 +111,7 @@ void lamina_softmax_pass1(
   sum = group_sum_float(sum, exchange_2);
   if (member == 0) {
     *(global float*)&partials[(row * part_count + get_group_id(1)) * 4 + 0] = maximum;
-    *(global float*)&partials[(row * part_count + get_group_id(1)) * 4 + 2] = sum;
+    *(global float*)&partials[(row * part_count + get_group_id(1)) * 4 + 1] = sum;
   }
 }
 
@@ -133,7 +133,7 @@ void lamina_softmax_elements(
   float sum = 0.0f;
   if (member < part_count) {
     maximum = *(global float*)&partials[(row * part_count + member) * 4 + 0];
-    sum = *(global float*)&partials[(row * part_count + member) * 4 + 2];
+    sum = *(global float*)&partials[(row * part_count + member) * 4 + 1];
   }
   const float own_peak = maximum;
   local float exchange[512];

@@ -7,7 +7,7 @@
 #include <string>
 
 #include <lamina/opencl/target/loop_limit.hpp>
-#include <lamina/opencl/tiles/sweep/sweep.hpp>
+#include <lamina/opencl/tiles/sweep/point_tile.hpp>
 #include <lamina/opencl/tiles/sweep/whole_groups.hpp>
 
 namespace lamina::opencl::detail {
@@ -59,20 +59,6 @@ inline void choose_map(const stage_call& call, stage_launch& launch) {
   launch.variant.store(variant);
 }
 
-LAMINA_COLD inline void print_table(kernel_printer& out, const stage& step, int group_size) {
-  const program& code = out.code();
-  out.line("// The result depends on one byte, so it is looked up.");
-  out.line("local {} results[256];", c_type(element_of(code, step.stores[0].target)));
-  out.open("for (int code = get_local_id(0); code < 256; code += {})", group_size);
-  const bool is_signed = element_of(code, code.nodes[step.map.table_input].symbol) == type::i8;
-  out.set_value(step.map.table_input, is_signed ? "(int)(char)code" : "code");
-  const std::string result = out.stored_value(step.stores[0]);
-  out.line("results[code] = {};", result);
-  out.close();
-  out.line("barrier(CLK_LOCAL_MEM_FENCE);");
-  out.blank();
-}
-
 LAMINA_COLD inline void print_map_kernel(program_printer& file, const stage& step, const map_variant& variant,
                                          bool is_rest) {
   const item_share& share = variant.share;
@@ -82,35 +68,23 @@ LAMINA_COLD inline void print_map_kernel(program_printer& file, const stage& ste
   } else {
     out.describe(format("Each work-item takes {} x {} neighbouring points.", share.chunks, share.lanes));
   }
-  out.line("const {} first = {};", out.address_type(),
-           is_rest ? item_of_rest(out)
-                   : format("get_group_id(0) * {} + get_local_id(0)", variant.group_size * share.chunks));
-  if (share.certain_chunks < share.chunks)
-    out.line("const {} end = {};", out.address_type(), nest_chunks(out, variant.nest, share.lanes));
-  sweep points(out, step, variant.nest, share, {"first", variant.group_size, "end"});
+  const variable first =
+      out.define("first", is_rest ? item_of_rest(out)
+                                  : format("{} * {} + {}", dialect::group_across,
+                                           variant.group_size * share.chunks, dialect::item_in_group));
+  const variable end = share.certain_chunks < share.chunks
+                           ? out.define("end", nest_chunks(out, variant.nest, share.lanes))
+                           : variable{};
+  point_tile points(out, step, variant.nest, share, {first.text, variant.group_size, end, variant.ragged});
 
-  const std::string inner = variant.ragged ? out.index_name(variant.nest.innermost()) : "";
-  const std::string inner_end = variant.ragged ? loop_extent(out, variant.nest, variant.nest.count - 1) : "";
-  const std::string is_whole = variant.ragged ? format("{} + {} <= {}", inner, share.lanes, inner_end) : "";
-  points.load(values_of(step.stores), is_whole);
+  points.load(values_of(step.stores));
   out.blank();
-  if (variant.table) print_table(out, step, variant.group_size);
-
-  points.open_chunks(is_whole);
   if (variant.table) {
-    points.write(step.stores,
-                 [&](const store&) { return format("results[{} & 255]", out.value(step.map.table_input)); });
+    const byte_table results(out, step, variant.group_size);
+    points.store(step.stores, &results);
   } else {
-    points.write(step.stores);
+    points.store(step.stores);
   }
-  if (variant.ragged) {
-    out.close("else");
-    out.open("for ({0} last = {1}; last < {2}; ++last)", out.address_type(), inner, inner_end);
-    out.set_index(variant.nest.innermost(), "last");
-    out.store_all(step.stores);
-    out.close();
-  }
-  points.close_chunks();
   out.finish();
 }
 

@@ -1,76 +1,168 @@
 #pragma once
 
-#include <limits>
+// A reducer's state in variables. analysis/reducers.hpp says what the state is and by which rule two merge.
+
+#include <array>
+#include <cstddef>
 #include <string>
 #include <string_view>
 
-#include <lamina/opencl/print/operations.hpp>
-#include <lamina/opencl/print/source_writer.hpp>
+#include <lamina/analysis/reducers.hpp>
+#include <lamina/opencl/print/kernel_writer.hpp>
 
 namespace lamina::opencl::detail {
 
-// What a reduction starts from.
-LAMINA_COLD inline std::string identity(op code, type operand) {
-  if (code == op::sum || code == op::prod) return small_literal(operand, code == op::prod ? 1 : 0);
-  constexpr double infinity = std::numeric_limits<double>::infinity();
-  const range limits = range_of(operand);
-  return literal(operand,
-                 code == op::minimum ? number{limits.high, infinity} : number{limits.low, -infinity});
-}
+// A state, and for each of its values the reduction whose terms feed it.
+struct reducer {
+  reducer_state state;
+  std::array<int, 2> reductions;
 
-// Two partial results of a reduction as one. For argmax, these are the values and not their positions.
-LAMINA_COLD inline std::string combine(program_printer& file, op code, type operand, const term& left,
-                                       const term& right) {
-  if (code == op::sum || code == op::prod) {
-    return arithmetic(file, code == op::sum ? op::add : op::multiply, operand, left, right).text;
+  static reducer of(const program& code, int id) { return {reducer_of(code, id), {id, id}}; }
+
+  // A sum of exponentials, together with its rescaling_maximum.
+  static reducer rescaled(const program& code, int sum) {
+    return {rescaled_sum_of(code, sum), {rescaling_maximum(code, sum), sum}};
   }
-  return format("{}({}, {})", extremum_function(file, code != op::minimum, operand), left.text, right.text);
+};
+
+// How one value of a state is called, and how it merges once the values before it agree.
+struct state_value {
+  const char* name;
+  merge_rule rule;
+};
+
+constexpr state_value value_of_state(merge_rule rule, int value) {
+  LAMINA_BEGIN_EXHAUSTIVE
+  switch (rule) {
+    case merge_rule::add: break;
+    case merge_rule::multiply: return {"prod", rule};
+    case merge_rule::greatest: return {"maximum", rule};
+    case merge_rule::least: return {"minimum", rule};
+    case merge_rule::first_greatest:
+      return value == 0 ? state_value{"best", merge_rule::greatest}
+                        : state_value{"best_position", merge_rule::least};
+    case merge_rule::rescaled_sum:
+      return value_of_state(value == 0 ? merge_rule::greatest : merge_rule::add, 0);
+  }
+  LAMINA_END_EXHAUSTIVE
+  return {"sum", rule};
 }
 
-// The variables in which one work-item gathers a reduction.
-struct accumulator {
-  // How often a loop calls `carry`; a power of two.
-  static constexpr int block_length = 16;
+LAMINA_COLD inline std::string empty_literal(const reducer_state& state, int value) {
+  const number empty = empty_value(state, value);
+  return value > 0 && empty.integer == no_position ? "INT_MAX" : literal(state.values[value], empty);
+}
 
-  int id = none;
-  op code = op::sum;
-  type operand = type::f32;
-  std::string variable;
-  // The variable, or its element for the current `lane` if it has several.
-  std::string total;
-  // For a long float sum, the current block. Otherwise empty.
-  std::string recent;
-  // For argmax, where `total` was found; INT_MAX while nothing was.
-  std::string position;
+// The first values of two states as one.
+LAMINA_COLD inline std::string merged(program_printer& file, merge_rule rule, type held, const term& left,
+                                      const term& right) {
+  const op merge = merging_operation(rule);
+  if (is_ring_operation(merge)) return arithmetic(file, merge, held, left, right).text;
+  return format("{}({}, {})", extremum_function(file, merge == op::max, held), left, right);
+}
 
-  // Writes the declarations. Only a short reduction that is no argmax may have several lanes.
-  LAMINA_COLD accumulator(const program& layer_code, source_writer& out, name_table& names, int reduction,
-                          bool may_be_long, int lanes = 1)
-      : id(reduction),
-        code(layer_code.nodes[id].code),
-        operand(layer_code.nodes[layer_code.nodes[id].operands[0]].result),
-        variable(names.fresh(code == op::argmax ? "best" : name_of(code))),
-        total(lanes > 1 ? variable + "[lane]" : variable) {
-    std::string start;
-    for (int lane = 0; lane < lanes; ++lane) append_item(start, ", ", identity(code, operand));
-    out.line(lanes > 1 ? "{0} {1}[{3}] = {{2}};" : "{0} {1} = {2};", c_type(operand), variable, start, lanes);
-    if (code == op::argmax) {
-      position = names.fresh("best_position");
-      out.line("int {} = INT_MAX;", position);
-    } else if (may_be_long && code == op::sum && is_float(operand)) {
-      recent = names.fresh("block_sum");
-      out.line("{} {} = {};", c_type(operand), recent, identity(code, operand));
+// The variables in which one work-item gathers a reducer.
+class accumulator {
+ public:
+  // Writes the declarations. Only a short reduction of one value may have several lanes.
+  LAMINA_COLD accumulator(kernel_writer& out, const reducer& gathered, bool may_be_long, int lanes = 1)
+      : out_(out), reducer_(gathered) {
+    for (int value = 0; value < size(); ++value) {
+      array_variable& held = values_[static_cast<std::size_t>(value)];
+      held = {gathered.state.values[value], out.names().fresh(value_of_state(rule(), value).name), {}};
+      if (lanes > 1) held.extents.push_back(lanes);
+      std::string empty;
+      for (int lane = 0; lane < lanes; ++lane) append_item(empty, ", ", empty_literal(gathered.state, value));
+      out.declare(held, lanes > 1 ? "{" + empty + "}" : empty);
+    }
+    const int last = size() - 1;
+    if (may_be_long && rule_of(last) == merge_rule::add && is_float(type_of(last)))
+      block_ =
+          out.declare(type_of(last), out.names().fresh("block_sum"), empty_literal(gathered.state, last));
+  }
+
+  [[nodiscard]] merge_rule rule() const { return reducer_.state.rule; }
+  [[nodiscard]] int size() const { return reducer_.state.values.size(); }
+  [[nodiscard]] merge_rule rule_of(int value) const { return value_of_state(rule(), value).rule; }
+  [[nodiscard]] type type_of(int value) const { return reducer_.state.values[value]; }
+  [[nodiscard]] int reduction(int value) const {
+    return reducer_.reductions[static_cast<std::size_t>(value)];
+  }
+  [[nodiscard]] const array_variable& operator[](int value) const {
+    return values_[static_cast<std::size_t>(value)];
+  }
+
+  // Whether the second value's terms depend on the first value, and so have to be taken in after it.
+  [[nodiscard]] bool takes_terms_twice() const { return reduction(0) != reduction(1); }
+  // Whether it is a long float sum, whose loop has to call `carry`.
+  [[nodiscard]] bool sums_in_blocks() const { return block_.exists(); }
+
+  // Takes in a term of `reduction(value)`. Only first_greatest looks at its `position`.
+  LAMINA_COLD void add(int value, const term& next, const piece& position = "", const piece& lane = 0) const {
+    if (rule() == merge_rule::first_greatest) return keep_best(next, position);
+    const array_variable& held = (*this)[value];
+    std::string target = held.extents.empty() ? held.text : held.at(lane);
+    if (sums_in_blocks() && value == size() - 1) target = block_.text;
+    out_.assign(target, merged(out_.file(), rule_of(value), type_of(value), {target}, next));
+  }
+
+  // Ends a block if `steps` has reached a multiple of the block length.
+  LAMINA_COLD void carry(const piece& steps) const {
+    constexpr int block_length = 16;
+    if (!sums_in_blocks()) return;
+    const std::string function = typed_helper(out_.file(), "end_block", block_.held.element, R"(
+// Keeps a long sum accurate: what the total cannot hold of a block starts the next one.
+static void {0}({1}* total, {1}* block) {
+  const {1} next = *total + *block;
+  *block = isfinite(next) ? *block - (next - *total) : 0;
+  *total = next;
+})");
+    out_.line("if ({} % {} == 0) {}(&{}, &{});", steps, block_length, function, (*this)[size() - 1], block_);
+  }
+
+  // After the loop.
+  LAMINA_COLD void finish() const {
+    if (sums_in_blocks()) out_.line("{} += {};", (*this)[size() - 1], block_);
+  }
+
+  // Within a loop, after the maximum of a rescaled_sum has moved on from `old_peak`. Returns what the coming
+  // terms have to subtract.
+  [[nodiscard]] LAMINA_COLD variable rescale(const variable& old_peak) const {
+    out_.line("// The sum is kept relative to the maximum so far; while that is -inf, it must stay 0.");
+    variable shift = out_.constant(type_of(0), "shift", format("{0} == -INFINITY ? 0 : {0}", values_[0]));
+    const variable decay = out_.constant(type_of(0), "decay", format("exp({} - {})", old_peak, shift));
+    out_.line("{1} *= {0};\n{2} *= {0};", decay, values_[1], block_);
+    return shift;
+  }
+
+  // States of two values merge in three steps: the first values merge, `rebase` makes each second value
+  // relative to the result, and then those merge. This keeps the first value for the middle step.
+  [[nodiscard]] LAMINA_COLD variable keep_own_first() const {
+    const char* name = rule() == merge_rule::rescaled_sum ? "own_peak" : "own_best";
+    return out_.constant(type_of(0), out_.names().fresh(name), values_[0]);
+  }
+
+  // `is_part` says that more is to be merged later. A part of a row may be all -inf where the row is not, so
+  // its sum must not become NaN.
+  LAMINA_COLD void rebase(const variable& own_first, bool is_part) const {
+    if (rule() == merge_rule::first_greatest) {
+      out_.line("if ({0} < {1} || ({1} != {1} && {0} == {0})) {2} = {3};", own_first, values_[0], values_[1],
+                empty_literal(reducer_.state, 1));
+    } else {
+      out_.line(is_part ? "if ({1} != -INFINITY) {2} *= exp({0} - {1});" : "{2} *= exp({0} - {1});",
+                own_first, values_[0], values_[1]);
     }
   }
 
-  LAMINA_COLD void add(program_printer& file, source_writer& out, const term& value,
-                       std::string_view at) const {
-    if (code != op::argmax) {
-      const std::string& target = recent.empty() ? total : recent;
-      out.line("{} = {};", target, combine(file, code, operand, {target}, value));
-      return;
-    }
-    const std::string offer = typed_helper(file, "keep_best", operand, R"(
+  // A primary expression for `reduction(value)`. There must be one lane.
+  [[nodiscard]] LAMINA_COLD std::string result(int value) const {
+    if (rule() != merge_rule::first_greatest) return (*this)[value].text;
+    return format("({0} == {1} ? 0 : {0})", values_[1], empty_literal(reducer_.state, 1));
+  }
+
+ private:
+  LAMINA_COLD void keep_best(const term& next, const piece& position) const {
+    const std::string function = typed_helper(out_.file(), "keep_best", type_of(0), R"(
 // NaN beats every number, and the least position settles a tie.
 static void {0}({1}* best, int* best_position, {1} value, int position) {
   const bool tie = value == *best || (value != value && *best != *best);
@@ -79,31 +171,14 @@ static void {0}({1}* best, int* best_position, {1} value, int position) {
     *best_position = position;
   }
 })");
-    out.line("{}(&{}, &{}, {}, {});", offer, total, position, value.text, at);
+    out_.line("{}(&{}, &{}, {}, {});", function, values_[0], values_[1], next, position);
   }
 
-  // Ends a block if `steps` has reached a multiple of the block length.
-  LAMINA_COLD void carry(program_printer& file, source_writer& out, std::string_view steps) const {
-    if (recent.empty()) return;
-    const std::string function = typed_helper(file, "end_block", operand, R"(
-// Keeps a long sum accurate: what the total cannot hold of a block starts the next one.
-static void {0}({1}* total, {1}* block) {
-  const {1} next = *total + *block;
-  *block = isfinite(next) ? *block - (next - *total) : 0;
-  *total = next;
-})");
-    out.line("if ({} % {} == 0) {}(&{}, &{});", steps, block_length, function, total, recent);
-  }
-
-  // After the loop.
-  void finish(source_writer& out) const {
-    if (!recent.empty()) out.line("{} += {};", total, recent);
-  }
-
-  // A primary expression.
-  [[nodiscard]] std::string result() const {
-    return code == op::argmax ? format("({0} == INT_MAX ? 0 : {0})", position) : total;
-  }
+  kernel_writer& out_;
+  reducer reducer_;
+  std::array<array_variable, 2> values_;
+  // The terms since the last `carry`.
+  variable block_;
 };
 
 }  // namespace lamina::opencl::detail

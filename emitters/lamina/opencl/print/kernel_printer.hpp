@@ -14,6 +14,8 @@
 
 namespace lamina::opencl::detail {
 
+using store_list = fixed_vector<store, max_outputs>;
+
 // Writes a layer's expressions, one scalar at a time, at the point that the indices are set to.
 // Whatever is set or computed in a block is forgotten when that block closes.
 class kernel_printer : public kernel_writer {
@@ -28,12 +30,20 @@ class kernel_printer : public kernel_writer {
   }
 
   // `position` is any integer expression; "0" drops the index from addresses.
-  LAMINA_COLD void set_index(int index, std::string_view position) {
-    remember(fact_kind::position, index, enclosed(position));
+  LAMINA_COLD void set_index(int index, const piece& position) {
+    remember(fact_kind::position, index, enclosed(position.str()));
+  }
+
+  // A loop over the whole of an index, under the user's name for it.
+  LAMINA_COLD counter each_position(int index) {
+    const std::string name = index_name(index);
+    counter along = count(position_type(), name, extent(index));
+    set_index(index, along);
+    return along;
   }
 
   // From here on, the node is `text`, whatever the indices.
-  LAMINA_COLD void set_value(int id, std::string_view text) {
+  LAMINA_COLD void set_value(int id, const piece& text) {
     node_set stale = just(id);
     for (int user = id + 1; user < code().nodes.size(); ++user) {
       bool affected = false;
@@ -43,7 +53,7 @@ class kernel_printer : public kernel_writer {
       stale.insert(user);
       if (known != nullptr) remember(fact_kind::stale, user, "");
     }
-    remember(fact_kind::given, id, enclosed(text));
+    remember(fact_kind::given, id, enclosed(text.str()));
   }
 
   // From here on, the access reads or writes `place`, such as a copy in local memory.
@@ -55,7 +65,7 @@ class kernel_printer : public kernel_writer {
   LAMINA_COLD std::string value(int id) {
     const term found = expression(id);
     if (known_value(id) != nullptr || is_leaf(id)) return found.within(tightness::primary);
-    return declare(id, format("t{}", ++temporaries_), found.text);
+    return name_value(id, format("t{}", ++temporaries_), found.text);
   }
 
   // As `value`, but short work that nothing else needs stays in the expression.
@@ -66,7 +76,7 @@ class kernel_printer : public kernel_writer {
     if (is_leaf(id)) return leaf(step);
     if (step.code == op::load) {
       const std::string text = load(step.symbol);
-      return {declare(id, names().fresh(format("{}_value", access_name(step.symbol))), text)};
+      return {name_value(id, names().fresh(format("{}_value", access_name(step.symbol))), text)};
     }
     if (is_reduction(step.code)) return {serial_reduction(id)};
     std::array<term, 3> operands;
@@ -75,7 +85,7 @@ class kernel_printer : public kernel_writer {
     }
     term result = operation(file(), step, operands);
     if (uses_[static_cast<std::size_t>(id)] <= 1 && result.text.size() <= longest_inline) return result;
-    return {declare(id, format("t{}", ++temporaries_), result.text)};
+    return {name_value(id, format("t{}", ++temporaries_), result.text)};
   }
 
   // Computes every part of the node that needs only the indices set so far, and no reduction still to come.
@@ -137,23 +147,25 @@ class kernel_printer : public kernel_writer {
 
   LAMINA_COLD void store(const detail::store& assignment) {
     const std::string result = stored_value(assignment);
-    line("{} = {};", element(assignment.target), result);
+    assign(element(assignment.target), result);
   }
 
   // An output may be the same memory as an input, so every value is computed before any is written.
-  template <class Stores>
-  void store_all(const Stores& assignments) {
-    for (const detail::store& each : assignments) {
-      if (assignments.size() > 1) value(each.value);
-    }
+  LAMINA_COLD void compute_before_storing(const store_list& assignments) {
+    if (assignments.size() == 1) return;
+    for (const detail::store& each : assignments) value(each.value);
+  }
+
+  LAMINA_COLD void store_all(const store_list& assignments) {
+    compute_before_storing(assignments);
     for (const detail::store& each : assignments) store(each);
   }
 
-  // Adds the reduction's body, at this point, to its accumulator.
-  LAMINA_COLD void accumulate(const accumulator& gathered) {
-    const node& step = code().nodes[gathered.id];
+  // Takes in the term at this point of the reduction that feeds one value of an accumulator.
+  LAMINA_COLD void accumulate(const accumulator& gathered, int which = 0, const piece& lane = 0) {
+    const node& step = code().nodes[gathered.reduction(which)];
     const term operand = expression(step.operands[0]);
-    gathered.add(file(), *this, operand, step.code == op::argmax ? expression(step.operands[1]).text : "");
+    gathered.add(which, operand, arity(step.code) > 1 ? expression(step.operands[1]).text : "", lane);
   }
 
   // A primary expression for where the index is.
@@ -198,7 +210,7 @@ class kernel_printer : public kernel_writer {
   }
 
   void remember(fact_kind kind, int id, std::string text) {
-    facts_.push_back({kind, id, block(), std::move(text)});
+    facts_.push_back({kind, id, current_block(), std::move(text)});
   }
 
   [[nodiscard]] const fact* latest(fact_kind kind, int id) const {
@@ -213,7 +225,8 @@ class kernel_printer : public kernel_writer {
     index_set moved = 0;
     for (auto each = facts_.rbegin(); each != facts_.rend(); ++each) {
       if (each->kind == fact_kind::position && is_open(each->block)) moved |= only(each->id);
-      if (each->kind < fact_kind::given || each->id != id || !is_open(each->block)) continue;
+      const bool is_about_node = each->kind != fact_kind::position && each->kind != fact_kind::redirection;
+      if (!is_about_node || each->id != id || !is_open(each->block)) continue;
       if (each->kind == fact_kind::given) return &*each;
       return each->kind == fact_kind::computed && (moved & code().nodes[id].indices) == 0 ? &*each : nullptr;
     }
@@ -228,10 +241,10 @@ class kernel_printer : public kernel_writer {
     return placed;
   }
 
-  [[nodiscard]] bool is_leaf(int id) const { return code().nodes[id].code < op::load; }
+  [[nodiscard]] bool is_leaf(int id) const { return lamina::detail::is_leaf(code().nodes[id].code); }
 
-  LAMINA_COLD std::string declare(int id, const std::string& name, std::string_view text) {
-    line("const {} {} = {};", c_type(code().nodes[id].result), name, text);
+  LAMINA_COLD std::string name_value(int id, const std::string& name, std::string_view text) {
+    constant(code().nodes[id].result, name, text);
     remember(fact_kind::computed, id, name);
     return name;
   }
@@ -267,20 +280,18 @@ class kernel_printer : public kernel_writer {
   LAMINA_COLD std::string serial_reduction(int id) {
     const index_set bound = code().nodes[id].bound;
     for (const int root : body_of(code(), id)) hoist(root);
-    const accumulator gathered(code(), *this, names(), id, true);
-    const std::string steps = gathered.recent.empty() ? "" : names().fresh("steps");
-    if (!steps.empty()) line("uint {} = 0;", steps);
-    for (const int index : members{bound}) {
-      const std::string name = index_name(index);
-      open("for ({0} {1} = 0; {1} < {2}; ++{1})", address_type(), name, extent(index));
-      set_index(index, name);
+    const accumulator gathered(*this, reducer::of(code(), id), true);
+    const variable steps =
+        gathered.sums_in_blocks() ? declare(type::u32, names().fresh("steps"), 0) : variable{};
+    {
+      scope loops;
+      for (const int index : members{bound}) loops.nest(each_position(index));
+      accumulate(gathered);
+      gathered.carry(format("++{}", steps));
     }
-    accumulate(gathered);
-    gathered.carry(file(), *this, format("++{}", steps));
-    for (int remaining = count_of(bound); remaining > 0; --remaining) close();
-    gathered.finish(*this);
-    remember(fact_kind::computed, id, gathered.result());
-    return gathered.result();
+    gathered.finish();
+    remember(fact_kind::computed, id, gathered.result(0));
+    return gathered.result(0);
   }
 
   std::vector<fact> facts_;

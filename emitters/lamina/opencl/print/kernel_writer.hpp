@@ -10,15 +10,15 @@
 #include <lamina/opencl/print/operations.hpp>
 #include <lamina/opencl/print/parameter_limit.hpp>
 #include <lamina/opencl/print/program_printer.hpp>
-#include <lamina/opencl/print/source_writer.hpp>
+#include <lamina/opencl/print/statement_writer.hpp>
 
 namespace lamina::opencl::detail {
 
 // The body of one kernel. Asking for a run-time value makes it a parameter, and gives its name.
-class kernel_writer : public source_writer {
+class kernel_writer : public statement_writer {
  public:
   kernel_writer(program_printer& file, std::string_view suffix, int group_size, bool wide_addresses)
-      : source_writer(1), file_(file), wide_(wide_addresses) {
+      : file_(file), wide_(wide_addresses) {
     signature_.name = file.kernel_name(suffix);
     signature_.group_size = group_size;
   }
@@ -29,7 +29,21 @@ class kernel_writer : public source_writer {
 
   // The type of positions, extents, offsets and strides.
   [[nodiscard]] const char* address_type() const { return wide_ ? "long" : "int"; }
+  [[nodiscard]] type position_type() const { return wide_ ? type::i64 : type::i32; }
   [[nodiscard]] bool wide() const { return wide_; }
+
+  // A constant of that type.
+  variable define(const piece& name, const piece& value) { return constant(position_type(), name, value); }
+
+  // Hints for the loop that follows. A CPU gains nothing from them, and its compiler is slow.
+  LAMINA_COLD void unroll_on_gpu(int turns) {
+    if (!file_.target().is_cpu) line("{} {}", dialect::unroll, turns);
+  }
+
+  // For a long body, or one that is seldom run.
+  LAMINA_COLD counter repeat_on_gpu(std::string_view name, int turns) {
+    return file_.target().is_cpu ? count(type::i32, name, turns) : repeat(name, turns);
+  }
 
   // A line of comment above the kernel.
   void describe(std::string_view sentence) { description_ += format("// {}\n", sentence); }
@@ -41,14 +55,15 @@ class kernel_writer : public source_writer {
 
   LAMINA_COLD std::string buffer(int tensor) {
     const tensor_symbol& symbol = code().tensors[tensor];
-    const std::string pointer = format("global {}{}*{}", symbol.use == role::input ? "const " : "",
-                                       c_type(symbol.element), may_be_shared(tensor) ? "" : " restrict");
+    const char* space = symbol.use == role::input ? dialect::global_input : dialect::global;
+    const std::string pointer = may_be_shared(tensor) ? dialect::pointer(space, symbol.element)
+                                                      : dialect::unaliased_pointer(space, symbol.element);
     return add({parameter_kind::buffer, tensor, 0, 0, pointer, tensor_name(tensor)});
   }
 
-  LAMINA_COLD std::string workspace(int slot, std::string_view name, std::string_view element) {
-    return add(
-        {parameter_kind::workspace, slot, 0, 0, format("global {}* restrict", element), std::string(name)});
+  LAMINA_COLD array_variable workspace(int slot, std::string_view name, data_type element) {
+    const std::string pointer = dialect::unaliased_pointer(dialect::global, element);
+    return {element, add({parameter_kind::workspace, slot, 0, 0, pointer, std::string(name)}), {}};
   }
 
   LAMINA_COLD std::string scalar(int symbol) {
@@ -115,7 +130,7 @@ class kernel_writer : public source_writer {
   // Writes the signature, and hands the kernel to the file.
   LAMINA_COLD void finish() {
     const std::string preamble = fits_device(signature_.parameters, file_.target()) ? "" : read_size_table();
-    define(signature_, description_, preamble + text());
+    define_kernel(signature_, description_, preamble + text());
   }
 
  private:
@@ -125,11 +140,12 @@ class kernel_writer : public source_writer {
     int stride;
   };
 
-  LAMINA_COLD void define(kernel_signature kernel, std::string_view description, std::string_view body) {
+  LAMINA_COLD void define_kernel(kernel_signature kernel, std::string_view description,
+                                 std::string_view body) {
     const std::string list = parameter_list(kernel.parameters);
-    const std::string definition =
-        format("{}kernel __attribute__((reqd_work_group_size({}, 1, 1)))\nvoid {}({}) {\n{}}\n", description,
-               kernel.group_size, kernel.name, list.empty() ? "void" : list, body);
+    const std::string head =
+        format(dialect::kernel_head, kernel.name, list.empty() ? "void" : list, kernel.group_size);
+    const std::string definition = format("{}{} {\n{}}\n", description, head, body);
     const name_resolver resolver(definition);
     for (parameter& each : kernel.parameters) each.name = resolver.resolve(each.name);
     file_.add_kernel(std::move(kernel), resolver.resolve(definition));
@@ -138,18 +154,18 @@ class kernel_writer : public source_writer {
   // Defines the kernels that fill the table, and returns the lines that read it.
   LAMINA_COLD std::string read_size_table() {
     const std::string table = names_.fresh("sizes");
-    const std::vector<parameter> sizes = move_sizes_to_table(file_, signature_, address_type(), table);
-    source_writer reads(1);
+    const std::vector<parameter> sizes = move_sizes_to_table(file_, signature_, position_type(), table);
+    source_writer reads;
     int entry = 0;
-    for (const kernel_signature& filler : table_fillers(file_.target(), signature_, sizes)) {
-      source_writer writes(1);
+    for (const kernel_signature& filler : table_fillers(file_.target(), signature_, position_type(), sizes)) {
+      source_writer writes;
       for (auto each = filler.parameters.begin() + 1; each != filler.parameters.end(); ++each, ++entry) {
         writes.line("{}[{}] = {};", table, entry, each->name);
         reads.line("const {} {} = {}[{}];", each->type, each->name, table, entry);
       }
-      define(filler,
-             format("// Passes on sizes that do not fit among the arguments of {}.\n", signature_.name),
-             writes.text());
+      define_kernel(
+          filler, format("// Passes on sizes that do not fit among the arguments of {}.\n", signature_.name),
+          writes.text());
     }
     reads.blank();
     return reads.text();
@@ -164,7 +180,7 @@ class kernel_writer : public source_writer {
   }
 
   LAMINA_COLD std::string add_size(parameter_kind kind, int id, int part, std::string name) {
-    return add({kind, id, part, wide_ ? 8 : 4, address_type(), std::move(name)});
+    return add({kind, id, part, size_of(position_type()), c_type(position_type()), std::move(name)});
   }
 
   LAMINA_COLD std::string add(parameter wanted) {

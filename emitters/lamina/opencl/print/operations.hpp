@@ -5,27 +5,16 @@
 
 #include <array>
 #include <cstdint>
+#include <stdexcept>
 #include <string>
 #include <string_view>
 
 #include <lamina/opencl/print/hopper_workaround.hpp>
 #include <lamina/opencl/print/literals.hpp>
 #include <lamina/opencl/print/program_printer.hpp>
+#include <lamina/opencl/print/values.hpp>
 
 namespace lamina::opencl::detail {
-
-// How tightly an expression binds, loosest first.
-enum class tightness : std::uint8_t { loose, additive, multiplicative, unary, primary };
-
-struct term {
-  std::string text;
-  tightness binds = tightness::primary;
-
-  // The text, in parentheses unless it binds at least as tightly as `needed`.
-  [[nodiscard]] LAMINA_COLD std::string within(tightness needed) const {
-    return binds >= needed ? text : format("({})", text);
-  }
-};
 
 LAMINA_COLD inline std::string literal(type result, number value) {
   switch (result) {
@@ -44,7 +33,8 @@ inline std::string small_literal(type result, int value) {
 
 // Widens a value as it is in memory to its compute type. `bits` is a primary expression.
 LAMINA_COLD inline std::string from_storage(program_printer& file, type element, std::string_view bits) {
-  if (element == type::bf16) return format("as_float((uint){} << 16)", bits);
+  if (element == type::bf16)
+    return format(dialect::bit_cast, c_type(type::f32), format("(uint){} << 16", bits));
   if (element != type::f16) return size_of(element) < 4 ? format("(int){}", bits) : std::string(bits);
   file.helper(
       "float_from_half",
@@ -193,7 +183,8 @@ LAMINA_COLD inline term conversion(program_printer& file, const node& step, cons
     return {format("{}({})", float_saturation_function(file, from, step.storage), operand.text)};
   }
   if (step.code == op::saturate && from != type::boolean) {
-    return {format("({})convert_{}_sat({})", result, c_type(step.storage), operand.text), tightness::unary};
+    const std::string saturated = format(dialect::saturating_cast, c_type(step.storage), operand);
+    return {format("({}){}", result, saturated), tightness::unary};
   }
   if (step.code != op::narrow) return {format("({}){}", result, value), tightness::unary};
   if (step.storage == type::f16 || step.storage == type::bf16) {
@@ -222,6 +213,7 @@ LAMINA_COLD inline term operation(program_printer& file, const node& step,
     return {
         format("{}({})", opaque_negation_function(file, step.result), (negated == 0 ? first : second).text)};
   }
+  LAMINA_BEGIN_EXHAUSTIVE
   switch (step.code) {
     case op::convert:
     case op::narrow:
@@ -258,12 +250,56 @@ LAMINA_COLD inline term operation(program_printer& file, const node& step,
       return {format("{} ? {} : {}", first.within(tightness::additive), second.within(tightness::additive),
                      third.within(tightness::additive)),
               tightness::loose};
-    default:
-      // OpenCL C takes shift counts modulo the width, as the contract does.
-      if (step.code >= op::bit_and && step.code <= op::not_equal)
-        return infix(first, name_of(step.code), second, tightness::loose);
-      return call(name_of(step.code));
+    // OpenCL C takes shift counts modulo the width, as the contract does.
+    case op::shift_left:
+    case op::shift_right:
+    case op::bit_and:
+    case op::bit_or:
+    case op::bit_xor:
+    case op::less:
+    case op::less_equal:
+    case op::equal:
+    case op::not_equal: return infix(first, name_of(step.code), second, tightness::loose);
+    // These have built-ins of the same name.
+    case op::floor:
+    case op::ceil:
+    case op::round:
+    case op::rint:
+    case op::sqrt:
+    case op::exp:
+    case op::expm1:
+    case op::log:
+    case op::log1p:
+    case op::log2:
+    case op::tanh:
+    case op::erf:
+    case op::erfc:
+    case op::sin:
+    case op::cos:
+    case op::tan:
+    case op::asin:
+    case op::acos:
+    case op::atan:
+    case op::sinh:
+    case op::cosh:
+    case op::pow:
+    case op::fma: return call(name_of(step.code));
+    // These need more than their operands, and are the kernel_printer's.
+    case op::constant:
+    case op::scalar:
+    case op::index:
+    case op::extent:
+    case op::axis_extent:
+    case op::load:
+    case op::sum:
+    case op::prod:
+    case op::maximum:
+    case op::minimum:
+    case op::argmax:
+    case op::count: break;
   }
+  LAMINA_END_EXHAUSTIVE
+  throw std::logic_error("lamina: a bug in the OpenCL emitter took a node for an element-wise operation");
 }
 
 }  // namespace lamina::opencl::detail

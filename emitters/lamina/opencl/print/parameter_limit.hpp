@@ -59,11 +59,11 @@ LAMINA_COLD inline bool fits_device(const std::vector<parameter>& parameters, co
 // Takes sizes out of the kernel's parameters until the rest fit, and returns them. `table` is the name for
 // the parameter that replaces them. Scalars stay, since an exported kernel may be given other values.
 LAMINA_COLD inline std::vector<parameter> move_sizes_to_table(const program_printer& file,
-                                                              kernel_signature& kernel, const char* size_type,
+                                                              kernel_signature& kernel, type size_type,
                                                               const std::string& table) {
   std::vector<parameter>& kept = kernel.parameters;
-  kept.push_back(
-      {parameter_kind::size_table, 0, 0, 0, format("global const {}* restrict", size_type), table});
+  kept.push_back({parameter_kind::size_table, 0, 0, 0,
+                  dialect::unaliased_pointer(dialect::global_input, size_type), table});
   std::vector<parameter> moved;
   for (auto each = kept.end(); each != kept.begin() && !fits_device(kept, file.target());) {
     if ((--each)->bytes == 0 || each->kind == parameter_kind::scalar) continue;
@@ -80,7 +80,7 @@ LAMINA_COLD inline std::vector<parameter> move_sizes_to_table(const program_prin
 
 // The kernels that put `sizes` into the table of `user`, which is its last parameter.
 LAMINA_COLD inline std::vector<kernel_signature> table_fillers(const device& target,
-                                                               const kernel_signature& user,
+                                                               const kernel_signature& user, type size_type,
                                                                const std::vector<parameter>& sizes) {
   std::vector<kernel_signature> fillers;
   for (const parameter& each : sizes) {
@@ -90,7 +90,7 @@ LAMINA_COLD inline std::vector<kernel_signature> table_fillers(const device& tar
       fillers.back().parameters.pop_back();
     }
     parameter table = user.parameters.back();
-    table.type = format("global {}* restrict", each.type);
+    table.type = dialect::unaliased_pointer(dialect::global, size_type);
     fillers.push_back({.name = format("{}_sizes{}", user.name, fillers.size() + 1),
                        .parameters = {table, each},
                        .prepares = true});

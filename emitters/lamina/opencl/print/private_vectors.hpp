@@ -5,28 +5,27 @@
 // handle.
 
 #include <string>
-#include <string_view>
 
 #include <lamina/opencl/print/program_printer.hpp>
 
 namespace lamina::opencl::detail {
 
 // Defines the function that copies a vector's components into an array.
-LAMINA_COLD inline std::string spread_function(program_printer& file, std::string_view component, int count) {
-  const std::string name = format("spread_{}{}", component, count);
+LAMINA_COLD inline std::string spread_function(program_printer& file, data_type vector) {
+  const std::string name = format("spread_{}", c_type(vector));
   std::string body;
-  for (int position = 0; position < count; ++position)
-    body += format("  array[{0}] = vector.s{0};\n", position);
-  return file.helper(
-      name, format("static void {0}({1}* array, {1}{2} vector) {\n{3}}", name, component, count, body));
+  for (int position = 0; position < vector.width; ++position)
+    body += format("  array[{}] = {};\n", position, format(dialect::component, "vector", position));
+  return file.helper(name, format("static void {}({}* array, {} vector) {\n{}}", name, c_type(vector.element),
+                                  c_type(vector), body));
 }
 
-// The vector of the array's first `count` elements.
-LAMINA_COLD inline std::string vector_from(std::string_view array, std::string_view component, int count) {
+// The vector of the array's first elements.
+LAMINA_COLD inline std::string vector_from(const piece& array, data_type vector) {
   std::string elements;
-  for (int position = 0; position < count; ++position)
+  for (int position = 0; position < vector.width; ++position)
     append_item(elements, ", ", format("{}[{}]", array, position));
-  return format("({}{})({})", component, count, elements);
+  return format(dialect::vector_of, c_type(vector), elements);
 }
 
 }  // namespace lamina::opencl::detail

@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include <lamina/opencl/print/dialect.hpp>
 #include <lamina/opencl/print/names.hpp>
 #include <lamina/opencl/target/device.hpp>
 #include <lamina/opencl/target/launch.hpp>
@@ -12,13 +13,6 @@
 #include <lamina/opencl/target/text.hpp>
 
 namespace lamina::opencl::detail {
-
-// The type in OpenCL C. 16-bit floats are held as their bits, which needs no extension.
-constexpr const char* c_type(type element) {
-  constexpr const char* names[] = {"void", "bool", "char",   "uchar",  "short", "ushort", "int",
-                                   "uint", "long", "ushort", "ushort", "float", "double"};
-  return names[static_cast<int>(element)];
-}
 
 // One OpenCL C file: the helpers and extensions that its kernels ask for, and the kernels.
 class program_printer {
@@ -33,18 +27,17 @@ class program_printer {
   [[nodiscard]] bool shares_strides() const { return shares_strides_; }
 
   // Puts `definition` before the kernels, unless `name` is there already. Returns the name.
+  // The definition may use the words of `dialect::expand`.
   LAMINA_COLD std::string helper(std::string_view name, std::string_view definition) {
     if (!contains(helper_names_, name)) {
       helper_names_.emplace_back(name);
       if (definition.starts_with('\n')) definition.remove_prefix(1);
-      helpers_ += format("\n{}{}", definition, definition.ends_with('\n') ? "" : "\n");
+      helpers_ += format("\n{}{}", dialect::expand(definition), definition.ends_with('\n') ? "" : "\n");
     }
     return std::string(name);
   }
 
-  void enable(std::string_view extension) {
-    directive(format("#pragma OPENCL EXTENSION {} : enable\n", extension));
-  }
+  void enable(std::string_view extension) { directive(format(dialect::enable_extension, extension)); }
 
   LAMINA_COLD void directive(const std::string& line) {
     if (directives_.find(line) == std::string::npos) directives_ += line;
@@ -110,8 +103,7 @@ class program_printer {
 LAMINA_COLD inline std::string typed_helper(program_printer& file, std::string_view stem, type operand,
                                             std::string_view definition) {
   const std::string name = format("{}_{}", stem, c_type(operand));
-  return file.helper(name,
-                     format(definition, name, c_type(operand), operand == type::i64 ? "ulong" : "uint"));
+  return file.helper(name, format(definition, name, c_type(operand), c_type(wrapping(operand))));
 }
 
 }  // namespace lamina::opencl::detail

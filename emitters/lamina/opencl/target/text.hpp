@@ -14,13 +14,16 @@
 
 namespace lamina::opencl::detail {
 
-// One argument of `format`: borrowed text or an integer.
+// One argument of `format`: an integer, borrowed text, or anything that has a `text`.
 class piece {
  public:
   // NOLINTBEGIN(google-explicit-constructor): arguments convert where they stand.
   piece(const char* text) : text_(text) {}
   piece(std::string_view text) : text_(text) {}
   piece(const std::string& text) : text_(text) {}
+  template <class Value>
+    requires std::same_as<decltype(Value::text), std::string>
+  piece(const Value& value) : text_(value.text) {}
   template <std::integral Integer>
   piece(Integer number) : number_(static_cast<std::int64_t>(number)), is_number_(true) {}
   // NOLINTEND(google-explicit-constructor)
@@ -32,6 +35,12 @@ class piece {
     }
     std::array<char, 24> digits{};
     text.append(digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), number_).ptr);
+  }
+
+  [[nodiscard]] LAMINA_COLD std::string str() const {
+    std::string text;
+    append_to(text);
+    return text;
   }
 
  private:

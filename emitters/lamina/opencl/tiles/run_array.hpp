@@ -49,7 +49,7 @@ static void {0}(uint* words, int position, {1} value) {
   LAMINA_COLD void load_aligned(product_printer& out, std::string_view run, std::string_view start) const {
     const int width = std::min(bytes(), chunk_bytes) / size_of(unit());
     if (width == 1) return out.line("{}[0] = *(global const {}*)&{};", run, c_type(unit()), start);
-    const std::string spread = spread_function(out.file(), c_type(unit()), width);
+    const std::string spread = spread_function(out.file(), {unit(), width});
     const std::string chunks = format("(global const {}{}*)&{}", c_type(unit()), width, start);
     if (width == units()) return out.line("{}({}, *{});", spread, run, chunks);
     out.repeat("chunk", units() / width);

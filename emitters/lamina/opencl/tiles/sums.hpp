@@ -51,7 +51,7 @@ LAMINA_COLD inline void begin_sums(product_printer& out, const register_tile& ti
     out.line("{} folded[{}][{}];", c_type(fold.result), tile.rows, tile.columns);
     out.repeat("u", tile.rows);
     out.repeat("v", tile.columns);
-    out.line("folded[u][v] = {};", identity(fold.code, fold.result));
+    out.line("folded[u][v] = {};", empty_literal(reducer_of(out.code(), out.step().contraction.fold), 0));
     out.close_blocks(2);
     out.open("for ({} fold = {}; fold < folds; fold += {})", out.address_type(),
              tile.fold_lanes > 1 ? "lane" : "0", tile.fold_lanes);
@@ -103,14 +103,16 @@ LAMINA_COLD inline tile_results end_sums(product_printer& out, const register_ti
   for (int term = 0; term < out.step().contraction.products.size(); ++term)
     give_sum(out, term, out.sums(term) + "[u][v]");
   const term body = out.expression(fold.operands[0]);
-  out.line("folded[u][v] = {};", combine(out.file(), fold.code, fold.result, {"folded[u][v]"}, body));
+  out.line("folded[u][v] = {};", merged(out.file(), reducer_of(out.code(), out.step().contraction.fold).rule,
+                                        fold.result, {"folded[u][v]"}, body));
   out.close_blocks(3);
   out.blank();
   return {{"folded"}, c_type(fold.result), size_of(fold.result)};
 }
 
 inline std::string partial_sums(product_printer& out, int term) {
-  return out.workspace(term, product_printer::numbered("partial_sums", term), out.sum_type());
+  return out.workspace(term, product_printer::numbered("partial_sums", term), wrapping(out.product_type()))
+      .text;
 }
 
 // Stores the outputs at `row` and `column`, which are placed and inside, from one value of each result.
@@ -150,13 +152,13 @@ LAMINA_COLD inline std::string add_up_parts(product_printer& out, int term) {
     out.line("{} {} += {};", loop, total, part_sum);
     return total;
   }
-  const accumulator gathered(out.code(), out, out.names(), out.step().contraction.products[term].sum, true);
+  const accumulator gathered(out, reducer::of(out.code(), out.step().contraction.products[term].sum), true);
   out.open("{}", loop);
-  gathered.add(out.file(), out, {part_sum}, "");
-  gathered.carry(out.file(), out, "(part + 1)");
+  gathered.add(0, {part_sum});
+  gathered.carry("(part + 1)");
   out.close();
-  gathered.finish(out);
-  return gathered.total;
+  gathered.finish();
+  return gathered.result(0);
 }
 
 // The kernel that follows a split one.

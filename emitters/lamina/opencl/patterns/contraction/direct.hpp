@@ -242,7 +242,9 @@ class direct_form {
         out_.line("{} += {};", own, other);
       } else {
         const node& fold = out_.code().nodes[out_.step().contraction.fold];
-        out_.line("{} = {};", own, combine(out_.file(), fold.code, fold.result, {own}, {other}));
+        out_.line("{} = {};", own,
+                  merged(out_.file(), reducer_of(out_.code(), out_.step().contraction.fold).rule, fold.result,
+                         {own}, {other}));
       }
     }
     out_.close_blocks(2);

@@ -119,8 +119,8 @@ class tiled_form {
         out_.line("{} own_{}[{}];", word_, each.name, item_lines(side));
         out_.repeat("quad", item_lines(side) / 4);
         out_.line("{0}(own_{1} + quad * 4, tiles.{1}[~next & 1][word][item_{2} + quad * {3}]);",
-                  spread_function(out_.file(), word_, 4), each.name, product_printer::line_name(side),
-                  items(side));
+                  spread_function(out_.file(), {out_.packed() ? type::u32 : out_.product_type(), 4}),
+                  each.name, product_printer::line_name(side), items(side));
         out_.close();
         if (!each.totalled) continue;
         out_.repeat("line", item_lines(side));

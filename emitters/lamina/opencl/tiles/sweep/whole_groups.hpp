@@ -27,7 +27,7 @@ inline void deal_in_whole_groups(std::int64_t items, int group_size, stage_launc
 // In the second kernel: which of all the items this one is.
 LAMINA_COLD inline std::string item_of_rest(kernel_writer& out) {
   out.describe("It takes what fills no whole group, so that no idle lane of a vector can trap.");
-  return format("{} + get_group_id(0)", out.number(rest_start_number, "rest_start"));
+  return format("{} + {}", out.number(rest_start_number, "rest_start"), dialect::group_across);
 }
 
 }  // namespace lamina::opencl::detail
