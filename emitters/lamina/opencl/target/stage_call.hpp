@@ -17,6 +17,14 @@ namespace detail {
 
 using namespace lamina::detail;
 
+// Whether the layer adds to what the tensor holds, and so reads it too.
+constexpr bool is_added_to(const program& code, int tensor) {
+  for (const store& each : code.stores) {
+    if (each.mode == store_mode::add && code.accesses[each.target].tensor == tensor) return true;
+  }
+  return false;
+}
+
 // All that the choice of a stage's variant may depend on.
 struct stage_call {
   const plan& layer_plan;
@@ -25,11 +33,25 @@ struct stage_call {
   const device& target;
   const tuning& tuned;
   const arguments& given;
+  // Whether `layer_plan` is that of the layer's canonical form.
+  bool is_canonical = false;
 
   // Null for a temporary.
   [[nodiscard]] const tensor_argument* argument_of(int access_id) const {
     const int tensor = layer_plan.code.accesses[access_id].tensor;
     return layer_plan.code.tensors[tensor].use == role::temporary ? nullptr : &given.tensors[tensor];
+  }
+
+  // How many elements the access moves for a step along the index, roughly; INT64_MAX if it stays.
+  [[nodiscard]] std::int64_t distance(int access_id, int index) const {
+    return distance_along(layer_plan.code, given, bound, access_id, index);
+  }
+
+  // The least of those distances.
+  [[nodiscard]] std::int64_t nearest(int access_id, index_set indices) const {
+    std::int64_t found = INT64_MAX;
+    for (const int index : members{indices}) found = least(found, distance(access_id, index));
+    return found;
   }
 
   // The greatest power of two, up to 16, that divides the access's byte address wherever the indices in
@@ -56,7 +78,8 @@ struct stage_call {
   [[nodiscard]] bool needs_wide_addresses() const {
     constexpr double limit = 0x1p31 - 0x1p26;
     const auto magnitude = [](std::int64_t value) { return __builtin_fabs(static_cast<double>(value)); };
-    for (const index_set indices : {step.outer, step.row.indices, step.contraction.depth}) {
+    for (const index_set indices :
+         {step.outer, step.row.indices, step.contraction.depth, step.contraction.folded}) {
       if (magnitude(bound.points(indices)) > limit) return true;
     }
     for (const int access_id : step.accesses) {

@@ -116,8 +116,10 @@ class row_tile {
     out_.blank();
     const program& code = out_.code();
     bool in_place = false;
-    for (const auto& each : per_row)
-      in_place = in_place || code.tensors[code.accesses[each.target].tensor].may_reuse != 0;
+    for (const auto& each : per_row) {
+      in_place = in_place || each.mode == store_mode::add ||
+                 code.tensors[code.accesses[each.target].tensor].may_reuse != 0;
+    }
     if (in_place && !place_.works_alone) out_.barrier(fence::global);
     const scope leader = out_.when(place_.leads_row());
     out_.store_all(per_row);

@@ -31,10 +31,8 @@ class short_rows {
     for (const int each : accesses) {
       const array_variable tile = out_.declare_local(array_for(each, "tile", rows * longest_));
       points.redirect(each, tile, own_row);
-      if (is_written(each)) {
-        written_.push_back({each, tile});
-        continue;
-      }
+      if (is_written(each)) written_.push_back({each, tile});
+      if (is_written(each) && !is_added_to(out_.code(), out_.code().accesses[each].tensor)) continue;
       const array_variable fetched = out_.declare(array_for(each, "fetched", longest_));
       copy_elements(by_chunk(fetched), in_memory(each));
       copy_elements(by_place(tile), by_chunk(fetched));
