@@ -28,7 +28,6 @@ class kernel_writer : public statement_writer {
   name_table& names() { return names_; }
 
   // The type of positions, extents, offsets and strides.
-  [[nodiscard]] const char* address_type() const { return wide_ ? "long" : "int"; }
   [[nodiscard]] type position_type() const { return wide_ ? type::i64 : type::i32; }
   [[nodiscard]] bool wide() const { return wide_; }
 

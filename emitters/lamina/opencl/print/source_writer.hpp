@@ -56,14 +56,6 @@ class source_writer {
     return scope(*this);
   }
 
-  template <class... Pieces>
-  void open(std::string_view pattern = "", const Pieces&... pieces) {
-    write(pattern, {piece(pieces)...}, pattern.empty() ? "{" : " {");
-    enter();
-  }
-
-  void close(std::string_view sequel = "") { return sequel.empty() ? leave() : continue_with(sequel); }
-
   // Separates paragraphs: never twice, and never at the start of a block.
   LAMINA_COLD void blank() {
     write_braces();

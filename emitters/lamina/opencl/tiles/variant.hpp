@@ -13,12 +13,12 @@
 
 namespace lamina::opencl::detail {
 
-// Stored tunings hold these by number, so a new form goes at the end.
+// Stored tunings hold these numbers.
 enum class contraction_form : std::int16_t {
-  direct,        // from global memory into registers: few rows, narrow outputs, small devices
-  tiled,         // through double-buffered tiles in local memory
-  warp_matrix,   // NVIDIA's mma.sync
-  group_matrix,  // NVIDIA's wgmma
+  direct = 0,        // from global memory into registers: few rows, narrow outputs, small devices
+  tiled = 1,         // through double-buffered tiles in local memory
+  warp_matrix = 2,   // NVIDIA's mma.sync
+  group_matrix = 3,  // NVIDIA's wgmma
 };
 
 struct tile_shape {
@@ -39,8 +39,20 @@ struct tile_shape {
   bool operator==(const tile_shape&) const = default;
 
   [[nodiscard]] constexpr int lines(int side) const { return side == 0 ? rows : columns; }
-  [[nodiscard]] constexpr bool on_matrix_units() const { return form >= contraction_form::warp_matrix; }
+  [[nodiscard]] constexpr bool on_matrix_units() const {
+    return form == contraction_form::warp_matrix || form == contraction_form::group_matrix;
+  }
 };
+
+// Keeps transposed stores to a tile in different banks.
+inline constexpr int tile_padding = 8;
+
+// The bytes of local memory that a staged shape needs for so many factors on each side.
+constexpr int tile_bytes(const tile_shape& shape, int row_factors, int column_factors, int word_bytes) {
+  const int padding = shape.on_matrix_units() ? 0 : tile_padding;
+  const int lines = row_factors * (shape.rows + padding) + column_factors * (shape.columns + padding);
+  return shape.buffers * lines * shape.step_words * word_bytes;
+}
 
 // Enumerators equal the number of values in a word.
 enum class word_packing : std::uint8_t { single = 1, halves = 2, bytes = 4 };

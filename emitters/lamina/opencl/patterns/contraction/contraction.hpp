@@ -6,6 +6,7 @@
 #include <lamina/opencl/patterns/contraction/choose.hpp>
 #include <lamina/opencl/patterns/contraction/direct.hpp>
 #include <lamina/opencl/patterns/contraction/matrix_units.hpp>
+#include <lamina/opencl/patterns/contraction/parts.hpp>
 #include <lamina/opencl/patterns/contraction/tiled.hpp>
 
 namespace lamina::opencl::detail {
@@ -13,13 +14,14 @@ namespace lamina::opencl::detail {
 LAMINA_COLD inline void print_contraction(program_printer& file, const stage& step, const variant_key& key) {
   const auto variant = key.load<contraction_variant>();
   product_printer out(file, variant.split ? "parts" : "", step, variant);
-  if (variant.shape.on_matrix_units()) {
-    matrix_form(out).print();
-  } else if (variant.shape.form == contraction_form::tiled) {
-    tiled_form(out).print();
-  } else {
-    direct_form(out).print();
+  LAMINA_BEGIN_EXHAUSTIVE
+  switch (variant.shape.form) {
+    case contraction_form::direct: print_direct_form(out); break;
+    case contraction_form::tiled: print_tiled_form(out); break;
+    case contraction_form::warp_matrix: print_matrix_form(out, product_unit::warp); break;
+    case contraction_form::group_matrix: print_matrix_form(out, product_unit::warp_group); break;
   }
+  LAMINA_END_EXHAUSTIVE
   out.finish();
   if (!variant.split) return;
   product_printer second(file, "total", step, variant);

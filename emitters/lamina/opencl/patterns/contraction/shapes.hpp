@@ -25,8 +25,6 @@ struct contraction_choice {
 
 // Longer float sums are cut into parts, so that small terms are not lost beside a large total.
 inline constexpr std::int64_t longest_float_sum = 16384;
-// Keeps transposed stores to a tile in different banks.
-inline constexpr int tile_padding = 8;
 
 struct rated_shape {
   tile_shape shape;
@@ -72,13 +70,6 @@ static_assert(std::ranges::all_of(staged_shapes,
                                            each.shape.columns % lines_at_once == 0;
                                   }),
               "a step's runs must divide evenly among the work-items");
-
-// The bytes of local memory that a staged shape needs for so many factors on each side.
-constexpr int tile_bytes(const tile_shape& shape, int row_factors, int column_factors, int word_bytes) {
-  const int padding = shape.on_matrix_units() ? 0 : tile_padding;
-  const int lines = row_factors * (shape.rows + padding) + column_factors * (shape.columns + padding);
-  return shape.buffers * lines * shape.step_words * word_bytes;
-}
 
 class shape_rules {
  public:

@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include <lamina/opencl/print/private_vectors.hpp>
-#include <lamina/opencl/tiles/product_printer.hpp>
+#include <lamina/opencl/tiles/product/printer.hpp>
 
 namespace lamina::opencl::detail {
 
@@ -22,11 +22,12 @@ struct run_array {
   [[nodiscard]] type unit() const { return in_words() ? type::u32 : element; }
   [[nodiscard]] int units() const { return bytes() / size_of(unit()); }
 
-  [[nodiscard]] LAMINA_COLD std::string declaration(std::string_view name, int lines) const {
-    return format("{} {}[{}][{}]", c_type(unit()), name, lines, units());
+  // An array of such runs, one for each line.
+  [[nodiscard]] array_variable for_lines(const piece& name, int lines) const {
+    return {unit(), name, {lines, units()}};
   }
 
-  LAMINA_COLD std::string get(program_printer& file, std::string_view run, std::string_view position) const {
+  LAMINA_COLD std::string get(program_printer& file, std::string_view run, const piece& position) const {
     if (!in_words()) return format("{}[{}]", run, position);
     return format("{}({}, {})", accessor(file, "get", R"(
 static {1} {0}(const uint* words, int position) { return ({1})(words[position / {2}] >> position % {2} * {3}); })"),
@@ -34,7 +35,7 @@ static {1} {0}(const uint* words, int position) { return ({1})(words[position / 
   }
 
   // Elements must be set in ascending order.
-  LAMINA_COLD void set(product_printer& out, std::string_view run, std::string_view position,
+  LAMINA_COLD void set(product_printer& out, std::string_view run, const piece& position,
                        std::string_view value) const {
     if (!in_words()) return out.line("{}[{}] = {};", run, position, value);
     out.line("{}({}, {}, {});", accessor(out.file(), "append", R"(
@@ -48,28 +49,28 @@ static void {0}(uint* words, int position, {1} value) {
   // `start` is the first element in global memory.
   LAMINA_COLD void load_aligned(product_printer& out, std::string_view run, std::string_view start) const {
     const int width = std::min(bytes(), chunk_bytes) / size_of(unit());
-    if (width == 1) return out.line("{}[0] = *(global const {}*)&{};", run, c_type(unit()), start);
+    const std::string chunks =
+        format("({})&{}", dialect::pointer(dialect::global_input, {unit(), width}), start);
+    if (width == 1) return out.line("{}[0] = *{};", run, chunks);
     const std::string spread = spread_function(out.file(), {unit(), width});
-    const std::string chunks = format("(global const {}{}*)&{}", c_type(unit()), width, start);
     if (width == units()) return out.line("{}({}, *{});", spread, run, chunks);
-    out.repeat("chunk", units() / width);
-    out.line("{}({} + chunk * {}, ({})[chunk]);", spread, run, width, chunks);
-    out.close();
+    const counter chunk = out.repeat("chunk", units() / width);
+    out.line("{0}({1} + {2} * {3}, ({4})[{2}]);", spread, run, chunk, width, chunks);
   }
 
   LAMINA_COLD void load_shifted(product_printer& out, std::string_view run, std::string_view start) const {
     const std::string name = format("load_unaligned{}", bytes());
     out.file().helper(name, format(R"(
 // Also reads up to 4 bytes on either side of the run.
-static void {}(uint* words, global const uchar* start) {
+static void {}(uint* words, $global const uchar* start) {
   const uint skew = (uint)(size_t)start % 4;
-  global const uint* aligned = (global const uint*)(start - skew);
+  $global const uint* aligned = ($global const uint*)(start - skew);
   for (int word = 0; word < {}; ++word) {
     words[word] = (uint)(upsample(aligned[word + 1], aligned[word]) >> 8 * skew);
   }
 })",
                                    name, bytes() / 4));
-    out.line("{}({}, (global const uchar*)&{});", name, run, start);
+    out.line("{}({}, ({})&{});", name, run, dialect::pointer(dialect::global_input, type::u8), start);
   }
 
  private:

@@ -1,0 +1,130 @@
+#pragma once
+
+// The instructions that multiply packed words, as data.
+
+#include <cstdint>
+#include <stdexcept>
+
+#include <lamina/opencl/tiles/variant.hpp>
+
+namespace lamina::opencl::detail {
+
+// Who runs one instruction together.
+enum class product_unit : std::uint8_t { item, warp, warp_group };
+
+// How a warp's lanes share a matrix. Each entry is a pattern for `format`, in which {1} is the lane.
+struct lane_layout {
+  // The lanes that lie side by side along the rows, and along the columns.
+  int lanes[2];
+  // The row, and the column, of a lane's sum number {0} along that side.
+  const char* sum_line[2];
+  // For each side, the line and the 16-byte run that a lane names when its warp loads 16 lines of a slab.
+  const char* load_line[2];
+  const char* load_run[2];
+};
+
+inline constexpr lane_layout nvidia_lanes{
+    .lanes = {8, 4},
+    .sum_line = {"{0} * 8 + {1} / 4", "{0} / 2 * 8 + {1} % 4 * 2 + {0} % 2"},
+    .load_line = {"{1} % 16", "{1} / 16 * 8 + {1} % 8"},
+    .load_run = {"{1} / 16", "{1} / 8 % 2"},
+};
+
+struct instruction_shape {
+  int rows;
+  // 0 if it is that of the tile.
+  int columns;
+  // In values. The depth that one instruction takes is a *slab*.
+  int depth;
+};
+
+struct product_instruction {
+  product_unit unit;
+  word_packing packing;
+  instruction_shape shape;
+  // A pattern for `format`, in which {0} and {1} are the operands' types.
+  // For a warp or more, it is PTX, as are the types, and {2} is the shape.
+  // For one item, it is the body of a function of `left`, `right` and `sum`. The types are OpenCL C's, {2}
+  // and {3} are their signs as `s` or `u`, and {4} is the type of their dot product.
+  const char* spelling;
+
+  // Matrix instructions only.
+  int warps = 0;
+  const lane_layout* layout = nullptr;
+  const char* last_operands = "";
+
+  // Where several instructions do the same, the first that the device has is used. Null stands for any
+  // device.
+  bool (*is_available)(const device& target, bool same_types) = nullptr;
+  const char* extension = nullptr;
+  bool needs_device_language = false;
+
+  [[nodiscard]] constexpr int slab_bytes() const { return shape.depth * 4 / static_cast<int>(packing); }
+};
+
+inline constexpr product_instruction product_instructions[] = {
+    {.unit = product_unit::warp_group,
+     .packing = word_packing::halves,
+     .shape = {64, 0, 16},
+     .spelling = "wgmma.mma_async.sync.aligned.{2}.f32.{0}.{1}",
+     .warps = 4,
+     .layout = &nvidia_lanes,
+     .last_operands = "1, 1, 1, 0, 0"},
+    {.unit = product_unit::warp_group,
+     .packing = word_packing::bytes,
+     .shape = {64, 0, 32},
+     .spelling = "wgmma.mma_async.sync.aligned.{2}.s32.{0}.{1}",
+     .warps = 4,
+     .layout = &nvidia_lanes,
+     .last_operands = "1"},
+    {.unit = product_unit::warp,
+     .packing = word_packing::halves,
+     .shape = {16, 8, 16},
+     .spelling = "mma.sync.aligned.{2}.row.col.f32.{0}.{1}.f32",
+     .warps = 1,
+     .layout = &nvidia_lanes},
+    {.unit = product_unit::warp,
+     .packing = word_packing::bytes,
+     .shape = {16, 8, 32},
+     .spelling = "mma.sync.aligned.{2}.row.col.s32.{0}.{1}.s32",
+     .warps = 1,
+     .layout = &nvidia_lanes},
+    {.unit = product_unit::item,
+     .packing = word_packing::bytes,
+     .shape = {1, 1, 4},
+     .spelling = R"(__asm__("dp4a.{2}32.{3}32 %0, %1, %2, %0;" : "+r"(sum) : "r"(left), "r"(right));
+  return sum;)",
+     .is_available = [](const device& target, bool) { return target.nvidia_architecture >= 61; }},
+    {.unit = product_unit::item,
+     .packing = word_packing::bytes,
+     .shape = {1, 1, 4},
+     .spelling = "return sum + (uint)dot_4x8packed_{2}{3}_{4}(left, right);",
+     .is_available = [](const device& target,
+                        bool) { return target.integer_dot == integer_dot_extension::khr; },
+     .needs_device_language = true},
+    {.unit = product_unit::item,
+     .packing = word_packing::bytes,
+     .shape = {1, 1, 4},
+     .spelling = "return sum + (uint)arm_dot(as_{0}4(left), as_{1}4(right));",
+     .is_available =
+         [](const device& target, bool same_types) {
+           return same_types && target.integer_dot == integer_dot_extension::arm;
+         },
+     .extension = "cl_arm_integer_dot_product_int8"},
+    {.unit = product_unit::item,
+     .packing = word_packing::bytes,
+     .shape = {1, 1, 4},
+     .spelling = R"(const int4 products = convert_int4(as_{0}4(left)) * convert_int4(as_{1}4(right));
+  return sum + (uint)(products.x + products.y + products.z + products.w);)"},
+};
+
+LAMINA_COLD inline const product_instruction& instruction_for(const device& target, product_unit unit,
+                                                              word_packing packing, bool same_types = true) {
+  for (const product_instruction& each : product_instructions) {
+    const bool is_available = each.is_available == nullptr || each.is_available(target, same_types);
+    if (each.unit == unit && each.packing == packing && is_available) return each;
+  }
+  throw std::logic_error("lamina: a bug in the OpenCL emitter chose a product that has no instruction");
+}
+
+}  // namespace lamina::opencl::detail

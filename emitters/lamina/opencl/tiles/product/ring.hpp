@@ -1,0 +1,190 @@
+#pragma once
+
+// The tiles that the matrix units read: a ring of buffers in local memory, each with one step of every
+// operand. Aligned loads are copied there in the background; any other factor is evaluated on its way in.
+
+#include <string>
+#include <vector>
+
+#include <lamina/opencl/tiles/product/group_tile.hpp>
+#include <lamina/opencl/tiles/product/ptx.hpp>
+
+namespace lamina::opencl::detail {
+
+// One buffer of the ring.
+struct ring_buffer {
+  // For each side and operand, a pointer to its bytes, line after line.
+  array_list tiles[2];
+  int line_bytes;
+  std::string offset_function;
+
+  // Blocks of 8 lines are permuted alike, so `block_line`, a multiple of 8, stays a constant offset.
+  [[nodiscard]] LAMINA_COLD std::string run_address(int side, const operand& source, const piece& block_line,
+                                                    const piece& line, const piece& run) const {
+    return format("{} + {} * {} + {}({}, {})", tiles[side][source.position], block_line, line_bytes,
+                  offset_function, line, run);
+  }
+
+  // Where a work-item puts its run of a line.
+  [[nodiscard]] LAMINA_COLD std::string own_run(const run_share& share, const operand& source,
+                                                const counter& line) const {
+    return run_address(share.side, source, format("{} * {}", line, share.line_stride), share.first_line,
+                       share.run);
+  }
+};
+
+class tile_ring {
+ public:
+  // Writes the declaration.
+  LAMINA_COLD tile_ring(product_printer& out, const product_instruction& instruction)
+      : out_(out),
+        line_bytes_(out.shape().step_words * 4),
+        for_groups_(instruction.unit == product_unit::warp_group) {
+    const int runs = line_bytes_ / chunk_bytes;
+    offset_function_ = format("run_offset{}", line_bytes_);
+    out.file().helper(offset_function_, format(R"(
+// The runs of a line are permuted, so that the same run of 8 lines lies in different banks.
+static uint {}(uint line, uint run) { return line * {} + (run ^ line / {} % {}) * 16; })",
+                                               offset_function_, line_bytes_, 8 / runs, runs));
+    const std::string memory = for_groups_ ? reserve_in_ptx() : reserve();
+    start_ = out.local_pointer(type::u8, "ring",
+                               format("({}){}", dialect::pointer(dialect::local, type::u8), memory));
+  }
+
+  [[nodiscard]] const array_variable& address() const { return start_; }
+
+  // Steps whose products may still be running when the next ones start.
+  [[nodiscard]] int overlapping() const { return for_groups_ && out_.shape().buffers > 3 ? 1 : 0; }
+  // Steps that are loaded ahead of the products.
+  [[nodiscard]] int ahead() const { return out_.shape().buffers - 1 - overlapping(); }
+
+  [[nodiscard]] LAMINA_COLD bool only_copies() const {
+    for (const int side : {0, 1}) {
+      for (const operand& each : out_.operands(side)) {
+        if (!is_copied(each)) return false;
+      }
+    }
+    return true;
+  }
+
+  // Declares where each operand's tile is for a step.
+  [[nodiscard]] LAMINA_COLD ring_buffer buffer_of(const piece& step) const {
+    const tile_shape& shape = out_.shape();
+    const array_variable start = out_.local_pointer(
+        type::u8, "buffer",
+        format("{} + (uint){} % {} * {}", start_, step, shape.buffers, out_.staged_bytes() / shape.buffers));
+    ring_buffer buffer{{}, line_bytes_, offset_function_};
+    int offset = 0;
+    for (const int side : {0, 1}) {
+      for (const operand& each : out_.operands(side)) {
+        buffer.tiles[side].push_back(
+            out_.local_pointer(type::u8, each.stem + "_tile", format("{} + {}", start, offset)));
+        offset += shape.lines(side) * line_bytes_;
+      }
+    }
+    return buffer;
+  }
+
+  // Starts to fill the buffer of a step, if that is below `steps`.
+  LAMINA_COLD void load(const group_shares& shares, const piece& step, const variable& steps) const {
+    {
+      const scope exists = out_.when(format("{} < {}", step, steps));
+      const ring_buffer buffer = buffer_of(step);
+      for (const run_share& share : shares.of) load_side(buffer, shares.group, share, step);
+    }
+    write_ptx(out_, "cp.async.commit_group");
+  }
+
+  // Starts the first `ahead()` steps.
+  LAMINA_COLD void load_first_steps(const group_shares& shares, const variable& steps) const {
+    // Others may still be reading the last step of the fold's previous position.
+    if (out_.step().contraction.fold != none) out_.barrier();
+    out_.unroll_on_gpu(1);
+    const counter step = out_.count(type::i32, "next", ahead());
+    load(shares, step, steps);
+  }
+
+  // Waits until the whole group has filled the oldest of the `ahead()` steps under way.
+  LAMINA_COLD void await_step() const {
+    write_ptx(out_, format("cp.async.wait_group {}", ahead() - 1));
+    if (for_groups_) write_ptx(out_, "fence.proxy.async.shared::cta");
+    out_.barrier();
+  }
+
+ private:
+  [[nodiscard]] LAMINA_COLD std::string reserve() const {
+    const array_variable memory({type::u32, 4}, "memory", {out_.staged_bytes() / chunk_bytes});
+    out_.line("{} {} __attribute__((aligned(128)));", dialect::local, memory.declaration());
+    return memory.text;
+  }
+
+  // The driver would refuse so much local memory in source.
+  [[nodiscard]] LAMINA_COLD std::string reserve_in_ptx() const {
+    out_.describe(
+        "To run it, take its PTX, delete each trap with the comment mark behind it, and set the target to "
+        "sm_90a.");
+    out_.file().retarget_ptx(retarget_to_hopper);
+    const array_variable address = out_.declare({type::u32, "ring_address", {}});
+    out_.line(R"(__asm__ volatile("{}{ .shared .align 1024 .b8 ring[{}]; mov.u32 %0, ring; }" : "=r"({}));)",
+              hopper_only, out_.staged_bytes(), address);
+    return format("(size_t){}", address);
+  }
+
+  [[nodiscard]] bool is_copied(const operand& source) const {
+    const int access_id = out_.code().nodes[source.id].symbol;
+    return is_copy(out_.code(), source) && out_.variant().aligned.contains(access_id) &&
+           has(strided_indices(out_.code(), out_.code().accesses[access_id]), out_.variant().run_index());
+  }
+
+  LAMINA_COLD void load_side(const ring_buffer& buffer, const group_tile& group, const run_share& share,
+                             const piece& step) const {
+    std::vector<operand> copied;
+    std::vector<operand> evaluated;
+    for (const operand& each : out_.operands(share.side))
+      (is_copied(each) ? copied : evaluated).push_back(each);
+    const scope apart = out_.block();
+    const variable first = share.place_run(out_, group, step);
+    if (!evaluated.empty()) evaluate(buffer, group, share, first, evaluated);
+    if (!copied.empty()) copy(buffer, group, share, first, copied);
+  }
+
+  LAMINA_COLD void evaluate(const ring_buffer& buffer, const group_tile& group, const run_share& share,
+                            const variable& first, const std::vector<operand>& sources) const {
+    constexpr data_type run{type::u32, 4};
+    const run_tile runs = share.registers(out_, group, sources);
+    runs.declare();
+    load_runs(out_, group.slice(), first, {&runs});
+    const counter line = out_.repeat("line", share.lines);
+    for (const held_runs& each : runs.operands()) {
+      out_.line("*({})({}) =\n    {};", dialect::pointer(dialect::local, run),
+                buffer.own_run(share, each.source, line), vector_from(each.runs.at(line), run));
+    }
+  }
+
+  LAMINA_COLD void copy(const ring_buffer& buffer, const group_tile& group, const run_share& share,
+                        const variable& first, const std::vector<operand>& sources) const {
+    const contraction_variant& variant = out_.variant();
+    const variable bytes =
+        out_.constant(type::i32, "bytes",
+                      format("clamp({1} - {2}, ({0})0, ({0}){3}) * {4}", c_type(out_.position_type()),
+                             group.slice().depth_end, first, variant.run, chunk_bytes / variant.run));
+    place_indices(out_, variant.depth, out_.define("position", format("{} > 0 ? {} : 0", bytes, first)));
+    const counter line = out_.repeat("line", share.lines);
+    group.slice().place_clamped_line(out_, share.side, share.line_in_outputs(group)(line));
+    for (const operand& each : sources) {
+      const int access_id = out_.code().nodes[each.id].symbol;
+      out_.assume_stride(access_id, variant.run_index(), 1);
+      const std::string source = out_.element(access_id);
+      out_.line("{}({},\n           &{}, {});", copy_function(out_.file()), buffer.own_run(share, each, line),
+                source, bytes);
+    }
+  }
+
+  product_printer& out_;
+  int line_bytes_;
+  bool for_groups_;
+  std::string offset_function_;
+  array_variable start_;
+};
+
+}  // namespace lamina::opencl::detail
