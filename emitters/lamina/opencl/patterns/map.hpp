@@ -75,7 +75,8 @@ LAMINA_COLD inline void print_map_kernel(program_printer& file, const stage& ste
   const variable end = share.certain_chunks < share.chunks
                            ? out.define("end", nest_chunks(out, variant.nest, share.lanes))
                            : variable{};
-  point_tile points(out, step, variant.nest, share, {first.text, variant.group_size, end, variant.ragged});
+  point_tile points(out, step, step.outer, variant.nest, share,
+                    {first.text, variant.group_size, end, variant.ragged});
 
   points.load(values_of(step.stores));
   out.blank();

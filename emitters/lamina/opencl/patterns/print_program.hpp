@@ -77,12 +77,6 @@ LAMINA_COLD inline std::string heading(const program& written, const device& tar
       text, comment_from(target.name));
 }
 
-// A sweep follows the row of a stage that has one, and a contraction may list a row among its forms.
-LAMINA_COLD inline stage without_row(stage step) {
-  step.row = {};
-  return step;
-}
-
 LAMINA_COLD inline program_source print_stages(const program& written, const scheduled_call& call,
                                                const device& target, bool shares_strides) {
   program_printer file(call.planned(), target, shares_strides);
@@ -92,7 +86,7 @@ LAMINA_COLD inline program_source print_stages(const program& written, const sch
     const stage& step = call.planned().stages[position];
     if (chosen.launch.variant.empty()) continue;
     file.begin_stage(position);
-    if (chosen.kind == pattern::map) print_map(file, without_row(step), chosen.launch.variant);
+    if (chosen.kind == pattern::map) print_map(file, step, chosen.launch.variant);
     if (chosen.kind == pattern::row) print_row(file, step, chosen.launch.variant);
     if (chosen.kind == pattern::contraction) print_contraction(file, step, chosen.launch.variant);
   }

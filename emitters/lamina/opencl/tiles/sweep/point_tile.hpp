@@ -26,13 +26,13 @@ struct chunk_span {
 // Loading every chunk before using any is what keeps enough reads in flight to fill the memory bus.
 class point_tile {
  public:
-  // The points lie in the stage's row if it has one, and otherwise in its outer indices.
-  LAMINA_COLD point_tile(kernel_printer& out, const stage& step, const nest_shape& nest,
+  // The nest runs over `indices`, which are the stage's outer ones or those of its row.
+  LAMINA_COLD point_tile(kernel_printer& out, const stage& step, index_set indices, const nest_shape& nest,
                          const item_share& share, chunk_span chunks)
       : out_(out),
         nest_(nest),
-        indices_(step.row.indices != 0 ? step.row.indices : step.outer),
-        all_indices_(step.outer | step.row.indices),
+        indices_(indices),
+        all_indices_(step.outer | indices),
         share_(share),
         span_(std::move(chunks)) {
     for (const int each : share_.vector_accesses) out_.assume_stride(each, share_.lane_index, 1);

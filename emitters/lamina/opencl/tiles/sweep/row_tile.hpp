@@ -50,7 +50,7 @@ class row_tile {
         place_(place),
         step_length_(place.team.size * share.chunks),
         held_(held),
-        points_(out, step, nest, share, {first_chunk(), place.team.size, place.end}) {}
+        points_(out, step, step.row.indices, nest, share, {first_chunk(), place.team.size, place.end}) {}
 
   point_tile& points() { return points_; }
 
