@@ -44,7 +44,7 @@ LAMINA_COLD inline void apply_numeric_contract(program_printer& file) {
   for (const int id : computed_nodes(file.layer_plan())) {
     const node& each = code.nodes[id];
     if (!each.strict || !is_float(each.result)) continue;
-    file.directive("#pragma OPENCL FP_CONTRACT OFF\n");
+    file.directive(dialect::forbid_fused_products);
     const bool divides = each.code == op::divide || each.code == op::sqrt || each.code == op::rsqrt;
     if (divides && file.target().correctly_rounded_division)
       file.build_option("-cl-fp32-correctly-rounded-divide-sqrt");

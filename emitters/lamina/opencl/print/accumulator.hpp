@@ -129,8 +129,8 @@ static void {0}({1}* total, {1}* block) {
   // terms have to subtract.
   [[nodiscard]] LAMINA_COLD variable rescale(const variable& old_peak) const {
     out_.line("// The sum is kept relative to the maximum so far; while that is -inf, it must stay 0.");
-    variable shift = out_.constant(type_of(0), "shift", format("{0} == -INFINITY ? 0 : {0}", values_[0]));
-    const variable decay = out_.constant(type_of(0), "decay", format("exp({} - {})", old_peak, shift));
+    variable shift = out_.constant(type_of(0), "shift", "{0} == -INFINITY ? 0 : {0}", values_[0]);
+    const variable decay = out_.constant(type_of(0), "decay", "exp({} - {})", old_peak, shift);
     out_.line("{1} *= {0};\n{2} *= {0};", decay, values_[1], block_);
     return shift;
   }

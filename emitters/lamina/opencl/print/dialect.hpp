@@ -79,6 +79,7 @@ inline constexpr const char* group_down = "get_group_id(1)";
 
 inline constexpr const char* unroll = "#pragma unroll";
 inline constexpr const char* allow_fused_products = "#pragma OPENCL FP_CONTRACT ON";
+inline constexpr const char* forbid_fused_products = "#pragma OPENCL FP_CONTRACT OFF\n";
 
 // Patterns for `format`.
 inline constexpr const char* enable_extension = "#pragma OPENCL EXTENSION {} : enable\n";

@@ -32,7 +32,10 @@ class kernel_writer : public statement_writer {
   [[nodiscard]] bool wide() const { return wide_; }
 
   // A constant of that type.
-  variable define(const piece& name, const piece& value) { return constant(position_type(), name, value); }
+  template <class... Pieces>
+  variable define(const piece& name, const piece& value, const Pieces&... pieces) {
+    return constant(position_type(), name, value, pieces...);
+  }
 
   // Hints for the loop that follows. A CPU gains nothing from them, and its compiler is slow.
   LAMINA_COLD void unroll_on_gpu(int turns) {

@@ -8,7 +8,7 @@
 #include <limits>
 #include <string>
 
-#include <lamina/opencl/target/text.hpp>
+#include <lamina/opencl/print/dialect.hpp>
 
 namespace lamina::opencl::detail {
 
@@ -24,7 +24,7 @@ LAMINA_COLD std::string real_literal(Real value) {
     // The macro NAN leaves the bits to the compiler.
     const auto bits = std::bit_cast<std::conditional_t<single, std::uint32_t, std::uint64_t>>(value);
     text.assign(digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), bits, 16).ptr);
-    return format(single ? "as_float(0x{}u)" : "as_double(0x{}ul)", text);
+    return format(dialect::bit_cast, c_type(type_of<Real>), format(single ? "0x{}u" : "0x{}ul", text));
   }
   if (text.find_first_of(".e") == std::string::npos) text += ".0";
   if (single) text += 'f';

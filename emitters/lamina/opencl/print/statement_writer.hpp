@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <initializer_list>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -19,11 +20,12 @@ struct [[nodiscard]] counter : scope {
 };
 
 // Writes declarations and loops. Each returns what it declares, so that no other code has to spell its name.
+// Where `pieces` follow a value or a condition, that is a pattern for `format`.
 class statement_writer : public source_writer {
  public:
-  LAMINA_COLD variable constant(data_type held, const piece& name, const piece& value) {
-    line("const {} {} = {};", c_type(held), name, value);
-    return {name.str(), held};
+  template <class... Pieces>
+  variable constant(data_type held, const piece& name, const piece& value, const Pieces&... pieces) {
+    return write_constant(held, name, value, {piece(pieces)...});
   }
 
   // Two coordinates in one statement.
@@ -53,17 +55,19 @@ class statement_writer : public source_writer {
     return array;
   }
 
-  LAMINA_COLD array_variable local_pointer(data_type target, const piece& name, const piece& address) {
-    line("{} const {} = {};", dialect::pointer(dialect::local, target), name, address);
-    return {target, name, {}};
+  template <class... Pieces>
+  array_variable local_pointer(data_type target, const piece& name, const piece& address,
+                               const Pieces&... pieces) {
+    return write_local_pointer(target, name, address, {piece(pieces)...});
   }
 
   LAMINA_COLD void assign(const piece& target, const piece& value) { line("{} = {};", target, value); }
   LAMINA_COLD void barrier(fence memory = fence::local) { line("{};", dialect::barrier(memory)); }
 
   // An empty condition always holds, and opens no block.
-  LAMINA_COLD scope when(std::string_view condition) {
-    return condition.empty() ? scope() : block("if ({})", condition);
+  template <class... Pieces>
+  scope when(const piece& condition, const Pieces&... pieces) {
+    return write_if(condition, {piece(pieces)...});
   }
 
   // From 0 to below `end`.
@@ -76,6 +80,12 @@ class statement_writer : public source_writer {
     return {block("for ({0} {1} = {2}; {1} < {3}; {1} += {4})", c_type(held), name, first, end, step), name};
   }
 
+  // Any other loop. In `control`, {0} is its counter, and the pieces follow from {1}.
+  template <class... Pieces>
+  counter loop_over(std::string_view name, std::string_view control, const Pieces&... pieces) {
+    return {block("for ({})", format(control, name, pieces...)), name};
+  }
+
   // A loop whose counter is a constant to the compiler, so that arrays stay in registers.
   LAMINA_COLD counter repeat(std::string_view name, int turns) {
     if (turns > 1) line(dialect::unroll);
@@ -84,6 +94,25 @@ class statement_writer : public source_writer {
 
   LAMINA_COLD counter repeat_if_several(std::string_view name, int turns) {
     return turns > 1 ? repeat(name, turns) : counter();
+  }
+
+ private:
+  LAMINA_COLD variable write_constant(data_type held, const piece& name, const piece& value,
+                                      std::initializer_list<piece> pieces) {
+    line("const {} {} = {};", c_type(held), name, format_pieces(value.str(), pieces));
+    return {name.str(), held};
+  }
+
+  LAMINA_COLD array_variable write_local_pointer(data_type target, const piece& name, const piece& address,
+                                                 std::initializer_list<piece> pieces) {
+    line("{} const {} = {};", dialect::pointer(dialect::local, target), name,
+         format_pieces(address.str(), pieces));
+    return {target, name, {}};
+  }
+
+  LAMINA_COLD scope write_if(const piece& condition, std::initializer_list<piece> pieces) {
+    const std::string text = format_pieces(condition.str(), pieces);
+    return text.empty() ? scope() : block("if ({})", text);
   }
 };
 

@@ -15,17 +15,18 @@
 namespace lamina::opencl::detail {
 
 // One argument of `format`: an integer, borrowed text, or anything that has a `text`.
+// Printers make thousands, so the constructors stay out of line, which is quicker to compile.
 class piece {
  public:
   // NOLINTBEGIN(google-explicit-constructor): arguments convert where they stand.
-  piece(const char* text) : text_(text) {}
-  piece(std::string_view text) : text_(text) {}
-  piece(const std::string& text) : text_(text) {}
+  LAMINA_COLD piece(const char* text) : text_(text) {}
+  LAMINA_COLD piece(std::string_view text) : text_(text) {}
+  LAMINA_COLD piece(const std::string& text) : text_(text) {}
   template <class Value>
     requires std::same_as<decltype(Value::text), std::string>
-  piece(const Value& value) : text_(value.text) {}
+  piece(const Value& value) : piece(value.text) {}
   template <std::integral Integer>
-  piece(Integer number) : number_(static_cast<std::int64_t>(number)), is_number_(true) {}
+  LAMINA_COLD piece(Integer number) : number_(static_cast<std::int64_t>(number)), is_number_(true) {}
   // NOLINTEND(google-explicit-constructor)
 
   void append_to(std::string& text) const {

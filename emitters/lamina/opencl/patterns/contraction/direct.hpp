@@ -41,7 +41,7 @@ LAMINA_COLD inline void sum_with_loads_ahead(product_printer& out, const team_ti
                                              const run_tile& right) {
   const contraction_variant& variant = out.variant();
   const auto fetch_at = [&](const std::string& depth) {
-    const scope exists = out.when(format("{} < {}", depth, team.slice().depth_end));
+    const scope exists = out.when("{} < {}", depth, team.slice().depth_end);
     place_indices(out, variant.depth, out.define("ahead", depth), variant.run);
     right.fetch_ahead();
   };

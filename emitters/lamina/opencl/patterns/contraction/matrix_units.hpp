@@ -12,7 +12,7 @@ LAMINA_COLD inline void sum_in_warps(product_printer& out, const tile_ring& ring
   const variable steps = shares.group.count_steps();
   ring.load_first_steps(shares, steps);
   const counter step = out.count(out.position_type(), "step", steps);
-  const variable next = out.define("next", format("{} + {}", step, ring.ahead()));
+  const variable next = out.define("next", "{} + {}", step, ring.ahead());
   ring.await_step();
   ring.load(shares, next, steps);
 
@@ -31,7 +31,7 @@ LAMINA_COLD inline void sum_in_warp_groups(product_printer& out, const tile_ring
   ring.load_first_steps(shares, steps);
   {
     const counter step = out.count(out.position_type(), "step", steps);
-    const variable next = out.define("next", format("{} + {}", step, ring.ahead()));
+    const variable next = out.define("next", "{} + {}", step, ring.ahead());
     ring.await_step();
     // Copies are quick to start, and should start early. Evaluation is slow, and hides behind the products.
     if (ring.only_copies()) ring.load(shares, next, steps);

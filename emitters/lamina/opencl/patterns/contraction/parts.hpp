@@ -36,7 +36,7 @@ LAMINA_COLD inline void print_sum_of_parts(product_printer& out) {
   const auto& [rows, columns] = sizes.lines;
   const bool batched = sizes.batches.exists();
   const variable outputs =
-      out.define("outputs", format(batched ? "{2} * {0} * {1}" : "{0} * {1}", rows, columns, sizes.batches));
+      out.define("outputs", batched ? "{2} * {0} * {1}" : "{0} * {1}", rows, columns, sizes.batches);
   const variable output = out.define("output", dialect::item_in_grid);
   out.line("if ({} >= {}) return;", output, outputs);
 
@@ -45,11 +45,9 @@ LAMINA_COLD inline void print_sum_of_parts(product_printer& out) {
     const std::string place = format("{} * {} + {}", position_map::argument, outputs, output);
     totals.push_back(add_up_parts(out, pair, sizes.parts, {partial_sums(out, pair).at(place)}));
   }
-  if (batched)
-    place_indices(out, variant.batch, out.define("batch", format("{} / {} / {}", output, columns, rows)));
-  place_indices(out, variant.lines_of(0),
-                out.define(line_name(0), format("{} / {} % {}", output, columns, rows)));
-  place_indices(out, variant.lines_of(1), out.define(line_name(1), format("{} % {}", output, columns)));
+  if (batched) place_indices(out, variant.batch, out.define("batch", "{} / {} / {}", output, columns, rows));
+  place_indices(out, variant.lines_of(0), out.define(line_name(0), "{} / {} % {}", output, columns, rows));
+  place_indices(out, variant.lines_of(1), out.define(line_name(1), "{} % {}", output, columns));
   store_epilogue(out, totals);
 }
 

@@ -15,8 +15,8 @@ LAMINA_COLD inline void sum_in_steps(product_printer& out, const local_tiles& ti
     const variable first = out.constant(type::i32, "next", 0);
     tiles.store(load_step(out, shares, first), shares, first);
   }
-  const counter next{out.block("for ({} next = 1; next <= {}; ++next)", c_type(out.position_type()), steps),
-                     "next"};
+  const counter next =
+      out.loop_over("next", "{1} {0} = 1; {0} <= {2}; ++{0}", c_type(out.position_type()), steps);
   const step_runs coming = load_step(out, shares, next);
   {
     const counter word = out.repeat("word", out.shape().step_words);

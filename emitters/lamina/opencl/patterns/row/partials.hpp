@@ -38,7 +38,7 @@ class partial_states {
 
  private:
   LAMINA_COLD void load_one_part(const std::vector<accumulator>& gathered) const {
-    const scope has_part = out_.when(format("{} < {}", place_.team.member, part_count()));
+    const scope has_part = out_.when("{} < {}", place_.team.member, part_count());
     for (const accumulator& each : gathered) {
       for (int value = 0; value < each.size(); ++value)
         out_.assign(each[value], element(each, value, place_.team.member));

@@ -31,8 +31,7 @@ LAMINA_COLD inline row_place place_row(kernel_printer& out, const stage& step, c
   std::string team = place.item.text;
   if (variant.team_size > 1) {
     const char* member = teams == 1 ? "{0}" : (variant.across ? "{0} / {1}" : "{0} % {2}");
-    place.team.member =
-        out.constant(type::i32, "member", format(member, place.item, teams, variant.team_size));
+    place.team.member = out.constant(type::i32, "member", member, place.item, teams, variant.team_size);
     team = format(variant.across ? "{0} % {1}" : "{0} / {2}", place.item, teams, variant.team_size);
   }
   const bool may_overrun = teams > 1 && !variant.whole_groups;
@@ -45,7 +44,7 @@ LAMINA_COLD inline row_place place_row(kernel_printer& out, const stage& step, c
   std::string end = nest_chunks(out, variant.row, variant.lanes_along_row());
   if (variant.split) {
     const std::string part_length = out.number(part_length_number, "part_length");
-    place.begin = out.define("begin", format("{} * {}", dialect::group_down, part_length));
+    place.begin = out.define("begin", "{} * {}", dialect::group_down, part_length);
     end = format("min({} + {}, ({})({}))", place.begin, part_length, c_type(out.position_type()), end);
   }
 
@@ -55,8 +54,8 @@ LAMINA_COLD inline row_place place_row(kernel_printer& out, const stage& step, c
   } else {
     out.line(
         "// Work-items past the last row repeat it without writing, because all must reach each barrier.");
-    place.active = out.constant(type::boolean, "active", format("{} < {}", wanted, place.row_count));
-    place.row = out.define("row", format("{} ? {} : {} - 1", place.active, wanted, place.row_count));
+    place.active = out.constant(type::boolean, "active", "{} < {}", wanted, place.row_count);
+    place.row = out.define("row", "{} ? {} : {} - 1", place.active, wanted, place.row_count);
   }
   place.end = out.define("end", end);
   locate(out, variant.outer, step.outer, place.row, variant.rows_per_team());

@@ -25,14 +25,13 @@ class group_tile {
     slice_.place(out, format("{} / ({} * {})", group, down, across));
     out.line("// Groups go down bands of {} tiles, so that those that run together share lines in the cache.",
              band);
-    const variable tile = out.define("tile", format("{} % ({} * {})", group, down, across));
-    const variable top = out.define("band_top", format("{0} / ({1} * {2}) * {1}", tile, band, across));
-    const variable height = out.define(
-        "band_height", format("min({} - {}, ({}){})", down, top, c_type(out.position_type()), band));
-    const variable in_band = out.define("in_band", format("{} - {} * {}", tile, top, across));
-    first_line_[0] =
-        out.define("first_row", format("({} + {} % {}) * {}", top, in_band, height, shape_.rows));
-    first_line_[1] = out.define("first_column", format("{} / {} * {}", in_band, height, shape_.columns));
+    const variable tile = out.define("tile", "{} % ({} * {})", group, down, across);
+    const variable top = out.define("band_top", "{0} / ({1} * {2}) * {1}", tile, band, across);
+    const variable height =
+        out.define("band_height", "min({} - {}, ({}){})", down, top, c_type(out.position_type()), band);
+    const variable in_band = out.define("in_band", "{} - {} * {}", tile, top, across);
+    first_line_[0] = out.define("first_row", "({} + {} % {}) * {}", top, in_band, height, shape_.rows);
+    first_line_[1] = out.define("first_column", "{} / {} * {}", in_band, height, shape_.columns);
     item_ = out.constant(type::u32, "item", dialect::item_in_group);
   }
 
@@ -49,8 +48,8 @@ class group_tile {
   // A *step* is as much of the depth as one buffer in local memory holds.
   [[nodiscard]] LAMINA_COLD variable count_steps() const {
     const int values = out_.variant().step_values();
-    return out_.define(
-        "steps", format("({} - {} + {}) / {}", slice_.depth_end, slice_.depth_begin, values - 1, values));
+    return out_.define("steps", "({} - {} + {}) / {}", slice_.depth_end, slice_.depth_begin, values - 1,
+                       values);
   }
 
   // Passes the results through local memory, so that the epilogue is one short loop and its stores are
@@ -58,9 +57,9 @@ class group_tile {
   // the address of the operands' buffers, which are no longer needed.
   LAMINA_COLD void store(const array_list& results, const sum_layout& cells, const piece& memory) const {
     const data_type element = results[0].held;
-    staging staged{out_.local_pointer(element, "results",
-                                      format("({}){}", dialect::pointer(dialect::local, element), memory)),
-                   results.size(), shape_.rows, shape_.columns + (shape_.on_matrix_units() ? 8 : 4)};
+    staging staged{
+        out_.local_pointer(element, "results", "({}){}", dialect::pointer(dialect::local, element), memory),
+        results.size(), shape_.rows, shape_.columns + (shape_.on_matrix_units() ? 8 : 4)};
     while (static_cast<int>(staged.arrays) * staged.rows * staged.pitch * size_of(element.element) >
            out_.staged_bytes())
       staged.rows /= 2;
@@ -95,7 +94,7 @@ class group_tile {
                                const sum_layout& cells) const {
     const counter down = out_.repeat("u", cells.lines[0]);
     const variable row = out_.constant(type::u32, "tile_row", cells.line_of[0](down));
-    const scope in_strip = out_.when(format("{} / {} == {}", row, staged.rows, strip));
+    const scope in_strip = out_.when("{} / {} == {}", row, staged.rows, strip);
     const counter across = out_.repeat("v", cells.lines[1]);
     const cell_results targets = staged.at(format("{} % {}", row, staged.rows), cells.line_of[1](across));
     for (std::size_t each = 0; each < results.size(); ++each)
@@ -110,14 +109,13 @@ class group_tile {
     for (const auto& each : out_.step().stores) {
       if (!out_.variant().split) out_.hoist(each.value);
     }
-    const variable top = out_.define("top", format("{} + {} * {}", first_line_[0], strip, staged.rows));
-    const variable height = out_.constant(type::i32, "height",
-                                          format("min({} - {}, ({}){})", slice_.sizes.lines[0], top,
-                                                 c_type(out_.position_type()), staged.rows));
+    const variable top = out_.define("top", "{} + {} * {}", first_line_[0], strip, staged.rows);
+    const variable height = out_.constant(type::i32, "height", "min({} - {}, ({}){})", slice_.sizes.lines[0],
+                                          top, c_type(out_.position_type()), staged.rows);
     out_.unroll_on_gpu(8);
     const counter down =
         out_.count(type::i32, "down", format("{} / {}", item_, width), height, shape_.group_size / width);
-    const variable row = out_.define(line_name(0), format("{} + {}", top, down));
+    const variable row = out_.define(line_name(0), "{} + {}", top, down);
     place_output_line(out_, 0, row);
     store_cell(out_, slice_, row, column, staged.at(down, across));
   }
@@ -163,8 +161,8 @@ struct run_share {
 
   // Declares the depth at which the run starts in a step.
   LAMINA_COLD variable place_run(product_printer& out, const group_tile& group, const piece& step) const {
-    return out.define("first", format("{} + {} * {} + {} * {}", group.slice().depth_begin, step,
-                                      out.variant().step_values(), run, out.variant().run));
+    return out.define("first", "{} + {} * {} + {} * {}", group.slice().depth_begin, step,
+                      out.variant().step_values(), run, out.variant().run);
   }
 
   // Registers for it, not yet declared.

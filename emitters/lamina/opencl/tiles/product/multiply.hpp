@@ -103,8 +103,7 @@ LAMINA_COLD inline counter each_column(product_printer& out, const counter& row,
   if (out.file().target().nvidia_architecture == 0) return out.repeat("v", columns);
   counter turn = out.repeat("turn", columns);
   out.line("// Back and forth, so that each product shares a register with the one before.");
-  turn.text =
-      out.constant(type::i32, "v", format("{0} % 2 == 0 ? {1} : {2} - {1}", row, turn, columns - 1)).text;
+  turn.text = out.constant(type::i32, "v", "{0} % 2 == 0 ? {1} : {2} - {1}", row, turn, columns - 1).text;
   return turn;
 }
 

@@ -44,7 +44,7 @@ LAMINA_COLD inline void place_output_line(product_printer& out, int side, const 
 LAMINA_COLD inline counter if_line_exists(product_printer& out, const product_sizes& sizes, int side,
                                           const piece& position) {
   const variable line = out.define(line_name(side), position);
-  counter inside{out.when(format("{} < {}", line, sizes.lines[side])), line.text};
+  counter inside{out.when("{} < {}", line, sizes.lines[side]), line.text};
   place_output_line(out, side, line);
   return inside;
 }

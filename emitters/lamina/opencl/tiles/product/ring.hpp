@@ -47,8 +47,8 @@ class tile_ring {
 static uint {}(uint line, uint run) { return line * {} + (run ^ line / {} % {}) * 16; })",
                                                offset_function_, line_bytes_, 8 / runs, runs));
     const std::string memory = for_groups_ ? reserve_in_ptx() : reserve();
-    start_ = out.local_pointer(type::u8, "ring",
-                               format("({}){}", dialect::pointer(dialect::local, type::u8), memory));
+    start_ =
+        out.local_pointer(type::u8, "ring", "({}){}", dialect::pointer(dialect::local, type::u8), memory);
   }
 
   [[nodiscard]] const array_variable& address() const { return start_; }
@@ -70,15 +70,14 @@ static uint {}(uint line, uint run) { return line * {} + (run ^ line / {} % {}) 
   // Declares where each operand's tile is for a step.
   [[nodiscard]] LAMINA_COLD ring_buffer buffer_of(const piece& step) const {
     const tile_shape& shape = out_.shape();
-    const array_variable start = out_.local_pointer(
-        type::u8, "buffer",
-        format("{} + (uint){} % {} * {}", start_, step, shape.buffers, out_.staged_bytes() / shape.buffers));
+    const array_variable start = out_.local_pointer(type::u8, "buffer", "{} + (uint){} % {} * {}", start_,
+                                                    step, shape.buffers, out_.staged_bytes() / shape.buffers);
     ring_buffer buffer{{}, line_bytes_, offset_function_};
     int offset = 0;
     for (const int side : {0, 1}) {
       for (const operand& each : out_.operands(side)) {
         buffer.tiles[side].push_back(
-            out_.local_pointer(type::u8, each.stem + "_tile", format("{} + {}", start, offset)));
+            out_.local_pointer(type::u8, each.stem + "_tile", "{} + {}", start, offset));
         offset += shape.lines(side) * line_bytes_;
       }
     }
@@ -88,7 +87,7 @@ static uint {}(uint line, uint run) { return line * {} + (run ^ line / {} % {}) 
   // Starts to fill the buffer of a step, if that is below `steps`.
   LAMINA_COLD void load(const group_shares& shares, const piece& step, const variable& steps) const {
     {
-      const scope exists = out_.when(format("{} < {}", step, steps));
+      const scope exists = out_.when("{} < {}", step, steps);
       const ring_buffer buffer = buffer_of(step);
       for (const run_share& share : shares.of) load_side(buffer, shares.group, share, step);
     }
@@ -164,11 +163,10 @@ static uint {}(uint line, uint run) { return line * {} + (run ^ line / {} % {}) 
   LAMINA_COLD void copy(const ring_buffer& buffer, const group_tile& group, const run_share& share,
                         const variable& first, const std::vector<operand>& sources) const {
     const contraction_variant& variant = out_.variant();
-    const variable bytes =
-        out_.constant(type::i32, "bytes",
-                      format("clamp({1} - {2}, ({0})0, ({0}){3}) * {4}", c_type(out_.position_type()),
-                             group.slice().depth_end, first, variant.run, chunk_bytes / variant.run));
-    place_indices(out_, variant.depth, out_.define("position", format("{} > 0 ? {} : 0", bytes, first)));
+    const variable bytes = out_.constant(type::i32, "bytes", "clamp({1} - {2}, ({0})0, ({0}){3}) * {4}",
+                                         c_type(out_.position_type()), group.slice().depth_end, first,
+                                         variant.run, chunk_bytes / variant.run);
+    place_indices(out_, variant.depth, out_.define("position", "{} > 0 ? {} : 0", bytes, first));
     const counter line = out_.repeat("line", share.lines);
     group.slice().place_clamped_line(out_, share.side, share.line_in_outputs(group)(line));
     for (const operand& each : sources) {

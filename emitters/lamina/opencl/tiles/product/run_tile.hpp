@@ -298,9 +298,8 @@ LAMINA_COLD inline void load_runs(product_printer& out, const product_slice& sli
     guard.otherwise(starts_inside);
   }
   const counter element = out.repeat_on_gpu("element", variant.run);
-  const variable inside = out.constant(type::boolean, "inside", format("{} + {} < {}", first, element, end));
-  place_indices(out, variant.depth,
-                out.define("position", format("min({} + {}, {} - 1)", first, element, end)));
+  const variable inside = out.constant(type::boolean, "inside", "{} + {} < {}", first, element, end);
+  place_indices(out, variant.depth, out.define("position", "min({} + {}, {} - 1)", first, element, end));
   for (const run_tile* each : tiles) each->load_element(element, inside);
 }
 

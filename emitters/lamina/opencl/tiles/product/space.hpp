@@ -49,13 +49,13 @@ struct product_sizes {
     lines[1] = declare(out, "columns", variant.lines_of(1));
     depth = declare(out, "depth", variant.depth);
     if (out.step().contraction.fold != none) folds = declare(out, "folds", variant.fold);
-    if (variant.split) parts = out.define("parts", format("({} - 1) / {} + 1", depth, part_depth(out)));
+    if (variant.split) parts = out.define("parts", "({} - 1) / {} + 1", depth, part_depth(out));
   }
 
   // How many tiles cover a side.
   LAMINA_COLD variable count_tiles(product_printer& out, int side) const {
-    return out.define(format("{}_tiles", line_name(side)),
-                      format("({} - 1) / {} + 1", lines[side], out.shape().lines(side)));
+    return out.define(format("{}_tiles", line_name(side)), "({} - 1) / {} + 1", lines[side],
+                      out.shape().lines(side));
   }
 
  private:
@@ -68,7 +68,7 @@ struct product_sizes {
       const std::string reciprocal = reciprocal_of(out, order[level]);
       if (reciprocal.empty()) continue;
       quotient_function(out.file());
-      out.constant(type::u32, reciprocal, format("UINT_MAX / max({}, 1)", out.extent(order[level])));
+      out.constant(type::u32, reciprocal, "UINT_MAX / max({}, 1)", out.extent(order[level]));
     }
     return size;
   }
@@ -115,10 +115,10 @@ struct product_slice {
     const bool batched = sizes.batches.exists();
     const bool split = sizes.parts.exists();
     if (batched) {
-      batch = out.define("batch", format(split ? "{} % {}" : "{}", number, sizes.batches));
+      batch = out.define("batch", split ? "{} % {}" : "{}", number, sizes.batches);
       place_indices(out, out.variant().batch, batch);
     }
-    if (split) part = out.define("part", format(batched ? "{} / {}" : "{}", number, sizes.batches));
+    if (split) part = out.define("part", batched ? "{} / {}" : "{}", number, sizes.batches);
     depth_begin = out.define("depth_begin", split ? format("{} * {}", part, part_depth(out)) : "0");
     depth_end =
         out.define("depth_end", split ? format("min({} + {}, {})", depth_begin, part_depth(out), sizes.depth)
@@ -129,8 +129,7 @@ struct product_slice {
   LAMINA_COLD void place_clamped_line(product_printer& out, int side, const piece& position) const {
     const index_order& order = out.variant().lines_of(side);
     if (order.empty()) return;
-    place_indices(out, order,
-                  out.define(line_name(side), format("min({}, {} - 1)", position, sizes.lines[side])));
+    place_indices(out, order, out.define(line_name(side), "min({}, {} - 1)", position, sizes.lines[side]));
   }
 };
 

@@ -20,8 +20,8 @@ class team_tile {
       if (each->exists()) append_item(count, " * ", each->text);
     }
     const variable tile = place_team(out.define("tiles", count));
-    const variable column = out.define("column_tile", format("{} % {}", tile, tiles[1]));
-    const variable row = out.define("row_tile", format("{} / {} % {}", tile, tiles[1], tiles[0]));
+    const variable column = out.define("column_tile", "{} % {}", tile, tiles[1]);
+    const variable row = out.define("row_tile", "{} / {} % {}", tile, tiles[1], tiles[0]);
     slice_.place(out, format("{} / {} / {}", tile, tiles[1], tiles[0]));
 
     for (const int side : {0, 1}) {
@@ -74,9 +74,9 @@ class team_tile {
         format(lanes_adjoin() ? "{0} / {1}" : "{0} % {2}", item_, shape_.lanes, teams_));
     layout_.lane = lane;
     first_item_ = lanes_adjoin() ? format("{} - {}", item_, lane) : team.text;
-    const variable own = out_.define("own_tile", format("{} * {} + {}", dialect::group_across, teams_, team));
+    const variable own = out_.define("own_tile", "{} * {} + {}", dialect::group_across, teams_, team);
     has_tile_ = format("{} < {}", own, tiles);
-    return out_.define("tile", format("min({}, {} - 1)", own, tiles));
+    return out_.define("tile", "min({}, {} - 1)", own, tiles);
   }
 
   // A loop that is not unrolled would keep the arrays themselves in memory throughout.
@@ -117,8 +117,7 @@ class team_tile {
     }
     out_.barrier();
     {
-      const counter reach{out_.block("for (int reach = {}; reach > 0; reach /= 2)", shape_.lanes / 2),
-                          "reach"};
+      const counter reach = out_.loop_over("reach", "int {0} = {1}; {0} > 0; {0} /= 2", shape_.lanes / 2);
       merge_pairs(shared, reach);
       out_.barrier();
     }
@@ -128,7 +127,7 @@ class team_tile {
 
   LAMINA_COLD void merge_pairs(const array_list& shared, const counter& reach) const {
     const int fold = out_.step().contraction.fold;
-    const scope merges = out_.when(format("{} < {}", layout_.lane, reach));
+    const scope merges = out_.when("{} < {}", layout_.lane, reach);
     const counter cell = out_.repeat("cell", shape_.rows * shape_.columns);
     for (const array_variable& each : shared) {
       const term own{each.at(cell, item_)};
@@ -144,9 +143,8 @@ class team_tile {
   }
 
   LAMINA_COLD void store_shared(const array_list& shared) const {
-    const counter cell{out_.block("for (int cell = {}; cell < {} && {}; cell += {})", layout_.lane,
-                                  shape_.rows * shape_.columns, has_tile_, shape_.lanes),
-                       "cell"};
+    const counter cell = out_.loop_over("cell", "int {0} = {1}; {0} < {2} && {3}; {0} += {4}", layout_.lane,
+                                        shape_.rows * shape_.columns, has_tile_, shape_.lanes);
     const counter row = if_exists(0, format("{} / {}", cell, shape_.columns));
     const counter column = if_exists(1, format("{} % {}", cell, shape_.columns));
     store_cell(out_, slice_, row, column, elements_at(shared, cell, first_item_));

@@ -50,7 +50,7 @@ LAMINA_COLD inline void locate(kernel_printer& out, const nest_shape& nest, inde
       out.set_index(index, out.define(name, rest + scale));
     } else {
       const std::string count = innermost ? inner_chunks(out, nest, lanes) : loop_extent(out, nest, level);
-      out.set_index(index, out.define(name, format("{} % {}{}", rest, count, scale)));
+      out.set_index(index, out.define(name, "{} % {}{}", rest, count, scale));
       out.line("{} /= {};", rest, count);
     }
   }

@@ -105,9 +105,8 @@ class point_tile {
     if (!span_.ragged) return;
     whole.otherwise();
     const int inner = nest_.innermost();
-    const counter last{out_.block("for ({} last = {}; last < {}; ++last)", c_type(out_.position_type()),
-                                  out_.position(inner), inner_extent()),
-                       "last"};
+    const counter last = out_.loop_over("last", "{1} {0} = {2}; {0} < {3}; ++{0}",
+                                        c_type(out_.position_type()), out_.position(inner), inner_extent());
     out_.set_index(inner, last);
     out_.store_all(stores);
   }
@@ -135,8 +134,8 @@ class point_tile {
     }
     if (share_.certain_chunks < share_.chunks) {
       const int certain = share_.certain_chunks;
-      chunk.nest(out_.when(
-          format(certain > 0 ? "{2} < {3} || {0} < {1}" : "{0} < {1}", place, span_.end, chunk, certain)));
+      chunk.nest(
+          out_.when(certain > 0 ? "{2} < {3} || {0} < {1}" : "{0} < {1}", place, span_.end, chunk, certain));
     } else if (share_.chunks == 1) {
       chunk.nest(out_.block());
     }
@@ -148,7 +147,7 @@ class point_tile {
   // Only chunks that have all their lanes may use held values.
   LAMINA_COLD scope if_whole() {
     if (!span_.ragged) return {};
-    return out_.when(format("{} + {} <= {}", out_.position(nest_.innermost()), share_.lanes, inner_extent()));
+    return out_.when("{} + {} <= {}", out_.position(nest_.innermost()), share_.lanes, inner_extent());
   }
 
   LAMINA_COLD counter each_lane(const counter& chunk) {
@@ -213,7 +212,7 @@ class point_tile {
   }
 
   LAMINA_COLD void store_chunk(const counter& chunk, const store_list& stores, const byte_table* table) {
-    // For each store that is written as a vector; `id` is its target.
+    // For each store that is written as a vector, with its target as the `id`.
     std::vector<held_value> vectors;
     for (const auto& each : stores) {
       if (!share_.vector_accesses.contains(each.target)) continue;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include <lamina/opencl/tiles/sweep/point_tile.hpp>
@@ -105,7 +106,7 @@ class row_tile {
     const node_set roots = values_of(per_element);
     begin_paragraph(roots);
     const scope active = out_.when(place_.active.text);
-    const scope steps = backwards && !held_ ? each_step_backwards() : each_step(false);
+    const counter steps = backwards && !held_ ? each_step_backwards() : each_step(false);
     points_.load(roots);
     points_.store(per_element);
   }
@@ -139,22 +140,27 @@ class row_tile {
     for (const int root : roots) out_.hoist(root);
   }
 
-  // Moves the points along the row. Only if `counted` may the counter be printed, and it starts at 1.
+  // Moves the points along the row. If `counted`, the result prints as the number of the step, from 1.
   LAMINA_COLD counter each_step(bool counted) {
     if (held_) return {};
-    points_.move_to("start");
-    return {out_.block(counted ? "for ({} start = {}, steps = 1; start < {}; start += {}, ++steps)"
-                               : "for ({} start = {}; start < {}; start += {})",
-                       c_type(out_.position_type()), first_chunk(), place_.end, step_length_),
-            "steps"};
+    constexpr const char* steps = "steps";
+    counter start =
+        out_.loop_over("start",
+                       counted ? "{1} {0} = {2}, {5} = 1; {0} < {3}; {0} += {4}, ++{5}"
+                               : "{1} {0} = {2}; {0} < {3}; {0} += {4}",
+                       c_type(out_.position_type()), first_chunk(), place_.end, step_length_, steps);
+    points_.move_to(start);
+    return {std::move(start), steps};
   }
 
-  LAMINA_COLD scope each_step_backwards() {
+  LAMINA_COLD counter each_step_backwards() {
     out_.line("// Backwards, because the end of the row is the most likely to be in the cache still.");
-    points_.move_to("start");
-    return out_.block("for ({0} start = {1} + ({3} - {2} - 1) / {4} * {4}; start >= {2}; start -= {4})",
-                      c_type(out_.position_type()), first_chunk(),
-                      place_.begin.exists() ? place_.begin.text : "0", place_.end, step_length_);
+    counter start =
+        out_.loop_over("start", "{1} {0} = {2} + ({4} - {3} - 1) / {5} * {5}; {0} >= {3}; {0} -= {5}",
+                       c_type(out_.position_type()), first_chunk(),
+                       place_.begin.exists() ? place_.begin.text : "0", place_.end, step_length_);
+    points_.move_to(start);
+    return start;
   }
 
   kernel_printer& out_;

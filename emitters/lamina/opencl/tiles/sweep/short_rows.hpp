@@ -22,12 +22,10 @@ class short_rows {
     const std::string length = loop_extent(out_, row, 0);
     out_.blank();
     out_.line("// The group's rows lie end to end, and pass through local memory so that accesses coalesce.");
-    start_ = out_.define("tile_start", format("{} * {} * {}", dialect::group_across, rows, length));
-    length_ = out_.constant(type::i32, "tile_length",
-                            format("min({1} * {0} - {2}, ({3}){4} * {0})", length, place_.row_count, start_,
-                                   c_type(out_.position_type()), rows));
-    const variable own_row =
-        out_.constant(type::i32, "tile_row", format("{} * {} - {}", place_.row, length, start_));
+    start_ = out_.define("tile_start", "{} * {} * {}", dialect::group_across, rows, length);
+    length_ = out_.constant(type::i32, "tile_length", "min({1} * {0} - {2}, ({3}){4} * {0})", length,
+                            place_.row_count, start_, c_type(out_.position_type()), rows);
+    const variable own_row = out_.constant(type::i32, "tile_row", "{} * {} - {}", place_.row, length, start_);
     for (const int each : accesses) {
       const array_variable tile = out_.declare_local(array_for(each, "tile", rows * longest_));
       points.redirect(each, tile, own_row);
@@ -85,7 +83,7 @@ class short_rows {
   LAMINA_COLD void copy_elements(const element_map& target, const element_map& source) {
     const counter chunk = out_.repeat("chunk", longest_);
     const variable place =
-        out_.constant(type::i32, "place", format("{} + {} * {}", place_.item, chunk, place_.team.group_size));
+        out_.constant(type::i32, "place", "{} + {} * {}", place_.item, chunk, place_.team.group_size);
     const auto element = [&](const element_map& each) {
       return each.element(each.counts_own ? chunk.text : place.text);
     };
