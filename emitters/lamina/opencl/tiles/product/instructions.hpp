@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <stdexcept>
 
+#include <lamina/opencl/target/text.hpp>
 #include <lamina/opencl/tiles/variant.hpp>
 
 namespace lamina::opencl::detail {
