@@ -50,6 +50,9 @@ struct blocked_motion {
   constexpr bool repeats() const { return size != 0 && position_axis == none && !strided; }
 };
 
+inline namespace LAMINA_ISA {
+
+// Calls use it too, so each instruction set needs its own copy.
 constexpr blocked_motion blocked_motion_of(const program& code, const access& place, int index) {
   blocked_motion found{.strided = has(strided_indices(code, place), index)};
   for (int axis = 0; axis < place.rank; ++axis) {
@@ -65,6 +68,8 @@ constexpr blocked_motion blocked_motion_of(const program& code, const access& pl
   }
   return found;
 }
+
+}  // namespace LAMINA_ISA
 
 // The indices of an access's computed subscripts.
 constexpr index_set computed_indices(const program& code, const access& place) {
