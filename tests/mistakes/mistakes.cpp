@@ -56,8 +56,9 @@ DEFINE(twice, y(i) = x(i) * count * (lm::scalar<EITHER("other", "count"), float>
 DEFINE(idle, EITHER(y(i) = 1, lm::require(count > 0, "count must be positive")));
 // expect: left_side_is_not_a_tensor<.*"backwards"
 DEFINE(backwards, EITHER(y(i) = x(i) + 1, x(i) + 1 = y(i)));
-// expect: store_needs_saturate_quantize_or_cast<.*"words"
-DEFINE(added_to_words, EITHER(words(i) = codes(i), words(i) += codes(i)));
+// expect: store_needs_saturate_quantize_or_cast<.*"tally"
+constexpr lm::tensor<"tally", std::int16_t, 1> tally;
+DEFINE(added_to_words, EITHER(tally(i) = codes(i), tally(i) += codes(i)));
 // expect: output_needs_distinct_bare_indices<.*"y"
 DEFINE(shifted, y(EITHER(i, i + 1)) = x(i));
 // expect: output_needs_distinct_bare_indices<.*"square"

@@ -79,18 +79,18 @@ TEST(forms, of_a_folded_product_follow_its_sizes) {
     return layer("scaled_groups", y(b, o) += sum(g, g * sum(i, x(b, g, i) * w(o, g, i))));
   }();
   for (const opencl::device& target : {opencl_target(), gpu_like()}) {
-    const auto form_at = [&](std::int64_t rows, std::int64_t columns) {
-      const std::vector<argument> given{{"x", random<std::int8_t>({rows, 37, 8})},
-                                        {"w", random<std::int8_t>({columns, 37, 8})},
+    const auto form_at = [&](std::int64_t rows, std::int64_t columns, std::int64_t groups) {
+      const std::vector<argument> given{{"x", random<std::int8_t>({rows, groups, 8})},
+                                        {"w", random<std::int8_t>({columns, groups, 8})},
                                         {"y", random<std::int32_t>({rows, columns})}};
       EXPECT_EQ(checked_layer(programs<scaled_groups>(), target).largest_error(given), 0);
       return opencl::detail::explain_call(programs<scaled_groups>(), target,
                                           arguments_for(scaled_groups.code, given), {})
           .forms.at(0);
     };
-    EXPECT_EQ(form_at(1, 3), pattern::row);
-    EXPECT_EQ(form_at(2, 3), pattern::map);
-    EXPECT_EQ(form_at(5, 9), pattern::contraction);
+    EXPECT_EQ(form_at(1, 1, 37), pattern::row);
+    EXPECT_EQ(form_at(2, 3, 2), pattern::map);
+    EXPECT_EQ(form_at(2, 3, 37), pattern::contraction);
   }
 }
 
@@ -129,13 +129,13 @@ TEST(plans, leave_an_exported_scalar_free_to_change) {
 class on_ones : public ::testing::Test {
  protected:
   [[nodiscard]] auto grouped_arguments(std::int64_t outputs) const {
-    return bundle("x"_a = opencl::view<float>(ones, {2, 48}),
+    return bundle("x"_a = opencl::view<float>(ones, {3, 48}),
                   "w"_a = opencl::view<float>(ones, {outputs, 16}),
-                  "y"_a = opencl::view<float>(y, {2, outputs}));
+                  "y"_a = opencl::view<float>(y, {3, outputs}));
   }
 
   cl::Buffer ones = upload(std::vector<float>(768, 1));
-  cl::Buffer y = upload(std::vector<float>(96, 1));
+  cl::Buffer y = upload(std::vector<float>(144, 1));
   // Groups of one keep the kernels that `tune` tries few.
   opencl::options small{.target = gpu_like(1)};
 };
@@ -162,8 +162,8 @@ TEST_F(on_ones, tuning_keeps_the_canonical_form_and_what_the_output_holds) {
 
 TEST_F(on_ones, tuning_times_a_map_before_any_tile) {
   const auto given =
-      bundle("x"_a = opencl::view<float>(ones, {32, 3, 3}), "w"_a = opencl::view<float>(ones, {32, 1, 3}),
-             "y"_a = opencl::view<float>(y, {32, 3, 1}));
+      bundle("x"_a = opencl::view<float>(ones, {48, 3, 3}), "w"_a = opencl::view<float>(ones, {48, 1, 3}),
+             "y"_a = opencl::view<float>(y, {48, 3, 1}));
   const opencl::kernel<many_products> run(opencl_queue(), small);
   small.tuned = run.tune(given);
   EXPECT_THAT(run.sources().at(0), HasSubstr("A work-item for each point"));
@@ -187,7 +187,7 @@ TEST_F(on_ones, weights_of_a_product_that_only_the_canonical_form_has_can_be_pac
   const opencl::kernel<divided_product> run(opencl_queue(), small);
   const auto weights = run.pack("w"_a = opencl::view<float>(ones, {48, 10}, {1, 48}));
   EXPECT_EQ(weights.view().stride(1), 1);
-  run("x"_a = opencl::view<float>(ones, {2, 10}), "w"_a = weights, "y"_a = opencl::view<float>(y, {2, 48}));
+  run("x"_a = opencl::view<float>(ones, {2, 10}), "w"_a = weights, "y"_a = opencl::view<float>(y, {3, 48}));
   EXPECT_THAT(download(y), Each(5));
 }
 

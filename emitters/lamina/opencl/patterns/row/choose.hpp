@@ -94,8 +94,10 @@ class row_chooser {
       const bool is_read = std::ranges::none_of(call_.step.stores, [&](const store& write) {
         return write.target == each && write.mode == store_mode::write;
       });
-      if (is_read && includes(place.indices, call_.step.outer | call_.step.row.indices))
-        words += size_of(element_of(code_, each)) > 4 ? 2 : 1;
+      // By points rather than by indices, so that an axis of extent 1 changes nothing.
+      const bool differs_everywhere =
+          call_.bound.points(place.indices & (call_.step.outer | call_.step.row.indices)) == rows_ * length_;
+      if (is_read && differs_everywhere) words += size_of(element_of(code_, each)) > 4 ? 2 : 1;
     }
     return constants::held_words / (words <= 1 ? 1 : (words <= 3 ? 2 : 4));
   }
