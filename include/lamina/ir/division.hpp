@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include <lamina/ir/program.hpp>
+#include <lamina/support/isa.hpp>
 
 namespace lamina::detail {
 
@@ -24,6 +25,8 @@ struct index_division {
     return index == other.index && size == other.size && divisor == other.divisor;
   }
 };
+
+inline namespace LAMINA_ISA {
 
 constexpr index_division division_of(const program& code, int id) {
   const node& whole = code.nodes[id];
@@ -57,5 +60,7 @@ constexpr index_division division_of(const program& code, int id) {
     return {index, block_part::start, -literal};
   return {};
 }
+
+}  // namespace LAMINA_ISA
 
 }  // namespace lamina::detail

@@ -18,7 +18,9 @@ struct stage : stage_outline {
   contraction_pattern contraction;
   std::uint8_t forms;  // a bit for each pattern
 
-  constexpr bool can_run_as(pattern form) const { return has(forms, static_cast<int>(form)); }
+  [[gnu::always_inline]] constexpr bool can_run_as(pattern form) const {
+    return has(forms, static_cast<int>(form));
+  }
   constexpr void add_form(pattern form) { forms |= static_cast<std::uint8_t>(only(static_cast<int>(form))); }
 };
 
