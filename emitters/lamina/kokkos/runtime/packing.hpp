@@ -2,6 +2,7 @@
 #pragma once
 
 #include <lamina/kokkos/patterns/contraction/binding.hpp>
+#include <lamina/support/error.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu::contraction {
 
