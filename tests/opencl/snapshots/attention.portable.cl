@@ -299,7 +299,6 @@ void lamina_attention_stage4_parts(
     global const float* restrict v_, int v_offset, int v_stride_e, int v_stride_u,
     global float* restrict staged, int staged_offset, int staged_stride_t_,
     global float* restrict staged_2, int staged_offset_2, int staged_stride_t_2,
-    global float* restrict staged_3, int staged_offset_3, int staged_stride_t_3,
     global float* restrict partial_sums,
     int t_extent, int e_extent, int u_extent,
     int part_depth) {
@@ -350,9 +349,7 @@ void lamina_attention_stage4_parts(
           for (int element = 0; element < 4; ++element) {
             const float staged_value = staged_2[staged_offset_2 + t * staged_stride_t_2];
             const float t1 = exp(staged_run[line][element] - staged_value);
-            const float staged_value_2 = staged_3[staged_offset_3 + t * staged_stride_t_3];
-            const float t2 = t1 / staged_value_2;
-            left[line][element] = t2;
+            left[line][element] = t1;
           }
         }
       }
@@ -407,11 +404,9 @@ void lamina_attention_stage4_parts(
           spread_float4(staged_run_2[line], *(global const float4*)&staged[staged_offset + t * staged_stride_t_ + u_]);
           #pragma unroll
           for (int element = 0; element < 4; ++element) {
-            const float staged_value_3 = staged_2[staged_offset_2 + t * staged_stride_t_2];
-            const float t3 = exp(staged_run_2[line][element] - staged_value_3);
-            const float staged_value_4 = staged_3[staged_offset_3 + t * staged_stride_t_3];
-            const float t4 = t3 / staged_value_4;
-            left[line][element] = t4;
+            const float staged_value_2 = staged_2[staged_offset_2 + t * staged_stride_t_2];
+            const float t2 = exp(staged_run_2[line][element] - staged_value_2);
+            left[line][element] = t2;
           }
         }
       }
@@ -507,6 +502,7 @@ void lamina_attention_stage4_parts(
 kernel __attribute__((reqd_work_group_size(64, 1, 1)))
 void lamina_attention_stage4_total(
     global float* restrict y, int y_offset, int y_stride_t_, int y_stride_e,
+    global float* restrict staged, int staged_offset, int staged_stride_t_,
     global float* restrict partial_sums,
     int t_extent, int e_extent, int u_extent,
     int part_depth) {
@@ -524,5 +520,6 @@ void lamina_attention_stage4_total(
   const int t = row;
   const int column = output % columns;
   const int e = column;
-  y[y_offset + t * y_stride_t_ + e * y_stride_e] = total;
+  const float staged_value = staged[staged_offset + t * staged_stride_t_];
+  y[y_offset + t * y_stride_t_ + e * y_stride_e] = total / staged_value;
 }
