@@ -178,7 +178,7 @@ TEST_F(on_ones, tuning_times_a_map_before_any_tile) {
 }
 
 TEST_F(on_ones, an_output_that_is_added_to_must_be_readable) {
-  y = cl::Buffer(opencl_context(), CL_MEM_WRITE_ONLY, 96 * sizeof(float));
+  y = cl::Buffer(opencl_context(), CL_MEM_WRITE_ONLY, 144 * sizeof(float));
   const opencl::kernel<grouped> run(opencl_queue(), small);
   EXPECT_THAT([&] { run(grouped_arguments(48)); }, throws("y is write-only, but is read"));
 }
@@ -187,7 +187,7 @@ TEST_F(on_ones, weights_of_a_product_that_only_the_canonical_form_has_can_be_pac
   const opencl::kernel<divided_product> run(opencl_queue(), small);
   const auto weights = run.pack("w"_a = opencl::view<float>(ones, {48, 10}, {1, 48}));
   EXPECT_EQ(weights.view().stride(1), 1);
-  run("x"_a = opencl::view<float>(ones, {2, 10}), "w"_a = weights, "y"_a = opencl::view<float>(y, {3, 48}));
+  run("x"_a = opencl::view<float>(ones, {3, 10}), "w"_a = weights, "y"_a = opencl::view<float>(y, {3, 48}));
   EXPECT_THAT(download(y), Each(5));
 }
 
@@ -199,7 +199,7 @@ TEST_F(on_ones, the_host_rounds_to_nearest_whatever_the_callers_mode) {
                  require(step + 1 == 1, "the step is too large"));
   }();
   const opencl::kernel<negligible> run(opencl_queue(), small);
-  const auto given = bundle("y"_a = opencl::view<float>(y, {96}), "step"_a = 1e-30F);
+  const auto given = bundle("y"_a = opencl::view<float>(y, {144}), "step"_a = 1e-30F);
   std::fesetround(FE_UPWARD);
   EXPECT_NO_THROW(run.prepare(given));
   EXPECT_NO_THROW(static_cast<void>(run.explain(given)));

@@ -81,6 +81,14 @@ constexpr index_set computed_indices(const program& code, const access& place) {
   return indices;
 }
 
+// Whether computed subscripts only pick a row, as in w(k / 32, o), and the last axis has an index of its own.
+constexpr bool selects_rows(const program& code, const access& place) {
+  if (place.padded() || is_affine(place)) return false;
+  const subscript& last = place.axes[place.rank - 1];
+  return last.kind == subscript_kind::bare &&
+         (code.nodes[last.value].indices & computed_indices(code, place)) == 0;
+}
+
 // The leading access is the one whose memory decides the order of loops: the first of the candidates that
 // brings the most data, or none. Before a call's sizes are known, that is the one with the most indices.
 template <class Size>

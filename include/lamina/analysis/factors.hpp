@@ -52,6 +52,14 @@ constexpr product_encoding encoding_of(const program& code, const product& pair)
   return are_halves ? product_encoding::halves : product_encoding::whole;
 }
 
+// An integer as a float, perhaps less a zero point. Only these are known to be small enough that their sum
+// cannot overflow sooner if a scale is taken out of it.
+constexpr bool is_decoded_integer(const program& code, int id) {
+  const node& value = code.nodes[id];
+  const node& decoded = value.code == op::subtract ? code.nodes[value.operands[0]] : value;
+  return decoded.code == op::convert && !is_float(code.nodes[decoded.operands[0]].result);
+}
+
 // The float `((load >> shift) & mask) + addend`: a weight of a few bits, which lies within its element.
 struct bit_field {
   int load = none;

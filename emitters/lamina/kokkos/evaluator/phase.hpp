@@ -182,7 +182,9 @@ struct phase {
       const node& value = code.nodes[id];
       if (value.uniform) continue;
       if (is_reduction(value.code)) tied.insert(id);
-      if (cost_of(code, value) >= 4) costly.insert(id);
+      // Rows of a table are read as whole vectors, which a buffer would only copy.
+      const bool reads_rows = value.code == op::load && selects_rows(code, code.accesses[value.symbol]);
+      if (cost_of(code, value) >= 4 && !reads_rows) costly.insert(id);
       for_each_input(code, id, [&](int input) {
         if (tied.contains(input)) tied.insert(id);
         if (costly.contains(input)) costly.insert(id);

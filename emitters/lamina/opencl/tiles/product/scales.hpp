@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include <lamina/analysis/factors.hpp>
 #include <lamina/opencl/tiles/product/printer.hpp>
 #include <lamina/opencl/tiles/run_motion.hpp>
 
@@ -16,13 +17,6 @@ LAMINA_COLD inline bool is_constant_along_run(const program& code, const contrac
   return value.code == op::load &&
          motion_along(code, code.accesses[value.symbol], variant.run_index(), variant.run).divisor >=
              variant.run;
-}
-
-// Only these are known to be small enough that their sum, unscaled, cannot overflow sooner.
-LAMINA_COLD inline bool is_decoded_integer(const program& code, int id) {
-  const node& value = code.nodes[id];
-  const node& decoded = value.code == op::subtract ? code.nodes[value.operands[0]] : value;
-  return decoded.code == op::convert && !is_float(code.nodes[decoded.operands[0]].result);
 }
 
 // Every run must be whole.
