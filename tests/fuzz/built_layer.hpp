@@ -20,12 +20,12 @@ class built_layer {
   testing::erased_layer erased() const { return {code_.get(), written_.get(), nullptr, id_}; }
 
  private:
-  static inline int built_ = 0;
+  static inline int layers_built = 0;
 
   std::unique_ptr<detail::program> code_;
   std::unique_ptr<detail::plan> written_;
   std::unique_ptr<detail::plan> canonical_;
-  int id_ = ++built_;
+  int id_ = ++layers_built;
 };
 
 }  // namespace lamina::fuzz
