@@ -4,10 +4,12 @@
 #include <dlfcn.h>
 #include <gmock/gmock.h>
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "harness.hpp"
@@ -167,8 +169,11 @@ TEST_F(fault, overlap_is_found_through_a_sub_buffer) {
   const cl_buffer_region region{4096, 8192};
   const cl::Buffer part = y.createSubBuffer(CL_MEM_READ_WRITE, CL_BUFFER_CREATE_TYPE_REGION, &region);
   const auto from_parent = [&](int offset) { return opencl::view<float>(y, {1, 1000}, {0, 1}, offset); };
-  EXPECT_THAT([&] { call(from_parent(25), opencl::view<float>(part, {1, 1000})); },
-              throws("output y overlaps x"));
+  EXPECT_THAT(
+      [&] {
+        call(from_parent(25), opencl::view<float>(part, {1, 1000}));
+      },
+      throws("output y overlaps x"));
   expect_recovery();
 }
 
@@ -188,7 +193,9 @@ TEST_F(fault, an_empty_call_out_of_order_relies_on_no_marker) {
   faults = {.source = true, .markers_do_not_wait = true};
   cl::UserEvent gate(opencl_context());
   const cl::Event idle = scale(gate, "x"_a = nothing, "y"_a = nothing);
-  scale("x"_a = nothing, "y"_a = nothing).wait();
+  // No later command can be waited for, since a driver may keep such a queue in order.
+  unordered.flush();
+  std::this_thread::sleep_for(std::chrono::milliseconds(100));
   EXPECT_NE(idle.getInfo<CL_EVENT_COMMAND_EXECUTION_STATUS>(), CL_COMPLETE);
   gate.setStatus(CL_COMPLETE);
   EXPECT_EQ(idle.wait(), CL_SUCCESS);
