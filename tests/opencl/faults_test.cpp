@@ -169,11 +169,8 @@ TEST_F(fault, overlap_is_found_through_a_sub_buffer) {
   const cl_buffer_region region{4096, 8192};
   const cl::Buffer part = y.createSubBuffer(CL_MEM_READ_WRITE, CL_BUFFER_CREATE_TYPE_REGION, &region);
   const auto from_parent = [&](int offset) { return opencl::view<float>(y, {1, 1000}, {0, 1}, offset); };
-  EXPECT_THAT(
-      [&] {
-        call(from_parent(25), opencl::view<float>(part, {1, 1000}));
-      },
-      throws("output y overlaps x"));
+  EXPECT_THAT([&] { call(from_parent(25), opencl::view<float>(part, {1, 1000})); },
+              throws("output y overlaps x"));
   expect_recovery();
 }
 
