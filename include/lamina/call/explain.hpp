@@ -38,6 +38,7 @@ constexpr const char* name_of(pattern kind) {
     case pattern::map: return "map";
     case pattern::row: return "row";
     case pattern::contraction: return "contraction";
+    case pattern::window: return "window";
     default: return "general";
   }
 }
@@ -104,6 +105,7 @@ constexpr int naming_reduction(const stage& step) {
     part("parallel over", step.outer);
     part("along", form == pattern::row ? step.row.indices : 0);
     part("a loop at each point over", form == pattern::map ? product.depth | product.folded : 0);
+    part("taps", form == pattern::window ? step.window.taps : 0);
   }
   text += step.map.table_input == none ? "\n" : "; may use a table of 256 entries\n";
 }

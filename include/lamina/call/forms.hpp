@@ -16,7 +16,30 @@ struct small_product_limits {
   std::int64_t narrow_terms;  // elements of a small matrix by which many short vectors are multiplied
 };
 
+// Up to which sizes an emitter runs a stage as a window.
+struct window_limits {
+  std::int64_t taps;
+  std::int64_t lines;  // of a product's shorter side: the outputs that share one window
+};
+
 inline namespace LAMINA_ISA {
+
+// Asked before form_for. Precondition: the stage can run as a window.
+inline bool suits_a_window(const program& code, const stage& step, const binding& sizes,
+                           const window_limits& limits) {
+  constexpr std::int64_t long_row = 16;
+  bool leaves_tensor = false;
+  for (const int each : step.window.slides) leaves_tensor = leaves_tensor || !stays_inside(code, sizes, each);
+  const std::int64_t taps = sizes.points(step.window.taps);
+  if (step.window.taps == 0) return leaves_tensor;
+  if (taps == 0 || taps > limits.taps) return false;
+  if (step.kind == pattern::contraction)
+    return least(sizes.points(step.contraction.rows), sizes.points(step.contraction.columns)) <= limits.lines;
+  bool has_long_rows = false;
+  for (const int tap : members{step.window.taps})
+    has_long_rows = has_long_rows || sizes.extents[tap] >= long_row;
+  return leaves_tensor || !has_long_rows;
+}
 
 // It looks at counts of points alone, so a unit axis or a split index changes nothing.
 inline pattern form_for(const stage& step, const binding& sizes, const small_product_limits& limits) {

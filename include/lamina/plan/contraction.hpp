@@ -60,4 +60,9 @@ constexpr bool may_be_many_products(const program& code, const contraction_patte
   return product.batch != 0;
 }
 
+// Whether one side may well be a few lines, as in a depthwise or a grouped convolution, or a single filter.
+constexpr bool may_reuse_little(const contraction_pattern& product) {
+  return product.batch != 0 || product.rows == 0 || product.columns == 0;
+}
+
 }  // namespace lamina::detail

@@ -5,17 +5,19 @@
 #include <lamina/plan/contraction.hpp>
 #include <lamina/plan/map.hpp>
 #include <lamina/plan/row.hpp>
+#include <lamina/plan/window.hpp>
 
 namespace lamina::detail {
 
 inline constexpr int max_stages = max_reductions + max_outputs;
 
 // The patterns that it can run as are filled in. A contraction may list a row and a map as further forms,
-// which a call picks where its products are too small to be worth tiles.
+// which a call picks where its products are too small to be worth tiles. Any stage may list a window.
 struct stage : stage_outline {
   map_pattern map;
   row_pattern row;
   contraction_pattern contraction;
+  window_pattern window;
   std::uint8_t forms;  // a bit for each pattern
 
   [[gnu::always_inline]] constexpr bool can_run_as(pattern form) const {

@@ -59,6 +59,9 @@ class planner {
       }
     }
     if (step.can_run_as(pattern::row)) step.row = plan_row(code_, step, step.row.indices);
+    if (step.kind != pattern::contraction || may_reuse_little(step.contraction))
+      step.window = plan_window(code_, step);
+    if (step.window.found()) step.add_form(pattern::window);
   }
 
   // The distinct index sets of the outputs, larger first. An output that reuses an input's memory is then

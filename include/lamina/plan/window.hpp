@@ -1,0 +1,67 @@
+// The window pattern: each point reads its neighbours, as in pooling, a depthwise convolution or a stencil.
+#pragma once
+
+#include <lamina/analysis/access_map.hpp>
+#include <lamina/plan/outline.hpp>
+
+namespace lamina::detail {
+
+// Each output is over all of the stage's outer indices. So is each reduction, which runs over `taps` and
+// holds no other reduction and no computed subscript. Padded accesses are affine, and their fills are
+// uniform.
+struct window_pattern {
+  index_set taps;     // none in a stencil, which names each neighbour by an access of its own
+  index_set sliding;  // the outer indices that move a window
+  access_set slides;  // the accesses that those move
+
+  constexpr bool found() const { return sliding != 0; }
+};
+
+// The outer indices that share a subscript with a tap or, in a stencil, that a padded subscript has.
+constexpr index_set sliding_indices(const program& code, const access& place, index_set taps) {
+  index_set sliding = 0;
+  for (int axis = 0; axis < place.rank; ++axis) {
+    const index_set indices = code.nodes[place.axes[axis].value].indices;
+    if (taps == 0 ? place.padded() : (indices & taps) != 0) sliding |= indices & ~taps;
+  }
+  return sliding;
+}
+
+constexpr bool is_plain_window_body(const program& code, int reduction) {
+  for (const int id : scope_of(code, body_of(code, reduction))) {
+    const node& each = code.nodes[id];
+    if (is_reduction(each.code) || (each.code == op::load && !is_affine(code.accesses[each.symbol])))
+      return false;
+  }
+  return true;
+}
+
+// The result is not found() if the stage is no window.
+constexpr window_pattern plan_window(const program& code, const stage_outline& step) {
+  bool has_neighbours = false;
+  for (const int each : step.accesses) {
+    const access& place = code.accesses[each];
+    if (place.padded() && !(is_affine(place) && code.nodes[place.fill].uniform)) return {};
+    has_neighbours = has_neighbours || place.padded() || !is_bare(place);
+  }
+  if (!has_neighbours) return {};
+  for (const store& each : step.stores) {
+    if (code.accesses[each.target].indices != step.outer) return {};
+  }
+  window_pattern window{};
+  for (const int id : scope_of(code, values_of(step.stores))) {
+    const node& each = code.nodes[id];
+    if (!is_reduction(each.code)) continue;
+    const bool is_alike = each.indices == step.outer && (window.taps == 0 || window.taps == each.bound);
+    if (!is_alike || !is_plain_window_body(code, id)) return {};
+    window.taps = each.bound;
+  }
+  for (const int each : step.accesses) {
+    const index_set sliding = sliding_indices(code, code.accesses[each], window.taps);
+    window.sliding |= sliding;
+    if (sliding != 0) window.slides.insert(each);
+  }
+  return window;
+}
+
+}  // namespace lamina::detail
