@@ -7,22 +7,38 @@ from pathlib import Path
 from results import Check, Results, Row
 
 VERDICTS = {True: "met", False: "MISSED", None: ""}
+TEXT_COLUMNS = ("Workload", "Figure", "Family", "Inputs")
 
 
-def row_cells(row: Row) -> list[str]:
-    peer = row.best_peer
+def row_cells(row: Row, wide: bool) -> dict[str, str]:
     targets = [] if row.target is None else [f"{row.target:g}×"]
     if row.target_share is not None:
         targets.append(f"{row.target_share:.0%}")
-    return [
-        f"{row.name} ({row.note})" if row.note else row.name,
-        microseconds(row.time_us),
-        "" if peer is None else f"{peer} {microseconds(row.peers_us[peer])}",
-        "" if row.ratio is None else f"{row.ratio:.2f}×",
-        "" if row.share is None else f"{row.share:.0%} of {row.limit}",
-        " or ".join(targets),
-        VERDICTS[row.met],
-    ]
+    peers = [peer for peer in row.peers_us if wide or peer == row.best_peer]
+    cells = {
+        "Workload": f"{row.name} ({row.note})" if row.note else row.name,
+        "Family": row.family if wide or not row.headline else "",
+        "Lamina, µs": microseconds(row.time_us),
+        "Peers, µs" if wide else "Best peer, µs": ", ".join(
+            f"{peer} {microseconds(row.peers_us[peer])}" for peer in peers
+        ),
+        "Ratio": "" if row.ratio is None else f"{row.ratio:.2f}×",
+        "Share": "" if row.share is None else f"{row.share:.0%} of {row.limit}",
+        "Target": " or ".join(targets),
+        "": VERDICTS[row.met],
+    }
+    if wide:
+        cells |= {
+            "Scratch, bytes": "" if row.scratch_bytes is None else str(row.scratch_bytes),
+            "Inputs": row.shapes,
+        }
+    return cells
+
+
+def row_table(rows: list[Row], markdown: bool, wide: bool) -> str:
+    cells = [row_cells(row, wide) for row in rows]
+    headings = [heading for heading in cells[0] if any(each[heading] for each in cells)]
+    return table([headings, *([each[heading] for heading in headings] for each in cells)], markdown)
 
 
 def check_cells(check: Check) -> list[str]:
@@ -42,21 +58,24 @@ def microseconds(time: float) -> str:
 
 def table(lines: list[list[str]], markdown: bool) -> str:
     if markdown:
-        rule = ["---"] + ["--:"] * (len(lines[0]) - 1)
+        rule = ["---" if heading in TEXT_COLUMNS else "--:" for heading in lines[0]]
         return "\n".join(f"| {' | '.join(line)} |" for line in [lines[0], rule, *lines[1:]])
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    aligners = [str.ljust if heading in TEXT_COLUMNS else str.rjust for heading in lines[0]]
     return "\n".join(
-        "  ".join([line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])]).rstrip()
+        "  ".join(
+            align(cell, width) for align, cell, width in zip(aligners, line, widths, strict=True)
+        ).rstrip()
         for line in lines
     )
 
 
-def print_report(results: Results, markdown: bool = False) -> int:
+def print_report(results: Results, markdown: bool, wide: bool) -> int:
     """Returns the number of missed targets."""
     print("\n".join(f"{'- ' if markdown else ''}{key}: {value}" for key, value in results.machine.items()))
-    if results.rows:
-        heading = ["Workload", "Lamina, µs", "Best peer, µs", "Ratio", "Share", "Target", ""]
-        print("\n" + table([heading, *map(row_cells, results.rows)], markdown))
+    for headline in (True, False):
+        if rows := [row for row in results.rows if row.headline == headline]:
+            print("\n" + row_table(rows, markdown, wide))
     if results.checks:
         print(
             "\n" + table([["Figure", "Measured", "Target", ""], *map(check_cells, results.checks)], markdown)
@@ -72,8 +91,9 @@ def main() -> int:
     parser.add_argument("json", type=Path)
     parser.add_argument("--check", action="store_true", help="exit with 1 if a target is missed")
     parser.add_argument("--markdown", action="store_true")
+    parser.add_argument("--wide", action="store_true", help="every peer, the scratch memory and the shapes")
     options = parser.parse_args()
-    missed = print_report(Results.load(options.json), options.markdown)
+    missed = print_report(Results.load(options.json), options.markdown, options.wide)
     return 1 if options.check and missed else 0
 
 

@@ -20,6 +20,9 @@ class Row:
     target_share: float | None = None
     headline: bool = True  # Counts towards the geometric mean, and is drawn in the chart.
     note: str = ""
+    family: str = ""
+    shapes: str = ""
+    scratch_bytes: int | None = None
 
     @property
     def best_peer(self) -> str | None:

@@ -1,8 +1,3 @@
-if(NOT LAMINA_OPENCL)
-  return()
+if(TARGET bench_calls_gpu)
+  lamina_add_bench_library(bench_gpu gpu contraction_layers.cpp launch_overhead.cpp row_layers.cpp)
 endif()
-
-add_library(bench_gpu MODULE library.cpp contraction_layers.cpp row_layers.cpp)
-target_link_libraries(bench_gpu PRIVATE lamina::opencl)
-set_target_properties(bench_gpu PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
-target_compile_definitions(bench_gpu PRIVATE CL_HPP_ENABLE_EXCEPTIONS)

@@ -4,7 +4,7 @@
 
 #include <lamina/layers.hpp>
 
-#include "layers.hpp"
+#include "layer_list.hpp"
 
 namespace bench {
 namespace {
@@ -37,48 +37,16 @@ constexpr auto attention_product = [] {
                 : lm::layer("values", y(b, q, h, d) = dot(k, left(b, h, q, k), right(b, k, h, d)));
 }();
 
-template <const auto& Layer, class T, int Rank>
-bound_layer weights_and_bias(const setting& given) {
-  return bind_layer<Layer>(given, "x"_a = given.view<T, Rank>(0), "weights"_a = given.view<T, Rank>(1),
-                           "bias"_a = given.view<T, 1>(2), "y"_a = given.view<T, Rank>(3));
-}
+constexpr lm::layers::imad_dense_options one_calibration{.calibration_per_output = false};
 
-template <class T>
-constexpr auto dense = weights_and_bias<lm::layers::dense<T, lm::relu>, T, 2>;
-
-bound_layer imad_dense(const setting& given) {
-  using std::int8_t;
-  constexpr lm::layers::imad_dense_options one_calibration{.calibration_per_output = false};
-  return bind_layer<lm::layers::imad_dense<int8_t, int8_t, lm::identity, one_calibration>>(
-      given, "x"_a = given.view<int8_t, 2>(0), "weights"_a = given.view<int8_t, 2>(1),
-      "weight_steps"_a = given.view<float, 1>(2), "bias"_a = given.view<float, 1>(3), "input_step"_a = 1,
-      "calibration"_a = 0.5, "y"_a = given.view<int8_t, 2>(4));
-}
-
-bound_layer int4(const setting& given) {
-  return bind_layer<int4_product>(given, "x"_a = given.view<float, 1>(0),
-                                  "packed"_a = given.view<std::uint8_t, 2>(1),
-                                  "scales"_a = given.view<float, 2>(2), "y"_a = given.view<float, 1>(3));
-}
-
-template <bool Scores>
-bound_layer attention(const setting& given) {
-  return bind_layer<attention_product<Scores>>(given, "left"_a = given.view<float, 4>(0),
-                                               "right"_a = given.view<float, 4>(1),
-                                               "y"_a = given.view<float, 4>(2));
-}
+const bool contractions_listed =
+    list_layer<lm::layers::dense<float, lm::relu>>("dense float") &&
+    list_layer<lm::layers::dense<lm::half, lm::relu>>("dense half") &&
+    list_layer<lm::layers::dense<lm::bfloat16, lm::relu>>("dense bfloat16") &&
+    list_layer<lm::layers::imad_dense<std::int8_t, std::int8_t, lm::identity, one_calibration>>(
+        "imad_dense", "input_step"_a = 1, "calibration"_a = 0.5) &&
+    list_layers<int4_product, attention_product<true>, attention_product<false>,
+                lm::layers::conv2d<float, lm::relu>>();
 
 }  // namespace
-
-layer_table contraction_layers() {
-  return {{"dense float", dense<float>},
-          {"dense half", dense<lm::half>},
-          {"dense bfloat16", dense<lm::bfloat16>},
-          {"imad_dense", imad_dense},
-          {"int4", int4},
-          {"attention scores", attention<true>},
-          {"attention values", attention<false>},
-          {"conv2d", weights_and_bias<lm::layers::conv2d<float, lm::relu>, float, 4>}};
-}
-
 }  // namespace bench

@@ -14,6 +14,7 @@ def dense(shape: tuple[int, int, int], dtype: torch.dtype, target: float | None 
     return Workload(
         f"dense {label(shape)}, {TYPE_NAMES[dtype]}, relu",
         f"dense {TYPE_NAMES[dtype]}",
+        "x weights bias y",
         lambda: [
             normal(*extents, dtype=dtype) for extents in [(rows, inputs), (outputs, inputs), (outputs,)]
         ],
@@ -40,6 +41,7 @@ def imad_dense(
     return Workload(
         f"imad_dense {label(shape)}, requantised",
         "imad_dense",
+        "x weights weight_steps bias y",
         lambda: [
             codes(rows, inputs, dtype=torch.int8),
             codes(outputs, inputs, dtype=torch.int8),
@@ -65,7 +67,8 @@ WORKLOADS = [
     imad_dense((1, 16384, 16384), share=0.95),
     Workload(
         "user int4 1×16384×16384",
-        "int4",
+        "int4_product",
+        "x packed scales y",
         lambda: [normal(16384), codes(16384, 8192, dtype=torch.uint8), normal(16384, 16384 // INT4_GROUP)],
         int4_product,
         target_share=0.75,
@@ -87,19 +90,22 @@ WORKLOADS = [
     dense((32768, 384, 1536), torch.float32),
     Workload(
         "user attention scores, 3072 of 128×32×128",
-        "attention scores",
+        "scores",
+        "left right y",
         lambda: [normal(256, 128, 12, 32), normal(256, 128, 12, 32)],
         lambda queries, keys: [torch.einsum("bqhd,bkhd->bhqk", queries, keys)],
     ),
     Workload(
         "user attention values, 3072 of 128×128×32",
-        "attention values",
+        "values",
+        "left right y",
         lambda: [normal(256, 12, 128, 128), normal(256, 128, 12, 32)],
         lambda shares, values: [torch.einsum("bhqk,bkhd->bqhd", shares, values).contiguous()],
     ),
     Workload(
         "conv2d 10000×6×14×14, 16 of 5×5",
         "conv2d",
+        "x weights bias y",
         lambda: [normal(10000, 6, 14, 14), normal(16, 6, 5, 5), normal(16)],
         lambda x, weights, bias: [functional.conv2d(x, weights, bias).relu()],
         memory_bound=False,
@@ -107,6 +113,7 @@ WORKLOADS = [
     Workload(
         "conv2d 64×64×58×58, 64 of 3×3",
         "conv2d",
+        "x weights bias y",
         lambda: [normal(64, 64, 58, 58), normal(64, 64, 3, 3), normal(64)],
         lambda x, weights, bias: [functional.conv2d(x, weights, bias).relu()],
         memory_bound=False,

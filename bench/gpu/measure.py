@@ -1,84 +1,36 @@
 """Checks each workload, then times Lamina and PyTorch on it in alternating order."""
 
-import multiprocessing
 import os
 import re
 import statistics
 import sys
-import time
-from collections.abc import Callable, Sequence
-from concurrent.futures import ProcessPoolExecutor
-from functools import partial
 
 import contraction_workloads
 import row_workloads
 import torch
-from library import Library
+from library import Call, Library
 from results import Check, Results, Row
-from workload import Formula, Workload, normal
+from timing import alternate, compile_side_by_side, compiled, median_ratio, set_up_pytorch, torch_timer
+from workload import Workload, normal
 
 WORKLOADS = row_workloads.WORKLOADS + contraction_workloads.WORKLOADS
-ROUND_MICROSECONDS = 10_000
-Timer = Callable[[int], float]
-
-torch.backends.cuda.matmul.allow_tf32 = False
-torch.backends.cudnn.allow_tf32 = False
-torch.backends.cudnn.benchmark = True
-
-
-def time_torch(call: Callable[[], object], launches: int) -> float:
-    torch.cuda.synchronize()
-    start = time.perf_counter()
-    for _ in range(launches):
-        call()
-    torch.cuda.synchronize()
-    return (time.perf_counter() - start) * 1e6 / launches
-
-
-def alternate(timers: dict[str, Timer], rounds: int) -> dict[str, list[float]]:
-    for timer in timers.values():
-        timer(2)
-    launches = {name: max(2, round(ROUND_MICROSECONDS / timer(2))) for name, timer in timers.items()}
-    times: dict[str, list[float]] = {name: [] for name in timers}
-    for number in range(rounds):
-        for name in reversed(timers) if number % 2 else timers:
-            timers[name](1)  # The GPU takes a while to switch between OpenCL's context and CUDA's.
-            times[name].append(timers[name](launches[name]))
-    return times
 
 
 def copy_bandwidth(rounds: int) -> float:
     """Bytes read and written per microsecond."""
     source = normal(2**28)
-    copy = partial(torch.empty_like(source).copy_, source)
-    times = alternate({"copy": partial(time_torch, copy)}, rounds)["copy"]
+    times = alternate({"copy": torch_timer(torch.empty_like(source).copy_, source)}, rounds)["copy"]
     return 2 * int(source.nbytes) / statistics.median(times)
 
 
-def compiled(workload: Workload) -> Formula:
-    torch.compiler.reset()
-    formula: Formula = torch.compile(workload.formula, dynamic=False)
-    return formula
-
-
 def fill_compiler_cache(position: int) -> None:
-    compiled(WORKLOADS[position])(*WORKLOADS[position].inputs())
+    compiled(WORKLOADS[position].formula)(*WORKLOADS[position].inputs())
 
 
-def compile_side_by_side(positions: Sequence[int]) -> None:
-    """torch.compile takes longer than all the timing, and keeps its results on disk."""
-    os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
-    memory_for_one = 4 << 30
-    workers = min(os.cpu_count() or 1, max(1, torch.cuda.mem_get_info()[0] // memory_for_one))
-    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
-        list(pool.map(fill_compiler_cache, positions))
-
-
-def check(library: Library, workload: Workload, inputs: list[torch.Tensor], like: list[torch.Tensor]) -> None:
-    library.time(1)
+def check(workload: Workload, inputs: list[torch.Tensor], outputs: list[torch.Tensor]) -> None:
     exact = workload.formula(*[each.double() if each.is_floating_point() else each for each in inputs])
-    for position, (output, expected) in enumerate(zip(like, exact, strict=True), len(inputs)):
-        error = (library.take(position, output).double() - expected).abs().max().item()
+    for output, expected in zip(outputs, exact, strict=True):
+        error = (output.cuda().double() - expected).abs().max().item()
         allowed = workload.tolerance * (expected.abs().max().item() if expected.is_floating_point() else 1)
         if not error <= allowed:
             raise RuntimeError(f"{workload.name}: off by {error:g}, where {allowed:g} is allowed")
@@ -88,28 +40,31 @@ def measure(library: Library, workload: Workload, bandwidth: float, rounds: int,
     inputs = workload.inputs()
     peers = {"eager": workload.eager or workload.formula}
     outputs = list(peers["eager"](*inputs))
-    library.upload(inputs + [torch.zeros_like(output) for output in outputs])
+    names = workload.tensors.split()
+    named_inputs = dict(zip(names[: len(inputs)], inputs, strict=True))
+    named_outputs = {
+        name: each.contiguous() for name, each in zip(names[len(inputs) :], outputs, strict=True)
+    }
+
+    def checked_call(portable: bool) -> Call:
+        call = Call(library, workload.layer, named_inputs, named_outputs, portable)
+        check(workload, inputs, call.run())
+        return call
 
     note = ""
     if workload.headline:
-        library.select(workload.layer, portable=True)
-        check(library, workload, inputs, outputs)
-        note = f"portable {statistics.median(alternate({'': library.time}, rounds)['']):.0f} µs"
+        note = f"portable {statistics.median(alternate({'': checked_call(True).time}, rounds)['']):.0f} µs"
         if compile_peer:
-            peers["compiled"] = compiled(workload)
-    library.select(workload.layer)
-    check(library, workload, inputs, outputs)
+            peers["compiled"] = compiled(workload.formula)
 
-    timers: dict[str, Timer] = {
-        name: partial(time_torch, partial(peer, *inputs)) for name, peer in peers.items()
-    }
-    times = alternate({"Lamina": library.time, **timers}, rounds)
+    timers = {name: torch_timer(peer, *inputs) for name, peer in peers.items()}
+    times = alternate({"Lamina": checked_call(False).time, **timers}, rounds)
     own = times.pop("Lamina")
     row = Row(
         workload.name,
         statistics.median(own),
         {peer: statistics.median(each) for peer, each in times.items()},
-        min(statistics.median(a / b for a, b in zip(each, own, strict=True)) for each in times.values()),
+        min(median_ratio(each, own) for each in times.values()),
         target=workload.target,
         target_share=workload.target_share,
         headline=workload.headline,
@@ -121,9 +76,9 @@ def measure(library: Library, workload: Workload, bandwidth: float, rounds: int,
     return row
 
 
-def measure_all(library: Library, device: str, pattern: str, quick: bool, compile_peer: bool) -> Results:
+def measure_all(library: Library, pattern: str, quick: bool, compile_peer: bool) -> Results:
     if not torch.cuda.is_available():
-        raise RuntimeError(f"PyTorch cannot use {device}")
+        raise RuntimeError(f"PyTorch cannot use {library.device}")
     chosen = [
         (position, workload)
         for position, workload in enumerate(WORKLOADS)
@@ -133,8 +88,10 @@ def measure_all(library: Library, device: str, pattern: str, quick: bool, compil
         raise RuntimeError(f"no row matches {pattern}")
     if compile_peer:
         print("compiling PyTorch's kernels", file=sys.stderr)
-        compile_side_by_side([position for position, workload in chosen if workload.headline])
+        positions = [position for position, workload in chosen if workload.headline]
+        compile_side_by_side(fill_compiler_cache, positions, os.cpu_count() or 1)
 
+    set_up_pytorch()
     torch.manual_seed(1)
     rounds = 3 if quick else 9
     bandwidth = copy_bandwidth(rounds)
@@ -143,11 +100,14 @@ def measure_all(library: Library, device: str, pattern: str, quick: bool, compil
         rows.append(measure(library, workload, bandwidth, rounds, compile_peer))
         print(f"{workload.name}: {rows[-1].time_us:.0f} µs", file=sys.stderr)
     machine = {
-        "Device": device,
+        "Device": library.device,
         "Copy bandwidth": f"{bandwidth / 1e6:.2f} TB/s",
         "Peer": f"PyTorch {torch.__version__}, TF32 off",
     }
     overhead = Check(
-        "Host time of a warm launch, beyond the driver's", library.launch_overhead(), "µs", at_most=2
+        "Host time of a warm launch, beyond the driver's",
+        float(library.ask("bench_launch_overhead")),
+        "µs",
+        at_most=2,
     )
     return Results(machine, rows, [overhead])

@@ -4,7 +4,7 @@
 
 #include <lamina/layers.hpp>
 
-#include "layers.hpp"
+#include "layer_list.hpp"
 
 namespace bench {
 namespace {
@@ -24,38 +24,12 @@ constexpr auto add_rms_norm = [] {
                    y(b, f) = added * rsqrt(mean(f, added * added) + 1e-6) * gain(f));
 }();
 
-template <int Rank>
-bound_layer softmax(const setting& given) {
-  return bind_layer<lm::layers::softmax<float, Rank, 1>>(given, "x"_a = given.view<float, Rank>(0),
-                                                         "y"_a = given.view<float, Rank>(1));
-}
-
-bound_layer normalize(const setting& given) {
-  return bind_layer<lm::layers::normalize<float, 4, 1>>(given, "x"_a = given.view<float, 4>(0),
-                                                        "scale"_a = given.view<float, 1>(1),
-                                                        "y"_a = given.view<float, 4>(2));
-}
-
-bound_layer quantized_logistic(const setting& given) {
-  return bind_layer<lm::layers::quantized_activation<std::uint8_t, 1, lm::logistic>>(
-      given, "x"_a = given.view<std::uint8_t, 1>(0), "x_scale"_a = 1.0 / 16, "x_zero_point"_a = 128,
-      "y"_a = given.view<std::uint8_t, 1>(1), "y_scale"_a = 1.0 / 256);
-}
-
-bound_layer residual_norm(const setting& given) {
-  return bind_layer<add_rms_norm>(given, "x"_a = given.view<float, 2>(0),
-                                  "residual"_a = given.view<float, 2>(1), "gain"_a = given.view<float, 1>(2),
-                                  "total"_a = given.view<float, 2>(3), "y"_a = given.view<float, 2>(4));
-}
+const bool rows_listed =
+    list_layer<lm::layers::softmax<float, 2, 1>>("softmax of rank 2") &&
+    list_layer<lm::layers::softmax<float, 4, 1>>("softmax of rank 4") &&
+    list_layers<lm::layers::normalize<float, 4, 1>, add_rms_norm>() &&
+    list_layer<lm::layers::quantized_activation<std::uint8_t, 1, lm::logistic>>(
+        "quantized logistic", "x_scale"_a = 1.0 / 16, "x_zero_point"_a = 128, "y_scale"_a = 1.0 / 256);
 
 }  // namespace
-
-layer_table row_layers() {
-  return {{"softmax of rank 2", softmax<2>},
-          {"softmax of rank 4", softmax<4>},
-          {"normalize", normalize},
-          {"quantized logistic", quantized_logistic},
-          {"add + RMSNorm", residual_norm}};
-}
-
 }  // namespace bench

@@ -9,6 +9,7 @@ def softmax(*shape: int, target: float | None = None, share: float | None = None
     return Workload(
         f"softmax {label(shape)}" + (", axis 1" if len(shape) > 2 else ""),
         f"softmax of rank {len(shape)}",
+        "x y",
         lambda: [normal(*shape)],
         lambda x: [torch.softmax(x, 1)],
         target=target,
@@ -38,6 +39,7 @@ WORKLOADS = [
     Workload(
         "normalize 64×512×38×38, axis 1",
         "normalize",
+        "x scale y",
         lambda: [normal(64, 512, 38, 38), normal(512)],
         normalize,
         target_share=0.85,
@@ -45,6 +47,7 @@ WORKLOADS = [
     Workload(
         "quantized logistic, 2^28 uint8",
         "quantized logistic",
+        "x y",
         lambda: [codes(2**28, dtype=torch.uint8)],
         quantized_logistic,
         target_share=0.95,
@@ -52,7 +55,8 @@ WORKLOADS = [
     ),
     Workload(
         "user add + RMSNorm 16384×4096",
-        "add + RMSNorm",
+        "add_rms_norm",
+        "x residual gain total y",
         lambda: [normal(16384, 4096), normal(16384, 4096), normal(4096)],
         add_rms_norm,
         target_share=0.95,

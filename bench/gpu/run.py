@@ -21,12 +21,11 @@ def main() -> None:
 
     try:
         library = Library(options.build / "bin" / "libbench_gpu.so")
-        device = library.open_device()
         if importlib.util.find_spec("torch") is None:
             raise RuntimeError("the peer is PyTorch, which this python3 lacks")
         from measure import measure_all  # Only now, so that a machine without a GPU needs no PyTorch.
 
-        measure_all(library, device, options.filter, options.quick, not options.eager).save(options.json)
+        measure_all(library, options.filter, options.quick, not options.eager).save(options.json)
     except (OSError, RuntimeError) as problem:
         sys.exit(f"bench: {problem}")
 

@@ -11,7 +11,8 @@ Formula = Callable[..., Sequence[torch.Tensor]]
 @dataclass
 class Workload:
     name: str
-    layer: str  # Its name in the C++ files. It takes the inputs, then the outputs.
+    layer: str  # Its name in the C++ files.
+    tensors: str  # The layer's names for the inputs and then the outputs, with spaces between them.
     inputs: Callable[[], list[torch.Tensor]]
     formula: Formula  # Compiled as a peer, and run on float64 inputs as the reference.
     eager: Formula | None = None  # PyTorch's best route without compiling, if that is not `formula`.
