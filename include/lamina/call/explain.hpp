@@ -104,7 +104,8 @@ constexpr int naming_reduction(const stage& step) {
   } else {
     part("parallel over", step.outer);
     part("along", form == pattern::row ? step.row.indices : 0);
-    part("a loop at each point over", form == pattern::map ? product.depth | product.folded : 0);
+    const index_set reduced = step.kind == pattern::row ? step.row.indices : product.depth | product.folded;
+    part("a loop at each point over", form == pattern::map ? reduced : 0);
     part("taps", form == pattern::window ? step.window.taps : 0);
   }
   text += step.map.table_input == none ? "\n" : "; may use a table of 256 entries\n";

@@ -226,6 +226,14 @@ constexpr node_set scope_of(const program& code, const node_set& roots) {
   return reachable(code, roots, [&](int id) { return is_reduction(code.nodes.items[id].code); });
 }
 
+constexpr node_set reductions_in_scope(const program& code, const node_set& roots) {
+  node_set found{};
+  for (const int id : scope_of(code, roots)) {
+    if (is_reduction(code.nodes.items[id].code)) found.insert(id);
+  }
+  return found;
+}
+
 constexpr node_set just(int id) {
   node_set set{};
   set.insert(id);

@@ -40,7 +40,7 @@ class kernel {
     }
   }
 
- private:
+ protected:
   static constexpr const program& code = Plan.code;
   static constexpr int operand_count = Phase.operands.size();
   static constexpr int register_count = registers_before(Plan.code, Phase, max_nodes);
@@ -160,15 +160,19 @@ class kernel {
     }
   }
 
-  template <int Id, index_set Enclosing>
-  LAMINA_INLINE bool update() {
-    const value_of<Id> value = evaluate<Id, Enclosing>();
+  template <int Id>
+  LAMINA_INLINE void set(value_of<Id> value) {
     if constexpr (simd::is_wide<value_of<Id>>) {
       registers_[register_of<Id>] = simd::reinterpret<simd::i32>(value.low);
       registers_[register_of<Id> + 1] = simd::reinterpret<simd::i32>(value.high);
     } else {
       registers_[register_of<Id>] = simd::reinterpret<simd::i32>(value);
     }
+  }
+
+  template <int Id, index_set Enclosing>
+  LAMINA_INLINE bool update() {
+    set<Id>(evaluate<Id, Enclosing>());
     return true;
   }
 
@@ -341,6 +345,7 @@ class kernel {
     }
   }
 
+ private:
   const frame& frame_;
   const call& context_;
   const cursor* cursors_;

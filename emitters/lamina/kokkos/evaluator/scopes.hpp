@@ -28,6 +28,16 @@ inline constexpr node_list nodes_at = [] {
   return found;
 }();
 
+// What is left to evaluate at a point, for a loop body that sets the leaves itself.
+template <const plan& Plan, const phase& Phase>
+inline constexpr node_list nodes_after_leaves = [] {
+  node_list found{};
+  for (const int id : Phase.used) {
+    if (!Phase.leaves.contains(id) && !Plan.code.nodes[id].uniform) found.push_back(id);
+  }
+  return found;
+}();
+
 // The nodes in the innermost loop of a nested reduction that stands inside loops over `Enclosing`.
 template <const plan& Plan, const phase& Phase, int Reduction, index_set Enclosing>
 inline constexpr node_list nodes_within = [] {

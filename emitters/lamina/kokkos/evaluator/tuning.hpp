@@ -23,6 +23,8 @@ inline constexpr int64_t stack_scratch_bytes = 32 << 10;
 inline constexpr int64_t least_room_bytes = 2 << 10;
 // Larger buffers would only crowd the first cache.
 inline constexpr int64_t most_staging_bytes = 24 << 10;
+// Enough where nearly all operands are contiguous already.
+inline constexpr int64_t spare_staging_bytes = 4 << 10;
 inline constexpr int64_t most_derived_bytes = 16 << 10;
 inline constexpr int64_t most_recording_bytes = 10 << 10;
 // A prepared call whose script is longer has enough work to hide the cost of working its steps out.
@@ -36,6 +38,21 @@ inline constexpr int64_t task_cycles = 25000;      // a shorter task spends too 
 // Forms. Order.
 
 inline constexpr small_product_limits small_products{.row_lines = 16, .map_terms = 256, .narrow_terms = 24};
+
+// Windows.
+
+inline constexpr window_limits small_windows{.taps = 1024, .lines = 4};  // order
+inline constexpr int most_window_lines = 8;       // enough sums at once to hide the latency of adding. Order.
+inline constexpr int costly_tap = 24;             // a term that keeps the processor busy by itself. Order.
+inline constexpr int64_t furthest_neighbour = 8;  // that shares a patch with another access
+inline constexpr int64_t window_tasks_per_worker = 32;
+
+// Gathers.
+
+inline constexpr int64_t most_gathered_terms = 1024;   // order
+inline constexpr int64_t gather_tile_bytes = 8 << 10;  // of subscripts and weights
+inline constexpr int64_t gathered_points_ahead = 2048;
+inline constexpr int64_t most_rows_ahead = 32;
 
 // Maps.
 

@@ -28,6 +28,7 @@ class call_choices {
 
   int stage_count() const { return layer_->steps.stages.size(); }
   pattern form(int position) const { return forms_[position]; }
+  bool takes_shortcut(int position) const { return takes_shortcut_[position]; }
   bool has_points(int position) const { return sizes_.points(layer_->steps.stages[position].outer) != 0; }
 
   // Scratch memory holds the temporaries, and then what the neediest contraction takes.
@@ -41,10 +42,7 @@ class call_choices {
   }
 
   call context_of(int position, std::byte* temporaries) const {
-    std::int64_t room = room_bytes_;
-    // Whether small temporaries are on the stack depends on the threads, so they always count as if they
-    // were.
-    if (temporary_bytes() <= tuning::stack_scratch_bytes) room -= temporary_bytes();
+    std::int64_t room = room_beside_temporaries();
     if (fits_stack_ && forms_[position] == pattern::contraction) room -= contraction_bytes_;
     return {layer_->steps.code, values_,    sizes_,
             temporaries,        scheduled_, greatest(room, tuning::least_room_bytes)};
@@ -56,6 +54,11 @@ class call_choices {
   }
 
  private:
+  // Whether small temporaries are on the stack depends on the threads, so they always count as if they were.
+  std::int64_t room_beside_temporaries() const {
+    return room_bytes_ - (temporary_bytes() <= tuning::stack_scratch_bytes ? temporary_bytes() : 0);
+  }
+
   [[gnu::cold, gnu::noinline]] bool takes_canonical_form(const compiled_plan& written,
                                                          std::size_t scratch_limit) {
     layer_ = written.canonical;
@@ -79,12 +82,18 @@ class call_choices {
     scheduled_ = stage_count() == 1
                      ? reinterpret_cast<std::byte*>(sizes_.accesses + steps.code.accesses.size())
                      : nullptr;
-    const call context{steps.code, values_, sizes_, nullptr, scheduled_};
+    const call context{steps.code, values_, sizes_, nullptr, scheduled_, room_beside_temporaries()};
     std::int64_t counted_bytes = 0;
     contraction_bytes_ = 0;
     for (int position = 0; position < stage_count(); ++position) {
       const stage& step = steps.stages[position];
-      const auto& product = layer_->stages[position].product;
+      const compiled_stage& forms = layer_->stages[position];
+      takes_shortcut_[position] = forms.takes_shortcut(step, context);
+      if (takes_shortcut_[position]) {
+        forms_[position] = forms.shortcut.form;
+        continue;
+      }
+      const auto& product = forms.product;
       forms_[position] = product.choose_form == nullptr ? step.kind : product.choose_form(step, context);
       if (forms_[position] != pattern::contraction || !has_points(position)) continue;
       const scratch_need need = product.scratch(*product.recipe, context, workers_);
@@ -104,6 +113,7 @@ class call_choices {
   const char* why_as_written_ = nullptr;
   std::int64_t contraction_bytes_ = 0;
   pattern forms_[max_stages];
+  bool takes_shortcut_[max_stages];
   bool fits_stack_ = true;
 };
 

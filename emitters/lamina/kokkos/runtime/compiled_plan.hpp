@@ -10,6 +10,7 @@
 #include <lamina/kokkos/patterns/row.hpp>
 #include <lamina/kokkos/patterns/table_map.hpp>
 #include <lamina/kokkos/runtime/packing.hpp>
+#include <lamina/kokkos/runtime/shortcuts.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu {
 
@@ -54,6 +55,14 @@ struct compiled_stage {
     decltype(&contraction::run<false>) run;
     std::size_t schedule_bytes;
   } product;
+  cpu::shortcut shortcut;
+
+  // A packed factor keeps a contraction.
+  bool takes_shortcut(const stage& step, const call& context) const {
+    return shortcut.is_chosen != nullptr && context.sizes.points(step.outer) != 0 &&
+           (step.kind != pattern::contraction || !contraction::has_packed_factor(step, context)) &&
+           shortcut.is_chosen(step, context);
+  }
 };
 
 constexpr access_set padded_affine_accesses(const program& code, const stage& step) {
@@ -70,6 +79,7 @@ constexpr compiled_stage compile_stage() {
   constexpr access_set padded = padded_affine_accesses(Plan.code, step);
   constexpr bool has_padding = !padded.empty();
   compiled_stage made{};
+  made.shortcut = compile_shortcut<Plan, Stage>();
   if constexpr (step.can_run_as(pattern::map)) {
     made.map.bodies = {padded, &routine_of<Plan, map_phase<Plan, Stage>>,
                        &routine_of<Plan, map_phase<Plan, Stage, has_padding>>};

@@ -143,10 +143,12 @@ class stage_explainer {
       continue;
     }
     const int workers = demands_of(chosen, position, threads).workers;
+    const std::string method = chosen.takes_shortcut(position)
+                                   ? chosen.layer().stages[position].shortcut.method
+                                   : stage_explainer(account, chosen, position, threads).explain(form);
     account.add_stage(form, 1,
-                      stage_explainer(account, chosen, position, threads).explain(form) +
-                          (workers == 1 ? "; on the calling thread"
-                                        : "; on up to " + std::to_string(workers) + " threads"));
+                      method + (workers == 1 ? "; on the calling thread"
+                                             : "; on up to " + std::to_string(workers) + " threads"));
   }
   return account.finish(chosen.scratch_bytes());
 }

@@ -96,6 +96,29 @@ LAMINA_INLINE computed<Storage> load_each(Place place) {
   }
 }
 
+// Reads elements 0, 2, 4 and so on into the first `count` lanes, of which there is at least one.
+template <class Storage>
+LAMINA_INLINE computed<Storage> load_alternate(const Storage* source, int count) {
+  // A vector that ends at the last element holds those that are wanted in its odd lanes.
+  const auto evens = [](auto low, auto high, auto ends_at_last) {
+    constexpr int width = sizeof low / sizeof low[0];
+    return shuffle<width>(low, high, [](int lane) {
+      return 2 * lane + (decltype(ends_at_last)::value && 2 * lane >= width ? 1 : 0);
+    });
+  };
+  const int span = 2 * count - 1;
+  if constexpr (sizeof(Storage) == 8) {
+    const auto low = load(source, span < lanes ? span : lanes);
+    const auto high = span > lanes ? load(source + lanes, span - lanes) : low;
+    return {evens(low.low, low.high, std::false_type{}), evens(high.low, high.high, std::false_type{})};
+  } else if (count == lanes) {
+    return evens(load(source), load(source + lanes - 1), std::true_type{});
+  } else {
+    const auto low = span > lanes ? load(source) : load(source, span);
+    return evens(low, span > lanes ? load(source + lanes, span - lanes) : low, std::false_type{});
+  }
+}
+
 // One element in every lane.
 template <class Storage>
 LAMINA_INLINE computed<Storage> load_repeated(const Storage* source) {

@@ -26,6 +26,12 @@ inline constexpr int register_bytes = 16;
 
 inline constexpr int lanes = register_bytes / 4;
 
+#if defined(LAMINA_SIMD_AVX512) || defined(LAMINA_SIMD_NEON)
+inline constexpr int register_count = 32;
+#else
+inline constexpr int register_count = 16;
+#endif
+
 template <class T, int Count>
 struct raw_vector {
   using type [[gnu::vector_size(Count * sizeof(T))]] = T;

@@ -1,0 +1,223 @@
+// How a window stage is cut into tiles, and where a tile's patches and results lie in a worker's memory.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include <lamina/kokkos/tiles/tiling.hpp>
+#include <lamina/kokkos/tiles/windows/patch.hpp>
+
+namespace lamina::detail::inline LAMINA_ISA::cpu::windows {
+
+inline constexpr int max_patches = 8;
+
+// Where a loop body finds a reading.
+struct placement {
+  int patch;
+  std::int8_t steps[max_indices];  // from the reading that the patch was made for
+};
+
+// Only the lengths of the tiles depend on the number of workers, and those do not touch the order of a sum.
+class geometry {
+ public:
+  bool fits = false;  // if not, the stage has to take another form, and nothing else here is valid
+  // The tile's loops, innermost first. The first is in the lanes. Results are dense in this order.
+  fixed_vector<int, max_indices> order;
+  int lines = none;  // the sliding index whose neighbours share registers; it may be the lanes' too
+  bool repeats_fixed = false;
+  tile_lengths tile{};
+  patch* patches;
+  int patch_count = 0;
+  placement* placements;
+  sweeper_room room;
+  int64_t results_offset = 0;
+  int64_t result_points = 0;  // that each result has room for
+  int64_t bytes = 0;          // of the patches and results
+  int streamed = none;        // the patch whose source is fetched ahead, with the first output
+  byte_runs input_runs;
+  byte_runs output_runs;
+
+  static int64_t bytes_for(const recipe& made) {
+    return least(made.reading_count, max_patches + 1) * int64_t{sizeof(patch)} +
+           made.reading_count * int64_t{sizeof(placement)};
+  }
+
+  // `memory` has bytes_for(made), and has to outlive this.
+  [[gnu::noinline]] geometry(const recipe& made, const stage& step, const call& context, std::byte* memory)
+      : patches(reinterpret_cast<patch*>(memory)),
+        placements(reinterpret_cast<placement*>(patches + least(made.reading_count, max_patches + 1))),
+        room(tuning::spare_staging_bytes, made.epilogue->needs, false),
+        made_(made),
+        step_(step),
+        sizes_(context.sizes),
+        budget_(context.room_bytes - room.bytes() - bytes_for(made) - most_table_bytes()) {
+    choose_loops();
+    fits = make_patches(context) && lay_out() <= budget_;
+  }
+
+  int lanes() const { return order[0]; }
+  const patch& patch_of(int reading) const { return patches[placements[reading].patch]; }
+
+  int64_t most_table_bytes() const {
+    return sizes_.points(step_.window.taps) * (made_.tap_reading_count + 1) * int64_t{sizeof(std::int32_t)};
+  }
+
+  // Grows the smallest tile, innermost loop first, until it fills its memory or has `most_points`.
+  [[gnu::noinline]] void grow(const call& context, int64_t most_points) {
+    for (const int index : order) {
+      const int64_t unit = tile.along[index], extent = sizes_.extents[index];
+      int64_t low = 1, high = divide_up(least(extent, most_points / (tile_points() / unit)), unit);
+      for (int64_t units = high; low < high; units = (low + high + 1) / 2) {
+        tile.along[index] = least(units * unit, extent);
+        if (lay_out() <= budget_) {
+          low = units;
+        } else {
+          high = units - 1;
+        }
+      }
+      tile.along[index] = low * unit >= extent ? extent : even_part(extent, low * unit, unit);
+    }
+    lay_out();
+    plan_prefetching(context);
+  }
+
+  // How often the loop body over the taps takes a whole block of lines.
+  int64_t blocks_in(const tile_lengths& lengths) const {
+    int64_t blocks = 1;
+    for (const int index : order)
+      blocks *= divide_up(lengths.along[index],
+                          (index == lanes() ? simd::lanes : 1) * (index == lines ? made_.block_lines : 1));
+    return blocks;
+  }
+
+  int64_t tile_count() const {
+    int64_t count = 1;
+    for (const int index : order) count *= divide_up(sizes_.extents[index], tile.along[index]);
+    return count;
+  }
+
+  void locate(int64_t number, int64_t* origin, tile_lengths& lengths) const {
+    // Weights that lie across the lanes are costly to copy, so then the lanes' index changes last.
+    const int skipped = repeats_fixed || !has_fixed_ ? 0 : 1;
+    for (int level = 0; level < order.size(); ++level) {
+      const int index = order[level + skipped == order.size() ? 0 : level + skipped];
+      const int64_t extent = sizes_.extents[index], length = tile.along[index];
+      origin[index] = 0;
+      if (length < extent) {
+        const int64_t parts = divide_up(extent, length);
+        origin[index] = number % parts * length;
+        number /= parts;
+      }
+      lengths.along[index] = least(length, extent - origin[index]);
+    }
+  }
+
+ private:
+  int64_t tile_points() const {
+    int64_t points = 1;
+    for (const int index : order) points *= tile.along[index];
+    return points;
+  }
+
+  void choose_loops() {
+    order.count = 0;
+    const loop_nest nest = order_loops({{}, step_.outer}, sizes_, step_.outer, step_.stores[0].target);
+    for (int depth = 0; depth < nest.size(); ++depth) order.push_back(from_inside(nest, depth).index);
+    if (order.empty()) order.push_back(*members{step_.outer});
+    // The lanes pass over an innermost loop that would leave most of them empty.
+    int level = 0;
+    for (int next = 1; next < order.size() && 4 * sizes_.extents[order[level]] <= simd::lanes; ++next)
+      level = sizes_.extents[order[next]] > sizes_.extents[order[level]] ? next : level;
+    const int in_lanes = order[level];
+    for (; level > 0; --level) order[level] = order[level - 1];
+    order[0] = in_lanes;
+    repeats_fixed = has(step_.window.sliding, in_lanes);
+
+    for (const int index : members{step_.outer}) tile.along[index] = 1;
+    tile.along[in_lanes] = least(sizes_.extents[in_lanes], simd::lanes);
+    int64_t most_lines = 1;
+    for (const int index : order) {
+      const int64_t count = sizes_.extents[index] / tile.along[index];
+      if (!has(step_.window.sliding, index) || count <= most_lines) continue;
+      // Only lines other than the lanes' own vectors can share their loads.
+      if (most_lines < made_.block_lines / 2 || lines == in_lanes) lines = index, most_lines = count;
+      if (index == in_lanes) most_lines = least(most_lines, made_.block_lines / 2);
+    }
+    if (lines != none)
+      tile.along[lines] = least(sizes_.extents[lines], tile.along[lines] * made_.block_lines);
+  }
+
+  [[gnu::noinline]] bool make_patches(const call& context) {
+    host_values host(context.code, context.values, sizes_,
+                     LAMINA_ON_STACK(host_values::entry, context.code.nodes.size()));
+    host.evaluate_uniform_nodes();
+    bool is_fixed[max_patches];
+    for (int position = 0; position < made_.reading_count; ++position) {
+      patch& wanted = patches[patch_count];
+      if (!wanted.describe(made_.readings[position], step_, context, host, tile)) return false;
+      const bool fixed = position < made_.tap_reading_count && (wanted.indices & step_.window.sliding) == 0;
+      placement& found = placements[position] = {};
+      // A stencil's neighbours across the lanes seldom need a copy, so they stay apart from those that do.
+      const auto is_alike = [&](int other) {
+        return is_fixed[other] == fixed &&
+               (made_.reduce != nullptr ||
+                patches[other].may_leave_along(lanes()) == wanted.may_leave_along(lanes()));
+      };
+      while (found.patch < patch_count &&
+             !(is_alike(found.patch) && patches[found.patch].absorb(wanted, found.steps)))
+        ++found.patch;
+      if (found.patch < patch_count) continue;
+      if (patch_count == max_patches) return false;
+      is_fixed[patch_count++] = fixed;
+      has_fixed_ = has_fixed_ || fixed;
+    }
+    const int next = lines != none && lines != lanes() ? lines : order.size() > 1 ? order[1] : none;
+    for (int each = 0; each < patch_count; ++each)
+      patches[each].arrange(is_fixed[each] && repeats_fixed ? none : lanes(), next);
+    return true;
+  }
+
+  void plan_prefetching(const call& context) {
+    const int output = step_.stores[0].target;
+    const int64_t size = size_of(element_of(context.code, output));
+    if (sizes_.points(step_.outer) * size < tuning::least_prefetched_bytes / 4) return;
+    for (int reading = made_.tap_reading_count - 1; reading >= 0; --reading) {
+      const node& read = context.code.nodes[made_.readings[reading].node];
+      if (read.code == op::load && step_.window.slides.contains(read.symbol))
+        streamed = placements[reading].patch;
+    }
+    if (streamed == none) return;
+    input_runs = patches[streamed].source_runs(tile);
+    strided_box written{};
+    for (const int index : order)
+      written.push_back({sizes_.accesses[output].strides[index] * size, tile.along[index]});
+    output_runs = runs_covering(written);
+  }
+
+  // Returns the bytes that the tile takes.
+  [[gnu::noinline]] int64_t lay_out() {
+    tile_lengths read = tile;
+    if (lines != none) {
+      const int64_t block = made_.block_lines * (lines == lanes() ? simd::lanes : 1);
+      if (2 * read.along[lines] >= block) read.along[lines] = greatest(read.along[lines], block);
+    }
+    bytes = 0;
+    for (int each = 0; each < patch_count; ++each) {
+      patches[each].offset = bytes;
+      bytes += patches[each].lay_out(read);
+    }
+    results_offset = bytes;
+    result_points = rounded_up(tile_points() + simd::lanes, cache_line_bytes / 4);
+    for (int result = 0; result < made_.result_count; ++result)
+      bytes += result_points * made_.result_bytes(result);
+    return bytes;
+  }
+
+  const recipe& made_;
+  const stage& step_;
+  const binding& sizes_;
+  int64_t budget_;
+  bool has_fixed_ = false;
+};
+
+}  // namespace lamina::detail::inline LAMINA_ISA::cpu::windows
