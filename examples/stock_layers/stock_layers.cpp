@@ -42,12 +42,32 @@ bool conv2d() {
   return holds(y, {210, 21, 430, 43});
 }
 
+bool depthwise_conv2d() {
+  const std::vector<float> x{1, 2, 3, 4};  // Two pixels of two channels.
+  const std::vector<float> weights{1, 10, 100, 1000};
+  std::vector<float> y(2);
+  constexpr lm::layers::conv2d_options options{.bias = false, .channels_last = true, .grouped = true};
+  lm::kokkos::run<lm::layers::conv2d<float, lm::identity, options>>(
+      "x"_a = lm::view(x, {1, 1, 2, 2}), "weights"_a = lm::view(weights, {2, 1, 2, 1}), "groups"_a = 2,
+      "y"_a = lm::view(y, {1, 1, 1, 2}));
+  return holds(y, {31, 4200});
+}
+
 bool max_pool2d() {
   const std::vector<float> x{1, 2, 8, 7, 3, 4, 6, 5};
   std::vector<float> y(2);
   lm::kokkos::run<lm::layers::max_pool2d<float>>("x"_a = lm::view(x, {1, 1, 2, 4}),
                                                  "y"_a = lm::view(y, {1, 1, 1, 2}));
   return holds(y, {4, 8});
+}
+
+bool average_pool2d() {
+  const std::vector<float> x{1, 2, 6};
+  std::vector<float> y(3);
+  lm::kokkos::run<lm::layers::average_pool2d<float, lm::identity, {.count_padding = false}>>(
+      "x"_a = lm::view(x, {1, 1, 1, 3}), "window_y"_a = 1, "window_x"_a = 3, "stride_x"_a = 1,
+      "padding_x"_a = 1, "y"_a = lm::view(y, {1, 1, 1, 3}));
+  return holds(y, {1.5, 3, 4});
 }
 
 bool softmax() {
@@ -63,6 +83,24 @@ bool normalize() {
   std::vector<float> y(2);
   lm::kokkos::run<lm::layers::normalize<float, 1>>("x"_a = x, "scale"_a = scale, "y"_a = y);
   return holds(y, {6, 8});
+}
+
+bool layer_norm() {
+  const std::vector<float> x{1, 5};
+  const std::vector<float> gain{2, 3};
+  const std::vector<float> bias{1, 1};
+  std::vector<float> y(2);
+  lm::kokkos::run<lm::layers::layer_norm<float, 1>>("x"_a = x, "gain"_a = gain, "bias"_a = bias,
+                                                    "epsilon"_a = 0, "y"_a = y);
+  return holds(y, {-1, 4});
+}
+
+bool rms_norm() {
+  const std::vector<float> x{1, 7};
+  const std::vector<float> gain{1, 2};
+  std::vector<float> y(2);
+  lm::kokkos::run<lm::layers::rms_norm<float, 1>>("x"_a = x, "gain"_a = gain, "y"_a = y);
+  return holds(y, {0.2, 2.8});
 }
 
 bool imad_dense() {
@@ -107,8 +145,8 @@ int main(int argc, char** argv) {
   const Kokkos::ScopeGuard runtime(argc, argv);
   int passed = 0;
   int failed = 0;
-  for (const auto example :
-       {dense, conv2d, max_pool2d, softmax, normalize, imad_dense, quantized_dense, quantized_activation}) {
+  for (const auto example : {dense, conv2d, depthwise_conv2d, max_pool2d, average_pool2d, softmax, normalize,
+                             layer_norm, rms_norm, imad_dense, quantized_dense, quantized_activation}) {
     ++(example() ? passed : failed);
   }
   std::printf("%d passed, %d failed\n", passed, failed);

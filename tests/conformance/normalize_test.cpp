@@ -69,24 +69,14 @@ TEST_P(conformance, normalize_sums_of_many_terms_do_not_stick) {
   EXPECT_TRUE(matches(x, [](const point&) { return 1.726335e-4; }, {0, 1e-6}));
 }
 
-inline constexpr auto rms_norm = [] {
-  lm::index<"b"> b;
-  lm::index<"f"> f;
-  lm::tensor<"x", float, 2> x;
-  lm::tensor<"gain", float, 1> gain;
-  lm::tensor<"y", float, 2> y;
-  lm::scalar<"eps", float> eps;
-  auto scale = rsqrt(mean(f, x(b, f) * x(b, f)) + eps);
-  return lm::layer("rms_norm", y(b, f) = x(b, f) * scale * gain(f));
-}();
-
 TEST_P(conformance, rms_norm_is_one_kernel_and_matches_plain_loops) {
+  constexpr const auto& rms_norm = layers::rms_norm<float, 2>;
   EXPECT_EQ(explain<rms_norm>().kernels, 1);
   for (const layout order : all_layouts) {
     const array x = random({13, 131}, order);
     const array gain = random({131}, order);
     const array y = blank({13, 131}, order);
-    run(erased<rms_norm>, {{"x", x}, {"gain", gain}, {"eps", 0.25}, {"y", y}});
+    run(erased<rms_norm>, {{"x", x}, {"gain", gain}, {"epsilon", 0.25}, {"y", y}});
     const folded_rows squares(x, 1, 1, 0,
                               [&](double so_far, const point& at) { return so_far + x[at] * x[at]; });
     EXPECT_TRUE(
@@ -94,6 +84,45 @@ TEST_P(conformance, rms_norm_is_one_kernel_and_matches_plain_loops) {
                 {0, 2e-6}))
         << name_of(order);
   }
+}
+
+TEST_P(conformance, rms_norm_works_in_place_without_a_gain) {
+  const array x = holding<half>({2, 2, 2}, {1, -1, 1, -1, 0, 0, 0, 1000});
+  run(erased<layers::rms_norm<half, 3, -2, identity, layers::rms_norm_options{.gain = false}>>,
+      {{"x", x}, {"y", x}});
+  EXPECT_TRUE(matches(x, {1, -1, 1, -1, 0, 0, 0, 2}));
+}
+
+TEST_P(conformance, layer_norm_matches_plain_loops) {
+  constexpr const auto& layer_norm = layers::layer_norm<float, 3, 1>;
+  EXPECT_EQ(explain<layer_norm>().kernels, 1);
+  for (const shape& extents : {shape{5, 3, 37}, shape{2, 1, 4099}, shape{70, 2, 3}, shape{0, 2, 3}}) {
+    for (const layout order : {layout::dense, layout::padded, layout::transposed}) {
+      // The mean is far from zero, so that squares of the values themselves would lose the variance.
+      const array x = blank(extents, order).randomised(99, 101);
+      const array gain = random({extents[1], extents[2]}, order);
+      const array bias = random(gain.extents());
+      const array y = blank(extents, order);
+      run(erased<layer_norm>, {{"x", x}, {"gain", gain}, {"bias", bias}, {"y", y}});
+      const auto count = static_cast<double>(gain.size());
+      const folded_rows mean(x, 1, 2, 0,
+                             [&](double so_far, const point& at) { return so_far + x[at] / count; });
+      const folded_rows variance(x, 1, 2, 0, [&](double so_far, const point& at) {
+        return so_far + (x[at] - mean[at]) * (x[at] - mean[at]) / count;
+      });
+      const auto expected = [&](const point& at) {
+        return (x[at] - mean[at]) / std::sqrt(variance[at] + 1e-5) * gain(at[1], at[2]) + bias(at[1], at[2]);
+      };
+      EXPECT_TRUE(matches(y, expected, {3e-4})) << trace_of(extents, order);
+    }
+  }
+}
+
+TEST_P(conformance, layer_norm_works_in_place_without_parameters) {
+  constexpr layers::layer_norm_options bare{.gain = false, .bias = false};
+  const array x = holding({2, 2}, {1, 7, 5, 5});
+  run(erased<layers::layer_norm<float, 2, -1, relu, bare>>, {{"x", x}, {"y", x}, {"epsilon", 16.0}});
+  EXPECT_TRUE(matches(x, {0, 0.6, 0, 0}, {0, 1e-6}));
 }
 
 }  // namespace

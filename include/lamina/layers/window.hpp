@@ -21,6 +21,38 @@ struct window_axis {
     return extent(out) ==
            max((input_extent + 2 * padding - dilation * (extent(tap) - 1) - 1) / stride + 1, 0);
   }
+
+  // How many taps of an undilated window fall within an input of this extent.
+  constexpr expr taps_inside(const expr& input_extent) const {
+    const expr start = stride * out - padding;
+    return max(min(start + extent(tap), input_extent) - max(start, 0), 0);
+  }
+};
+
+// Where a batch of images, or of filters, has its channels.
+struct image_layout {
+  bool channels_last;
+
+  constexpr expr at(const auto& images, const expr& image, const expr& channel, const expr& row,
+                    const expr& column) const {
+    return channels_last ? images(image, row, column, channel) : images(image, channel, row, column);
+  }
+
+  constexpr expr channels(const auto& images) const { return extent(images, channels_last ? 3 : 1); }
+  constexpr expr height(const auto& images) const { return extent(images, channels_last ? 1 : 2); }
+  constexpr expr width(const auto& images) const { return extent(images, channels_last ? 2 : 3); }
+
+  constexpr auto require_height(const window_axis& down, const auto& x) const {
+    return require(down.covers(height(x)),
+                   channels_last ? "the height of y (axis 1) is not the number of windows down x"
+                                 : "the height of y (axis 2) is not the number of windows down x");
+  }
+
+  constexpr auto require_width(const window_axis& across, const auto& x) const {
+    return require(across.covers(width(x)),
+                   channels_last ? "the width of y (axis 2) is not the number of windows across x"
+                                 : "the width of y (axis 3) is not the number of windows across x");
+  }
 };
 
 }  // namespace lamina::layers::detail
