@@ -1,8 +1,12 @@
 // The SIMD layer against scalar code. Needs no Kokkos, so it is also built for other instruction sets.
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <limits>
+#include <random>
 #include <vector>
 
 #include <gtest/gtest.h>
@@ -100,6 +104,79 @@ void check_float_arithmetic() {
 TEST(simd, float_arithmetic_is_that_of_scalar_code) {
   check_float_arithmetic<float>();
   check_float_arithmetic<double>();
+}
+
+double ulps_between(double found, long double exact) {
+  const auto rounded = static_cast<double>(exact);
+  if (!std::isfinite(rounded) || !std::isfinite(found) || exact == 0)
+    return same(found, rounded) ? 0 : HUGE_VAL;
+  const int binade = std::max(std::ilogb(exact), -1022);
+  return static_cast<double>(std::ldexp(std::fabs(found - exact), 52 - binade));
+}
+
+// The edges of the functions' ranges and cases, then random bit patterns and random values of several sizes.
+std::vector<double> double_arguments(int draws) {
+  std::vector<double> values = awkward_values<double>();
+  for (const double edge : {0x1p-1022,
+                            0x1p-54,
+                            0.34657359027997264,
+                            0.7071067811865476,
+                            1.0,
+                            1.4142135623730951,
+                            6.0,
+                            20.0,
+                            27.2,
+                            27.3,
+                            60.0,
+                            100.0,
+                            708.3964185322641,
+                            709.782712893384,
+                            710.0,
+                            745.1332191019411,
+                            746.0,
+                            800.0,
+                            1e4,
+                            0x1p53}) {
+    for (const double near : {std::nextafter(edge, 0.0), edge, std::nextafter(edge, HUGE_VAL)})
+      values.insert(values.end(), {near, -near});
+  }
+  std::mt19937_64 dice(1);
+  for (int draw = 0; draw < draws; ++draw) {
+    const double unit = std::uniform_real_distribution(-1.0, 1.0)(dice);
+    values.insert(values.end(), {simd::reinterpret<double>(dice()), unit, 1 + unit / 2, 6 * unit, 30 * unit,
+                                 750 * unit, std::ldexp(unit, -(draw % 60)), unit * 0x1p-1022});
+  }
+  values.resize((values.size() / lanes + 1) * lanes);
+  return values;
+}
+
+// LAMINA_DOUBLE_DRAWS asks for more arguments.
+TEST(simd, double_functions_keep_their_bounds) {
+  struct function {
+    const char* name;
+    simd::f64 (*approximate)(simd::f64);
+    long double (*exact)(long double);
+    double allowed_ulps;
+  };
+#define WITHIN(name, ulps)                                                                             \
+  function {                                                                                           \
+    #name, [](simd::f64 x) { return simd::name(x); }, [](long double x) { return std::name(x); }, ulps \
+  }
+  const char* const asked = std::getenv("LAMINA_DOUBLE_DRAWS");
+  const std::vector<double> values = double_arguments(asked != nullptr ? std::stoi(asked) : 2000);
+  for (const function& tested : {WITHIN(exp, 4), WITHIN(expm1, 4), WITHIN(log, 4), WITHIN(log1p, 4),
+                                 WITHIN(log2, 4), WITHIN(tanh, 4), WITHIN(erf, 4), WITHIN(erfc, 6)}) {
+    double worst = 0;
+    for (std::size_t first = 0; first < values.size(); first += lanes) {
+      const simd::f64 found = tested.approximate(simd::load(&values[first]));
+      for (int i = 0; i < lanes; ++i) {
+        const double error = ulps_between(simd::lane(found, i), tested.exact(values[first + i]));
+        ASSERT_LE(error, tested.allowed_ulps) << tested.name << " of " << values[first + i];
+        worst = std::max(worst, error);
+      }
+    }
+    if (asked != nullptr) std::printf("%-8s %-6s %.2f ULP\n", simd::instruction_set_name, tested.name, worst);
+  }
 }
 
 template <class T>

@@ -54,21 +54,20 @@ constexpr type buffer_type(const node& value) {
 // Whether the binding alone can tell that a padded access never yields its fill.
 constexpr bool is_padded_affine(const access& read) { return read.padded() && is_affine(read); }
 
-// For float. Every other transcendental function calls the C library for each lane.
-constexpr bool has_vector_polynomial(op code) {
-  for (const op each : {op::exp, op::expm1, op::log, op::log1p, op::log2, op::pow, op::tanh, op::erf,
-                        op::erfc, op::sin, op::cos}) {
+// Every other transcendental function calls the C library for each lane.
+constexpr bool has_vector_polynomial(op code, type result) {
+  for (const op each : {op::exp, op::expm1, op::log, op::log1p, op::log2, op::tanh, op::erf, op::erfc}) {
     if (each == code) return true;
   }
-  return false;
+  return result == type::f32 && (code == op::pow || code == op::sin || code == op::cos);
 }
 
 // Roughly the cycles that a vector of the node takes.
 constexpr int cost_of(const program& code, const node& value) {
   if (value.uniform) return 0;
   if (is_transcendental(value.code)) {
-    const bool is_vectorised = value.result == type::f32 && has_vector_polynomial(value.code);
-    return is_vectorised ? 10 : 30 * simd::lanes;
+    if (!has_vector_polynomial(value.code, value.result)) return 30 * simd::lanes;
+    return value.result == type::f32 ? 10 : 30;
   }
   if (value.code == op::divide || value.code == op::remainder) {
     if (is_float(value.result)) return 4;

@@ -22,6 +22,12 @@ LAMINA_INLINE f32 scaled_by_power_of_two(f32 x, f32 n) {
   return scaled;
 }
 
+LAMINA_INLINE native<double> scaled_by_power_of_two(native<double> x, native<double> n) {
+  native<double> scaled;
+  asm("vscalefpd %2, %1, %0" : "=v"(scaled) : "v"(x), "v"(n));
+  return scaled;
+}
+
 template <int Size>
 LAMINA_INLINE void store_narrowed(void* target, i32 value) {
   raw<std::uint8_t, lanes * Size> narrowed;

@@ -1,4 +1,4 @@
-// The functions that the C library computes a lane at a time: all for double, and the rarer ones for float.
+// The rarer functions, which the C library computes a lane at a time.
 #pragma once
 
 #include <lamina/kokkos/simd/vector.hpp>
@@ -12,15 +12,7 @@
 
 namespace lamina::detail::inline LAMINA_ISA::simd {
 
-LAMINA_FROM_LIBRARY(exp, f64, __builtin_exp)
-LAMINA_FROM_LIBRARY(expm1, f64, __builtin_expm1)
-LAMINA_FROM_LIBRARY(log, f64, __builtin_log)
-LAMINA_FROM_LIBRARY(log1p, f64, __builtin_log1p)
-LAMINA_FROM_LIBRARY(log2, f64, __builtin_log2)
 LAMINA_FROM_LIBRARY(pow, f64, __builtin_pow)
-LAMINA_FROM_LIBRARY(tanh, f64, __builtin_tanh)
-LAMINA_FROM_LIBRARY(erf, f64, __builtin_erf)
-LAMINA_FROM_LIBRARY(erfc, f64, __builtin_erfc)
 LAMINA_FROM_LIBRARY(sin, f64, __builtin_sin)
 LAMINA_FROM_LIBRARY(cos, f64, __builtin_cos)
 LAMINA_FROM_LIBRARY(tan, f64, __builtin_tan)

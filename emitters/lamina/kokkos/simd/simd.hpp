@@ -2,6 +2,7 @@
 #pragma once
 
 #include <lamina/kokkos/simd/arithmetic.hpp>
+#include <lamina/kokkos/simd/double_exponential.hpp>
 #include <lamina/kokkos/simd/exponential.hpp>
 #include <lamina/kokkos/simd/library.hpp>
 #include <lamina/kokkos/simd/memory.hpp>
