@@ -69,11 +69,24 @@ def compiled(formula: Formula, mode: str | None = None) -> Formula:
     return function
 
 
+def compiler_vectorises() -> bool:
+    """Where its test of the CPU fails, torch.compile silently makes scalar code, which is no fair peer."""
+    from torch._inductor.cpu_vec_isa import pick_vec_isa  # Only now, since it is slow to import.
+
+    return bool(pick_vec_isa())
+
+
+def start_compiling_process() -> None:
+    os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
+    set_up_pytorch()
+
+
 def compile_side_by_side(compile_one: Callable[[Job], None], jobs: Iterable[Job], processes: int) -> None:
     """torch.compile takes longer than all the timing, and keeps its results on disk."""
-    os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
     if torch.cuda.is_available():
         memory_for_one = 4 << 30
         processes = min(processes, max(1, torch.cuda.mem_get_info()[0] // memory_for_one))
-    with ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"), set_up_pytorch) as pool:
+    with ProcessPoolExecutor(
+        processes, multiprocessing.get_context("spawn"), start_compiling_process
+    ) as pool:
         list(pool.map(compile_one, jobs))

@@ -13,7 +13,7 @@ from library import Library
 from measure import compile_peer, explain, measure, measure_growth
 from results import Check, Results
 from suite import WORKLOADS, choose, family_of
-from timing import compile_side_by_side, set_up_pytorch
+from timing import compile_side_by_side, compiler_vectorises, set_up_pytorch
 from workload import Data
 
 MEAN_TARGETS = {"gpu": 1.2, "cpu": 1.3}
@@ -39,6 +39,10 @@ def parse_options() -> argparse.Namespace:
     return parser.parse_args()
 
 
+def has_compiled_peer(options: argparse.Namespace) -> bool:
+    return not (options.eager or options.scale or options.explain)
+
+
 def library_name(device: str, key: str) -> str:
     return f"bench_field_{device}_{family_of(key)}"
 
@@ -61,7 +65,7 @@ def prepare(options: argparse.Namespace, data: Data, keys: list[str]) -> None:
         command = ["cmake", "--build", options.build, "--parallel", str(options.jobs), "--target", *targets]
         if subprocess.run(command, stdout=sys.stderr).returncode != 0:
             sys.exit("bench: the layers did not compile")
-    if not (options.eager or options.scale or options.explain) and (options.prepare or options.jobs > 1):
+    if has_compiled_peer(options) and (options.prepare or options.jobs > 1):
         print("bench: compiling PyTorch's kernels", file=sys.stderr)
         compile_side_by_side(partial(compile_row, data), keys, min(options.jobs, len(keys)))
 
@@ -88,6 +92,8 @@ def mean_checks(results: Results, device: str) -> list[Check]:
 
 def main() -> None:
     options = parse_options()
+    # Workers of torch.compile's own would still be starting while the first rows are timed.
+    os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "1")
     data = Data(options.device == "gpu")
     keys = choose(options.filter, relatives=not options.quick)
     if not keys:
@@ -95,6 +101,8 @@ def main() -> None:
     only_building = options.prepare and options.eager
     if data.on_gpu and not only_building and not torch.cuda.is_available():
         sys.exit(f"bench: PyTorch {torch.__version__} finds no GPU")
+    if not data.on_gpu and has_compiled_peer(options) and not compiler_vectorises():
+        sys.exit("bench: torch.compile cannot build vector code here, so it is no fair peer; see --eager")
     set_up_pytorch()
     prepare(options, data, keys)
     if options.prepare:
