@@ -21,6 +21,8 @@ struct product {
   int sum;
   factor left;   // depends on batch, rows, depth and fold indices only
   factor right;  // depends on batch, columns, depth and fold indices only
+  // If so, `sum` is instead any sum, maximum or minimum of a function of the two values: see pairs.hpp.
+  bool is_pairwise = false;
 
   constexpr const factor& side(int number) const { return number == 0 ? left : right; }
 };
@@ -45,6 +47,7 @@ enum class product_encoding : std::uint8_t {
 };
 
 constexpr product_encoding encoding_of(const program& code, const product& pair) {
+  if (pair.is_pairwise) return product_encoding::whole;
   const type sum = code.nodes[pair.sum].result;
   const type left = pair.left.storage, right = pair.right.storage;
   if (sum == type::i32 && size_of(left) == 1 && size_of(right) == 1) return product_encoding::bytes;

@@ -1,7 +1,7 @@
 // The contraction pattern: sums of products in which a factor is reused.
 #pragma once
 
-#include <lamina/analysis/products.hpp>
+#include <lamina/analysis/pairs.hpp>
 #include <lamina/plan/outline.hpp>
 
 namespace lamina::detail {
@@ -21,13 +21,19 @@ struct contraction_pattern {
   int fold;  // or none
 
   constexpr index_set lines(int side) const { return side == 0 ? rows : columns; }
+  // Whether it is a further form of a row, whose reductions are over pairs. It then has rows, and no fold.
+  constexpr bool is_pairwise() const { return !products.empty() && products[0].is_pairwise; }
 };
+
+// The last index of an output's innermost axis.
+constexpr int innermost_index(const program& code, const access& target) {
+  return 31 - __builtin_clz(target.rank > 0 ? code.nodes[target.axes[target.rank - 1].value].indices
+                                            : target.indices);
+}
 
 // The innermost index of an output goes to the columns where it can.
 constexpr product_split oriented(const program& code, product_split split, const access& target) {
-  const index_set innermost =
-      target.rank > 0 ? code.nodes[target.axes[target.rank - 1].value].indices : target.indices;
-  const int last = 31 - __builtin_clz(innermost);
+  const int last = innermost_index(code, target);
   if (includes(split.left, split.right) || (split.reuses_both() && has(split.left & ~split.right, last)))
     split.swap_sides();
   return split;
@@ -47,6 +53,38 @@ constexpr contraction_pattern plan_contraction(program& code, const stage_outlin
     found.columns = split.right & ~split.left;
     found.depth = code.nodes[id].bound;
     found.products.push_back(make_product(code, id, split));
+  }
+  return found;
+}
+
+// The tiles of a row stage. There are no products unless each of its reductions is over the same pairs.
+constexpr contraction_pattern plan_pairs(const program& code, const stage_outline& step) {
+  contraction_pattern found{.fold = none};
+  const contraction_pattern nothing = found;
+  if (count_of(step.outer) < 2) return nothing;
+  for (const store& each : step.stores) {
+    if (code.accesses[each.target].indices != step.outer) return nothing;
+  }
+  const int last = innermost_index(code, code.accesses[step.stores[0].target]);
+  const node_set outermost = scope_of(code, values_of(step.stores));
+  for (const int id : outermost) {
+    const node& each = code.nodes[id];
+    if (!is_reduction(each.code)) continue;
+    for (const int inner : scope_of(code, body_of(code, id))) {
+      if (is_reduction(code.nodes[inner].code)) return nothing;
+    }
+    pair_split split = split_pair(code, id);
+    if (!split.found() || each.indices != step.outer || found.products.full()) return nothing;
+    const auto free_in = [&](int value) { return code.nodes[value].indices & step.outer; };
+    const bool is_first = found.products.empty();
+    if (is_first ? !has(free_in(split.right), last) : (free_in(split.right) & found.rows) != 0)
+      split = {split.right, split.left};
+    const index_set left = free_in(split.left), right = free_in(split.right);
+    if (is_first) found = {left & right, left & ~right, right & ~left, each.bound, 0, {}, none};
+    if (left != (found.batch | found.rows) || right != (found.batch | found.columns) ||
+        each.bound != found.depth || (!is_first && each.result != code.nodes[found.products[0].sum].result))
+      return nothing;
+    found.products.push_back(make_pair_product(code, id, split));
   }
   return found;
 }

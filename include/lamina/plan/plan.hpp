@@ -12,7 +12,8 @@ namespace lamina::detail {
 inline constexpr int max_stages = max_reductions + max_outputs;
 
 // The patterns that it can run as are filled in. A contraction may list a row and a map as further forms,
-// which a call picks where its products are too small to be worth tiles. Any stage may list a window.
+// which a call picks where its products are too small to be worth tiles. A row over pairs lists a
+// contraction. Any stage may list a window.
 struct stage : stage_outline {
   map_pattern map;
   row_pattern row;

@@ -58,6 +58,10 @@ class planner {
         step.row.indices = product.fold == none ? product.depth : product.folded;
       }
     }
+    if (step.kind == pattern::row) {
+      step.contraction = plan_pairs(code_, step);
+      if (step.contraction.is_pairwise()) step.add_form(pattern::contraction);
+    }
     if (step.can_run_as(pattern::row)) step.row = plan_row(code_, step, step.row.indices);
     if (step.kind != pattern::contraction || may_reuse_little(step.contraction))
       step.window = plan_window(code_, step);

@@ -96,7 +96,7 @@ constexpr compiled_stage compile_stage() {
         {padded, &compiled_row<Plan, Stage, false>::value, &compiled_row<Plan, Stage, has_padding>::value},
         &run_row};
   }
-  if constexpr (step.can_run_as(pattern::contraction)) {
+  if constexpr (step.kind == pattern::contraction) {
     constexpr const contraction::recipe& recipe = contraction::recipe_of<Plan, Stage>;
     made.product = {&recipe, &form_of_contraction, &contraction::scratch_for,
                     &contraction::run < step.contraction.fold != none >,

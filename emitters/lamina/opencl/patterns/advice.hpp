@@ -44,7 +44,7 @@ class stage_adviser {
       const int leader = problem.side(side, variant.swapped).leader;
       if (leader != none && matters(leader)) on_factor(leader, variant.lines_of(side), variant);
     }
-    if (variant.shape.form == contraction_form::tiled) on_matrix_units(problem);
+    if (variant.shape.form == contraction_form::tiled && !problem.pairwise) on_matrix_units(problem);
   }
 
  private:

@@ -32,6 +32,7 @@ LAMINA_COLD inline void check_description(const program& code, const device& tar
 
 // A stored winner keeps a stage a contraction, whatever its size.
 inline pattern form_of(const stage_call& call) {
+  if (call.step.contraction.is_pairwise() && suits_pair_tiles(call)) return pattern::contraction;
   const pattern by_size = form_for(call.step, call.bound, constants::small_products);
   if (by_size == call.step.kind) return by_size;
   const contraction_pattern& product = call.step.contraction;

@@ -64,6 +64,12 @@ inline constexpr int steps_to_start_and_store = 3;
 inline constexpr double launch_nanoseconds = 3000;
 inline constexpr double partial_sums_per_nanosecond = 300;
 
+// Reductions over pairs: the outputs that are worth tiles, and the most that one work-item takes.
+inline constexpr std::int64_t pairs_to_fill_a_unit = 256;
+inline constexpr std::int64_t longest_depth_of_few_pairs = 128;
+inline constexpr int item_pairs = 64;
+inline constexpr int costly_item_pairs = 16;
+
 // Contractions in the direct form.
 inline constexpr int direct_group = 128;
 inline constexpr int cpu_direct_group = 32;

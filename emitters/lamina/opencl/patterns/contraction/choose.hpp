@@ -42,6 +42,13 @@ inline bool has_winner(const stage_call& call) {
   return suits_contraction(problem) && winner_for(call, problem, shape_rules(problem, call.target));
 }
 
+// Precondition: the stage is a row over pairs.
+inline bool suits_pair_tiles(const stage_call& call) {
+  const contraction_problem problem(call);
+  return !caps_loops(call.target) && suits_contraction(problem) && problem.depth > 0 &&
+         shape_rules(problem, call.target).suits_pairs();
+}
+
 // Finds the loads that can bring a run at once, and what has to be done at the ends of a line.
 inline void classify_loads(const stage_call& call, contraction_variant& variant) {
   const program& code = call.layer_plan.code;

@@ -58,6 +58,9 @@ struct contraction_problem {
   word_packing packing = word_packing::single;
   bool has_offsets = false;
   bool output_along_rows = false;
+  // Whether the reductions are over pairs, and whether any of them has_costly_term.
+  bool pairwise = false;
+  bool costly = false;
 
   explicit contraction_problem(const stage_call& call) {
     const stage& step = call.step;
@@ -103,6 +106,7 @@ struct contraction_problem {
   void classify_products(const program& code, const contraction_pattern& terms) {
     const product& first = terms.products[0];
     products = terms.products.size();
+    pairwise = terms.is_pairwise();
     sum_type = code.nodes[first.sum].result;
     product_encoding encoding = encoding_of(code, first);
     for (const product& term : terms.products) {
@@ -111,6 +115,7 @@ struct contraction_problem {
       const bool mixes_halves =
           encoding == product_encoding::halves && term.left.storage != first.left.storage;
       if (encoding_of(code, term) != encoding || mixes_halves) encoding = product_encoding::whole;
+      costly = costly || (pairwise && has_costly_term(code, term));
       has_offsets = has_offsets || term.left.offset != none || term.right.offset != none;
     }
     if (encoding == product_encoding::bytes) packing = word_packing::bytes;

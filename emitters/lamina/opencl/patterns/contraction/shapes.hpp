@@ -99,7 +99,7 @@ class shape_rules {
 
   // The nearest number of parts that is allowed.
   [[nodiscard]] std::int64_t allowed_parts(const tile_shape& shape, std::int64_t wanted) const {
-    if (problem_.folded || (wanted <= 1 && problem_.depth <= longest_float_sum)) return 1;
+    if (problem_.folded || problem_.pairwise || (wanted <= 1 && problem_.depth <= longest_float_sum)) return 1;
     const std::int64_t least =
         is_float(problem_.sum_type) ? divide_up(problem_.depth, longest_float_sum * shape.lanes) : 1;
     return std::max({std::min(wanted, problem_.depth / step(shape)), least, std::int64_t{1}});
@@ -126,8 +126,17 @@ class shape_rules {
     return found;
   }
 
+  // Only the tiled form takes pairs, and it never splits their depth. A row shares a long one among teams.
+  [[nodiscard]] bool suits_pairs() const {
+    if (target_.is_cpu || few().lines <= constants::few_lines || problem_.depth > longest_float_sum)
+      return false;
+    const bool fills = problem_.outputs() >= target_.compute_units * constants::pairs_to_fill_a_unit;
+    return (fills || problem_.depth <= constants::longest_depth_of_few_pairs) &&
+           few().lines * many().lines >= constants::fewest_tiled_outputs && best_staged_shape() != nullptr;
+  }
+
   [[nodiscard]] contraction_choice choose() const {
-    const rated_shape* best = prefers_direct() ? nullptr : best_staged_shape();
+    const rated_shape* best = !problem_.pairwise && prefers_direct() ? nullptr : best_staged_shape();
     if (best != nullptr) return {best->shape, staged_parts(*best)};
     const tile_shape shape = without_idle_lanes(best_direct_shape());
     return {shape, direct_parts(shape)};
@@ -206,6 +215,9 @@ class shape_rules {
 
   [[nodiscard]] bool fits(const tile_shape& shape) const {
     if (shape.group_size > target_.max_group_size || (shape.on_matrix_units() && !suits_matrix_units()))
+      return false;
+    if (problem_.pairwise && shape.item_rows * shape.item_columns >
+                                 (problem_.costly ? constants::costly_item_pairs : constants::item_pairs))
       return false;
     const int registers = shape.rows * shape.columns * output_registers();
     if (registers > std::min(register_budget() * shape.group_size, constants::group_registers)) return false;

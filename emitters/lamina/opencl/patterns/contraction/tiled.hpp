@@ -19,7 +19,7 @@ LAMINA_COLD inline void sum_in_steps(product_printer& out, const local_tiles& ti
       out.loop_over("next", "{1} {0} = 1; {0} <= {2}; ++{0}", c_type(out.position_type()), steps);
   const step_runs coming = load_step(out, shares, next);
   {
-    const counter word = out.repeat("word", out.shape().step_words);
+    const counter word = tiles.each_word(shares.group, next);
     const word_tile left = tiles.load(0, block, next, word, sums);
     const word_tile right = tiles.load(1, block, next, word, sums);
     multiply(out, sums, left, right);

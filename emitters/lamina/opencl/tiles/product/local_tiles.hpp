@@ -3,6 +3,7 @@
 // The tiles of the tiled form. A step goes from global memory into each work-item's registers, from there
 // into local memory, and from there a word at a time into the registers of the work-items that multiply it.
 
+#include <algorithm>
 #include <string>
 
 #include <lamina/opencl/tiles/product/group_tile.hpp>
@@ -95,6 +96,22 @@ class local_tiles {
       }
     }
     out_.barrier();
+  }
+
+  // A loop over the words of the step before `next`. Zeros fill the last step up: products may take them in,
+  // but other terms may not.
+  LAMINA_COLD counter each_word(const group_tile& group, const counter& next) const {
+    const int words = out_.shape().step_words, run_words = out_.variant().run_words();
+    if (!out_.is_pairwise()) return out_.repeat("word", words);
+    const variable terms = out_.constant(type::i32, "terms", "min({0} - ({1} - 1) * {2}, ({3}){2})",
+                                         group.slice().depth_end, next, words, c_type(out_.position_type()));
+    const auto is_costly = [&](const product& pair) { return has_costly_term(out_.code(), pair); };
+    out_.unroll_on_gpu(std::ranges::any_of(out_.step().contraction.products, is_costly) ? 1 : run_words);
+    counter taken = out_.count(type::i32, "taken", terms);
+    taken.text =
+        out_.constant(type::i32, "word", "{0} % {1} * {2} + {0} / {1}", taken, run_words, words / run_words)
+            .text;
+    return taken;
   }
 
   // One word of the step before `next`, for the work-item's lines. It also adds to the totals of `sums`.

@@ -27,10 +27,23 @@ LAMINA_COLD inline std::string byte_dot_function(program_printer& file, type lef
   return file.helper(name, format("static uint {}(uint left, uint right, uint sum) {\n  {}\n}", name, body));
 }
 
+// Merges the term of a reduction over pairs into `held`. The two values are those of sides 0 and 1.
+LAMINA_COLD inline void merge_pair(product_printer& out, std::size_t pair, const piece& left,
+                                   const piece& right, const piece& held) {
+  const int reduction = out.product_at(pair).sum;
+  out.set_value(out.operand_of(pair, 0).id, left);
+  out.set_value(out.operand_of(pair, 1).id, right);
+  const term next = out.expression(out.code().nodes[reduction].operands[0]);
+  out.assign(held, merged(out.file(), reducer_of(out.code(), reduction).rule, out.product_type(),
+                          {held.str()}, next));
+}
+
 // Adds the product of two words to `sum`.
 LAMINA_COLD inline void multiply_add(product_printer& out, std::size_t pair, const piece& left,
                                      const piece& right, const piece& sum) {
-  if (out.packed()) {
+  if (out.is_pairwise()) {
+    merge_pair(out, pair, left, right, sum);
+  } else if (out.packed()) {
     const std::string dot =
         byte_dot_function(out.file(), out.operand_of(pair, 0).storage, out.operand_of(pair, 1).storage);
     out.line("{3} = {0}({1}, {2}, {3});", dot, left, right, sum);

@@ -61,7 +61,10 @@ class product_printer : public kernel_printer {
   }
 
   [[nodiscard]] type product_type() const { return code().nodes[product_at(0).sum].result; }
-  [[nodiscard]] data_type sum_type() const { return wrapping(product_type()); }
+  [[nodiscard]] bool is_pairwise() const { return step_.contraction.is_pairwise(); }
+  [[nodiscard]] data_type sum_type() const {
+    return is_pairwise() ? data_type{product_type()} : wrapping(product_type());
+  }
 
   // What the operands of a staged shape take of local memory, in all its buffers.
   [[nodiscard]] int staged_bytes() const {

@@ -44,17 +44,16 @@ LAMINA_COLD inline cell_loops each_cell(product_printer& out, const sum_layout& 
 LAMINA_COLD inline void give_sum(product_printer& out, std::size_t pair, const std::string& sum) {
   const type result = out.product_type();
   out.set_value(out.product_at(pair).sum,
-                is_float(result) ? sum : format(dialect::bit_cast, c_type(result), sum));
+                is_float(result) || out.is_pairwise() ? sum : format(dialect::bit_cast, c_type(result), sum));
 }
 
 // The sums of all products, in registers.
 class sum_tile {
  public:
-  // Declares them as zeros.
+  // Declares them as empty.
   LAMINA_COLD sum_tile(product_printer& out, const product_slice& slice, const sum_layout& layout)
       : out_(out), slice_(slice), layout_(layout) {
-    for (std::size_t pair = 0; pair < out.products(); ++pair)
-      sums_.push_back(out.declare_zeros(layout.array(out.sum_type(), numbered("sums", pair))));
+    for (std::size_t pair = 0; pair < out.products(); ++pair) sums_.push_back(declare_empty(pair));
     for (const int side : {0, 1}) {
       for (const operand& each : out.operands(side)) {
         totals_[side].push_back({type::u32, each.stem + "_totals", {layout.lines[side]}});
@@ -102,6 +101,16 @@ class sum_tile {
   }
 
  private:
+  LAMINA_COLD array_variable declare_empty(std::size_t pair) const {
+    const reducer_state state = reducer_of(out_.code(), out_.product_at(pair).sum);
+    if (state.rule == merge_rule::add)
+      return out_.declare_zeros(layout_.array(out_.sum_type(), numbered("sums", pair)));
+    array_variable extremes = out_.declare(layout_.array(out_.sum_type(), numbered("extremes", pair)));
+    const cell_loops cell = each_cell(out_, layout_);
+    out_.assign(cell.of(extremes), empty_literal(state, 0));
+    return extremes;
+  }
+
   // Also sets the indices of both sides.
   LAMINA_COLD cell_loops each_placed_cell() const {
     counter row = out_.repeat("u", layout_.lines[0]);
