@@ -42,7 +42,9 @@ class stage_adviser {
     const contraction_problem problem(call_);
     for (const int side : {0, 1}) {
       const int leader = problem.side(side, variant.swapped).leader;
-      if (leader != none && matters(leader)) on_factor(leader, variant.lines_of(side), variant);
+      const bool is_copied = variant.shape.form == contraction_form::batched && leader != none &&
+                             variant.aligned.contains(leader);
+      if (leader != none && matters(leader) && !is_copied) on_factor(leader, variant.lines_of(side), variant);
     }
     if (variant.shape.form == contraction_form::tiled && !problem.pairwise) on_matrix_units(problem);
   }

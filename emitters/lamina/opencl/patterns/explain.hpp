@@ -41,6 +41,7 @@ constexpr const char* in_words(contraction_form form) {
     case contraction_form::tiled: return "tiled";
     case contraction_form::warp_matrix: return "mma.sync";
     case contraction_form::group_matrix: return "wgmma";
+    case contraction_form::batched: return "batched";
   }
   __builtin_unreachable();
 }

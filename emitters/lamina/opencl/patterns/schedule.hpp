@@ -30,10 +30,19 @@ LAMINA_COLD inline void check_description(const program& code, const device& tar
              code.name, target.name, target.max_group_size, target.compute_units));
 }
 
+inline pattern form_by_rules(const stage_call& call) {
+  const stage& step = call.step;
+  if (step.contraction.is_pairwise()) return suits_pair_tiles(call) ? pattern::contraction : step.kind;
+  if (step.kind == pattern::contraction && is_batch_of_small_products(call)) {
+    if (interleaves_batch(call) && step.can_run_as(pattern::map)) return pattern::map;
+    if (suits_batched_form(call)) return pattern::contraction;
+  }
+  return form_for(step, call.bound, constants::small_products);
+}
+
 // A stored winner keeps a stage a contraction, whatever its size.
 inline pattern form_of(const stage_call& call) {
-  if (call.step.contraction.is_pairwise() && suits_pair_tiles(call)) return pattern::contraction;
-  const pattern by_size = form_for(call.step, call.bound, constants::small_products);
+  const pattern by_size = form_by_rules(call);
   if (by_size == call.step.kind) return by_size;
   const contraction_pattern& product = call.step.contraction;
   const bool may_overrun = caps_loops(call.target) && call.bound.points(product.depth | product.folded) >

@@ -61,7 +61,7 @@ LAMINA_COLD inline void tune_stage(launcher& layer, arguments& given, const stag
                                    tuning& winners) {
   const contraction_problem problem(call);
   if (!suits_contraction(problem)) return;
-  bool has_tiles = form_of(call) == pattern::contraction;
+  bool has_tiles = form_of(call) == pattern::contraction && !suits_batched_form(call);
   double best_time = has_tiles ? std::numeric_limits<double>::infinity() : time_trial(layer, given, winners);
   for (const contraction_choice& choice : shape_rules(problem, call.target).shortlist()) {
     tuning trial = winners;

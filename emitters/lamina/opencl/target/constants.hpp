@@ -64,11 +64,15 @@ inline constexpr int steps_to_start_and_store = 3;
 inline constexpr double launch_nanoseconds = 3000;
 inline constexpr double partial_sums_per_nanosecond = 300;
 
-// Reductions over pairs: the outputs that are worth tiles, and the most that one work-item takes.
-inline constexpr std::int64_t pairs_to_fill_a_unit = 256;
-inline constexpr std::int64_t longest_depth_of_few_pairs = 128;
-inline constexpr int item_pairs = 64;
+// Reductions over pairs: the outputs that are worth tiles, and a work-item's most if a term is costly.
+inline constexpr std::int64_t pairs_to_fill_a_unit = 1024;
 inline constexpr int costly_item_pairs = 16;
+
+// Batches of small products.
+inline constexpr std::int64_t most_batched_lines = 32;  // of either side, and of the depth
+inline constexpr std::int64_t most_batched_outputs = 28 * 28;
+inline constexpr int batched_group = 128;
+inline constexpr int batched_chunks = 4;  // of each factor, that a work-item copies at most
 
 // Contractions in the direct form.
 inline constexpr int direct_group = 128;

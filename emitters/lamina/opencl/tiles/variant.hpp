@@ -19,17 +19,19 @@ enum class contraction_form : std::int16_t {
   tiled = 1,         // through double-buffered tiles in local memory
   warp_matrix = 2,   // NVIDIA's mma.sync
   group_matrix = 3,  // NVIDIA's wgmma
+  batched = 4,       // several small products in each work-group; never a stored winner
 };
 
 struct tile_shape {
   contraction_form form;
-  // The sums that one work-group owns; in the direct form, one team of lanes.
+  // The sums that one work-group owns; in the direct form, one team of lanes; in the batched, one work-item.
   std::int16_t rows;
   std::int16_t columns;
   // The sums of one work-item; on the matrix units, of one warp or warp group.
   std::int16_t item_rows;
   std::int16_t item_columns;
-  // Words of a line in one buffer of local memory, and the number of buffers.
+  // Words of a line in one buffer of local memory, and the number of buffers. In the batched form, the
+  // chunks of each factor that a work-item copies.
   std::int16_t step_words;
   std::int16_t buffers;
   // Direct form: the work-items that share a tile's depth or, if there is one, its fold.
@@ -68,7 +70,8 @@ enum class run_edges : std::uint8_t {
 using index_order = fixed_vector<std::int8_t, max_indices>;
 
 struct contraction_variant {
-  // Loads that are contiguous along a run, by whether they are aligned to it.
+  // Loads that are contiguous along a run, by whether they are aligned to it. In the batched form, the first
+  // are those that are copied into local memory.
   access_set aligned;
   access_set unaligned;
   // Padded loads that never leave their tensor.
@@ -106,6 +109,15 @@ struct contraction_variant {
 inline constexpr int chunk_bytes = 16;
 // The stage's number that holds the depth of one part of a split sum.
 inline constexpr int part_depth_slot = 0;
+// Those of the batched form: the products of a work-group, and for each side the elements from one matrix of
+// its copy to the next, and the chunks after which the copy has a gap.
+inline constexpr int matrices_slot = 0, pitch_slot = 1, gap_period_slot = 3;
+
+// The chunks of local memory for one factor of the batched form, and how many of them may be gaps.
+constexpr int most_gaps(const tile_shape& shape) { return shape.group_size / 2; }
+constexpr int copied_chunks(const tile_shape& shape) {
+  return shape.step_words * shape.group_size + most_gaps(shape);
+}
 
 inline const factor& factor_of(const product& term, int side, bool swapped) {
   return (side == 0) != swapped ? term.left : term.right;

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <optional>
 
+#include <lamina/opencl/patterns/contraction/batched.hpp>
 #include <lamina/opencl/patterns/contraction/shapes.hpp>
 #include <lamina/opencl/patterns/contraction/tuning.hpp>
 #include <lamina/opencl/target/loop_limit.hpp>
@@ -144,6 +145,7 @@ inline void choose_contraction(const stage_call& call, stage_launch& launch) {
   if (!suits_contraction(problem)) return;
   const shape_rules rules(problem, call.target);
   const std::optional<contraction_choice> winner = winner_for(call, problem, rules);
+  if (!winner && !problem.pairwise && suits_batched_form(call)) return choose_batched(call, problem, launch);
   const contraction_choice choice = winner ? *winner : rules.choose();
   const tile_shape& shape = choice.shape;
   const std::int64_t step = rules.step(shape);

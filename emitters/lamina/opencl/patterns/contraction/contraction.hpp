@@ -20,6 +20,7 @@ LAMINA_COLD inline void print_contraction(program_printer& file, const stage& st
     case contraction_form::tiled: print_tiled_form(out); break;
     case contraction_form::warp_matrix: print_matrix_form(out, product_unit::warp); break;
     case contraction_form::group_matrix: print_matrix_form(out, product_unit::warp_group); break;
+    case contraction_form::batched: print_batched_form(out); break;
   }
   LAMINA_END_EXHAUSTIVE
   out.finish();

@@ -130,8 +130,7 @@ class shape_rules {
   [[nodiscard]] bool suits_pairs() const {
     if (target_.is_cpu || few().lines <= constants::few_lines || problem_.depth > longest_float_sum)
       return false;
-    const bool fills = problem_.outputs() >= target_.compute_units * constants::pairs_to_fill_a_unit;
-    return (fills || problem_.depth <= constants::longest_depth_of_few_pairs) &&
+    return problem_.outputs() >= target_.compute_units * constants::pairs_to_fill_a_unit &&
            few().lines * many().lines >= constants::fewest_tiled_outputs && best_staged_shape() != nullptr;
   }
 
@@ -216,8 +215,7 @@ class shape_rules {
   [[nodiscard]] bool fits(const tile_shape& shape) const {
     if (shape.group_size > target_.max_group_size || (shape.on_matrix_units() && !suits_matrix_units()))
       return false;
-    if (problem_.pairwise && shape.item_rows * shape.item_columns >
-                                 (problem_.costly ? constants::costly_item_pairs : constants::item_pairs))
+    if (problem_.costly && shape.item_rows * shape.item_columns > constants::costly_item_pairs)
       return false;
     const int registers = shape.rows * shape.columns * output_registers();
     if (registers > std::min(register_budget() * shape.group_size, constants::group_registers)) return false;
