@@ -62,7 +62,26 @@ class layer_maker {
     for (int count = roll_.one_of({1, 1, 2, 3}); count > 0; --count) output(over_all(indices, 2), indices, 4);
   }
 
+  void pairs() {
+    const index_set batch = make_.new_indices(roll_.percent(25) ? 1 : 0);
+    const index_set rows = make_.new_indices(roll_.one_of({1, 1, 2})), columns = make_.new_indices(1);
+    const index_set depth = make_.new_indices(roll_.one_of({1, 1, 2}));
+    const bool is_float = mostly_float();
+    const type element = make_.storage(is_float);
+    const int left = factor(make_.plain_load(element, batch | rows | depth), batch | rows | depth, depth);
+    const int right = make_.plain_load(element, batch | columns | depth);
+    const auto reduced = [&] {
+      const int term = make_.operation(roll_.one_of({op::add, op::subtract, op::min, op::max}),
+                                       {make_.converted(left, is_float), right});
+      return make_.reduction(roll_.one_of({op::sum, op::sum, op::maximum, op::minimum}), depth,
+                             roll_.percent(50) ? make_.operation(op::abs, {term}) : term);
+    };
+    const int total = reduced();
+    output(roll_.percent(25) ? joined(total, reduced()) : total, batch | rows | columns, 2);
+  }
+
   void row() {
+    if (extras_.percent(15)) return pairs();
     const index_set outer = make_.new_indices(roll_.one_of({0, 1, 1, 1, 2, 2}));
     if (outer != 0 && roll_.percent(15)) {
       const index_set taps = make_.new_indices(1, roll_.from_to(2, 3));

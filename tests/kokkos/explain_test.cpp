@@ -117,6 +117,44 @@ TEST_F(explain, names_the_method_of_a_product_and_what_it_does_on_every_call) {
       ElementsAre(HasSubstr("is evaluated a block at a time")));
 }
 
+TEST_F(explain, gives_pairs_tiles_that_need_no_scratch) {
+  static constexpr auto distances = lm::layer("distances", y(b, o) = sum(i, abs(x(b, i) - w(o, i))));
+  const auto with = [&](int64_t rows, const auto& weights) {
+    return lm::kokkos::explain<distances>(Kokkos::DefaultHostExecutionSpace(), "x"_a = in(rows, 128),
+                                          "weights"_a = weights, "y"_a = out(rows, 500));
+  };
+  for (const auto& many :
+       {with(100, in(500, 128)), with(100, lm::kokkos::pack<distances>("weights"_a = in(500, 128)))}) {
+    EXPECT_THAT(many.forms, ElementsAre(lm::pattern::contraction));
+    EXPECT_THAT(many.text, HasSubstr("tiles of pairs"));
+    EXPECT_EQ(many.scratch_bytes, 0);
+  }
+  EXPECT_THAT(with(1, in(500, 128)).forms, ElementsAre(lm::pattern::row));
+}
+
+TEST_F(explain, names_the_methods_for_small_products_and_few_rows) {
+  static constexpr auto batched = [] {
+    lm::index<"n"> n;
+    const lm::expr total = dot(i, lm::tensor<"x", float, 3>{}(n, b, i), lm::tensor<"w", float, 3>{}(n, i, o));
+    return lm::layer("batched", lm::tensor<"y", float, 3>{}(n, b, o) = total);
+  }();
+  const auto with = [&](int64_t count, int64_t rows, int64_t size) {
+    const auto call = lm::kokkos::explain<batched>("x"_a = lm::view(in(1, 1).data(), {count, rows, size}),
+                                                   "w"_a = lm::view(in(1, 1).data(), {count, size, size}),
+                                                   "y"_a = lm::view(out(1, 1).data(), {count, rows, size}));
+    EXPECT_EQ(call.scratch_bytes, 0);
+    return call.text;
+  };
+  for (const int size : {2, 8, 32}) EXPECT_THAT(with(60, size, size), HasSubstr("small products"));
+  EXPECT_THAT(with(1, 4, 250), HasSubstr("the matrix read in its own order"));
+  const auto interleaved = [](auto* data) { return lm::view(data, {100, 8, 8}, {1, 800, 100}); };
+  const auto factor = interleaved(in(1, 1).data());
+  EXPECT_THAT(
+      lm::kokkos::explain<batched>("x"_a = factor, "w"_a = factor, "y"_a = interleaved(out(1, 1).data()))
+          .forms,
+      ElementsAre(lm::pattern::map));
+}
+
 TEST_F(explain, says_when_packing_pins_the_form) {
   const auto views = lm::bundle("x"_a = in(1000, 3), "y"_a = out(1000, 3));
   EXPECT_THAT(lm::kokkos::explain<dense>(views, "weights"_a = in(3, 3)).forms, ElementsAre(lm::pattern::map));

@@ -66,6 +66,36 @@ TEST(explain, gives_each_size_of_product_its_form) {
   EXPECT_EQ(form_at(64, 64, 64), pattern::contraction);
 }
 
+TEST(explain, gives_small_products_and_pairs_their_tiles) {
+  for (const int size : {2, 3, 8, 24}) {
+    const call_explanation small =
+        explained_at<many_products>({{"n", 200000}, {"r", size}, {"c", size}, {"k", size}});
+    EXPECT_THAT(small.text, HasSubstr("batched, "));
+    EXPECT_EQ(small.scratch_bytes, 0U);
+  }
+  static constexpr auto distances = [] {
+    index<"b"> b;
+    index<"o"> o;
+    index<"k"> k;
+    const expr difference = tensor<"x", float, 2>{}(b, k) - tensor<"w", float, 2>{}(o, k);
+    return layer("distances", tensor<"y", float, 2>{}(b, o) = sqrt(sum(k, difference * difference)));
+  }();
+  const call_explanation many = explained_at<distances>({{"b", 400}, {"o", 400}, {"k", 16000}});
+  EXPECT_THAT(many.text, HasSubstr("tiled, "));
+  EXPECT_EQ(many.kernels, 1);
+  EXPECT_EQ(many.scratch_bytes, 0U);
+  EXPECT_THAT(many.advice, IsEmpty());
+  EXPECT_THAT(explained_at<distances>({{"b", 1}, {"o", 400000}, {"k", 64}}).forms, ElementsAre(pattern::row));
+}
+
+TEST(explain, takes_neighbouring_columns_of_a_matrix_that_follows_them) {
+  const array by_depth = blank<half>({1024, 512}, layout::transposed);
+  EXPECT_THAT(explained<dense_of_halves>(
+                  {{"x", blank<half>({1, 512})}, {"weights", by_depth}, {"y", blank<half>({1, 1024})}})
+                  .text,
+              HasSubstr("1 x 8 neighbouring outputs"));
+}
+
 // What a call runs, without the names of its indices.
 std::string method_of(const call_explanation& call) {
   EXPECT_EQ(call.forms.size(), 1U);

@@ -81,14 +81,14 @@ constexpr product make_pair_product(const program& code, int reduction, const pa
 // Whether a term takes so long that a large tile would only make the code long.
 constexpr bool has_costly_term(const program& code, const product& pair) {
   constexpr int few_operations = 6;
-  const node_set operations = operations_between(code, pair.sum, pair.left.value, pair.right.value);
-  for (const int id : operations) {
+  const node_set steps = operations_between(code, pair.sum, pair.left.value, pair.right.value);
+  for (const int id : steps) {
     const op what = code.nodes[id].code;
     if (is_transcendental(what) || what == op::divide || what == op::remainder || what == op::sqrt ||
         what == op::rsqrt)
       return true;
   }
-  return operations.size() > few_operations;
+  return steps.size() > few_operations;
 }
 
 }  // namespace lamina::detail

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <initializer_list>
 
 #include <lamina/analysis/binding.hpp>
 #include <lamina/plan/plan.hpp>
@@ -41,7 +42,31 @@ inline bool suits_a_window(const program& code, const stage& step, const binding
   return leaves_tensor || !has_long_rows;
 }
 
-// It looks at counts of points alone, so a unit axis or a split index changes nothing.
+// Whether a contraction is many small products with the batch innermost, which a map reads as they lie.
+inline bool interleaves_small_products(const stage& step, const binding& sizes) {
+  constexpr std::int64_t most_lines = 32, fewest_products = 32;
+  const contraction_pattern& product = step.contraction;
+  if (!step.can_run_as(pattern::map) || product.fold != none || sizes.points(product.batch) < fewest_products)
+    return false;
+  for (const index_set indices : {product.rows, product.columns, product.depth}) {
+    if (sizes.points(indices) > most_lines) return false;
+  }
+  const auto nearest = [&](int access_id, index_set indices) {
+    std::int64_t found = INT64_MAX;
+    for (const int index : members{indices}) {
+      if (sizes.extents[index] > 1) found = least(found, strided_distance(sizes, access_id, index));
+    }
+    return found;
+  };
+  for (const int each : step.accesses) {
+    const std::int64_t between = nearest(each, product.batch);
+    if (between != INT64_MAX && between > nearest(each, product.rows | product.columns | product.depth))
+      return false;
+  }
+  return true;
+}
+
+// Indices of extent 1 do not count, so a unit axis or a split index changes nothing.
 inline pattern form_for(const stage& step, const binding& sizes, const small_product_limits& limits) {
   constexpr std::int64_t short_depth = 8, longest_serial_depth = 16, many_vectors = 256;
   if (step.kind != pattern::contraction) return step.kind;
@@ -49,6 +74,7 @@ inline pattern form_for(const stage& step, const binding& sizes, const small_pro
   const std::int64_t rows = sizes.points(product.rows), columns = sizes.points(product.columns);
   const std::int64_t fewer = least(rows, columns), more = greatest(rows, columns);
   const bool has_row = step.can_run_as(pattern::row), has_map = step.can_run_as(pattern::map);
+  if (has_row && more > 1 && interleaves_small_products(step, sizes)) return pattern::map;
   if (!has_row && (!has_map || more < many_vectors)) return pattern::contraction;
   const std::int64_t depth = sizes.points(product.depth), folds = sizes.points(product.folded);
   const bool is_batch = has_row && sizes.points(product.batch) * folds > 1;

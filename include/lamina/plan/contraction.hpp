@@ -59,7 +59,8 @@ constexpr contraction_pattern plan_contraction(program& code, const stage_outlin
 
 // The tiles of a row stage. There are no products unless each of its reductions is over the same pairs.
 constexpr contraction_pattern plan_pairs(const program& code, const stage_outline& step) {
-  contraction_pattern found{.fold = none};
+  contraction_pattern found{};
+  found.fold = none;
   const contraction_pattern nothing = found;
   if (count_of(step.outer) < 2) return nothing;
   for (const store& each : step.stores) {

@@ -127,4 +127,26 @@ inline constexpr int64_t most_rows_to_prefetch_panels = 256;
 // A transposed strip is many short runs, which only a deep product has the time to fetch.
 inline constexpr int64_t least_depth_to_prefetch_transposed = 256;
 
+// Contractions that keep their tiles on the stack. Order: beyond these, another method runs.
+inline constexpr int64_t least_stacked_room_bytes = 24 << 10;
+inline constexpr int64_t longest_stacked_depth = 16 << 10;  // a longer sum would need a second total
+
+// A few rows times a matrix that is contiguous along its columns. Order.
+inline constexpr int64_t most_streamed_rows = 4;
+inline constexpr int64_t fewest_streamed_columns = 64;
+
+// Reductions over pairs. Order, down to the bytes of a line in one pass.
+inline constexpr int64_t fewest_rows_of_pairs = 8;
+inline constexpr int64_t pair_pass_bytes = 256;
+inline constexpr int64_t most_pair_panels = 8;  // in a task of little depth, whose stores should be long
+inline constexpr int64_t pair_sweeper_bytes = 4 << 10;
+
+// Batches of small products. Order, down to the bytes of one product's buffers.
+inline constexpr int64_t fewest_small_products = 4;
+inline constexpr int64_t most_small_lines = 32;  // of either side, and of the depth
+inline constexpr int64_t most_small_product_bytes = 17 << 10;
+// Of the products that are taken at once. Each tile of a matrix is a pass over their factors.
+inline constexpr int64_t small_block_buffer_bytes = 12 << 10;
+inline constexpr int64_t small_block_factor_bytes = 16 << 10;
+
 }  // namespace lamina::detail::inline LAMINA_ISA::cpu::tuning

@@ -6,6 +6,7 @@
 
 #include <cstdint>
 
+#include <lamina/kokkos/evaluator/call.hpp>
 #include <lamina/kokkos/microkernels/descriptor.hpp>
 #include <lamina/kokkos/microkernels/prefetch.hpp>
 
@@ -47,6 +48,21 @@ struct tile_job {
   // A last panel of fewer vectors, which only the kernel for a single row takes with the others.
   const char* narrow_panel;
   int64_t narrow_vectors;
+};
+
+// The register tile of a reduction over pairs. Half of the registers are left for its term.
+inline constexpr int pair_tile_rows = simd::register_bytes == 64 ? 8 : 4;
+inline constexpr int pair_tile_bytes = 2 * simd::register_bytes;
+
+// A narrow panel is read as if it were whole, up to a register past its end.
+struct pair_job {
+  const call* context;
+  left_rows left;
+  int64_t left_step;  // along the depth, in bytes
+  int64_t steps;
+  const char* panel;
+  int64_t panel_row_bytes;
+  sum_block sums;
 };
 
 // Both factors are contiguous along the depth.

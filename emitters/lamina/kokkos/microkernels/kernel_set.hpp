@@ -28,6 +28,7 @@ struct kernel_set {
   dot_kernel single_row_dots;
   dot_kernel dots;
   void (*add)(char* target, const char* source, int64_t bytes);
+  void (*pairs)(const pair_job&);  // a reduction over pairs has this kernel alone
 
   // For bytes alone.
   bool left_is_signed;

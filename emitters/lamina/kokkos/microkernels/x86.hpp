@@ -9,10 +9,10 @@ namespace lamina::detail::inline LAMINA_ISA::cpu::contraction {
 
 template <class Sum, int TileVectors>
 struct fused_lanes : whole_lanes<Sum, TileVectors> {
-  using vector = simd::native<Sum>;
-
-  // Left to choose, GCC moves the sums between registers and reloads the operands for every use.
-  LAMINA_INLINE static vector multiply_add(vector left, vector right, vector sums) {
+  // For a register of any width. Left to choose, GCC moves the sums between registers and reloads the
+  // operands for every use.
+  template <class Vector>
+  LAMINA_INLINE static Vector multiply_add(Vector left, Vector right, Vector sums) {
     if constexpr (std::is_same_v<Sum, float>) {
       asm("vfmadd231ps %2, %1, %0" : "+v"(sums) : "v"(left), "v"(right));
     } else if constexpr (std::is_same_v<Sum, double>) {

@@ -28,7 +28,10 @@ class call_choices {
 
   int stage_count() const { return layer_->steps.stages.size(); }
   pattern form(int position) const { return forms_[position]; }
-  bool takes_shortcut(int position) const { return takes_shortcut_[position]; }
+  // Null unless the stage takes one.
+  const shortcut* shortcut_of(int position) const {
+    return shortcuts_[position] == none ? nullptr : &layer_->stages[position].shortcuts[shortcuts_[position]];
+  }
   bool has_points(int position) const { return sizes_.points(layer_->steps.stages[position].outer) != 0; }
 
   // Scratch memory holds the temporaries, and then what the neediest contraction takes.
@@ -43,7 +46,8 @@ class call_choices {
 
   call context_of(int position, std::byte* temporaries) const {
     std::int64_t room = room_beside_temporaries();
-    if (fits_stack_ && forms_[position] == pattern::contraction) room -= contraction_bytes_;
+    if (fits_stack_ && forms_[position] == pattern::contraction && shortcuts_[position] == none)
+      room -= contraction_bytes_;
     return {layer_->steps.code, values_,    sizes_,
             temporaries,        scheduled_, greatest(room, tuning::least_room_bytes)};
   }
@@ -88,9 +92,9 @@ class call_choices {
     for (int position = 0; position < stage_count(); ++position) {
       const stage& step = steps.stages[position];
       const compiled_stage& forms = layer_->stages[position];
-      takes_shortcut_[position] = forms.takes_shortcut(step, context);
-      if (takes_shortcut_[position]) {
-        forms_[position] = forms.shortcut.form;
+      shortcuts_[position] = static_cast<std::int8_t>(forms.choose_shortcut(step, context));
+      if (const shortcut* const taken = shortcut_of(position)) {
+        forms_[position] = taken->form;
         continue;
       }
       const auto& product = forms.product;
@@ -113,7 +117,7 @@ class call_choices {
   const char* why_as_written_ = nullptr;
   std::int64_t contraction_bytes_ = 0;
   pattern forms_[max_stages];
-  bool takes_shortcut_[max_stages];
+  std::int8_t shortcuts_[max_stages];
   bool fits_stack_ = true;
 };
 

@@ -55,13 +55,17 @@ struct compiled_stage {
     decltype(&contraction::run<false>) run;
     std::size_t schedule_bytes;
   } product;
-  cpu::shortcut shortcut;
+  shortcut_list shortcuts;
 
-  // A packed factor keeps a contraction.
-  bool takes_shortcut(const stage& step, const call& context) const {
-    return shortcut.is_chosen != nullptr && context.sizes.points(step.outer) != 0 &&
-           (step.kind != pattern::contraction || !contraction::has_packed_factor(step, context)) &&
-           shortcut.is_chosen(step, context);
+  // The first that takes the call, or none. A packed factor keeps a contraction in its panels.
+  int choose_shortcut(const stage& step, const call& context) const {
+    if (shortcuts.empty() || context.sizes.points(step.outer) == 0 ||
+        (step.kind == pattern::contraction && contraction::has_packed_factor(step, context)))
+      return none;
+    for (int each = 0; each < shortcuts.size(); ++each) {
+      if (shortcuts[each].is_chosen(step, context)) return each;
+    }
+    return none;
   }
 };
 
@@ -79,7 +83,7 @@ constexpr compiled_stage compile_stage() {
   constexpr access_set padded = padded_affine_accesses(Plan.code, step);
   constexpr bool has_padding = !padded.empty();
   compiled_stage made{};
-  made.shortcut = compile_shortcut<Plan, Stage>();
+  made.shortcuts = compile_shortcuts<Plan, Stage>();
   if constexpr (step.can_run_as(pattern::map)) {
     made.map.bodies = {padded, &routine_of<Plan, map_phase<Plan, Stage>>,
                        &routine_of<Plan, map_phase<Plan, Stage, has_padding>>};

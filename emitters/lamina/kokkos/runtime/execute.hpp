@@ -21,10 +21,10 @@ struct call_memory {
 [[gnu::noinline]] inline void run_stage(const call_choices& chosen, int position, const launcher& threads,
                                         const call_memory& memory) {
   const stage& step = chosen.layer().steps.stages[position];
-  const auto& [map, row, product, shortcut] = chosen.layer().stages[position];
+  const auto& [map, row, product, shortcuts] = chosen.layer().stages[position];
   call context = chosen.context_of(position, memory.temporaries);
   context.script = memory.script;
-  if (chosen.takes_shortcut(position)) return shortcut.run(step, context, threads);
+  if (const shortcut* const taken = chosen.shortcut_of(position)) return taken->run(step, context, threads);
   if (chosen.form(position) == pattern::map)
     return map.run(map.bodies.choose(context), step, context, threads);
   if (chosen.form(position) == pattern::row)

@@ -71,7 +71,8 @@ class stage_explainer {
     const auto& order = *new (room) contraction::schedule(made, context_, threads_.workers);
     const contraction::problem& whole = order.whole;
     const contraction::product_form& form = order.form;
-    if (form_for(step_, context_.sizes, tuning::small_products) != pattern::contraction) {
+    if (form_for(step_, context_.sizes, tuning::small_products) != pattern::contraction ||
+        (made.products[0].small != nullptr && contraction::suits_small_products(made, step_, context_))) {
       account_.advise(
           "A packed factor makes this stage run as a contraction, though its products are so small that "
           "another form is faster. It would take that form with the tensor's own view.");
@@ -143,9 +144,9 @@ class stage_explainer {
       continue;
     }
     const int workers = demands_of(chosen, position, threads).workers;
-    const std::string method = chosen.takes_shortcut(position)
-                                   ? chosen.layer().stages[position].shortcut.method
-                                   : stage_explainer(account, chosen, position, threads).explain(form);
+    const shortcut* const taken = chosen.shortcut_of(position);
+    const std::string method =
+        taken != nullptr ? taken->method : stage_explainer(account, chosen, position, threads).explain(form);
     account.add_stage(form, 1,
                       method + (workers == 1 ? "; on the calling thread"
                                              : "; on up to " + std::to_string(workers) + " threads"));

@@ -1,13 +1,16 @@
-// Forms that suit only some of a stage's calls, and need no scratch memory. A stage has at most one, which is
-// asked first. The stage's other forms take the calls that it declines.
+// Forms that suit only some of a stage's calls, and need no scratch memory. They are asked first, in turn.
+// The stage's other forms take the calls that all decline.
 #pragma once
 
 #include <lamina/kokkos/patterns/gather.hpp>
+#include <lamina/kokkos/patterns/pairs.hpp>
+#include <lamina/kokkos/patterns/small_products.hpp>
+#include <lamina/kokkos/patterns/streamed_product.hpp>
 #include <lamina/kokkos/patterns/window.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu {
 
-// All null where a stage has none. Its functions need a stage that has points.
+// Its functions need a stage that has points.
 struct shortcut {
   pattern form;
   const char* method;  // for explain
@@ -29,16 +32,52 @@ constexpr shortcut shortcut_for(pattern form, const char* method) {
           }};
 }
 
+// A contraction's recipe serves several, so each names its functions.
+template <const contraction::recipe& Recipe, auto IsChosen, auto Team, auto Run>
+constexpr shortcut contraction_shortcut(const char* method) {
+  return {pattern::contraction, method,
+          [](const stage& step, const call& context) { return IsChosen(Recipe, step, context); },
+          [](const stage& step, const call& context, const launcher& threads) {
+            return Team(Recipe, step, context, threads);
+          },
+          [](const stage& step, const call& context, const launcher& threads) {
+            Run(Recipe, step, context, threads);
+          }};
+}
+
+using shortcut_list = fixed_vector<shortcut, 3>;
+
 template <const plan& Plan, int Stage>
-constexpr shortcut compile_shortcut() {
-  if constexpr (Plan.stages[Stage].can_run_as(pattern::window)) {
-    return shortcut_for<windows::compiled_window<Plan, Stage>::value>(
-        pattern::window, "patches, with their borders filled in");
-  } else if constexpr (gathers::shape_of(Plan.code, Plan.stages[Stage]).along != none) {
-    return shortcut_for<gathers::recipe_of<Plan, Stage>>(pattern::map, "whole rows, fetched ahead");
-  } else {
-    return {};
+constexpr void add_contraction_shortcuts(shortcut_list& found) {
+  using namespace contraction;
+  constexpr const stage& step = Plan.stages[Stage];
+  if constexpr (step.contraction.is_pairwise()) {
+    found.push_back(contraction_shortcut<contraction::recipe_of<Plan, Stage>, suits_pair_tiles,
+                                         team_for_pairs, run_pairs>("tiles of pairs"));
   }
+  if constexpr (may_be_small_products(Plan.code, step)) {
+    found.push_back(contraction_shortcut<contraction::recipe_of<Plan, Stage>, suits_small_products,
+                                         team_for_small_products, run_small_products>(
+        "small products, a block of them at a time"));
+  }
+  if constexpr (may_be_streamed(Plan.code, step)) {
+    found.push_back(
+        contraction_shortcut<contraction::recipe_of<Plan, Stage>, suits_streaming, team_for_streaming,
+                             run_streamed>("a few rows, with the matrix read in its own order"));
+  }
+}
+
+template <const plan& Plan, int Stage>
+constexpr shortcut_list compile_shortcuts() {
+  shortcut_list found{};
+  if constexpr (Plan.stages[Stage].can_run_as(pattern::window)) {
+    found.push_back(shortcut_for<windows::compiled_window<Plan, Stage>::value>(
+        pattern::window, "patches, with their borders filled in"));
+  } else if constexpr (gathers::shape_of(Plan.code, Plan.stages[Stage]).along != none) {
+    found.push_back(shortcut_for<gathers::recipe_of<Plan, Stage>>(pattern::map, "whole rows, fetched ahead"));
+  }
+  add_contraction_shortcuts<Plan, Stage>(found);
+  return found;
 }
 
 }  // namespace lamina::detail::inline LAMINA_ISA::cpu

@@ -50,7 +50,8 @@ LAMINA_COLD inline std::string method_of(const contraction_variant& variant, con
                                          std::int64_t depth) {
   const tile_shape& shape = variant.shape;
   const std::int64_t parts = variant.split ? divide_up(depth, launch.numbers[part_depth_slot]) : 1;
-  return format("{}, {} x {} outputs at a time{}{}", in_words(shape.form), shape.rows, shape.columns,
+  return format("{}, {} x {} {}outputs at a time{}{}", in_words(shape.form), shape.rows, shape.columns,
+                variant.runs_across ? "neighbouring " : "",
                 shape.lanes > 1 ? format(", teams of {}", shape.lanes) : "",
                 split_in_words(variant.split, parts));
 }

@@ -33,10 +33,7 @@ LAMINA_COLD inline void check_description(const program& code, const device& tar
 inline pattern form_by_rules(const stage_call& call) {
   const stage& step = call.step;
   if (step.contraction.is_pairwise()) return suits_pair_tiles(call) ? pattern::contraction : step.kind;
-  if (step.kind == pattern::contraction && is_batch_of_small_products(call)) {
-    if (interleaves_batch(call) && step.can_run_as(pattern::map)) return pattern::map;
-    if (suits_batched_form(call)) return pattern::contraction;
-  }
+  if (step.kind == pattern::contraction && suits_batched_form(call)) return pattern::contraction;
   return form_for(step, call.bound, constants::small_products);
 }
 

@@ -82,6 +82,7 @@ inline constexpr int cpu_rows_of_bytes = 4;
 inline constexpr int direct_columns = 4;
 inline constexpr int streamed_columns = 2;
 inline constexpr int most_streamed_rows = 4;
+inline constexpr int most_lines_across = 8;
 inline constexpr int items_to_fill_a_unit = 1024;
 inline constexpr int small_team = 8;
 inline constexpr int medium_team = 32;

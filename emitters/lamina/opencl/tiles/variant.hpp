@@ -96,7 +96,9 @@ struct contraction_variant {
   bool corrects;
   // Whether the parts of a float sum are so many that their total has to be blocked too.
   bool many_parts;
-  std::array<bool, 7> padding;
+  // Direct form: whether a tile's columns are neighbours, of which each `aligned` load brings all at once.
+  bool runs_across;
+  std::array<bool, 6> padding;
 
   [[nodiscard]] const index_order& lines_of(int side) const { return lines[static_cast<std::size_t>(side)]; }
   [[nodiscard]] bool follows_depth(int side) const { return along_depth[static_cast<std::size_t>(side)]; }

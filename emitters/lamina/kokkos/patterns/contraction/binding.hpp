@@ -1,6 +1,8 @@
 // Gives a contraction's recipe the sizes and memory of one call.
 #pragma once
 
+#include <cstddef>
+
 #include <lamina/kokkos/patterns/contraction/recipe.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu::contraction {
@@ -61,12 +63,20 @@ namespace lamina::detail::inline LAMINA_ISA::cpu::contraction {
   list_loops(made.lines[side], context.sizes, &read.reads, bound.lines);
   const int64_t depth = list_loops(made.depth, context.sizes, &read.reads, bound.depth);
   if (read.method == reading::in_blocks) read.split_blocks(context, read.access, bound);
+  const bool widens = read.widening != nullptr && is_contiguous(bound.depth, bound.strides);
+  bound.widening = widens ? read.widening : nullptr;
+  bound.narrow_data = widens ? context.origin_of(read.access) : 0;
   return depth;
 }
 
 class bound_problem : public problem {
  public:
-  // `room` is for the recipe's products, and then its windows.
+  // For the recipe's products, and then its windows.
+  static constexpr std::size_t room_bytes(const recipe& made) {
+    return sizeof(factor_pair) * static_cast<std::size_t>(made.products.size()) +
+           sizeof(window) * static_cast<std::size_t>(made.window_count);
+  }
+
   [[gnu::noinline]] bound_problem(const recipe& made, const call& context, void* room) {
     const binding& sizes = context.sizes;
     extents = sizes.extents;

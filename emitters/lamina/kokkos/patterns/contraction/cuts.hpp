@@ -92,7 +92,7 @@ class task_cuts {
       const bool sums_columns =
           form_.kernels(product).multiplies_bytes() &&
           byte_conversion(form_.left(product), form_.kernels(product).left_is_signed).has_offsets;
-      if (form_.uses_dots ? right.data == nullptr || sums_columns
+      if (form_.uses_dots ? !right.lies_ready_for_dots() || sums_columns
                           : right.packed == nullptr || form_.row_count() > 1)
         return false;
     }

@@ -3,6 +3,9 @@
 #pragma once
 
 #include <lamina/kokkos/evaluator/reducer.hpp>
+#include <lamina/kokkos/microkernels/pair_kernel.hpp>
+#include <lamina/kokkos/microkernels/small_kernels.hpp>
+#include <lamina/kokkos/microkernels/stream_kernel.hpp>
 #include <lamina/kokkos/tiles/products/blocked.hpp>
 #include <lamina/kokkos/tiles/products/window.hpp>
 #include <lamina/kokkos/tiles/products/zero_points.hpp>
@@ -78,6 +81,13 @@ constexpr reading reading_of(const program& code, const stage& step, const facto
   return code.nodes[place.fill].uniform && place.rank > 0 ? reading::through_window : reading::evaluated;
 }
 
+// Whether a float factor is a plain load of 16-bit floats.
+constexpr bool only_widens(const program& code, const factor& read) {
+  const node& core = code.nodes[read.core];
+  return core.code == op::load && read.storage == type::f32 && is_plain(code.accesses[core.symbol]) &&
+         size_of(element_of(code, core.symbol)) == widening_kernels::element_bytes;
+}
+
 struct factor_recipe {
   footprint reads;
   int access;  // its main one, or none
@@ -89,12 +99,15 @@ struct factor_recipe {
   room_needs needs;  // of those two
   void (*describe_window)(const call&, int access, window&);
   void (*split_blocks)(const call&, int access, factor_access&);
+  const widening_kernels* widening;
+  void (*stream)(const stream_job&);  // null unless it may_be_streamed
 };
 
 struct product_recipe {
   const kernel_set* kernels;
   const byte_operations* bytes;
   factor_recipe sides[2];
+  void (*small)(small_job);  // null unless the stage may_be_small_products
 };
 
 struct recipe {
@@ -108,16 +121,64 @@ struct recipe {
   int window_count;  // the factors that are read through_window
 };
 
+// Whether each factor is whole lanes, either in place or evaluated, and nothing is folded.
+constexpr bool has_plain_factors(const program& code, const stage& step) {
+  if (step.kind != pattern::contraction || step.contraction.fold != none) return false;
+  for (const product& pair : step.contraction.products) {
+    for (int side = 0; side < 2; ++side) {
+      const reading method = reading_of(code, step, kernel_factor(code, pair, side));
+      if (multiplies_bytes(code, pair) || method == reading::in_blocks || method == reading::through_window)
+        return false;
+    }
+  }
+  return true;
+}
+
+constexpr bool may_be_small_products(const program& code, const stage& step) {
+  return step.contraction.batch != 0 && has_plain_factors(code, step);
+}
+
+// Whether the factor is a matrix of floats whose last axis is along its lines, as in w(k, o).
+constexpr bool may_be_streamed(const program& code, const stage& step, const product& pair, int side) {
+  const node& value = code.nodes[pair.side(side).value];
+  if (value.code != op::load || !is_float(value.result)) return false;
+  const access& place = code.accesses[value.symbol];
+  return place.rank > 0 && !place.padded() && is_bare(place) &&
+         (code.nodes[place.axes[place.rank - 1].value].indices & step.contraction.lines(side)) != 0 &&
+         has_plain_factors(code, step);
+}
+
+constexpr bool may_be_streamed(const program& code, const stage& step) {
+  if (step.kind != pattern::contraction) return false;
+  const product& first = step.contraction.products[0];
+  return may_be_streamed(code, step, first, 0) || may_be_streamed(code, step, first, 1);
+}
+
+// Integers are taken as unsigned, so that they wrap.
+template <type Sum>
+using lane_of_sum = std::conditional_t<is_float(Sum), cpp_type<Sum>,
+                                       std::conditional_t<Sum == type::i64, std::uint64_t, std::uint32_t>>;
+
+template <const plan& Plan, int Stage, int Product>
+constexpr decltype(product_recipe::small) small_kernels_of_product() {
+  if constexpr (may_be_small_products(Plan.code, Plan.stages[Stage])) {
+    return &small_kernels<
+        lane_of_sum<Plan.code.nodes[Plan.stages[Stage].contraction.products[Product].sum].result>>::multiply;
+  } else {
+    return nullptr;
+  }
+}
+
 template <const plan& Plan, int Stage, int Product>
 constexpr const kernel_set* kernels_of_product() {
   constexpr product pair = Plan.stages[Stage].contraction.products[Product];
   constexpr type sum = Plan.code.nodes[pair.sum].result;
-  if constexpr (multiplies_bytes(Plan.code, pair)) {
+  if constexpr (pair.is_pairwise) {
+    return &kernels_for_pairs<Plan, Stage, Product>;
+  } else if constexpr (multiplies_bytes(Plan.code, pair)) {
     return &kernels_for<byte_descriptor>;
-  } else if constexpr (is_float(sum)) {
-    return &kernels_for<lane_descriptor<cpp_type<sum>>>;
   } else {
-    return &kernels_for<lane_descriptor<std::conditional_t<sum == type::i64, std::uint64_t, std::uint32_t>>>;
+    return &kernels_for<lane_descriptor<lane_of_sum<sum>>>;
   }
 }
 
@@ -201,6 +262,10 @@ constexpr factor_recipe make_factor_recipe() {
   }
   if constexpr (method == reading::through_window) made.describe_window = describe_window;
   if constexpr (method == reading::in_blocks) made.split_blocks = split_blocks;
+  if constexpr (!step.contraction.is_pairwise() && only_widens(Plan.code, read))
+    made.widening = &widening_kernels_for<cpp_type<element_of(Plan.code, Plan.code.nodes[read.core].symbol)>>;
+  if constexpr (may_be_streamed(Plan.code, step, step.contraction.products[Product], Side))
+    made.stream = &stream_kernel<cpp_type<element_of(Plan.code, Plan.code.nodes[read.core].symbol)>>::run;
   if constexpr (read.offset != none) {
     made.offsets = &routine_of<Plan, value_phase<Plan, read.offset, type::i32>>;
     made.needs = made.needs.with(made.offsets->needs);
@@ -220,7 +285,8 @@ inline constexpr recipe recipe_of = []<int... Product>(std::integer_sequence<int
   (made.products.push_back(
        {kernels_of_product<Plan, Stage, Product>(),
         multiplies_bytes(Plan.code, step.contraction.products[Product]) ? &with_zero_points : nullptr,
-        {make_factor_recipe<Plan, Stage, Product, 0>(), make_factor_recipe<Plan, Stage, Product, 1>()}}),
+        {make_factor_recipe<Plan, Stage, Product, 0>(), make_factor_recipe<Plan, Stage, Product, 1>()},
+        small_kernels_of_product<Plan, Stage, Product>()}),
    ...);
   made.epilogue_reads = epilogue_footprint(Plan, step);
   made.epilogue = &routine_of<Plan, epilogue_phase<Plan, Stage>>;

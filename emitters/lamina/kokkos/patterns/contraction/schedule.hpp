@@ -26,8 +26,7 @@ struct schedule {
         scratch(whole, form, cuts) {}
 
   static constexpr std::size_t bytes_for(const recipe& made) {
-    return sizeof(schedule) + sizeof(factor_pair) * static_cast<std::size_t>(made.products.size()) +
-           sizeof(window) * static_cast<std::size_t>(made.window_count);
+    return sizeof(schedule) + bound_problem::room_bytes(made);
   }
 };
 

@@ -87,7 +87,7 @@ class scratch_layout {
     for (int product = 0; product < whole.product_count; ++product) {
       const kernel_set& kernels = form.kernels(product);
       const int64_t depth = form.pass_depths[product], columns = cuts.columns.size;
-      if (form.uses_dots && form.right(product).data == nullptr) {
+      if (form.uses_dots && !form.right(product).lies_ready_for_dots()) {
         right = greatest(right, columns * (line_bytes_of(kernels, depth) + cache_line_bytes));
       } else if (!form.uses_dots && form.right(product).packed == nullptr) {
         right = greatest(right, vector_columns(kernels, columns) * panel_column_bytes(kernels, depth));

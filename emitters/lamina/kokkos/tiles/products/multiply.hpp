@@ -115,7 +115,10 @@ inline void multiply_dots(const left_tile& left, const right_tile& right, const 
                     .depth_bytes = right.depth.count * kernels.factor_bytes,
                     .flip = right.of.right_conversion().flip,
                     .sums = sums};
-  run_kernel(right.of, right.of.row_count == 1 ? kernels.single_row_dots : kernels.dots, job);
+  const bool is_single = right.of.row_count == 1;
+  if (const widening_kernels* widening = right.of.right.factor.widening)
+    return (is_single ? widening->single_row_dots : widening->dots)(job);
+  run_kernel(right.of, is_single ? kernels.single_row_dots : kernels.dots, job);
 }
 
 // Writes the product to `sums`, or adds it, and meanwhile fetches what `ahead` is aimed at.

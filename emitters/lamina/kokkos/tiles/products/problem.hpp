@@ -7,7 +7,7 @@
 #include <cstdint>
 
 #include <lamina/analysis/host_values.hpp>
-#include <lamina/kokkos/microkernels/kernel_set.hpp>
+#include <lamina/kokkos/microkernels/widening_dots.hpp>
 #include <lamina/kokkos/tiles/products/evaluation.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu::contraction {
@@ -71,10 +71,16 @@ struct factor_access {
   bool is_constant;  // whether it was packed, even if only as a copy
   const window* padded;
   const routine* values;  // null for a plain load
+  // For 16-bit floats that are contiguous along the depth, which dots read where they lie; or null. `strides`
+  // count from `narrow_data`.
+  const widening_kernels* widening;
+  address narrow_data;
 
   // A product of bytes takes the offsets (zero points) off after the sum.
   bool is_signed;
   const routine* offsets;  // or null
+
+  bool lies_ready_for_dots() const { return data != nullptr || widening != nullptr; }
 };
 
 struct factor_pair {

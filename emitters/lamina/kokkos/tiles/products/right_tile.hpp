@@ -29,6 +29,14 @@ inline address packed_block(const factors& of, int64_t column, int64_t depth) {
 inline void load_columns(right_tile& tile) {
   const source& from = tile.of.right;
   int64_t* const offsets = tile.column_offsets();
+  if (from.factor.widening != nullptr) {
+    constexpr int bytes = widening_kernels::element_bytes;
+    int64_t start = tile.depth.begin;
+    for (const int index : members{from.factor.slices}) start += from.origin.at[index] * from.strides[index];
+    tile.data = pointer_to(from.factor.narrow_data + start * bytes);
+    const source narrow{from.evaluator, from.factor, from.origin, bytes, tile.data, from.strides};
+    return narrow.list_lines(tile.columns, offsets, most_dot_columns);
+  }
   if (from.data != nullptr) from.list_lines(tile.columns, offsets, most_dot_columns);
   if (from.factor.data != nullptr) {
     tile.data = from.data + tile.depth.begin * from.element_bytes;

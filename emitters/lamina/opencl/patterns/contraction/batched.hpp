@@ -7,7 +7,6 @@
 #include <bit>
 #include <cstdint>
 
-#include <lamina/call/loops.hpp>
 #include <lamina/opencl/patterns/contraction/direct.hpp>
 #include <lamina/opencl/patterns/contraction/problem.hpp>
 #include <lamina/opencl/target/launch.hpp>
@@ -15,14 +14,6 @@
 #include <lamina/opencl/tiles/product/batch_tile.hpp>
 
 namespace lamina::opencl::detail {
-
-// Whether each matrix is spread over memory, with the batch innermost. A map reads that as it lies.
-inline bool interleaves_batch(const stage_call& call) {
-  const contraction_pattern& product = call.step.contraction;
-  const int output = call.step.stores[0].target;
-  return call.bound.points(product.batch) >= warp_size &&
-         call.nearest(output, product.batch) < call.nearest(output, product.rows | product.columns);
-}
 
 // Precondition: the stage is a contraction.
 inline bool is_batch_of_small_products(const stage_call& call) {
@@ -37,7 +28,7 @@ inline bool is_batch_of_small_products(const stage_call& call) {
 inline bool suits_batched_form(const stage_call& call) {
   const device& target = call.target;
   if (target.is_cpu || caps_loops(target) || target.max_group_size < constants::batched_group ||
-      !is_batch_of_small_products(call) || interleaves_batch(call))
+      !is_batch_of_small_products(call) || interleaves_small_products(call.step, call.bound))
     return false;
   return contraction_problem(call).sum_type != type::none;
 }
@@ -60,13 +51,14 @@ inline bool lies_densely(const stage_call& call, int access_id, index_set lines,
   return true;
 }
 
-// Neighbouring work-items take neighbouring columns, and should together write a whole sector of memory.
-inline tile_shape batched_shape(const stage_call& call, const contraction_problem& problem, bool swapped) {
+// Neighbouring work-items take neighbouring columns, so a narrow tile has the longest stores. Only larger
+// products need a wider one, to keep their loads from local memory ahead of global memory.
+inline tile_shape batched_shape(const contraction_problem& problem, bool swapped) {
   const std::int64_t rows = problem.side(0, swapped).lines, columns = problem.side(1, swapped).lines;
-  const int output_bytes = size_of(element_of(call.layer_plan.code, call.step.stores[0].target));
-  std::int16_t item_rows = rows <= 2 ? 2 : (rows <= 4 || (rows > 8 && rows <= 12) ? 4 : 8);
-  std::int16_t item_columns =
-      columns > 8 && columns * output_bytes >= constants::memory_sector_bytes && problem.products == 1 ? 2 : 1;
+  const std::int16_t item_rows = rows <= 2 ? 2 : (rows <= 4 || (rows > 8 && rows <= 12) ? 4 : 8);
+  const bool is_wide = columns > (problem.packing == word_packing::single ? 16 : 12) &&
+                       problem.products == 1 && size_of(problem.sum_type) == 4;
+  const std::int16_t item_columns = is_wide ? 4 : (columns > 8 ? 2 : 1);
   const auto group_size = static_cast<std::int16_t>(constants::batched_group);
   return {contraction_form::batched, item_rows, item_columns, item_rows, item_columns, 0, 0, 1, group_size};
 }
@@ -77,15 +69,16 @@ inline void choose_batched(const stage_call& call, const contraction_problem& pr
   const int output = call.step.stores[0].target;
   contraction_variant variant{};
   variant.swapped = problem.output_along_rows;
-  tile_shape& shape = variant.shape = batched_shape(call, problem, variant.swapped);
+  tile_shape& shape = variant.shape = batched_shape(problem, variant.swapped);
   variant.packing = word_packing::single;
   variant.run = 1;
   variant.wide = call.needs_wide_addresses();
   variant.depth = problem.depth_order;
   variant.batch = order_by(call, output, call.step.contraction.batch);
 
-  std::int64_t matrices = shape.group_size / (divide_up(problem.side(0, variant.swapped).lines, shape.rows) *
-                                              divide_up(problem.side(1, variant.swapped).lines, shape.columns));
+  std::int64_t matrices =
+      shape.group_size / (divide_up(problem.side(0, variant.swapped).lines, shape.rows) *
+                          divide_up(problem.side(1, variant.swapped).lines, shape.columns));
   matrices = std::min<std::int64_t>(matrices, most_gaps(shape));
   shape.step_words = constants::batched_chunks;
   const bool has_room = 2 * copied_chunks(shape) * chunk_bytes <= call.target.local_memory_bytes;
@@ -100,7 +93,8 @@ inline void choose_batched(const stage_call& call, const contraction_problem& pr
       continue;
     const int element_bytes = size_of(element_of(code, side.leader));
     const std::int64_t size = side.lines * problem.depth, bytes = size * element_bytes;
-    const std::int64_t own_unit = std::max(unit, chunk_bytes / std::min<std::int64_t>(bytes & -bytes, chunk_bytes));
+    const std::int64_t own_unit =
+        std::max(unit, chunk_bytes / std::min<std::int64_t>(bytes & -bytes, chunk_bytes));
     if (own_unit > std::min(matrices, most_bytes / bytes)) continue;
     unit = own_unit;
     matrices = std::min(matrices, most_bytes / bytes) / unit * unit;

@@ -81,6 +81,16 @@ inline void classify_loads(const stage_call& call, contraction_variant& variant)
   if (shifts) variant.edges = run_edges::shifted;
 }
 
+inline void classify_loads_across(const stage_call& call, contraction_variant& variant) {
+  const index_order& columns = variant.lines_of(1);
+  for (const int access_id : call.step.accesses) {
+    if ((call.layer_plan.code.accesses[access_id].indices & call.step.contraction.depth) != 0 &&
+        loads_across(call, access_id, columns[columns.size() - 1], variant.shape.columns))
+      variant.aligned.insert(access_id);
+  }
+  variant.runs_across = !variant.aligned.empty();
+}
+
 inline int run_length(const stage_call& call, const contraction_problem& problem,
                       const contraction_variant& variant) {
   if (variant.shape.form != contraction_form::direct) return 4 * static_cast<int>(variant.packing);
@@ -112,6 +122,8 @@ inline contraction_variant describe_variant(const stage_call& call, const contra
   }
   variant.run = static_cast<std::int16_t>(run_length(call, problem, variant));
   classify_loads(call, variant);
+  if (shape.form == contraction_form::direct && problem.lines_across != 0)
+    classify_loads_across(call, variant);
   for (const int access_id : step.accesses) {
     const access& place = call.layer_plan.code.accesses[access_id];
     if (place.padded() && stays_inside(call.layer_plan.code, call.bound, access_id))

@@ -26,6 +26,14 @@ inline index_order order_by(const stage_call& call, int access_id, index_set ind
   return order;
 }
 
+// Whether the access can bring so many neighbouring positions of an index in one aligned load.
+inline bool loads_across(const stage_call& call, int access_id, int index, int count) {
+  const int bytes = count * size_of(element_of(call.layer_plan.code, access_id));
+  return count > 1 && bytes >= 4 && is_plain(call.layer_plan.code.accesses[access_id]) &&
+         call.bound.accesses[access_id].strides[index] == 1 && call.bound.extents[index] % count == 0 &&
+         call.alignment(access_id, only(index)) >= std::min(bytes, chunk_bytes);
+}
+
 // The left factors and rows, or the right factors and columns.
 struct problem_side {
   index_set indices = 0;
@@ -61,6 +69,9 @@ struct contraction_problem {
   // Whether the reductions are over pairs, and whether any of them has_costly_term.
   bool pairwise = false;
   bool costly = false;
+  // Where a few long vectors multiply a matrix that is contiguous along its many lines: how many of those one
+  // load brings. Otherwise 0.
+  int lines_across = 0;
 
   explicit contraction_problem(const stage_call& call) {
     const stage& step = call.step;
@@ -88,6 +99,10 @@ struct contraction_problem {
     const int output = step.stores[0].target;
     output_along_rows =
         call.nearest(output, step.contraction.rows) < call.nearest(output, step.contraction.columns);
+    const bool swapped = swaps(contraction_form::direct);
+    if (side(0, swapped).lines <= constants::most_streamed_rows &&
+        depth >= constants::shortest_shared_depth && !call.target.is_cpu)
+      lines_across = lines_in_a_load(call, side(1, swapped));
   }
 
   [[nodiscard]] const problem_side& side(int position, bool swapped = false) const {
@@ -103,6 +118,14 @@ struct contraction_problem {
   }
 
  private:
+  static int lines_in_a_load(const stage_call& call, const problem_side& many) {
+    if (many.leader == none || many.has_runs || many.indices == 0) return 0;
+    const index_order order = order_by(call, call.step.stores[0].target, many.indices);
+    const int count = std::min(chunk_bytes / size_of(element_of(call.layer_plan.code, many.leader)),
+                               constants::most_lines_across);
+    return loads_across(call, many.leader, order[order.size() - 1], count) ? count : 0;
+  }
+
   void classify_products(const program& code, const contraction_pattern& terms) {
     const product& first = terms.products[0];
     products = terms.products.size();

@@ -99,7 +99,8 @@ class shape_rules {
 
   // The nearest number of parts that is allowed.
   [[nodiscard]] std::int64_t allowed_parts(const tile_shape& shape, std::int64_t wanted) const {
-    if (problem_.folded || problem_.pairwise || (wanted <= 1 && problem_.depth <= longest_float_sum)) return 1;
+    if (problem_.folded || problem_.pairwise || (wanted <= 1 && problem_.depth <= longest_float_sum))
+      return 1;
     const std::int64_t least =
         is_float(problem_.sum_type) ? divide_up(problem_.depth, longest_float_sum * shape.lanes) : 1;
     return std::max({std::min(wanted, problem_.depth / step(shape)), least, std::int64_t{1}});
@@ -215,8 +216,7 @@ class shape_rules {
   [[nodiscard]] bool fits(const tile_shape& shape) const {
     if (shape.group_size > target_.max_group_size || (shape.on_matrix_units() && !suits_matrix_units()))
       return false;
-    if (problem_.costly && shape.item_rows * shape.item_columns > constants::costly_item_pairs)
-      return false;
+    if (problem_.costly && shape.item_rows * shape.item_columns > constants::costly_item_pairs) return false;
     const int registers = shape.rows * shape.columns * output_registers();
     if (registers > std::min(register_budget() * shape.group_size, constants::group_registers)) return false;
     int local_bytes = target_.local_memory_bytes;
@@ -308,7 +308,8 @@ class shape_rules {
     // With a few rows of plain values, more work-items do better than more reuse.
     const bool streams = many().along_depth && !many().computed && few().lines > 1 &&
                          few().lines <= constants::most_streamed_rows;
-    const int columns = streams ? constants::streamed_columns : constants::direct_columns;
+    int columns = streams ? constants::streamed_columns : constants::direct_columns;
+    if (problem_.lines_across != 0) columns = problem_.lines_across;
     const bool idle = tiles(direct_shape(columns, 1)) < items_to_fill();
     int lanes = 1;
     if (problem_.folded ? idle && problem_.folds >= constants::shortest_shared_fold

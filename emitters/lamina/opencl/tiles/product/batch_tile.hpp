@@ -52,8 +52,10 @@ class matrix_copy {
 
   // For the last group, whose matrices may end within a chunk.
   LAMINA_COLD void copy_elements(const variable& first, const variable& count, const variable& item) const {
-    const counter at = out_.count(type::i32, "at", item, format("{} * {}", count, size_), out_.shape().group_size);
-    out_.assign(elements_.at(format("{0} / {1} * {2} + {0} % {1}", at, size_, pitch())), in_tensor(first, at));
+    const counter at =
+        out_.count(type::i32, "at", item, format("{} * {}", count, size_), out_.shape().group_size);
+    out_.assign(elements_.at(format("{0} / {1} * {2} + {0} % {1}", at, size_, pitch())),
+                in_tensor(first, at));
   }
 
   // From here on, the factor reads the copy of one matrix.

@@ -80,6 +80,7 @@ class run_tile {
 
   // The depth's indices must be at the start of a whole run.
   LAMINA_COLD void load() const {
+    if (side_ == 1 && out_.variant().runs_across) return load_across();
     declare_loads();
     const counter line = each_line();
     for (const run_load& each : loads_) fetch(each, each.fetched.at(line));
@@ -174,6 +175,29 @@ class run_tile {
     counter line = out_.repeat("line", lines_);
     slice_.place_clamped_line(out_, side_, line_of_(line));
     return line;
+  }
+
+  // A run is one value, and memory follows the lines.
+  LAMINA_COLD void load_across() const {
+    const index_order& order = out_.variant().lines_of(side_);
+    std::vector<std::pair<int, array_variable>> fetched;
+    for (const int id : needed_) {
+      const node& read = out_.code().nodes[id];
+      if (read.code != op::load || !out_.variant().aligned.contains(read.symbol)) continue;
+      const run_array array{element_of(out_.code(), read.symbol), lines_};
+      const std::string name = out_.names().fresh(out_.access_name(read.symbol) + "_across");
+      fetched.emplace_back(id, out_.declare({array.unit(), name, {array.units()}}));
+      const scope apart = out_.block();
+      place_indices(out_, order, out_.define(line_name(side_), line_of_(0)));
+      out_.assume_stride(read.symbol, order[order.size() - 1], 1);
+      array.load_aligned(out_, name, out_.element(read.symbol));
+    }
+    const counter line = each_line();
+    for (const auto& [id, values] : fetched) {
+      const run_array array{element_of(out_.code(), out_.code().nodes[id].symbol), lines_};
+      out_.set_value(id, out_.from_storage(array.element, array.get(out_.file(), values.text, line)));
+    }
+    evaluate(line);
   }
 
   LAMINA_COLD void fetch(const run_load& source, const std::string& target) const {

@@ -30,6 +30,8 @@ class team_tile {
       layout_.line_of[side] = {
           format("{} + {} * {}", side == 0 ? row : column, position_map::argument, tiles[side])};
     }
+    if (out.variant().runs_across)
+      layout_.line_of[1] = {format("{} * {} + {}", column, shape_.columns, position_map::argument)};
     (sizes.folds.exists() ? layout_.fold_lanes : layout_.depth_lanes) = shape_.lanes;
   }
 
