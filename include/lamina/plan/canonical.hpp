@@ -5,6 +5,7 @@
 #pragma once
 
 #include <lamina/analysis/products.hpp>
+#include <lamina/ir/align_blocks.hpp>
 #include <lamina/ir/hoist.hpp>
 #include <lamina/ir/split.hpp>
 
@@ -43,6 +44,7 @@ constexpr bool split_one_index(program& code) {
     program split{};
     if (!index_splitting(code, blocks, split).run() || !reuses_a_half(split, blocks.index)) continue;
     code = split;
+    align_blocks(code, blocks.index);
     return true;
   }
   return false;
