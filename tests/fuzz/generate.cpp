@@ -80,6 +80,11 @@ class layer_maker {
     output(roll_.percent(25) ? joined(total, reduced()) : total, batch | rows | columns, 2);
   }
 
+  int with_variance(int element, index_set along) {
+    const int centred = make_.operation(op::subtract, {element, make_.mean(along, element)});
+    return joined(centred, make_.mean(along, make_.operation(op::multiply, {centred, centred})));
+  }
+
   void row() {
     if (extras_.percent(15)) return pairs();
     const index_set outer = make_.new_indices(roll_.one_of({0, 1, 1, 1, 2, 2}));
@@ -92,6 +97,7 @@ class layer_maker {
     }
     const index_set along = make_.new_indices(roll_.one_of({1, 1, 1, 2}));
     int element = over_all(outer | along, 2);
+    if (make_[element].is_float && extras_.percent(15)) element = with_variance(element, along);
     int reduced = 0;
     for (int passes = roll_.from_to(1, 3); passes > 0; --passes) {
       reduced = any_reduction(along, element);
@@ -178,7 +184,22 @@ class layer_maker {
     return roll_.percent(60) ? joined(reduced, over_all(free, 0)) : reduced;
   }
 
+  // As in the backward pass of a norm.
+  void rows_and_columns() {
+    const index_set outer = make_.new_indices(roll_.one_of({1, 1, 2}));
+    const index_set along = make_.new_indices(roll_.one_of({1, 1, 2}));
+    const int plain = over_all(outer | along, 1);
+    const int reduced = any_reduction(along, plain);
+    const int element = joined(plain, reduced);
+    const int stores = roll_.from_to(0, 3);
+    if (stores != 0) output(element, outer | along, 1);
+    if (stores < 2) output(reduced, outer, 1);
+    for (int count = roll_.from_to(1, 2); count > 0; --count)
+      output(any_reduction(outer, roll_.percent(60) ? element : over_all(outer | along, 1)), along, 1);
+  }
+
   void general() {
+    if (extras_.percent(25)) return rows_and_columns();
     const int kind = roll_.from_to(0, 9);
     if (kind < 2) return contraction(true);
     const index_set indices = make_.new_indices(roll_.from_to(1, 2));

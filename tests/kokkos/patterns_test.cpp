@@ -93,7 +93,9 @@ void check(const detail::program& code, run_function run, const tensors& given, 
 template <const auto& Layer>
 void check(const tensors& given, double tolerance = 0, const scalars& values = {}) {
   const run_function run = [](const detail::arguments& call, const cpu::launcher& threads) {
-    cpu::execute(cpu::compiled_of<detail::plan_of<Layer>>, call, threads);
+    const cpu::compiled_plan& layer = cpu::compiled_of<detail::plan_of<Layer>>;
+    std::vector<std::byte> scratch(cpu::scratch_bytes(layer, call));
+    cpu::execute(layer, call, threads, scratch);
   };
   check(Layer.code, run, given, tolerance, values);
 }
@@ -202,6 +204,33 @@ TEST(row, streams_rows_of_any_alignment) {
 }
 
 // The last vector of a row overlaps the one before it, unless that would read what was just written.
+constexpr auto shares = [] {
+  lm::index<"b"> b;
+  lm::index<"f"> f;
+  const lm::expr x = lm::tensor<"x", float, 2>{}(b, f);
+  const lm::expr share = x / sum(f, x);
+  return lm::layer("shares", lm::tensor<"y", float, 2>{}(b, f) = share,
+                   lm::tensor<"total", float, 1>{}(f) = sum(b, share));
+}();
+
+// One part, many with replays, and too few for the workers.
+TEST(row, merges_columns_in_one_order) {
+  for (const shape& extents : {shape{5, 3}, shape{1100, 131}, shape{9000, 5}, shape{18, 70001}}) {
+    const array x = random(extents).randomised(1, 2);
+    check<shares>({{"x", x}, {"y", blank(extents)}, {"total", blank({extents[1]})}}, 1e-5);
+  }
+}
+
+TEST(row, takes_fewer_parts_where_it_lacks_scratch_memory) {
+  const array x = blank({600, 512}).filled_with(1), total = blank({512});
+  const array y = blank(x.extents());
+  const detail::arguments call = arguments_for(shares.code, {{"x", x}, {"y", y}, {"total", total}});
+  const cpu::compiled_plan& layer = cpu::compiled_of<detail::plan_of<shares>>;
+  EXPECT_EQ(cpu::scratch_bytes(layer, call), 32 * 512 * 4 + detail::scratch_alignment);
+  cpu::execute(layer, call, {});
+  EXPECT_EQ(total.values(), std::vector<double>(512, 600.0 / 512));
+}
+
 TEST(row, gives_the_same_bits_in_place) {
   for (const shape& extents : {shape{700, 131, 1}, shape{2, 20003, 1}}) {
     const array x = random(extents), y = blank(extents);

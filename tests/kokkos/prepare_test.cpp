@@ -101,6 +101,26 @@ TEST(prepare, gives_the_bits_of_run_on_any_views) {
   }
 }
 
+// y may replace x, and top may replace gain, though each needs what the other replaces.
+constexpr auto crossed =
+    lm::layer("crossed", y(b, i) = x(b, i) * lm::tensor<"gain", float, 1>{}(i),
+              lm::tensor<"top", float, 1>{}(i) = maximum(b, k, x(b, i) * lm::tensor<"w", float, 1>{}(k)));
+
+TEST(prepare, keeps_an_input_that_another_output_needs) {
+  static_assert(lm::detail::plan_of<crossed>.has_canonical);
+  const floats w{1};
+  floats input{1, 4, 3, 2}, gain{5, 6}, output(4), top(2);
+  const auto matrix = [](floats& values) { return lm::view(values, {2, 2}); };
+  auto call = lm::kokkos::prepare<crossed>("x"_a = matrix(input), "gain"_a = gain, "w"_a = w,
+                                           "y"_a = matrix(output), "top"_a = top);
+  call();
+  call("y"_a = matrix(input), "top"_a = gain);
+  EXPECT_EQ(input, (floats{5, 24, 15, 12}));
+  EXPECT_EQ(gain, (floats{3, 4}));
+  EXPECT_EQ(output, input);
+  EXPECT_EQ(top, gain);
+}
+
 TEST(prepare, gives_the_bits_of_run_for_products) {
   for (const auto [rows, depth, width] : {std::array<int64_t, 3>{1, 8, 8},
                                           {1, 400, 120},

@@ -37,6 +37,30 @@ call_explanation explained_at(const std::vector<opencl::setting>& sizes,
                                       opencl::detail::example_call(Layer.code, sizes).given(), tuned);
 }
 
+constexpr auto standardised = [] {
+  index<"b"> b;
+  index<"f"> f;
+  const expr centred = tensor<"x", float, 2>{}(b, f) - mean(f, tensor<"x", float, 2>{}(b, f));
+  return centred * rsqrt(mean(f, centred * centred));
+}();
+constexpr auto norm_of_rows =
+    layer("norm_of_rows", tensor<"y", float, 2>{}(index<"b">{}, index<"f">{}) = standardised);
+constexpr auto norm_and_columns =
+    layer("norm_and_columns", tensor<"y", float, 2>{}(index<"b">{}, index<"f">{}) = standardised,
+          tensor<"total", float, 1>{}(index<"f">{}) = sum(index<"b">{}, standardised));
+
+TEST(explain, counts_one_kernel_for_a_mean_and_its_variance) {
+  EXPECT_EQ(explained_at<norm_of_rows>({{"b", 4}, {"f", 1 << 22}}).kernels, 2);
+}
+
+TEST(explain, counts_only_partial_results_as_the_scratch_of_columns) {
+  const call_explanation told = explained_at<norm_and_columns>({{"b", 32768}, {"f", 1024}});
+  EXPECT_EQ(told.kernels, 2);
+  EXPECT_THAT(told.text, HasSubstr("teams of 64, held in registers"));
+  EXPECT_EQ(told.scratch_bytes, opencl::devices::h100().compute_units * 16U * 1024 * sizeof(float));
+  EXPECT_THAT(told.advice, IsEmpty());
+}
+
 TEST(explain, has_no_advice_for_stock_layers_on_dense_tensors) {
   static constexpr auto pooling = layers::max_pool2d<float>;
   static constexpr auto convolution = layers::conv2d<half>;

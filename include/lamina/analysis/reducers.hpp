@@ -68,6 +68,33 @@ constexpr int rescaling_maximum(const program& code, int id) {
   return is_own ? difference.operands[1] : none;
 }
 
+// The nodes of sum((term - mean) * (term - mean)), where the mean is the sum of the same terms, scaled.
+struct deviations {
+  int squares = none;
+  int term = none;
+  int mean = none;
+  int sum = none;
+
+  constexpr bool found() const { return squares != none; }
+};
+
+// Such squares can be gathered in the pass that finds the mean.
+constexpr deviations deviations_of(const program& code, int id) {
+  const node& squares = code.nodes[id];
+  if (squares.code != op::sum || !is_float(squares.result)) return {};
+  const node& square = code.nodes[squares.operands[0]];
+  if (square.code != op::multiply || square.operands[0] != square.operands[1]) return {};
+  const node& difference = code.nodes[square.operands[0]];
+  if (difference.code != op::subtract) return {};
+  const node& mean = code.nodes[difference.operands[1]];
+  if ((mean.code != op::divide && mean.code != op::multiply) || !code.nodes[mean.operands[1]].uniform)
+    return {};
+  const node& sum = code.nodes[mean.operands[0]];
+  if (sum.code != op::sum || sum.operands[0] != difference.operands[0] || sum.bound != squares.bound)
+    return {};
+  return {id, difference.operands[0], difference.operands[1], mean.operands[0]};
+}
+
 constexpr reducer_state rescaled_sum_of(const program& code, int sum) {
   return {merge_rule::rescaled_sum, {{code.nodes[sum].result, code.nodes[sum].result}, 2}};
 }

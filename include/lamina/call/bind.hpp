@@ -125,10 +125,21 @@ class evaluating_binder {
   evaluating_binder(code, call, result, host).run();
 }
 
+// Whether the call has an output take the place of an input that the plan reads after writing it.
+inline bool spoils_an_input(const program& code, const arguments& call) {
+  for (int output = 0; output < code.tensors.size(); ++output) {
+    for (const int input : members{code.tensors[output].needs_intact}) {
+      if (same_view(call.tensors[output], call.tensors[input], code.tensors[output].rank)) return true;
+    }
+  }
+  return false;
+}
+
 // Binds a layer's canonical form, once the layer as it was written has accepted the call. Returns null, or
 // else why the call has to run as it was written.
 [[gnu::noinline]] inline const char* bind_canonical_into(const program& code, const arguments& call,
                                                          binding& result) {
+  if (spoils_an_input(code, call)) return "an output replaces an input that another output needs";
   host_values host(code, call, result, LAMINA_ON_STACK(host_values::entry, code.nodes.size()));
   evaluating_binder steps(code, call, result, host);
   if (steps.bind()) return nullptr;

@@ -89,6 +89,7 @@ class binder {
 
   void check_extents() {
     for (int index = 0; index < code_.indices.size(); ++index) {
+      if (code_.indices[index].counts_parts) result_.extents[index] = 0;
       const std::int64_t extent = result_.extents[index];
       if (has(code_.value_indices, index) && extent > INT32_MAX) {
         fail(code_.name, {"index \"", code_.indices[index].name,

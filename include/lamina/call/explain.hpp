@@ -48,15 +48,20 @@ constexpr const char* in_words(staging_cause cause) {
     case staging_cause::feeds_contraction: return "it feeds a contraction of another shape";
     case staging_cause::nested_contraction: return "it is a contraction inside another pattern";
     case staging_cause::other_indices: return "its indices are not those of the loops around it";
-    default: return "the outputs have different indices";
+    default: return "outputs of different shapes may replace each other's inputs";
   }
 }
 
 constexpr int passes_of(const program& code, const stage& step, pattern form) {
-  bool stores_along_row = false;
-  for (const store& each : step.stores)
-    stores_along_row = stores_along_row || !is_per_row(code, step.row, each);
-  return form == pattern::row ? step.row.passes + (stores_along_row ? 1 : 0) : 1;
+  if (form != pattern::row) return 1;
+  const bool has_own_pass = !step.row.stores_early() && !values_along(code, step, step.row).empty();
+  return step.row.passes + (has_own_pass ? 1 : 0);
+}
+
+constexpr int count_temporaries(const plan& whole) {
+  int count = whole.staged.size();
+  for (const stage& step : whole.stages) count += step.row.columns.size();
+  return count;
 }
 
 [[gnu::cold]] inline std::string why_general(const plan& whole) {
@@ -66,7 +71,9 @@ constexpr int passes_of(const program& code, const stage& step, pattern form) {
     append_indices(reason, whole.code, each.bound);
     reason.append(" goes through scratch memory, as ").append(in_words(each.cause)).append("\n");
   }
-  if (whole.stages.size() > whole.staged.size() + 1)
+  const bool has_columns = count_temporaries(whole) > whole.staged.size();
+  if (has_columns) reason += "reductions across the rows leave partial results, which a kernel merges\n";
+  if (whole.stages.size() > whole.staged.size() + (has_columns ? 2 : 1))
     reason += "the outputs have different indices, so each shape has a kernel\n";
   for (const stage& step : whole.stages) {
     if (step.kind == pattern::row && step.row.nested)
@@ -127,7 +134,7 @@ constexpr int naming_reduction(const stage& step) {
 // Of the canonical form, which is what most calls run.
 [[gnu::cold]] inline explanation explain(const program& written, const plan& as_written) {
   const plan& whole = as_written.has_canonical ? *as_written.canonical : as_written;
-  explanation result{whole.kind,       whole.stages.size(), 0, whole.staged.size(),
+  explanation result{whole.kind,       whole.stages.size(), 0, count_temporaries(whole),
                      formula(written), why_general(whole),  {}};
   for (const stage& step : whole.stages) result.passes += passes_of(whole.code, step, step.kind);
   result.text = heading_of(written, result) + '\n';

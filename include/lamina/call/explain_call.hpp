@@ -86,7 +86,7 @@ class call_explainer {
     const bool is_one_stage =
         result_.forms.size() == 1 && (result_.forms[0] != pattern::row || plan_.kind != pattern::general);
     result_.pattern = is_one_stage ? result_.forms[0] : pattern::general;
-    result_.temporaries = plan_.staged.size();
+    result_.temporaries = count_temporaries(plan_);
     result_.scratch_bytes = static_cast<std::size_t>(scratch_bytes);
     result_.formula = formula(written_);
     result_.reason = why_general(plan_);

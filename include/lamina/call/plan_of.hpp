@@ -12,7 +12,8 @@ inline constexpr plan canonical_plan_of = make_canonical_plan(Layer.code);
 
 template <const auto& Layer>
 constexpr bool has_canonical_plan() {
-  if constexpr (may_have_canonical_form(Layer.code)) return !canonical_plan_of<Layer>.stages.empty();
+  if constexpr (may_have_canonical_form(Layer.code) || guards_inputs(Layer.code))
+    return !canonical_plan_of<Layer>.stages.empty();
   return false;
 }
 

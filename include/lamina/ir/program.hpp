@@ -70,9 +70,10 @@ struct tensor_symbol {
   const char* name;
   type element;
   role use;
-  int rank;                 // 0 for a temporary, which is dense over `indices`, the last one innermost
-  index_set indices;        // outputs and temporaries only
-  std::uint32_t may_reuse;  // an output may be the very same view as the input at each of these bits
+  int rank;                        // 0 for a temporary, which is dense over `indices`, the last one innermost
+  index_set indices;               // outputs and temporaries only
+  std::uint32_t may_reuse;         // an output may be the very same view as the input at each of these bits
+  std::uint32_t needs_intact = 0;  // those of them that the plan still reads once it has written the output
 };
 
 struct scalar_symbol {
@@ -87,6 +88,7 @@ struct index_symbol {
   int extent;                  // the uniform node that gives it, or none
   bool is_split = false;       // a half of the user's index, which no axis need be as long as
   bool counts_blocks = false;  // rather than positions within one
+  bool counts_parts = false;   // into which an emitter deals a stage's rows, and so has its extent from that
 };
 
 enum class subscript_kind : std::uint8_t {

@@ -66,7 +66,10 @@ class pattern_matcher {
   constexpr bool can_lead_row(int id) const { return !split_product(code_, id).reuses_both(); }
 
   constexpr match fit_row(const node_set& tops, int leader) {
-    const match found{pattern::row, at(leader).indices, at(leader).bound, none};
+    return fit_row(tops, {pattern::row, at(leader).indices, at(leader).bound, none});
+  }
+
+  constexpr match fit_row(const node_set& tops, const match& found) {
     node_set seen{};
     place_in_row(tops, found, found.outer | found.row, seen);
     return found;

@@ -39,8 +39,10 @@ struct stage_outline : footprint {
   index_set outer;  // the parallel indices; in a contraction, batch | rows | columns
 };
 
-constexpr void list_accesses(const program& code, stage_outline& step) {
-  static_cast<footprint&>(step) = footprint_of(code, values_of(step.stores), [](int) { return false; });
+// `roots` are what the stage computes besides its stores.
+constexpr void list_accesses(const program& code, stage_outline& step, node_set roots = {}) {
+  roots.insert(values_of(step.stores));
+  static_cast<footprint&>(step) = footprint_of(code, roots, [](int) { return false; });
   for (const store& each : step.stores) step.accesses.insert(each.target);
 }
 

@@ -31,7 +31,7 @@ enum class staging_cause : std::uint8_t {
   feeds_contraction,   // it stands in or beside a contraction of another shape
   nested_contraction,  // it is a contraction inside another pattern
   other_indices,       // its indices are not those of the loops around it
-  several_shapes,      // the layer's outputs have different indices
+  several_shapes,      // outputs of different shapes may each replace an input of another
 };
 
 // What lamina::explain says of a reduction that has a stage of its own.

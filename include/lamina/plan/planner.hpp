@@ -2,15 +2,17 @@
 
 #include <lamina/ir/rename.hpp>
 #include <lamina/plan/canonical.hpp>
-#include <lamina/plan/matching.hpp>
+#include <lamina/plan/columns.hpp>
 #include <lamina/plan/plan.hpp>
 
 namespace lamina::detail {
 
-// Divides a program into stages: one for each staged reduction, then one for each shape of output.
+// Divides a program into stages: one for each staged reduction, then one for each group of outputs.
 class planner {
  public:
-  constexpr explicit planner(plan& result) : plan_(result), code_(result.code), matcher_(result.code) {}
+  // With `may_need_intact`, the plan need not serve every call that works in place.
+  constexpr explicit planner(plan& result, bool may_need_intact = false)
+      : plan_(result), code_(result.code), matcher_(result.code), may_need_intact_(may_need_intact) {}
 
   constexpr void run() {
     // Setting a reduction aside can change the fit of a stage that was matched before, so repeat until none
@@ -22,8 +24,9 @@ class planner {
       match_staged();
     } while (before != matcher_.staged());
 
+    for (int place = 0; may_need_intact_ && place + 1 < outputs_.size(); ++place) note_intact_inputs(place);
     for (const int id : matcher_.staged()) add_temporary(id);
-    for (const stage& step : outputs_) plan_.stages.push_back(step);
+    for (const output_group& group : outputs_) add_outputs(group);
     for (stage& step : plan_.stages) complete(step);
     const bool single =
         plan_.stages.size() == 1 && !(plan_.stages[0].kind == pattern::row && plan_.stages[0].row.nested);
@@ -31,9 +34,7 @@ class planner {
   }
 
  private:
-  constexpr index_set indices_of(const store& each) const { return code_.accesses[each.target].indices; }
-
-  static constexpr stage stage_for(const match& found, const fixed_vector<store, max_outputs>& stores) {
+  static constexpr stage stage_for(const match& found, const store_list& stores) {
     stage step{};
     step.kind = found.kind;
     step.add_form(found.kind);
@@ -47,7 +48,7 @@ class planner {
 
   // Works out the details of a stage whose pattern is decided. The program has its temporaries by then.
   constexpr void complete(stage& step) {
-    list_accesses(code_, step);
+    list_accesses(code_, step, column_terms(step.row));
     if (step.kind == pattern::map) step.map = plan_map(code_, step);
     if (step.kind == pattern::contraction) {
       const contraction_pattern& product = step.contraction =
@@ -58,54 +59,41 @@ class planner {
         step.row.indices = product.fold == none ? product.depth : product.folded;
       }
     }
+    if (step.can_run_as(pattern::row)) step.row = plan_row(code_, step, step.row);
+    if (!step.row.columns.empty()) return;
     if (step.kind == pattern::row) {
       step.contraction = plan_pairs(code_, step);
       if (step.contraction.is_pairwise()) step.add_form(pattern::contraction);
     }
-    if (step.can_run_as(pattern::row)) step.row = plan_row(code_, step, step.row.indices);
     if (step.kind != pattern::contraction || may_reuse_little(step.contraction))
       step.window = plan_window(code_, step);
     if (step.window.found()) step.add_form(pattern::window);
   }
 
-  // The distinct index sets of the outputs, larger first. An output that reuses an input's memory is then
-  // written after every stage that reads that input.
-  constexpr fixed_vector<index_set, max_outputs> output_shapes() const {
-    fixed_vector<index_set, max_outputs> shapes{};
-    for (int rank = max_indices; rank >= 0; --rank) {
-      for (const store& each : code_.stores) {
-        bool skip = count_of(indices_of(each)) != rank;
-        for (const index_set known : shapes) skip = skip || known == indices_of(each);
-        if (!skip) shapes.push_back(indices_of(each));
-      }
-    }
-    return shapes;
+  constexpr void match_outputs() {
+    output_grouper grouper(code_, matcher_);
+    outputs_ = grouper.group();
+    if (grouper.sort_for_working_in_place(outputs_) || may_need_intact_) return;
+    // Every reduction then runs before any output is written, and what is left of the outputs has an order.
+    matcher_.set_aside(matcher_.reductions_under(values_of(code_.stores)), staging_cause::several_shapes);
   }
 
-  constexpr void match_outputs() {
-    outputs_.count = 0;
-    const auto shapes = output_shapes();
-    const node_set tops = matcher_.reductions_under(values_of(code_.stores));
-    if (shapes.size() == 1) {
-      outputs_.push_back(stage_for(matcher_.fit(tops, shapes[0]), code_.stores));
-      return;
-    }
-    for (const int id : tops) {
-      const node& top = code_.nodes[id];
-      if (shapes.size() == 2 && top.indices == shapes[1] && (top.indices | top.bound) == shapes[0] &&
-          matcher_.can_lead_row(id)) {
-        outputs_.push_back(stage_for(matcher_.fit_row(tops, id), code_.stores));
-        return;
+  constexpr void note_intact_inputs(int place) {
+    const std::uint32_t read_later =
+        output_grouper(code_, matcher_).read_by_others(outputs_, place + 1, none);
+    for (const store_list* stores : {&outputs_[place].stores, &outputs_[place].column_stores}) {
+      for (const store& each : *stores) {
+        tensor_symbol& output = code_.tensors[code_.accesses[each.target].tensor];
+        output.needs_intact = output.may_reuse & read_later;
       }
     }
-    matcher_.set_aside(tops, staging_cause::several_shapes);
-    for (const index_set shape : shapes) {
-      fixed_vector<store, max_outputs> stores{};
-      for (const store& each : code_.stores) {
-        if (indices_of(each) == shape) stores.push_back(each);
-      }
-      outputs_.push_back(stage_for({pattern::map, shape, 0, none}, stores));
-    }
+  }
+
+  constexpr void add_outputs(const output_group& group) {
+    row_pattern& row = plan_.stages[plan_.stages.push_back(stage_for(group.found, group.stores))].row;
+    if (group.columns.empty()) return;
+    const store_list merged = column_cutter(code_, group, row).merging_stores();
+    plan_.stages.push_back(stage_for({pattern::row, row.indices, only(row.part), none}, merged));
   }
 
   // Users first, as they decide what else is staged.
@@ -140,7 +128,8 @@ class planner {
   plan& plan_;
   program& code_;
   pattern_matcher matcher_;
-  fixed_vector<stage, max_outputs> outputs_{};
+  bool may_need_intact_;
+  output_groups outputs_{};
   match matches_[max_nodes] = {};
 };
 
@@ -152,10 +141,20 @@ constexpr plan make_plan(const program& code) {
   return result;
 }
 
-// It has no stages if the program is canonical already. Precondition: it has no mistake.
+// Whether some outputs go through scratch memory only because a call might work in place.
+constexpr bool guards_inputs(const program& code) {
+  if (code.first_mistake.kind != mistake_kind::no_mistake || !has_several_shapes(code)) return false;
+  const plan whole = make_plan(code);
+  for (const staged_reduction& each : whole.staged) {
+    if (each.cause == staging_cause::several_shapes) return true;
+  }
+  return false;
+}
+
+// It has no stages if the program's own plan is as good. Precondition: it has no mistake.
 constexpr plan make_canonical_plan(const program& code) {
   plan result{with_unified_indices(code), pattern::map, {}, {}};
-  if (make_canonical(result.code)) planner(result).run();
+  if (make_canonical(result.code) || guards_inputs(code)) planner(result, true).run();
   return result;
 }
 

@@ -28,6 +28,10 @@ constexpr int registers_before(const program& code, const phase& work, int limit
   return count;
 }
 
+constexpr bool moves_in_line(const operand& each) {
+  return each.kind != operand_kind::partial && !each.per_line;
+}
+
 template <const plan& Plan, const phase& Phase>
 class kernel {
  public:
@@ -79,24 +83,30 @@ class kernel {
     const std::int64_t inner = frame_.inner;
     constexpr bool prefetches = ((Phase.operands[Operand].kind == operand_kind::prefetch) || ...);
     const std::int64_t steps[] = {cursors_[Operand].inner_step...};
+    // From the end of one line to the start of the next.
+    const std::int64_t gaps[] = {cursors_[Operand].line_step -
+                                 (moves_in_line(Phase.operands[Operand]) ? inner * steps[Operand] : 0)...};
+    ((places_[Operand] = cursors_[Operand].start), ...);
     evaluate_all<nodes_at<Plan, Phase, level::entry>, Phase.indices>();
-    for (std::int64_t line = 0; line < frame_.lines; ++line) {
-      ((places_[Operand] = cursors_[Operand].start + line * cursors_[Operand].line_step), ...);
+    for (std::int64_t lines = frame_.lines; lines != 0; --lines) {
       evaluate_all<nodes_at<Plan, Phase, level::line>, Phase.indices>();
       struct : turns<Operand>... {
       } states;
       std::int64_t remaining = inner;
       // A second copy halves the loop's own instructions, and the prefetches of a cache line that holds both.
       if constexpr (Phase.cost <= (prefetches ? 24 : 8)) {
-        for (; remaining > 2; remaining -= 2) {
+        if ((remaining & 1) != 0) step<true, Operand...>(states, steps);
+        for (; remaining > 1; remaining -= 2) {
           step<true, Operand...>(states, steps);
           step<false, Operand...>(states, steps);
         }
+      } else {
+        do {
+          step<true, Operand...>(states, steps);
+        } while (--remaining != 0);
       }
-      do {
-        step<true, Operand...>(states, steps);
-      } while (--remaining != 0);
       (end_line<Operand>(states), ...);
+      ((places_[Operand] += gaps[Operand]), ...);
     }
   }
 
@@ -121,7 +131,7 @@ class kernel {
       const auto value = simd::convert<lane_type<target.storage>>(get<target.node>());
       simd::store(pointer_to<cpp_type<target.storage>>(places_[Operand]), value);
     }
-    if constexpr (target.kind != operand_kind::partial && !target.per_line) places_[Operand] += bytes;
+    if constexpr (moves_in_line(target)) places_[Operand] += bytes;
   }
 
   template <int Operand>

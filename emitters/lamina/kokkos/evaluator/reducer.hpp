@@ -88,4 +88,20 @@ LAMINA_INLINE Reducer across_lanes(const Reducer& state) {
   }
 }
 
+// Lane i of the result is across_lanes of `states[i]`, to the bit. It overwrites a vector's worth of states.
+template <int Distance = simd::lanes / 2, class Reducer>
+LAMINA_INLINE Reducer across_lanes_of_each(Reducer* states) {
+  if constexpr (Distance == 0) {
+    return states[0];
+  } else {
+    const simd::mask is_first = (simd::lane_numbers & Distance) == 0;
+    for (int i = 0; i < Distance; ++i) {
+      const Reducer first = states[i], second = states[i + Distance];
+      states[i] = first.or_else(is_first, second.template swapped<Distance>())
+                      .with(first.template swapped<Distance>().or_else(is_first, second));
+    }
+    return across_lanes_of_each<Distance / 2>(states);
+  }
+}
+
 }  // namespace lamina::detail::inline LAMINA_ISA::cpu

@@ -69,8 +69,9 @@ inline constexpr int64_t shortest_table_line = 16;
 
 // A float sum that takes its terms one at a time carries them to a total after so many. Order.
 inline constexpr int terms_in_a_block = 256;
-// Lanes follow a contiguous row of at least so many vectors. Order.
-inline constexpr int64_t least_vectors_along_row = 4;
+// Lanes follow a contiguous row of at least so many vectors; or of one, where it would be transposed an
+// element at a time. Order.
+inline constexpr int64_t least_vectors_along_row = 3;
 inline constexpr int64_t most_vectors_in_block = 1024;  // order
 // A row of no more blocks is one piece, and needs one set of states. Order.
 inline constexpr int64_t least_blocks_in_piece_along = 4;
@@ -84,12 +85,18 @@ inline constexpr int64_t most_rows_across = 2048;
 inline constexpr int64_t least_rows_across_for_keeping = 128;
 inline constexpr int64_t most_packed_rows = 512;
 inline constexpr int64_t shortest_block_across = 8;
+inline constexpr int64_t narrowest_strip = 1024;  // of rows that lie side by side, for one worker
+// Rows whose columns are reduced too are dealt into so many parts, where that leaves each enough rows and no
+// more than a block. Order.
+inline constexpr int64_t usual_column_parts = 32;
+inline constexpr int64_t least_rows_in_part = 16;
+inline constexpr int64_t most_rows_in_part = 8192;  // for a call that has too little scratch memory for those
 // Past the caches, computing a kept value again is faster than reading it back.
 inline constexpr int64_t most_spilled_bytes_per_worker = 2 << 20;
 // Memory of their own is faster for kept values than an output's while it stays near the first cache.
 inline constexpr int64_t most_allocated_kept_bytes = 48 << 10;
-// The lanes by which the fetching of an output's lines leads the pass that keeps values in them.
-inline constexpr int keeper_lead = 512;
+// The lanes by which the fetching of an output's lines leads a pass that writes them.
+inline constexpr int output_lead = 512;
 inline constexpr int64_t shortest_stream_bytes = 512;  // of a line that is written past the caches
 
 // Products.

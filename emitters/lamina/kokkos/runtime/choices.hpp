@@ -12,12 +12,14 @@ class call_choices {
  public:
   // `room` has the layer's choices_bytes. It, `written` and `values` have to outlive this.
   // Where the canonical form needs more than `scratch_limit` bytes, the layer runs as it was written.
+  // Where that does too, its columns have as few parts as they can.
   call_choices(const compiled_plan& written, const arguments& values, int workers, std::byte* room,
                std::size_t scratch_limit = SIZE_MAX)
       : layer_(&written), values_(values), workers_(workers) {
     sizes_.accesses = reinterpret_cast<bound_access*>(room);
     written.bind(written.steps.code, values, sizes_);
     if (written.canonical == nullptr || !takes_canonical_form(written, scratch_limit)) choose_forms();
+    if (has_columns_ && static_cast<std::size_t>(scratch_bytes()) > scratch_limit) take_fewest_parts();
   }
 
   // In the form that runs.
@@ -80,8 +82,13 @@ class call_choices {
     return false;
   }
 
+  [[gnu::cold, gnu::noinline]] void take_fewest_parts() {
+    layer_->bind(layer_->steps.code, values_, sizes_);
+    choose_forms(true);
+  }
+
   // Picks each stage's form, and finds the scratch memory that they need.
-  void choose_forms() {
+  void choose_forms(bool saves_memory = false) {
     const plan& steps = layer_->steps;
     scheduled_ = stage_count() == 1
                      ? reinterpret_cast<std::byte*>(sizes_.accesses + steps.code.accesses.size())
@@ -96,6 +103,10 @@ class call_choices {
       if (const shortcut* const taken = shortcut_of(position)) {
         forms_[position] = taken->form;
         continue;
+      }
+      if (forms.row.lay_out != nullptr) {
+        forms.row.lay_out(step, context, saves_memory, sizes_);
+        has_columns_ = true;
       }
       const auto& product = forms.product;
       forms_[position] = product.choose_form == nullptr ? step.kind : product.choose_form(step, context);
@@ -118,6 +129,7 @@ class call_choices {
   std::int64_t contraction_bytes_ = 0;
   pattern forms_[max_stages];
   std::int8_t shortcuts_[max_stages];
+  bool has_columns_ = false;
   bool fits_stack_ = true;
 };
 

@@ -47,6 +47,7 @@ struct compiled_stage {
   struct {
     padding_variants<row_routines> bodies;
     decltype(&run_row) run;
+    decltype(&lay_out_columns) lay_out;  // null without columns
   } row;
   struct {
     const contraction::recipe* recipe;
@@ -96,9 +97,14 @@ constexpr compiled_stage compile_stage() {
     }
   }
   if constexpr (step.can_run_as(pattern::row)) {
-    made.row = {
-        {padded, &compiled_row<Plan, Stage, false>::value, &compiled_row<Plan, Stage, has_padding>::value},
-        &run_row};
+    made.row.bodies = {padded, &compiled_row<Plan, Stage, false>::value,
+                       &compiled_row<Plan, Stage, has_padding>::value};
+    if constexpr (step.row.columns.empty()) {
+      made.row.run = &run_row;
+    } else {
+      made.row.run = &run_row_with_columns;
+      made.row.lay_out = &lay_out_columns;
+    }
   }
   if constexpr (step.kind == pattern::contraction) {
     constexpr const contraction::recipe& recipe = contraction::recipe_of<Plan, Stage>;

@@ -37,7 +37,7 @@ class prepared_call {
   [[gnu::noinline]] void run(const arguments* given, argument_set which, const launcher& threads) {
     const float_mode_scope mode;
     arguments_.replace(given, which);
-    if (!arguments_.keeps_binding()) return choose_and_run(threads);
+    if (!arguments_.keeps_binding() || spoils_an_input()) return choose_and_run(threads);
     if (script_state_ == script_state::recorded && script_in_place_ == arguments_.in_place()) return play();
     if (threads.workers != workers_ && script_state_ == script_state::impossible)
       return choose_and_run(threads);
@@ -48,6 +48,11 @@ class prepared_call {
 
  private:
   enum class script_state : std::uint8_t { wanted, recorded, impossible };
+
+  bool spoils_an_input() const {
+    return arguments_.in_place() != 0 &&
+           detail::spoils_an_input(chosen_.layer().steps.code, arguments_.current());
+  }
 
   heap_block allocate(std::int64_t bytes) const {
     heap_block block(bytes);

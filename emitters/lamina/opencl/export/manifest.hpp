@@ -42,10 +42,13 @@ LAMINA_COLD inline std::uint32_t fixed_scalars(const program& code) {
 }
 
 // Whether the canonical form leaves an export's reader every scalar to change that the layer does. It may
-// have made an extent of a divisor.
+// have made an extent of a divisor. Nor may it keep the reader from working in place.
 LAMINA_COLD inline bool keeps_scalars_free(const plan& written) {
-  return !written.has_canonical ||
-         includes(fixed_scalars(written.code), fixed_scalars(written.canonical->code));
+  if (!written.has_canonical) return true;
+  for (const tensor_symbol& each : written.canonical->code.tensors) {
+    if (each.needs_intact != 0) return false;
+  }
+  return includes(fixed_scalars(written.code), fixed_scalars(written.canonical->code));
 }
 
 // Writes the JSON that goes with exported source.

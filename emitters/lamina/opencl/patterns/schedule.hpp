@@ -47,11 +47,11 @@ inline pattern form_of(const stage_call& call) {
   return may_overrun || has_winner(call) ? pattern::contraction : by_size;
 }
 
-inline void choose_variant(const stage_call& call, scheduled_stage& chosen) {
+inline void choose_variant(const stage_call& call, scheduled_stage& chosen, binding& sizes) {
   if (call.bound.points(call.step.outer) == 0) return;
   const pattern form = form_of(call);
   if (form == pattern::contraction) choose_contraction(call, chosen.launch);
-  if (form == pattern::row && call.step.row.indices != 0) choose_row(call, chosen.launch);
+  if (form == pattern::row && call.step.row.indices != 0) choose_row(call, chosen.launch, sizes);
   if (chosen.launch.variant.empty()) {
     choose_map(call, chosen.launch);
   } else {
@@ -80,7 +80,8 @@ class scheduled_call {
     if (canonical_ != nullptr) choose_plan(given, target, tuned);
     stages_.clear();
     for (const stage& step : planned().stages)
-      choose_variant(call_of(step, given, target, tuned), stages_.emplace_back());
+      choose_variant(call_of(step, given, target, tuned), stages_.emplace_back(),
+                     is_canonical_ ? canonical_sizes_ : written_sizes_);
   }
 
   [[nodiscard]] const plan& planned() const { return is_canonical_ ? *canonical_ : written_; }

@@ -36,12 +36,20 @@ inline constexpr std::array rows_across{64, 32, 16};  // for one group to hold, 
 inline constexpr int usual_group_across = 512;
 inline constexpr int streamed_rows_across = 32;
 inline constexpr int streamed_chunks_across = 8;
+inline constexpr int steps_of_a_long_row = 16;
 
 // Rows that are split among groups.
 inline constexpr std::int64_t row_groups_to_fill = 2;  // for each compute unit
 inline constexpr int fewest_row_steps = 2;             // in a part
 inline constexpr int fewest_row_parts = 3;
 inline constexpr int most_parts_of_a_member = 64;
+
+// Rows whose columns are reduced too. Each team takes a part of the rows.
+inline constexpr int column_group = 128;
+inline constexpr int column_items_to_fill = 1024;  // for each compute unit
+inline constexpr int cpu_column_parts = 4;         // likewise
+inline constexpr int fewest_rows_in_part = 4;
+inline constexpr int most_rows_in_part = 256;  // keeps a long sum accurate
 
 // Contractions: up to where the direct form beats tiles.
 inline constexpr int shortest_run = 8;

@@ -17,9 +17,11 @@ class row_geometry {
   bool along;       // whether lanes follow a row, rather than hold one row each
   bool prefetches;  // Strided rows would only push one another out of the cache.
   bool streams;
-  bool overwrites;  // whether the last pass writes where it reads
-  int keeper;  // the access of the output whose memory holds the kept values until the last pass, or none
-  tiling tiles;
+  bool overwrites;  // whether the pass that stores writes where it reads
+  int keeper;    // the access of the output whose memory holds the kept values until the last pass, or none
+  tiling tiles;  // with columns, single rows, of which a tile takes up to `width`
+  std::int64_t width;
+  std::int64_t rows_in_series;
   tiling blocks;
   std::int64_t blocks_in_piece;
   std::int64_t pieces;
@@ -47,9 +49,10 @@ class row_geometry {
     state_bytes = static_cast<int>(states_for(most_rows) * slots.states);
     kept_bytes = static_cast<int>(kept_points(size) * slots.kept);
     divide_room(context.room_bytes, parts.needs);
-    size.width = width_for(team.workers, loops, size);
+    width = size.width = width_for(team.workers, loops, size);
+    rows_in_series = loops.across.extent;
     lay_out_slots(parts, most_rows, size);
-    tiles.cut(loops.outer, size.width, size.runs);
+    tiles.cut(loops.outer, loops.has_columns ? 1 : width, size.runs);
     prefetches = along || (loops.row_is_nearer && size.runs == 1);
     choose_stores(step, context, loops.inner, team);
   }
@@ -107,7 +110,7 @@ class row_geometry {
         take(next_value, rows * each.size);
       else if (each.kind == slot_kind::kept)
         take(next_kept, points * each.size);
-      else
+      else if (each.kind == slot_kind::state)
         take(next_state, states * parts.states[slot]->state_bytes);
     }
     pitch = pitch_for(size);
@@ -122,15 +125,21 @@ class row_geometry {
     room = sweeper_room(bytes - least(kept_room + row_bytes, room_for_slots(bytes)), needs, true);
   }
 
+  // Narrow strips of memory defeat the prefetchers, so workers rather take pieces, if those share out evenly.
+  bool prefers_pieces(int workers, const row_loops& loops) const {
+    return !along && !loops.row_is_nearer && loops.rows / workers < tuning::narrowest_strip &&
+           4 * pieces >= 3 * rounded_up(pieces, workers) && state_bytes != 0;
+  }
+
   // Equal tiles, no wider than `size`, and enough of them for all workers.
   std::int64_t width_for(int workers, const row_loops& loops, const tile_size& size) const {
     if (loops.across.extent == 1) return 1;
-    std::int64_t width = size.width;
-    if (workers > 1 && size.runs == 1) {
+    std::int64_t most = size.width;
+    if (workers > 1 && size.runs == 1 && !prefers_pieces(workers, loops)) {
       const std::int64_t tiles_each = along || loops.row_is_nearer ? 4 : 1;
-      width = least(width, greatest(along ? 1 : 64, loops.rows / (tiles_each * workers)));
+      most = least(most, greatest(along ? 1 : 64, loops.rows / (tiles_each * workers)));
     }
-    return even_part(loops.across.extent, width, along ? 1 : width >= 16 ? 16 : simd::lanes);
+    return even_part(loops.across.extent, most, along ? 1 : most >= 16 ? 16 : simd::lanes);
   }
 
   void choose_stores(const stage& step, const call& context, loop inner, const launcher& team) {
@@ -138,10 +147,11 @@ class row_geometry {
     // Only many rows pay for an allocation.
     const bool allocates =
         team.may_allocate && all_kept_bytes() <= tuning::most_allocated_kept_bytes && tiles.count() >= 16;
-    const bool borrows = along && !in_place && !allocates && is_worth_spilling(team.workers);
+    const bool borrows =
+        along && !in_place && !step.row.stores_early() && !allocates && is_worth_spilling(team.workers);
     keeper = borrows ? store_to_keep_in(step, context, inner) : none;
-    overwrites = in_place || keeper != none;
-    streams = along && !overwrites && outgrows_cache(step, context);
+    overwrites = in_place || keeper != none || !step.row.columns.empty();
+    streams = along && !in_place && keeper == none && outgrows_cache(step, context);
   }
 
   // Needs the one kept value to fit an output's elements, and the row to be contiguous there.

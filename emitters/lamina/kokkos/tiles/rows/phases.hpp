@@ -16,13 +16,14 @@ enum class slot_kind : std::uint8_t {
   row_value,  // one value for each row
   kept,       // one for each element
   state,      // of a reduction; the slot after it holds the result
+  column,     // the partial results of a reduction across the rows, which lie in scratch memory
 };
 
 // A buffer through which phases hand values on.
 struct row_slot {
   slot_kind kind;
   std::int16_t node;
-  std::int16_t pass;  // that fills a kept or state slot
+  std::int16_t pass;  // that fills a slot other than a row value
   std::int16_t size;  // of a value
 };
 
@@ -44,13 +45,13 @@ struct row_pass {
         per_element{.indices = step.outer | step.row.indices, .unpadded = unpadded},
         longest(before.longest),
         longest_cost(before.longest_cost) {
-    if (pass < step.row.passes) {
-      add_results(code, step, pass);
-    } else {
-      for (const detail::store& output : step.stores) {
-        (code.accesses[output.target].indices == step.outer ? per_row : per_element).write(code, output);
-      }
+    add_results(code, step, pass);
+    for (const detail::store& output : step.stores) {
+      const bool is_once = is_per_row(code, step.row, output);
+      if (pass == (is_once ? step.row.passes : step.row.store_pass))
+        (is_once ? per_row : per_element).write(code, output);
     }
+    if (pass == step.row.store_pass) add_columns(code, step.row, pass);
     connect(code, step, before);
     per_element.finish(code);
     per_row.finish(code);
@@ -86,6 +87,14 @@ struct row_pass {
     }
   }
 
+  constexpr void add_columns(const program& code, const row_pattern& row, int pass) {
+    for (const column& each : row.columns) {
+      const int slot = add_slot(code, slot_kind::column, each.reduction, pass);
+      per_element.give(each.so_far, code.nodes[each.so_far].result, slot);
+      per_element.want(each.updated, code.nodes[each.so_far].result, slot);
+    }
+  }
+
   // Gives the pass what earlier phases left, and has `per_row` work out whatever else is constant in a row.
   constexpr void connect(const program& code, const stage& step, const row_pass& before) {
     const auto is_earlier = [&](int id) { return before.held.contains(id); };
@@ -116,15 +125,19 @@ template <const plan& Plan, int Stage, bool Unpadded>
 inline constexpr row_pass pass_of<Plan, Stage, Unpadded, -1>{};
 
 // Left alone, memory would idle while the longest pass computes. So that pass fetches the next tile's
-// inputs, and the lines that the last pass will write.
-constexpr void add_prefetches(const program& code, const phase& first, const phase& last, bool is_last,
+// inputs, and the lines that the last pass will write. With columns, the last pass is slow enough to fetch
+// its own.
+constexpr void add_prefetches(const program& code, const stage& step, const phase& last, bool is_last,
                               phase& longest) {
-  for (const operand& each : first.operands) {
-    if (each.kind == operand_kind::load && code.accesses[each.symbol].indices == first.indices)
-      longest.prefetch(code, each.symbol);
+  for (const int each : step.accesses) {
+    const access& read = code.accesses[each];
+    const bool is_linear = is_plain(read) || (last.unpadded && is_padded_affine(read));
+    if (code.tensors[read.tensor].use != role::output && is_linear && read.indices == last.indices)
+      longest.prefetch(code, each);
   }
   for (const operand& each : last.operands) {
-    if (each.kind == operand_kind::store && !is_last) longest.prefetch(code, each.symbol);
+    if (each.kind == operand_kind::store && (!is_last || !step.row.columns.empty()))
+      longest.prefetch(code, each.symbol);
   }
 }
 
@@ -134,8 +147,9 @@ inline constexpr phase row_phase = [] {
   const row_pass& last = pass_of<Plan, Stage, Unpadded>;
   phase made = Position % 2 == 0 ? own.per_row : own.per_element;
   if (Position == 2 * last.longest + 1) {
-    add_prefetches(Plan.code, pass_of<Plan, Stage, Unpadded, 0>.per_element, last.per_element,
-                   last.longest == Plan.stages[Stage].row.passes, made);
+    constexpr int store_pass = Plan.stages[Stage].row.store_pass;
+    add_prefetches(Plan.code, Plan.stages[Stage], pass_of<Plan, Stage, Unpadded, store_pass>.per_element,
+                   last.longest == store_pass, made);
   }
   return made;
 }();
@@ -145,7 +159,7 @@ struct state_arrays {
   int state_bytes;
   void (*clear)(void* states, std::int64_t count);
   void (*merge)(void* states, const void* later, std::int64_t count);
-  void (*finish)(const void* states, std::int64_t count, bool along, void* results);
+  void (*finish)(void* states, std::int64_t count, bool along, void* results);  // spoils the states
 };
 
 template <class Reducer>
@@ -159,17 +173,15 @@ inline constexpr state_arrays state_arrays_of{
       for (std::int64_t i = 0; i < count; ++i)
         totals[i] = totals[i].with(static_cast<const Reducer*>(later)[i]);
     },
-    [](const void* states, std::int64_t count, bool along, void* results) {
+    [](void* states, std::int64_t count, bool along, void* results) {
+      auto* const each = static_cast<Reducer*>(states);
       auto* const values = static_cast<simd::element<decltype(Reducer::empty().result())>*>(results);
-      if (along) simd::store(values + whole_vectors(count) - simd::lanes, Reducer::empty().result());
-      for (std::int64_t i = 0; i < count; ++i) {
-        const Reducer& state = static_cast<const Reducer*>(states)[i];
-        if (along) {
-          values[i] = simd::lane(across_lanes(state).result(), 0);
-        } else {
-          simd::store(values + i * simd::lanes, state.result());
-        }
-      }
+      std::int64_t i = 0;
+      for (; !along && i < count; ++i) simd::store(values + i * simd::lanes, each[i].result());
+      for (; i + simd::lanes <= count; i += simd::lanes)
+        simd::store(values + i, across_lanes_of_each(each + i).result());
+      if (i < count) simd::store(values + i, Reducer::empty().result());
+      for (; i < count; ++i) values[i] = simd::lane(across_lanes(each[i]).result(), 0);
     }};
 
 // The bytes that a stage's slots take.
@@ -182,10 +194,11 @@ struct slot_sizes {
 // A row stage's compiled parts.
 struct row_routines {
   int passes;
+  int store_pass;
   int slot_count;
   const row_slot* slots;
   const int* slot_counts;             // by pass: how many of the first it and those before it use
-  const state_arrays* const* states;  // by slot; null but for states
+  const state_arrays* const* states;  // by slot; null but for states and columns
   const routine* const* phases;       // null where there is nothing to do
   room_needs needs;                   // of all phases
   slot_sizes sizes;
@@ -194,7 +207,7 @@ struct row_routines {
 template <const plan& Plan, int Stage, bool Unpadded, int Slot>
 constexpr const state_arrays* states_in_slot() {
   constexpr row_slot slot = pass_of<Plan, Stage, Unpadded>.slots[Slot];
-  if constexpr (slot.kind == slot_kind::state) {
+  if constexpr (slot.kind == slot_kind::state || slot.kind == slot_kind::column) {
     return &state_arrays_of<reducer_for<Plan, slot.node>>;
   } else {
     return nullptr;
@@ -249,8 +262,15 @@ struct compiled_row<Plan, Stage, Unpadded, std::integer_sequence<int, Slot...>,
     }
     return all;
   }();
-  static constexpr row_routines value{
-      Plan.stages[Stage].row.passes, sizeof...(Slot), slots, slot_counts.items, states, phases, needs, sizes};
+  static constexpr row_routines value{Plan.stages[Stage].row.passes,
+                                      Plan.stages[Stage].row.store_pass,
+                                      sizeof...(Slot),
+                                      slots,
+                                      slot_counts.items,
+                                      states,
+                                      phases,
+                                      needs,
+                                      sizes};
 };
 
 }  // namespace lamina::detail::inline LAMINA_ISA::cpu

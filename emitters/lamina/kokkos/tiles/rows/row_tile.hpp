@@ -45,14 +45,30 @@ class row_tile {
 
   int passes() const { return parts_.passes; }
 
+  // From here on, the rows merge their terms into this part's columns, which start empty.
+  void begin_part(const row_pattern& row, std::int64_t part) {
+    origin_[row.part] = part;
+    columns_ = row.columns.begin();
+    is_recorded_ = false;
+    const column* next = columns_;
+    for (int slot = 0; slot < parts_.slot_count; ++slot) {
+      if (parts_.slots[slot].kind != slot_kind::column) continue;
+      const std::int64_t pitch = context_.sizes.accesses[next->partial].strides[row.part];
+      const address start = context_.origin_of((next++)->partial) + part * pitch * parts_.slots[slot].size;
+      calls().invoke(parts_.states[slot]->clear, pointer_to<void>(start), pitch / simd::lanes);
+    }
+  }
+
   // Moves to a tile, and has `operations(*this)` done to it. They have to be the same each time: of a series
-  // of tiles that are alike, the second is recorded, and the rest are replays of it.
+  // of tiles that are alike, the second is recorded, and the rest are replays of it. A `width`
+  // overrides the tile's own.
   template <class Operations>
-  [[gnu::noinline]] void visit(std::int64_t number, Operations operations) {
+  [[gnu::noinline]] void visit(std::int64_t number, Operations operations, std::int64_t width = 0) {
     const tile before = rows_;
     const int index = before.inner.index;
     const std::int64_t position = index == none ? 0 : origin_[index];
     rows_ = cuts_.tiles.locate(number, origin_);
+    if (width != 0) rows_.inner.extent = width;
     const std::int64_t series = cuts_.tiles.series_of(number);
     const bool is_alike = index != none && series == series_ && rows_.inner.extent == before.inner.extent;
     series_ = series;
@@ -109,7 +125,7 @@ class row_tile {
       if (shared == nullptr) run_piece(worker_, pass, piece, states);
       for (int slot = pass == 0 ? 0 : slots_up_to(pass - 1), end = slots_up_to(pass); slot < end; ++slot) {
         const state_arrays* const arrays = parts_.states[slot];
-        if (arrays == nullptr) continue;
+        if (parts_.slots[slot].kind != slot_kind::state) continue;
         std::byte* const total = totals + cuts_.offsets[slot];
         if (piece != 0) calls().invoke(arrays->merge, total, states + cuts_.offsets[slot], state_count());
         if (piece == cuts_.pieces - 1)
@@ -127,12 +143,13 @@ class row_tile {
     return false;
   }
 
-  buffer keeper_at(const std::int64_t* origin, int size) const {
-    const std::int64_t* const strides = context_.sizes.accesses[cuts_.keeper].strides;
-    const index_set indices = context_.code.accesses[cuts_.keeper].indices;
+  // Precondition: the access is contiguous along the row.
+  buffer buffer_in(int access_id, const std::int64_t* origin, int size, bool padded) const {
+    const std::int64_t* const strides = context_.sizes.accesses[access_id].strides;
+    const index_set indices = context_.code.accesses[access_id].indices;
     const address start =
-        context_.origin_of(cuts_.keeper) + context_.elements_to(cuts_.keeper, indices, origin) * size;
-    return {pointer_to(start), 1, rows_.inner.index == none ? 0 : strides[rows_.inner.index], false};
+        context_.origin_of(access_id) + context_.elements_to(access_id, indices, origin) * size;
+    return {pointer_to(start), 1, rows_.inner.index == none ? 0 : strides[rows_.inner.index], padded};
   }
 
   [[gnu::noinline]] void run_piece(row_worker& worker, int pass, std::int64_t piece,
@@ -140,14 +157,14 @@ class row_tile {
     const bool along = cuts_.along;
     auto* const buffers = LAMINA_ON_STACK(buffer, parts_.slot_count);
     const int count = slots_up_to(pass);
-    int first_kept = count, last_kept = none;
+    int first_moving = count, last_moving = none;
     for (int slot = 0; slot < count; ++slot) {
       const row_slot& each = parts_.slots[slot];
       if (each.kind == slot_kind::row_value) {
         buffers[slot] = {room_ + cuts_.offsets[slot], along ? 0 : 1, along ? 1 : 0, true};
-      } else if (each.kind == slot_kind::kept) {
-        first_kept = slot < first_kept ? slot : first_kept;
-        last_kept = slot;
+      } else if (each.kind != slot_kind::state) {
+        first_moving = slot < first_moving ? slot : first_moving;
+        last_moving = slot;
       } else {
         const int bytes = parts_.states[slot]->state_bytes;
         buffers[slot] = {states + cuts_.offsets[slot], along ? 0 : bytes / simd::lanes, along ? bytes : 0,
@@ -163,16 +180,20 @@ class row_tile {
     for (std::int64_t block = piece * cuts_.blocks_in_piece; block < end; ++block) {
       const loop part = cuts_.blocks.locate(block, origin).inner;
       const std::byte* const kept = kept_ == nullptr ? worker.kept : kept_ + block * cuts_.kept_bytes;
-      for (int slot = first_kept; slot <= last_kept; ++slot) {
-        if (parts_.slots[slot].kind != slot_kind::kept) continue;
+      const column* next_column = columns_;
+      for (int slot = first_moving; slot <= last_moving; ++slot) {
+        const row_slot& each = parts_.slots[slot];
+        if (each.kind == slot_kind::column)
+          buffers[slot] = buffer_in((next_column++)->partial, origin, each.size, true);
+        if (each.kind != slot_kind::kept) continue;
         buffers[slot] = cuts_.keeper == none ? buffer{kept + cuts_.offsets[slot], 1, cuts_.pitch, true}
-                                             : keeper_at(origin, parts_.slots[slot].size);
+                                             : buffer_in(cuts_.keeper, origin, each.size, false);
       }
       box points{origin, along ? part : rows_.inner, along ? rows_.inner : part, rows_.next, along};
       if (cuts_.prefetches) points.ahead = rows_.inner;
-      if (cuts_.keeper != none) points.output_lead = tuning::keeper_lead;
+      if (cuts_.keeper != none || columns_ != nullptr) points.output_lead = tuning::output_lead;
       for (int earlier = recomputes() ? 0 : pass; earlier <= pass; ++earlier) {
-        points.may_repeat = earlier < parts_.passes || !cuts_.overwrites;
+        points.may_repeat = earlier < parts_.store_pass || !cuts_.overwrites;
         if (earlier == pass || runs_again(earlier))
           worker.evaluator.sweep(*parts_.phases[2 * earlier + 1], points, buffers);
       }
@@ -187,6 +208,7 @@ class row_tile {
   std::byte* room_;  // for the row values, and then the states
   std::byte* shared_;
   std::byte* kept_;  // every block's kept values, or null
+  const column* columns_ = nullptr;
   bool may_record_;
   bool is_recorded_ = false;
   tile rows_{single_step, single_step};
@@ -194,7 +216,8 @@ class row_tile {
   std::int64_t origin_[max_indices]{};
 };
 
-// Writes the outputs: those with one value for each row, and then those with one for each element.
+// Writes the outputs: those with one value for each row, and then those with one for each element, unless
+// the last reduction has.
 inline void store(row_tile& rows) {
   rows.run_per_row(rows.passes());
   rows.run_pass(rows.passes());

@@ -17,25 +17,37 @@ struct row_loops {
   loop inner;
   std::int64_t rows;
   std::int64_t row_points;
-  bool row_is_nearer;  // whether a row's elements lie closer together than those of neighbouring rows
+  int leader;
+  bool has_columns;
+  bool has_only_words = true;  // whether all that has an element for each point can be transposed in vectors
+  bool row_is_nearer;          // whether a row's elements lie closer together than those of neighbouring rows
 
   row_loops(const stage& step, const call& context)
-      : row_loops(step, context.sizes, leading_access(context.code, step.accesses, context.sizes)) {}
+      : row_loops(step, context.sizes, leading_access(context.code, step.accesses, context.sizes)) {
+    for (const int each : step.accesses) {
+      const bool is_whole = context.sizes.points(context.code.accesses[each].indices) == rows * row_points;
+      has_only_words = has_only_words && (!is_whole || size_of(element_of(context.code, each)) == 4);
+    }
+  }
 
   // Otherwise each lane holds one row.
   bool lanes_follow_row() const {
+    if (has_columns) return true;
     if (rows < simd::lanes) return inner.extent > rows;
-    return row_is_nearer && inner.extent >= tuning::least_vectors_along_row * simd::lanes;
+    return row_is_nearer &&
+           inner.extent >= (has_only_words ? tuning::least_vectors_along_row : 1) * simd::lanes;
   }
 
  private:
-  row_loops(const stage& step, const binding& sizes, int leader)
-      : outer(order_loops(step, sizes, step.outer, leader)),
-        row(order_loops(step, sizes, step.row.indices, leader)),
+  row_loops(const stage& step, const binding& sizes, int widest)
+      : outer(order_loops(step, sizes, step.outer, widest)),
+        row(order_loops(step, sizes, step.row.indices, widest)),
         across(from_inside(outer, 0)),
         inner(from_inside(row, 0)),
         rows(sizes.points(step.outer)),
         row_points(greatest(1, sizes.points(step.row.indices))),
+        leader(widest),
+        has_columns(!step.row.columns.empty()),
         row_is_nearer(strided_distance(sizes, leader, inner.index) <=
                       strided_distance(sizes, leader, across.index)) {}
 };

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include <lamina/call/partials.hpp>
 #include <lamina/opencl/patterns/row/variant.hpp>
 #include <lamina/opencl/target/constants.hpp>
 #include <lamina/opencl/target/loop_limit.hpp>
@@ -26,11 +27,13 @@ class row_chooser {
         length_(call.bound.points(call.step.row.indices)) {
     variant_.outer = shape_of(call, outer_, launch);
     variant_.row = shape_of(call, row_, launch);
-    variant_.wide = call.needs_wide_addresses();
+    variant_.wide = call.needs_wide_addresses() || (has_columns() && rows_ * length_ > INT32_MAX);
   }
 
   void choose() {
-    if (call_.target.is_cpu && fits_loop_limit()) {
+    if (call_.target.is_cpu && fits_loop_limit() && has_columns()) {
+      launch_.groups[0] = {groups_for_columns(), 1, 1};
+    } else if (call_.target.is_cpu && fits_loop_limit()) {
       variant_.group_size = group_size_for(call_.target, constants::cpu_row_group);
       variant_.whole_groups = true;
       deal_in_whole_groups(rows_, variant_.group_size, launch_);
@@ -40,7 +43,14 @@ class row_chooser {
     launch_.variant.store(variant_);
   }
 
+  // After `choose`, for a stage with columns. `sizes` is the call's binding.
+  void lay_out_columns(binding& sizes) const {
+    lay_out_partials(code_, call_.step.row, column_parts_, leader_, 1, 1, sizes);
+  }
+
  private:
+  [[nodiscard]] bool has_columns() const { return !call_.step.row.columns.empty(); }
+
   void choose_teams() {
     if (!choose_tiles()) {
       if (runs_along_memory()) {
@@ -49,14 +59,38 @@ class row_chooser {
         choose_across();
       }
     }
-    const std::int64_t groups = divide_up(rows_ / variant_.rows_per_team(), variant_.teams_per_group());
+    const std::int64_t groups = has_columns() ? groups_for_columns() : groups_for_rows();
     launch_.groups[0] = {groups, 1, 1};
     if (!variant_.held && variant_.team_size > 1) {
-      variant_.online = !caps_loops(call_.target);
+      variant_.online = !caps_loops(call_.target) && !variant_.stores_early(call_.step.row);
       variant_.reversed = true;
       choose_split(groups);
     }
     if (!variant_.split && !fits_loop_limit()) refuse_long_loops(call_);
+  }
+
+  [[nodiscard]] std::int64_t groups_for_rows() const {
+    return divide_up(rows_ / variant_.rows_per_team(), variant_.teams_per_group());
+  }
+
+  // Enough teams to fill the device, unless their partial results would be a large share of the data.
+  // Under a cap on loops, each takes one row.
+  std::int64_t groups_for_columns() {
+    const device& target = call_.target;
+    for (const column& each : call_.step.row.columns) {
+      if (variant_.share.lanes > 1) variant_.share.vector_accesses.insert(each.partial);
+    }
+    while (variant_.teams_per_group() > (caps_loops(target) ? 1 : rows_)) variant_.group_size /= 2;
+    const std::int64_t to_fill =
+        std::int64_t{target.compute_units} *
+        (target.is_cpu ? constants::cpu_column_parts : constants::column_items_to_fill / variant_.team_size);
+    const std::int64_t wanted = caps_loops(target)
+                                    ? rows_
+                                    : std::max(std::min(to_fill, rows_ / constants::fewest_rows_in_part),
+                                               divide_up(rows_, constants::most_rows_in_part));
+    const std::int64_t groups = std::max<std::int64_t>(1, wanted / variant_.teams_per_group());
+    column_parts_ = groups * variant_.teams_per_group();
+    return groups;
   }
 
   // The access that decides what is close in memory. It runs along the row, if any does.
@@ -89,6 +123,7 @@ class row_chooser {
   [[nodiscard]] int most_held_elements() const {
     if (call_.step.row.nested) return 1;
     int words = 0;
+    for (const column& each : call_.step.row.columns) words += size_of(element_of(code_, each.partial)) / 4;
     for (const int each : call_.step.accesses) {
       const access& place = code_.accesses[each];
       const bool is_read = std::ranges::none_of(call_.step.stores, [&](const store& write) {
@@ -123,7 +158,7 @@ class row_chooser {
   }
 
   bool choose_tiles() {
-    if (call_.step.row.nested || outer_.size() != 1 || row_.size() != 1 || length_ < 2 ||
+    if (call_.step.row.nested || has_columns() || outer_.size() != 1 || row_.size() != 1 || length_ < 2 ||
         length_ > constants::short_row)
       return false;
     // Whole vectors coalesce as they are, and their strides would meet in the banks of local memory.
@@ -162,7 +197,8 @@ class row_chooser {
     const int team =
         std::min(largest, std::max(least_team, power_of_two_above(divide_up(chunks, usual_chunks), largest)));
     variant_.team_size = team;
-    variant_.group_size = std::max(team, team_group_size(constants::row_group));
+    variant_.group_size =
+        std::max(team, team_group_size(has_columns() ? constants::column_group : constants::row_group));
     if (chunks <= std::int64_t{team} * most_chunks) {
       hold(divide_up(chunks, team));
     } else {
@@ -173,11 +209,12 @@ class row_chooser {
   // Whether a work-item can take several rows at once, as the lanes of vectors.
   [[nodiscard]] bool rows_can_be_lanes() const {
     const stage& step = call_.step;
-    return !step.row.nested && !outer_.empty() && std::ranges::none_of(step.stores, [&](const store& each) {
-      return is_per_row(code_, step.row, each);
-    }) && std::ranges::all_of(step.row.reductions, [&](const pass_node& each) {
-      return code_.nodes[each.id].code != op::argmax && size_of(code_.nodes[each.id].result) == 4;
-    });
+    return !step.row.nested && !has_columns() && !outer_.empty() &&
+           std::ranges::none_of(step.stores,
+                                [&](const store& each) { return is_per_row(code_, step.row, each); }) &&
+           std::ranges::all_of(step.row.reductions, [&](const pass_node& each) {
+             return code_.nodes[each.id].code != op::argmax && size_of(code_.nodes[each.id].result) == 4;
+           });
   }
 
   // Holds `wanted` neighbouring rows in a group of at most `largest`, if they fit.
@@ -214,6 +251,16 @@ class row_chooser {
     variant_.group_size = largest;
     variant_.team_size =
         largest / std::min(largest, power_of_two_above(rows_, constants::streamed_rows_across));
+    // Fewer rows to a group make more groups, and larger teams allow more parts.
+    const int fewest_teams = constants::memory_sector_bytes / size_of(element_of(code_, leader_));
+    const auto is_long = [&] { return row_steps() >= constants::steps_of_a_long_row; };
+    const auto parts = [&] { return is_long() ? parts_to_fill(groups_for_rows()) : 1; };
+    const int units = call_.target.compute_units;
+    while (variant_.teams_per_group() > fewest_teams && groups_for_rows() * parts() < units * 2 / 3)
+      variant_.team_size *= 2;
+    // A group that has a compute unit to itself has the registers for more reads in flight.
+    if (groups_for_rows() <= units && is_long() && parts() == 1 && !caps_loops(call_.target))
+      variant_.share.chunks = std::min(most, 2 * constants::streamed_chunks_across);
   }
 
   [[nodiscard]] std::int64_t row_steps() const {
@@ -226,6 +273,7 @@ class row_chooser {
     const stage& step = call_.step;
     node_set given{};
     node_set roots = values_of(step.stores);
+    roots.insert(column_terms(step.row));
     for (const pass_node& each : step.row.reductions) {
       given.insert(each.id);
       roots.insert(body_of(code_, each.id));
@@ -236,6 +284,7 @@ class row_chooser {
     const int sweeps = elements > 1 ? 2 * (share.chunks + 1) * (share.lanes + 2) : 0;
     const double per_step = 1 + sweeps + elements * serial_turns(call_, roots, given);
     const double exchanges = turns_of_an_exchange * (step.row.reductions.size() + variant_.tiled.size());
+    if (has_columns()) ++passes;  // which empties them
     return static_cast<std::int64_t>((allowed_turns(call_.target) - exchanges) / passes / per_step) - 1;
   }
 
@@ -253,15 +302,20 @@ class row_chooser {
     return std::max<std::int64_t>(divide_up(row_steps(), steps), 2);
   }
 
+  // How many parts of each row fill the device; 1 where a split is not worth its kernels.
+  [[nodiscard]] std::int64_t parts_to_fill(std::int64_t groups) const {
+    const std::int64_t parts =
+        std::min({constants::row_groups_to_fill * call_.target.compute_units / groups,
+                  row_steps() / constants::fewest_row_steps, std::int64_t{variant_.team_size}});
+    return parts < constants::fewest_row_parts ? 1 : parts;
+  }
+
   // Each member of a team takes over one part. Only a cap on loops can make them more than that.
   void choose_split(std::int64_t groups) {
     const stage& step = call_.step;
     if (step.row.nested || step.row.passes + 2 > max_stage_kernels) return;
     const std::int64_t steps = row_steps();
-    const std::int64_t to_fill =
-        std::min({constants::row_groups_to_fill * call_.target.compute_units / groups,
-                  steps / constants::fewest_row_steps, std::int64_t{variant_.team_size}});
-    const std::int64_t wanted = std::max(to_fill < constants::fewest_row_parts ? 1 : to_fill, fewest_parts());
+    const std::int64_t wanted = std::max(parts_to_fill(groups), fewest_parts());
     if (wanted == 1) return;
     const std::int64_t steps_per_part = divide_up(steps, wanted);
     const std::int64_t parts = divide_up(steps, steps_per_part);
@@ -272,12 +326,13 @@ class row_chooser {
     std::size_t kernel = 0;
     for (int pass = 0; pass < step.row.passes;
          pass += variant_.online && online_follower(code_, step.row, pass) != none ? 2 : 1) {
-      launch_.groups[kernel++] = {groups, parts, 1};
+      launch_.groups[kernel++] = {groups_for_rows(), parts, 1};
     }
     const auto per_row = std::ranges::count_if(
         step.stores, [&](const store& each) { return is_per_row(code_, step.row, each); });
-    if (per_row < step.stores.size()) launch_.groups[kernel++] = {groups, parts, 1};
-    if (per_row > 0) launch_.groups[kernel] = {groups, 1, 1};
+    if ((per_row < step.stores.size() && !variant_.stores_early(step.row)) || has_columns())
+      launch_.groups[kernel++] = {groups, parts, 1};
+    if (per_row > 0) launch_.groups[kernel] = {groups_for_rows(), 1, 1};
   }
 
   const stage_call& call_;
@@ -289,8 +344,14 @@ class row_chooser {
   std::int64_t rows_;
   std::int64_t length_;
   row_variant variant_;
+  std::int64_t column_parts_ = 0;
 };
 
-inline void choose_row(const stage_call& call, stage_launch& launch) { row_chooser(call, launch).choose(); }
+// `sizes` is the call's binding, in which the stage's columns get their parts.
+inline void choose_row(const stage_call& call, stage_launch& launch, binding& sizes) {
+  row_chooser chooser(call, launch);
+  chooser.choose();
+  if (!call.step.row.columns.empty()) chooser.lay_out_columns(sizes);
+}
 
 }  // namespace lamina::opencl::detail

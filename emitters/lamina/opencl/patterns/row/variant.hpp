@@ -23,7 +23,7 @@ struct row_variant {
   bool held = false;
   // Several groups share a row. Each pass is then a kernel, which leaves partial results in a workspace.
   bool split = false;
-  // A maximum and the sum of exponentials that follows it share a pass.
+  // A maximum and the sum of exponentials after it share a pass, as do a mean and the squares about it.
   bool online = false;
   bool wide = false;
   // The last pass starts where the one before ended, on what is still in the cache.
@@ -36,6 +36,10 @@ struct row_variant {
   // Across, each lane of a vector is a row of its own.
   [[nodiscard]] int rows_per_team() const { return across ? share.lanes : 1; }
   [[nodiscard]] int lanes_along_row() const { return across ? 1 : share.lanes; }
+  // Whether the last reduction's pass makes the stores along the row.
+  [[nodiscard]] bool stores_early(const row_pattern& pattern) const {
+    return pattern.stores_early() && pattern.columns.empty() && !held && team_size > 1;
+  }
   // The chunks that a team covers in one step.
   [[nodiscard]] int step_length() const { return team_size * share.chunks; }
 };

@@ -78,6 +78,32 @@ class point_tile {
     if (!is_held(id)) make_room(id, "kept");
   }
 
+  // Holds a load from one row to the next, starting as the constant `first`. Until `release`, a store to its
+  // access changes only that.
+  LAMINA_COLD void carry(int load_id, int first) {
+    make_room(load_id, "column");
+    held_value& carried = held_.back();
+    const counter chunk = out_.repeat_if_several("chunk", share_.chunks);
+    const counter lane = out_.repeat_if_several("lane", share_.lanes);
+    carried.array.set(chunk, lane, out_.value(first));
+    carried.filled = true;
+    ++carried_;
+  }
+
+  // Forgets all values but those carried, which stores now write to memory.
+  LAMINA_COLD void release() {
+    while (held_.size() > carried_) held_.pop_back();
+    carried_ = 0;
+  }
+
+  // Has `write()` write the statements for one point.
+  template <class Write>
+  LAMINA_COLD void at_each_point(const Write& write) {
+    const counter chunk = each_chunk();
+    const counter lane = each_lane(chunk);
+    write();
+  }
+
   // Takes the terms at all points into the accumulators. It leaves merging with other work-items to the
   // caller.
   LAMINA_COLD void reduce_rows(const std::vector<accumulator>& gathered) {
@@ -167,6 +193,13 @@ class point_tile {
     return std::ranges::any_of(held_, [&](const held_value& each) { return each.id == id; });
   }
 
+  [[nodiscard]] const lane_array* carrier_of(int access_id) const {
+    for (std::size_t place = 0; place < carried_; ++place) {
+      if (out_.code().nodes[held_[place].id].symbol == access_id) return &held_[place].array;
+    }
+    return nullptr;
+  }
+
   [[nodiscard]] bool is_vector_load(int id) const {
     const node& step = out_.code().nodes[id];
     return step.code == op::load && share_.vector_accesses.contains(step.symbol);
@@ -215,7 +248,7 @@ class point_tile {
     // For each store that is written as a vector, with its target as the `id`.
     std::vector<held_value> vectors;
     for (const auto& each : stores) {
-      if (!share_.vector_accesses.contains(each.target)) continue;
+      if (!share_.vector_accesses.contains(each.target) || carrier_of(each.target) != nullptr) continue;
       const type element = element_of(out_.code(), each.target);
       vectors.push_back(
           {each.target, {out_, out_.access_name(each.target), element, true, 1, share_.lanes}, false});
@@ -227,7 +260,9 @@ class point_tile {
       const held_value* vector = vectors.data();
       for (const auto& each : stores) {
         const std::string result = table != nullptr ? table->look_up() : out_.stored_value(each);
-        if (share_.vector_accesses.contains(each.target)) {
+        if (const lane_array* carrier = carrier_of(each.target)) {
+          carrier->set(chunk, lane, result);
+        } else if (share_.vector_accesses.contains(each.target)) {
           (vector++)->array.set(0, lane, result);
         } else {
           out_.assign(out_.element(each.target), result);
@@ -244,6 +279,7 @@ class point_tile {
   item_share share_;
   chunk_span span_;
   std::vector<held_value> held_;
+  std::size_t carried_ = 0;  // so many of the first
   std::vector<placed> copies_;
   std::vector<placed> lane_values_;
 };

@@ -1,11 +1,12 @@
 #pragma once
 
 #include <algorithm>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include <lamina/opencl/tiles/sweep/point_tile.hpp>
+#include <lamina/opencl/tiles/sweep/spread.hpp>
 #include <lamina/opencl/tiles/sweep/team.hpp>
 
 namespace lamina::opencl::detail {
@@ -38,6 +39,14 @@ struct row_pass {
   // As the plan counts passes.
   int number;
   std::vector<reducer> reducers;
+  // If found, the next pass's squares, which this one gathers too. The row must be streamed.
+  deviations about_mean;
+};
+
+// What a member has gathered in one pass.
+struct pass_state {
+  std::vector<accumulator> gathered;
+  std::optional<spread> about_mean;
 };
 
 // A team's row, or its part of one. If one point_tile of each member covers it, it is *held*, and values stay
@@ -50,49 +59,64 @@ class row_tile {
         step_(step),
         place_(place),
         step_length_(place.team.size * share.chunks),
+        lanes_(share.lanes),
         held_(held),
         points_(out, step, step.row.indices, nest, share, {first_chunk(), place.team.size, place.end}) {}
 
   point_tile& points() { return points_; }
 
+  [[nodiscard]] bool is_held() const { return held_; }
+
   // Every member ends with the results, and from here on they are the values of the pass's reductions.
-  LAMINA_COLD std::vector<accumulator> reduce_rows(const row_pass& pass) {
-    node_set roots{};
+  // A streamed row can make `stores` on the way.
+  LAMINA_COLD pass_state reduce_rows(const row_pass& pass, const store_list& stores = {}) {
+    node_set roots = values_of(stores);
     for (const reducer& each : pass.reducers) roots.insert(body_of(out_.code(), each.reductions[0]));
     begin_paragraph(roots);
-    std::vector<accumulator> gathered = declare_accumulators(pass, !held_);
+    pass_state state = declare_state(pass, !held_);
     {
-      const counter steps = each_step(std::ranges::any_of(gathered, &accumulator::sums_in_blocks));
+      const scope active = out_.when(stores.empty() ? "" : place_.active.text);
+      const counter steps = each_step(std::ranges::any_of(state.gathered, &accumulator::sums_in_blocks));
+      if (held_) roots.insert(streamed_later(pass));
       points_.load(roots);
       for (const pass_node& each : step_.row.kept) {
         if (held_ && each.pass == pass.number) points_.map(each.id);
       }
-      points_.reduce_rows(gathered);
-      for (const accumulator& each : gathered) each.carry(steps);
+      for (const auto& each : stores) points_.map(each.value);
+      if (state.about_mean) points_.map(pass.about_mean.term);
+      points_.reduce_rows(state.gathered);
+      if (state.about_mean) state.about_mean->reduce_rows(points_);
+      if (!stores.empty()) points_.store(stores);
+      for (const accumulator& each : state.gathered) each.carry(steps);
+      if (state.about_mean) state.about_mean->squares().carry(steps);
     }
-    for (const accumulator& each : gathered) each.finish();
-    merge_members(gathered, place_.begin.exists());
-    return gathered;
+    for (const accumulator& each : state.gathered) each.finish();
+    if (state.about_mean) state.about_mean->squares().finish();
+    merge_members(state, place_.begin.exists());
+    return state;
   }
 
-  LAMINA_COLD std::vector<accumulator> declare_accumulators(const row_pass& pass, bool may_be_long) {
-    std::vector<accumulator> gathered;
+  LAMINA_COLD pass_state declare_state(const row_pass& pass, bool may_be_long) {
+    pass_state state;
     for (const reducer& each : pass.reducers)
-      gathered.emplace_back(out_, each, may_be_long, place_.team.rows);
-    return gathered;
+      state.gathered.emplace_back(out_, each, may_be_long, place_.team.rows);
+    if (pass.about_mean.found()) state.about_mean.emplace(out_, pass.about_mean, may_be_long);
+    return state;
   }
 
-  // The end of `reduce_rows`, for accumulators that the members have filled in any way.
-  LAMINA_COLD void merge_members(const std::vector<accumulator>& gathered, bool is_part) {
-    for (const accumulator& each : gathered) {
-      merge_across_team(out_, place_.team, each, is_part);
-      if (place_.team.rows > 1) {
-        points_.give_lanes(each.reduction(0), each[0]);
-      } else {
-        out_.set_value(each.reduction(0), each.result(0));
-        if (each.takes_terms_twice()) out_.set_value(each.reduction(1), each.result(1));
-      }
-    }
+  // The end of `reduce_rows`, for a state that the members have filled in any way.
+  LAMINA_COLD void merge_members(const pass_state& state, bool is_part) {
+    for (const accumulator& each : state.gathered) merge_members(each, is_part);
+    if (!state.about_mean) return;
+    const spread& squares = *state.about_mean;
+    squares.move_centre_to(is_part ? squares.mean_of(out_.value(squares.nodes().sum), elements())
+                                   : out_.value(squares.nodes().mean));
+    merge_members(squares.squares(), is_part);
+  }
+
+  // How many a part of a row has.
+  [[nodiscard]] LAMINA_COLD std::string elements() const {
+    return format("({} - {}) * {}", place_.end, place_.begin, lanes_);
   }
 
   // Computes the values of stores that a row has one of. They may read what its elements' stores overwrite.
@@ -111,6 +135,13 @@ class row_tile {
     points_.store(per_element);
   }
 
+  // For stores that depend on no outer index, outside the team's loop over its rows.
+  LAMINA_COLD void store_in_any_row(const store_list& stores) {
+    out_.blank();
+    const counter steps = each_step(false);
+    points_.store(stores);
+  }
+
   // The output may be the memory of an input that the other members, or idle work-items, still have to read.
   LAMINA_COLD void store_once(const store_list& per_row) {
     if (per_row.empty()) return;
@@ -127,6 +158,29 @@ class row_tile {
   }
 
  private:
+  LAMINA_COLD void merge_members(const accumulator& gathered, bool is_part) {
+    merge_across_team(out_, place_.team, gathered, is_part);
+    if (place_.team.rows > 1) return points_.give_lanes(gathered.reduction(0), gathered[0]);
+    out_.set_value(gathered.reduction(0), gathered.result(0));
+    if (gathered.takes_terms_twice()) out_.set_value(gathered.reduction(1), gathered.result(1));
+  }
+
+  // The loads of later passes, which a held row starts at once, so as to wait for memory only once.
+  [[nodiscard]] LAMINA_COLD node_set streamed_later(const row_pass& pass) const {
+    const program& code = out_.code();
+    node_set loads{};
+    for (const pass_node& each : step_.row.reductions) {
+      if (each.pass <= pass.number) continue;
+      for (const int id : scope_of(code, body_of(code, each.id))) {
+        const node& read = code.nodes[id];
+        if (read.code == op::load && is_plain(code.accesses[read.symbol]) &&
+            read.indices == (step_.outer | step_.row.indices))
+          loads.insert(id);
+      }
+    }
+    return loads;
+  }
+
   [[nodiscard]] LAMINA_COLD std::string first_chunk() const {
     std::string first = place_.begin.text;
     if (place_.team.size > 1) append_item(first, " + ", place_.team.member.text);
@@ -168,6 +222,7 @@ class row_tile {
   const row_place& place_;
   // The chunks that the team covers in one step.
   int step_length_;
+  int lanes_;
   bool held_;
   point_tile points_;
 };

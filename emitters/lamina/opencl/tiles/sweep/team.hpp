@@ -5,6 +5,7 @@
 // global memory: idle work-items read the last row, which its own team may then overwrite.
 
 #include <algorithm>
+#include <deque>
 #include <string>
 #include <string_view>
 
@@ -22,9 +23,25 @@ struct row_team {
   int rows;
   // This work-item's place in it. A team of one has no such variable.
   variable member;
+  // If not null, exchanges take their arrays from here in turn, as a loop cannot declare local memory.
+  std::deque<array_variable>* arrays = nullptr;
 
   [[nodiscard]] int teams_per_group() const { return group_size / size; }
+  [[nodiscard]] bool can_shuffle(const device& target) const {
+    return rows == 1 && (!across || teams_per_group() == 1) && target.nvidia_architecture >= 70 &&
+           group_size >= warp_size;
+  }
+  // Of the local array through which its group merges one value; 0 if that takes none.
+  [[nodiscard]] int exchange_length(const device& target) const {
+    if (can_shuffle(target)) return size <= warp_size ? 0 : group_size / warp_size;
+    return size == 1 ? 0 : group_size * rows;
+  }
 };
+
+LAMINA_COLD inline array_variable declare_exchange(kernel_printer& out, const row_team& team, type operand) {
+  return out.declare_local(
+      {operand, out.names().fresh("exchange"), {team.exchange_length(out.file().target())}});
+}
 
 LAMINA_COLD inline std::string shuffle_function(program_printer& file, type operand) {
   file.helper("shuffle_word", R"(
@@ -52,10 +69,9 @@ class team_exchange {
 
   LAMINA_COLD void write() {
     const device& target = file_.target();
-    const bool neighbours = !team_.across || team_.teams_per_group() == 1;
     if (team_.rows > 1) {
       by_tree_of_lanes();
-    } else if (neighbours && target.nvidia_architecture >= 70 && team_.group_size >= warp_size) {
+    } else if (team_.can_shuffle(target)) {
       by_shuffles();
     } else if (team_.teams_per_group() == 1 && target.sub_groups != sub_group_extension::none &&
                rule_ != merge_rule::multiply) {
@@ -78,8 +94,11 @@ class team_exchange {
   }
 
   // An array for each exchange saves a barrier after it.
-  array_variable local_array(int length) {
-    return out_.declare_local({operand_, out_.names().fresh("exchange"), {length}});
+  array_variable local_array() {
+    if (team_.arrays == nullptr) return declare_exchange(out_, team_, operand_);
+    array_variable next = team_.arrays->front();
+    team_.arrays->pop_front();
+    return next;
   }
 
   void by_shuffles() {
@@ -106,7 +125,7 @@ static {1} {0}({1} value, $local {1}* exchange, uint warps) {
   return {2}(exchange[warp / warps * warps + lane % warps], warps);
 })",
                                         in_warp);
-    const array_variable exchange = local_array(team_.group_size / warp_size);
+    const array_variable exchange = local_array();
     out_.line("{0} = {1}({0}, {2}, {3});", value_, function, exchange, team_.size / warp_size);
   }
 
@@ -133,7 +152,7 @@ static {1} {0}({1} value, $local {1}* exchange) {
   return value;
 })",
                                         combined("value", "exchange[other]"), partial);
-    const array_variable exchange = local_array(team_.group_size);
+    const array_variable exchange = local_array();
     out_.line("{0} = {1}({0}, {2});", value_, function, exchange);
   }
 
@@ -151,7 +170,7 @@ static {1} {0}({1} value, $local {1}* exchange, int member, int team_size, int s
   return exchange[item - member * spacing];
 })",
                                         combined("exchange[item]", "exchange[item + distance * spacing]"));
-    const array_variable exchange = local_array(team_.group_size);
+    const array_variable exchange = local_array();
     out_.line("{0} = {1}({0}, {2}, {3}, {4}, {5});", value_, function, exchange, team_.member, team_.size,
               team_.across ? team_.teams_per_group() : 1);
   }
@@ -175,7 +194,7 @@ static void {0}({1}* values, int lanes, $local {1}* exchange, int member, int te
   for (int lane = 0; lane < lanes; ++lane) values[lane] = own[lane * size - member * spacing];
 })",
                combined("own[lane * size]", "own[lane * size + distance * spacing]"));
-    const array_variable exchange = local_array(team_.group_size * team_.rows);
+    const array_variable exchange = local_array();
     out_.line("{}({}, {}, {}, {}, {}, {});", function, value_, team_.rows, exchange, team_.member, team_.size,
               team_.teams_per_group());
   }
