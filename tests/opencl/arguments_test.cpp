@@ -62,7 +62,13 @@ opencl::device with_parameter_bytes(int bytes) {
   return target;
 }
 
+// A larger call would run in patches, whose reads of one tensor have one set of arguments.
+std::string small_stencil_source(const opencl::device& target) {
+  return opencl::source<stencil>(target, {{"i", 8}, {"j", 8}, {"k", 8}});
+}
+
 TEST(arguments, of_a_stencil_share_their_strides) {
+  EXPECT_THAT(argument_counts(small_stencil_source({})), ::testing::ElementsAre(Le(128)));
   EXPECT_THAT(argument_counts(opencl::source<stencil>()), ::testing::ElementsAre(Le(128)));
   for (const layout order : {layout::padded, layout::reversed}) {
     checked_layer layer(programs<stencil>(), with_parameter_bytes(1024));
@@ -83,7 +89,7 @@ TEST(arguments, that_do_not_fit_pass_through_a_table) {
 }
 
 TEST(arguments, stay_as_they_are_where_the_device_has_room) {
-  EXPECT_THAT(argument_counts(opencl::source<stencil>(opencl::devices::h100())),
+  EXPECT_THAT(argument_counts(small_stencil_source(opencl::devices::h100())),
               ::testing::ElementsAre(::testing::Gt(128)));
 }
 

@@ -64,7 +64,10 @@ constexpr range unwrapped_range(op code, range a, range b) {
       if (a.low < 0 && b.low < 0) return unknown;
       return {0, least(a.low < 0 ? b.high : a.high, b.low < 0 ? a.high : b.high)};
     case op::bit_or:
-    case op::bit_xor: return a.low < 0 || b.low < 0 ? unknown : range{0, all_ones_over(a.high | b.high)};
+    case op::bit_xor:
+      // The lesser operand changes only low bits, so f ^ 1 stays within an even extent.
+      if (a.low < 0 || b.low < 0) return unknown;
+      return {0, greatest(a.high, b.high) | all_ones_over(least(a.high, b.high))};
     case op::shift_left:
       return known_shift ? product_range(a, {std::int64_t{1} << b.low, std::int64_t{1} << b.high}) : unknown;
     case op::shift_right:

@@ -27,61 +27,74 @@ static int add_int(int left, int right) { return as_int((uint)left + (uint)right
 
 static int subtract_int(int left, int right) { return as_int((uint)left - (uint)right); }
 
+static void spread_float4(float* array, float4 vector) {
+  array[0] = vector.s0;
+  array[1] = vector.s1;
+  array[2] = vector.s2;
+  array[3] = vector.s3;
+}
+
 static float max_float(float left, float right) { return left > right || isnan(left) ? left : right; }
 
-// A work-item takes a row, and its values stay in registers.
-kernel __attribute__((reqd_work_group_size(256, 1, 1)))
+static float2 pack_floatx2(const float* array) {
+  return (float2)(array[0], array[1]);
+}
+
+// Each work-item takes a patch of 4 x 2 outputs, and holds what they read in registers.
+kernel __attribute__((reqd_work_group_size(128, 1, 1)))
 void lamina_max_pool2d(
-    global float* restrict y, int y_offset, int y_stride_n, int y_stride_c, int y_stride_oy,
-    int y_stride_ox,
-    global const float* restrict x, int x_extent0, int x_extent1, int x_extent2, int x_extent3,
-    int x_offset, int x_stride_n, int x_stride_c, int x_stride_oy, int x_stride_ox,
-    int x_stride_ky, int x_stride_kx,
+    global float* restrict y, int y_stride0, int y_stride1, int y_stride2, int y_origin,
+    global const float* restrict x, int x_stride0, int x_stride1, int x_stride2, int x_origin,
     int stride_y, int window_y, int padding_y, int stride_x, int window_x, int padding_x,
-    int n_count, int c_count, int oy_count, int ox_count, int ky_count, int kx_count) {
-  const int item = get_local_id(0);
-  const int row_count = n_count * c_count * oy_count * ox_count;
-  const int row = get_group_id(0) * 256 + item;
-  if (row >= row_count) return;
-  const int end = ky_count * kx_count;
-  uint rest = row;
-  const int ox = rest % ox_count;
-  rest /= ox_count;
-  const int oy = rest % oy_count;
-  rest /= oy_count;
+    int n_count, int c_count, int oy_count, int ox_count) {
+  uint rest = get_global_id(0);
+  const int ox = rest % ((ox_count + 1) / 2) * 2;
+  rest /= ((ox_count + 1) / 2);
+  const int oy = rest % ((oy_count + 3) / 4) * 4;
+  rest /= ((oy_count + 3) / 4);
   const int c = rest % c_count;
   rest /= c_count;
   const int n = rest;
+  if (n >= n_count) return;
 
-  const int t1 = (stride_y == 0) ? window_y : stride_y;
-  const int t2 = multiply_int(t1, oy);
-  const int t3 = (stride_x == 0) ? window_x : stride_x;
-  const int t4 = multiply_int(t3, ox);
-  float maximum = -INFINITY;
-  float x_values[4];
-  #pragma unroll
-  for (int chunk = 0; chunk < 4; ++chunk) {
-    const int place = chunk;
-    uint rest_2 = place;
-    const int kx = rest_2 % kx_count;
-    rest_2 /= kx_count;
-    const int ky = rest_2;
-    const int t5 = subtract_int(add_int(t2, 1 * ky), padding_y);
-    const int t6 = subtract_int(add_int(t4, 1 * kx), padding_x);
-    const float x_value = n >= 0 && n < x_extent0 && c >= 0 && c < x_extent1 && t5 >= 0 && t5 < x_extent2 && t6 >= 0 && t6 < x_extent3
-        ? x[x_offset + n * x_stride_n + c * x_stride_c + oy * x_stride_oy + ox * x_stride_ox + ky * x_stride_ky + kx * x_stride_kx]
-        : (-INFINITY);
-    x_values[chunk] = x_value;
-  }
-  #pragma unroll
-  for (int chunk = 0; chunk < 4; ++chunk) {
-    const int place = chunk;
-    uint rest_3 = place;
-    const int kx = rest_3 % kx_count;
-    rest_3 /= kx_count;
-    const int ky = rest_3;
-    maximum = max_float(maximum, x_values[chunk]);
+  float maximum[8] = {-INFINITY, -INFINITY, -INFINITY, -INFINITY, -INFINITY, -INFINITY, -INFINITY, -INFINITY};
+  {
+    float x_box[8][4];
+    const int t1 = (stride_y == 0) ? window_y : stride_y;
+    const int t2 = subtract_int(add_int(multiply_int(t1, oy), 1 * 0), padding_y);
+    const int t3 = (stride_x == 0) ? window_x : stride_x;
+    const int t4 = subtract_int(add_int(multiply_int(t3, ox), 1 * 0), padding_x);
+    const int x_start = x_origin + n * x_stride0 + c * x_stride1 + t2 * x_stride2 + t4;
+    #pragma unroll
+    for (int along2 = 0; along2 < 8; ++along2) {
+      spread_float4(x_box[along2], *(global const float4*)&x[x_start + along2 * x_stride2]);
+    }
+    #pragma unroll
+    for (int ky = 0; ky < 2; ++ky) {
+      #pragma unroll
+      for (int kx = 0; kx < 2; ++kx) {
+        #pragma unroll
+        for (int oy_step = 0; oy_step < 4; ++oy_step) {
+          #pragma unroll
+          for (int ox_step = 0; ox_step < 2; ++ox_step) {
+            maximum[oy_step * 2 + ox_step] = max_float(maximum[oy_step * 2 + ox_step], x_box[oy_step * 2 + ky][ox_step * 2 + kx]);
+          }
+        }
+      }
+    }
   }
 
-  y[y_offset + n * y_stride_n + c * y_stride_c + oy * y_stride_oy + ox * y_stride_ox] = maximum;
+  float y_box[4][2];
+  #pragma unroll
+  for (int oy_step = 0; oy_step < 4; ++oy_step) {
+    #pragma unroll
+    for (int ox_step = 0; ox_step < 2; ++ox_step) {
+      y_box[oy_step][ox_step] = maximum[oy_step * 2 + ox_step];
+    }
+  }
+  const int y_start = y_origin + n * y_stride0 + c * y_stride1 + oy * y_stride2 + ox;
+  #pragma unroll
+  for (int along2 = 0; along2 < 4; ++along2) {
+    *(global float2*)&y[y_start + along2 * y_stride2] = pack_floatx2(y_box[along2]);
+  }
 }

@@ -25,6 +25,17 @@ class stage_adviser {
     }
   }
 
+  // An access is served well along any index on which a patch or its neighbours have several points.
+  LAMINA_COLD void on_patches(const patch_variant& variant) {
+    const int inner = innermost(variant.nest);
+    index_set served = variant.moving(call_.step.outer);
+    for (const int index : members{call_.step.outer}) served |= variant.spreads[index] > 1 ? only(index) : 0;
+    for (const int each : call_.step.accesses) {
+      const bool is_turned = call_.distance(each, inner) > 1 && call_.nearest(each, served) == 1;
+      if (!is_turned && !moves_within_patches(code_, code_.accesses[each], inner)) on_neighbours(each, inner);
+    }
+  }
+
   LAMINA_COLD void on_row(const row_variant& variant) {
     const int outer = innermost(variant.outer);
     const int row = innermost(variant.row);

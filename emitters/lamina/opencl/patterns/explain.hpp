@@ -62,6 +62,12 @@ LAMINA_COLD inline void explain_stage(const stage_call& call, const scheduled_st
   stage_adviser adviser(call, out);
   if (launch.variant.empty()) {
     out.add_stage(call.step.kind, kernels, "nothing to compute");
+  } else if (chosen.in_patches) {
+    const auto variant = launch.variant.load<patch_variant>();
+    out.add_stage(chosen.kind, kernels,
+                  format("patches of {} in {}", patch_in_words(variant),
+                         variant.turned.empty() ? "registers" : "local memory"));
+    adviser.on_patches(variant);
   } else if (chosen.kind == pattern::contraction) {
     const auto variant = launch.variant.load<contraction_variant>();
     out.add_stage(chosen.kind, kernels,

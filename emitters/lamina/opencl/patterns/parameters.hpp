@@ -17,6 +17,7 @@ inline std::int64_t size_value(const parameter& wanted, const program& code, con
     case parameter_kind::index_extent: return bound.extents[wanted.id];
     case parameter_kind::axis_extent: return given.tensors[wanted.id].extents[wanted.part];
     case parameter_kind::axis_stride: return given.tensors[wanted.id].strides[wanted.part];
+    case parameter_kind::tensor_offset: return given.tensors[wanted.id].offset;
     case parameter_kind::access_stride: return bound.accesses[wanted.id].strides[wanted.part];
     case parameter_kind::access_offset: {
       const int tensor = code.accesses[wanted.id].tensor;

@@ -86,7 +86,8 @@ LAMINA_COLD inline program_source print_stages(const program& written, const sch
     const stage& step = call.planned().stages[position];
     if (chosen.launch.variant.empty()) continue;
     file.begin_stage(position);
-    if (chosen.kind == pattern::map) print_map(file, step, chosen.launch.variant);
+    if (chosen.in_patches) print_patches(file, step, chosen.launch.variant);
+    if (chosen.kind == pattern::map && !chosen.in_patches) print_map(file, step, chosen.launch.variant);
     if (chosen.kind == pattern::row) print_row(file, step, chosen.launch.variant);
     if (chosen.kind == pattern::contraction) print_contraction(file, step, chosen.launch.variant);
   }

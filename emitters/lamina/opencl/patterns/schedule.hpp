@@ -9,6 +9,7 @@
 #include <lamina/call/bind.hpp>
 #include <lamina/opencl/patterns/contraction/contraction.hpp>
 #include <lamina/opencl/patterns/map.hpp>
+#include <lamina/opencl/patterns/patch/patch.hpp>
 #include <lamina/opencl/patterns/row/row.hpp>
 #include <lamina/opencl/target/constants.hpp>
 
@@ -17,6 +18,8 @@ namespace lamina::opencl::detail {
 struct scheduled_stage {
   // The pattern whose kernels run it, which is a map wherever no other has a kernel for the call.
   pattern kind = pattern::map;
+  // Whether a map or a window has the kernel of patches. A window always does.
+  bool in_patches = false;
   stage_launch launch;
 };
 
@@ -49,6 +52,9 @@ inline pattern form_of(const stage_call& call) {
 
 inline void choose_variant(const stage_call& call, scheduled_stage& chosen, binding& sizes) {
   if (call.bound.points(call.step.outer) == 0) return;
+  const bool is_tuned = call.step.kind == pattern::contraction && has_winner(call);
+  chosen.in_patches = !is_tuned && choose_patches(call, chosen.launch, chosen.kind);
+  if (chosen.in_patches) return;
   const pattern form = form_of(call);
   if (form == pattern::contraction) choose_contraction(call, chosen.launch);
   if (form == pattern::row && call.step.row.indices != 0) choose_row(call, chosen.launch, sizes);

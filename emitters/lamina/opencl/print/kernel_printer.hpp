@@ -109,6 +109,12 @@ class kernel_printer : public kernel_writer {
     }
   }
 
+  // The nearest subscript that the axis has.
+  LAMINA_COLD std::string clamped(int tensor, int axis, std::string_view subscript) {
+    return format(wide() ? "clamp((long){}, 0L, {} - 1)" : "clamp({}, 0, {} - 1)", subscript,
+                  axis_extent(tensor, axis));
+  }
+
   // The element's offset in its buffer. In a padded access it counts only where every subscript is inside.
   LAMINA_COLD std::string address(int access_id) {
     const access& place = code().accesses[access_id];
@@ -121,10 +127,7 @@ class kernel_printer : public kernel_writer {
     for (int axis = 0; axis < place.rank; ++axis) {
       if (place.axes[axis].kind != subscript_kind::computed) continue;
       std::string at = value(place.axes[axis].value);
-      if (!place.padded()) {
-        at = format(wide() ? "clamp((long){}, 0L, {} - 1)" : "clamp({}, 0, {} - 1)", at,
-                    axis_extent(place.tensor, axis));
-      }
+      if (!place.padded()) at = clamped(place.tensor, axis, at);
       sum += format(" + {} * {}", at, axis_stride(place.tensor, axis));
     }
     return sum;

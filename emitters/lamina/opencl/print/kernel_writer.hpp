@@ -93,6 +93,10 @@ class kernel_writer : public statement_writer {
                     format("{}_stride{}", tensor_name(tensor), axis));
   }
 
+  LAMINA_COLD std::string tensor_offset(int tensor) {
+    return add_size(parameter_kind::tensor_offset, tensor, 0, format("{}_origin", tensor_name(tensor)));
+  }
+
   LAMINA_COLD std::string offset(int access_id) {
     return add_size(parameter_kind::access_offset, access_id, 0, format("{}_offset", access_name(access_id)));
   }
@@ -202,7 +206,8 @@ class kernel_writer : public statement_writer {
     switch (each.kind) {
       case parameter_kind::buffer:
       case parameter_kind::axis_extent:
-      case parameter_kind::axis_stride: return each.id;
+      case parameter_kind::axis_stride:
+      case parameter_kind::tensor_offset: return each.id;
       case parameter_kind::access_offset:
       case parameter_kind::access_stride: return code().accesses[each.id].tensor;
       default: return max_tensors + static_cast<int>(each.kind);

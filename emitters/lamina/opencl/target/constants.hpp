@@ -15,6 +15,31 @@ inline constexpr lamina::detail::small_product_limits small_products{
 // Under a cap on loops, a longer sum stays a contraction, which can always be cut into parts.
 inline constexpr std::int64_t longest_capped_small_sum = 256;
 
+inline constexpr lamina::detail::window_limits windows{.taps = 512, .lines = 8};
+
+// Patches: which calls get them. A smaller call is over before they would help, and shares a general kernel.
+inline constexpr std::int64_t fewest_patch_terms = 512;  // for each compute unit
+inline constexpr std::int64_t patches_to_fill_a_unit = 256;
+inline constexpr std::int64_t most_gathered_rows = 1024;  // under one sum
+
+// Patches: their shape.
+inline constexpr int patch_group = 128;
+inline constexpr int largest_patch = 64;
+inline constexpr int window_patch = 16;
+inline constexpr int short_side = 4;  // an index of at most this extent is taken whole
+inline constexpr int patch_rows = 4;
+inline constexpr int window_lanes = 8;
+inline constexpr int vectors_along_output = 4;  // of a group that transposes; the others lie along the input
+inline constexpr int turned_side = 64;          // of a patch in local memory
+inline constexpr int turned_points = 8;         // of such a patch, for each work-item
+inline constexpr int gathered_rows_in_flight = 4;
+
+// Patches: what becomes a literal.
+inline constexpr int largest_fixed_value = 16;
+inline constexpr int most_unrolled_taps = 64;
+inline constexpr int widest_unrolled_dilation = 4;
+inline constexpr int largest_box = 1024;
+
 // Rows: the sizes of groups and teams.
 inline constexpr int row_group = 256;
 inline constexpr int largest_row_group = 1024;

@@ -43,7 +43,7 @@ class variant_key {
   }
 
  private:
-  static constexpr std::size_t capacity = 256;
+  static constexpr std::size_t capacity = 512;
   std::array<unsigned char, capacity> bytes_{};
   std::size_t size_ = 0;
 };
@@ -68,6 +68,7 @@ enum class parameter_kind : std::uint8_t {
   index_extent,   // of index `id`
   axis_extent,    // of tensor `id` along axis `part`
   axis_stride,    // of tensor `id` along axis `part`
+  tensor_offset,  // of the element of argument `id` at subscripts 0
   access_offset,  // of access `id`
   access_stride,  // of access `id` along index `part`
   number,         // `id` of the stage's numbers
