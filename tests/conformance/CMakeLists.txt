@@ -7,6 +7,7 @@ set(products product_test.cpp dense_test.cpp integer_dense_test.cpp window_test.
              image_layers_test.cpp scale_test.cpp spelling_test.cpp)
 set(maps_and_rows fixture.cpp activation_catalogue.cpp activation_test.cpp elementwise_test.cpp normalize_test.cpp
                   power_test.cpp quantized_activation_test.cpp several_shapes_test.cpp softmax_test.cpp)
+list(APPEND maps_and_rows layout_test.cpp neighbour_test.cpp)
 
 find_library(ONNX_PROTO_LIBRARY onnx_proto)
 find_package(Protobuf QUIET)

@@ -174,6 +174,44 @@ int expression_maker::window_load(type element, index_set plain, int out, index_
   return finish_load(element, subscripts, axes, is_padded);
 }
 
+int expression_maker::sliding_load(type element, index_set plain, index_set outs, index_set taps) {
+  std::vector<int> subscripts;
+  std::vector<axis_rule> axes;
+  add_bare_axes(plain, subscripts, axes);
+  const bool is_padded = roll_.percent(60);
+  for (const int out : detail::members{outs}) {
+    const int tap = *detail::members{taps};
+    taps &= ~detail::only(tap);
+    const int stride = roll_.one_of({1, 1, 2, 3});
+    const int dilation = roll_.one_of({1, 1, 1, 2, is_padded ? -1 : 3});
+    int place = operation(op::add, {operation(op::multiply, {literal(stride, false), index(out)}),
+                                    operation(op::multiply, {literal(dilation, false), index(tap)})});
+    if (is_padded) place = operation(op::subtract, {place, scalar(type::i32, 0, 2)});
+    const int axis = roll_.from_to(0, static_cast<int>(axes.size()));
+    subscripts.insert(subscripts.begin() + axis, place);
+    axes.insert(axes.begin() + axis, {{{out, stride}, {tap, std::max(dilation, 0)}}, is_padded ? -2 : 0});
+  }
+  return finish_load(element, subscripts, axes, is_padded);
+}
+
+int expression_maker::neighbour_of(int load) {
+  term near = layer_.terms[load];
+  for (int& position : near.operands)
+    position = operation(op::add, {position, literal(roll_.one_of({-2, -1, 0, 0, 1, 11}), false)});
+  near.operands.push_back(literal(roll_.one_of({0, 0, 0, 7}), near.is_float));
+  near.shape = form::padded_load;
+  return add(near);
+}
+
+int expression_maker::gathered_load(type element, index_set ids, int along) {
+  const int row = plain_load(roll_.one_of({type::i64, type::i32, type::u8}), ids);
+  layer_.tensors.back().holds_ids = true;
+  std::vector<int> subscripts{row};
+  std::vector<axis_rule> axes{{{}, 8}};
+  add_bare_axes(detail::only(along), subscripts, axes);
+  return finish_load(element, subscripts, axes, false);
+}
+
 int expression_maker::leaf(bool is_float, index_set indices) {
   std::vector<int> earlier;
   std::copy_if(reusable_.begin(), reusable_.end(), std::back_inserter(earlier),

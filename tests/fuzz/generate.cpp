@@ -13,6 +13,10 @@ class layer_maker {
   layer_maker(dice& roll, dice& extras) : roll_(roll), extras_(extras), make_(layer_, roll) {}
 
   recipe aimed_at(pattern kind) {
+    if (kind != pattern::general && extras_.percent(25)) {
+      (this->*extras_.one_of({&layer_maker::window, &layer_maker::window, &layer_maker::gather}))(kind);
+      return layer_;
+    }
     if (kind == pattern::map) map();
     if (kind == pattern::row) row();
     if (kind == pattern::contraction) contraction(false);
@@ -107,6 +111,42 @@ class layer_maker {
     const int stores = roll_.from_to(0, 3);
     if (stores != 0) output(element, outer | along, 2);
     if (stores < 2) output(reduced, outer, 2);
+  }
+
+  // A stencil, pooling, or a depthwise convolution.
+  void window(pattern kind) {
+    const index_set plain = make_.new_indices(roll_.from_to(0, 2));
+    const index_set outs = make_.new_indices(roll_.one_of({1, 2, 2, plain == 0 ? 3 : 2}));
+    const type element = make_.storage(mostly_float());
+    if (kind == pattern::map) {
+      const int centre = make_.plain_load(element, plain | outs);
+      int total = make_.neighbour_of(centre);
+      for (int count = roll_.from_to(1, 5); count > 0; --count)
+        total = joined(total, make_.neighbour_of(centre));
+      return output(total, plain | outs, 1);
+    }
+    const index_set taps = make_.new_indices(detail::count_of(outs), roll_.from_to(1, 4));
+    const int pixel = make_.sliding_load(element, plain, outs, taps);
+    if (kind == pattern::row)
+      return output(any_reduction(taps, make_.around(pixel, make_[pixel].is_float, plain | outs | taps,
+                                                     roll_.from_to(0, 1))),
+                    plain | outs, 1);
+    const int term = make_.operation(op::multiply, {pixel, make_.plain_load(element, plain | taps)});
+    output(make_.reduction(op::sum, taps, term), plain | outs, 1);
+  }
+
+  // Rows of a table: alone, reduced, or weighted and summed.
+  void gather(pattern kind) {
+    const index_set lines = make_.new_indices(roll_.from_to(1, 2));
+    const index_set along = make_.new_indices(1);
+    const index_set terms = make_.new_indices(kind == pattern::map ? 0 : 1);
+    const type element = make_.storage(mostly_float());
+    int value = make_.gathered_load(element, lines | terms, *detail::members{along});
+    if (kind == pattern::row) value = any_reduction(terms, value);
+    if (kind == pattern::contraction)
+      value = make_.reduction(
+          op::sum, terms, make_.operation(op::multiply, {value, make_.plain_load(element, lines | terms)}));
+    output(value, lines | along, 1);
   }
 
   int factor(int load, index_set indices, index_set depth) {

@@ -2,7 +2,7 @@ if(NOT LAMINA_KOKKOS)
   return()
 endif()
 
-lamina_add_test(kokkos_patterns_test SOURCES simd_test.cpp patterns_test.cpp ../support/array.cpp)
+lamina_add_test(kokkos_patterns_test SOURCES simd_test.cpp patterns_test.cpp shortcuts_test.cpp ../support/array.cpp)
 lamina_add_test(kokkos_runtime_test SOURCES environment_test.cpp explain_test.cpp prepare_test.cpp runtime_test.cpp
                 LIBRARIES lamina::kokkos OWN_MAIN)
 

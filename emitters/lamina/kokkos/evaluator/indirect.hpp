@@ -12,6 +12,7 @@ template <class Storage>
 [[gnu::noinline]] simd::computed<Storage> load_scattered_lanes(address first, std::int64_t lane_step,
                                                                int count) {
   if (lane_step == sizeof(Storage)) return simd::load(pointer_to<Storage>(first), count);
+  if (lane_step == 2 * sizeof(Storage)) return simd::load_alternate(pointer_to<Storage>(first), count);
   if (count == simd::lanes)
     return simd::load_each<Storage>([=](int lane) { return pointer_to(first + lane * lane_step); });
   return simd::load_each<Storage>(
@@ -25,6 +26,18 @@ LAMINA_INLINE simd::computed<Storage> load_lanes(address first, std::int64_t lan
   if (lane_step == 0) return simd::load_repeated(pointer_to<Storage>(first));
   return load_scattered_lanes<Storage>(first, lane_step, count);
 }
+
+// How one vector of a line is picked out of two that lie so many bytes from the line's place.
+struct lane_shuffle {
+  simd::i32 picks;
+  std::int64_t offsets[2];
+
+  template <class Storage>
+  LAMINA_INLINE simd::computed<Storage> load(address line) const {
+    return simd::permute(simd::load(pointer_to<Storage>(line + offsets[0])),
+                         simd::load(pointer_to<Storage>(line + offsets[1])), picks);
+  }
+};
 
 // A computed subscript, with its axis.
 struct lane_subscripts {

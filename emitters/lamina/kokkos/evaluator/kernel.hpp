@@ -204,8 +204,14 @@ class kernel {
     using lane = simd::element<value_of<Id>>;
     if constexpr (Phase.leaves.contains(Id)) {
       constexpr int source = Phase.source_of(Id);
-      return simd::convert<lane>(
-          simd::load(pointer_to<cpp_type<Phase.operands[source].storage>>(places_[source])));
+      if constexpr (Phase.operands[source].kind == operand_kind::table) {
+        return pointer_to<lane_shuffle>(places_[source])
+            ->template load<cpp_type<element_of(code, self.symbol)>>(
+                *pointer_to<address>(places_[source + 1]));
+      } else {
+        return simd::convert<lane>(
+            simd::load(pointer_to<cpp_type<Phase.operands[source].storage>>(places_[source])));
+      }
     } else if constexpr (self.code == op::constant) {
       constexpr number value = self.constant;
       return splat_number<self.result>(value);

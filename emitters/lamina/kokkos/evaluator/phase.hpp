@@ -22,6 +22,7 @@ enum class operand_kind : std::uint8_t {
   indirect,  // a load that the loop body addresses itself: padded, computed, or in a nested reduction
   partial,   // the running state of a reduction, one for each line, in a buffer
   prefetch,  // an access that is only brought into the cache; an input's is box::ahead further on
+  table,     // in a buffer whose strides are in bytes: a load's shuffles, or else the places of its lines
 };
 
 struct operand {
@@ -86,6 +87,7 @@ constexpr int cost_of(const program& code, const node& value) {
 struct phase {
   index_set indices;  // those that the caller loops over
   bool unpadded{};    // for calls in which every access that is_padded_affine stays inside its tensor
+  bool may_turn{};    // whether to compile the copies that change a tensor's layout quickly
   fixed_vector<operand, max_operands> operands{};
   node_set leaves{};  // the nodes that arrive through an input operand
   node_set roots{};
@@ -98,6 +100,13 @@ struct phase {
 
   constexpr void give(int id, type storage, int buffer, bool per_line = false) {
     add(operand_kind::given, storage, id, buffer, per_line);
+  }
+
+  // A load that is read by the lane_shuffles in one buffer, from the places in the next.
+  constexpr void shuffle(int id, int buffer) {
+    add(operand_kind::table, type::u8, id, buffer);
+    add(operand_kind::table, type::u8, none, buffer + 1);
+    leaves.insert(id);
   }
 
   // An integer has to fit `storage`; a float is rounded to it.
@@ -156,7 +165,9 @@ struct phase {
   constexpr int source_of(int id) const {
     for (int position = 0; position < operands.size(); ++position) {
       const operand& each = operands[position];
-      if (each.node == id && (each.is_input() || each.kind == operand_kind::indirect)) return position;
+      const bool is_read =
+          each.is_input() || each.kind == operand_kind::indirect || each.kind == operand_kind::table;
+      if (each.node == id && is_read) return position;
     }
     return none;
   }

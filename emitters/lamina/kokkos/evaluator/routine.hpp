@@ -5,7 +5,7 @@
 #include <utility>
 
 #include <lamina/kokkos/evaluator/kernel.hpp>
-#include <lamina/kokkos/evaluator/staging.hpp>
+#include <lamina/kokkos/evaluator/turning.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu {
 
@@ -40,12 +40,14 @@ constexpr room_needs needs_of(std::initializer_list<const phase*> phases) {
   return all;
 }
 
-template <const phase& Phase>
-inline constexpr auto copiers_of = [] {
-  fixed_vector<copiers, Phase.operands.size()> found{};
-  for (const operand& each : Phase.operands) found.push_back(copiers_for(each));
-  return found;
-}();
+template <const phase& Phase, class = std::make_integer_sequence<int, Phase.operands.size()>>
+struct copiers_of;
+
+template <const phase& Phase, int... Operand>
+struct copiers_of<Phase, std::integer_sequence<int, Operand...>> {
+  static constexpr copiers items[] = {
+      copiers_for<Phase.operands[Operand].kind, Phase.operands[Operand].size, Phase.may_turn>()...};
+};
 
 template <const plan& Plan, int Id>
 inline constexpr phase derived_phase = [] {
@@ -74,7 +76,7 @@ struct compiled<Plan, Phase, std::integer_sequence<int, Ordinal...>> {
   static constexpr routine value{
       &Phase,
       &kernel<Plan, Phase>::run,
-      copiers_of<Phase>.items,
+      copiers_of<Phase>::items,
       {&compiled<Plan, derived_phase<Plan, derived_node(Phase, Ordinal)>>::value...},
       needs_of({&Phase, &derived_phase<Plan, derived_node(Phase, Ordinal)>...}),
       sizeof...(Ordinal) == 0 ? nullptr : &derive_all};

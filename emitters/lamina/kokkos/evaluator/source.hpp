@@ -116,7 +116,7 @@ LAMINA_INLINE void describe(const call& context, const phase& work, const operan
     padded = true;
     found.most_points = size == 8 ? derived_bytes / 8 : derived_bytes / 4;
   } else if (each.kind == operand_kind::given || each.kind == operand_kind::wanted ||
-             each.kind == operand_kind::partial) {
+             each.kind == operand_kind::partial || each.kind == operand_kind::table) {
     const buffer& array = buffers[each.symbol];
     found.start = address_of(array.data);
     found.place = {array.lane_stride * size, array.lane_stride * size * points.lanes.extent,

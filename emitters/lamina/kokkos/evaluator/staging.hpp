@@ -86,18 +86,21 @@ inline void gather_words(address outside, std::int64_t step, std::int64_t length
   }
 }
 
+// Stale bits in them could be subnormal, and so slow.
+template <int Size>
+LAMINA_INLINE void clear_spare_lanes(const block_shape& block, char* buffer) {
+  const std::int64_t lanes = block.length * block.runs, pitch = whole_vectors(lanes) * Size;
+  for (std::int64_t level = 1, depth = block.depth; level <= depth && lanes % simd::lanes != 0; ++level)
+    __builtin_memset(buffer + level * pitch - std::int64_t{simd::lanes} * Size, 0,
+                     std::size_t{simd::lanes} * Size);
+}
+
 template <direction Way, int Size>
 void copy_block(address start, const layout& place, const block_shape& block, char* buffer) {
   const auto [lane_step, run_step, depth_step] = place;
   const auto [length, runs, depth] = block;
   const std::int64_t pitch = whole_vectors(length * runs) * Size;
-  if constexpr (Way == direction::gather) {
-    // Stale bits in the spare lanes could be subnormal, and so slow.
-    for (std::int64_t level = 1; level <= depth && length * runs % simd::lanes != 0; ++level) {
-      __builtin_memset(buffer + level * pitch - std::int64_t{simd::lanes} * Size, 0,
-                       std::size_t{simd::lanes} * Size);
-    }
-  }
+  if constexpr (Way == direction::gather) clear_spare_lanes<Size>(block, buffer);
   std::int64_t transposed = 0;
   if constexpr (Size == 4) {
     if (lane_step != Size && depth_step == Size && depth >= 4 && runs == 1) {
@@ -208,28 +211,5 @@ inline void prefetch_line_ends(address start, const layout& place, const block_s
 }
 
 using block_copier = void (*)(address start, const layout&, const block_shape&, char* buffer);
-
-// How one operand is staged. Naming them per operand keeps the sizes that a file never uses out of it.
-struct copiers {
-  block_copier each_lane;
-  block_copier one_lane;  // inputs only
-};
-
-template <int Size>
-constexpr copiers copiers_of_size(const operand& moved) {
-  if (moved.is_output()) return {&copy_block<direction::scatter, Size>, nullptr};
-  return {&copy_block<direction::gather, Size>, &repeat_block<Size>};
-}
-
-constexpr copiers copiers_for(const operand& moved) {
-  if (moved.kind == operand_kind::position) return {&count_block, &repeat_position};
-  if (!moved.is_input() && !moved.is_output()) return {};
-  switch (size_of(moved.storage)) {
-    case 1: return copiers_of_size<1>(moved);
-    case 2: return copiers_of_size<2>(moved);
-    case 4: return copiers_of_size<4>(moved);
-    default: return copiers_of_size<8>(moved);
-  }
-}
 
 }  // namespace lamina::detail::inline LAMINA_ISA::cpu

@@ -59,11 +59,15 @@ inline constexpr int64_t most_rows_ahead = 32;
 inline constexpr int64_t map_tile_points = 32 << 10;  // enough to hide the cost of starting a tile
 inline constexpr int64_t map_tiles_per_worker = 8;    // enough to be shared evenly
 inline constexpr int64_t longest_map_line = 4096;
+inline constexpr int64_t turned_run_bytes = 128;  // that a tile takes of each line that it transposes
 // A tile's operands are read again for each output of a serial reduction, so they should stay in the first
 // cache.
 inline constexpr int64_t serial_tile_points = 1024;
 inline constexpr int64_t least_table_points = 1024;  // fewer do not pay for filling a table
 inline constexpr int64_t shortest_table_line = 16;
+// Fewer do not pay for working out how each vector is shuffled.
+inline constexpr int64_t least_shuffled_points = 2048;
+inline constexpr int64_t least_shuffled_lines = 4;
 
 // Rows.
 

@@ -11,7 +11,9 @@ namespace lamina::detail::inline LAMINA_ISA::cpu {
 // Any stage can run this way, with its reductions as serial loops at each point.
 template <const plan& Plan, int Stage, bool Unpadded = false>
 inline constexpr phase map_phase = [] {
-  phase made{.indices = Plan.stages[Stage].outer, .unpadded = Unpadded};
+  const index_set outer = Plan.stages[Stage].outer;
+  const bool may_turn = Plan.stages[Stage].kind == pattern::map && count_of(outer) > 1;
+  phase made{.indices = outer, .unpadded = Unpadded, .may_turn = may_turn};
   for (const auto& output : Plan.stages[Stage].stores) made.write(Plan.code, output);
   made.finish(Plan.code);
   return made;

@@ -30,16 +30,20 @@ inline launcher team_for(const recipe& made, const stage& step, const call& cont
   geometry cuts(made, step, context, LAMINA_ON_STACK(std::byte, geometry::bytes_for(made)));
   const int64_t points = context.sizes.points(step.outer);
   cuts.grow(context, team.workers == 1 ? points : points / (tuning::map_tiles_per_worker * team.workers));
-  const tap_table taps(made, cuts, step, context, LAMINA_ON_STACK(std::int32_t, cuts.most_table_bytes() / 4));
+  const int64_t entries = cuts.table_bytes() / 4;
+  std::int32_t* const tables = LAMINA_ON_STACK(std::int32_t, 2 * entries);
+  const tap_table taps[] = {{made, cuts, step, context, residence::copy, tables},
+                            {made, cuts, step, context,
+                             cuts.may_read_in_place ? residence::tensor : residence::copy, tables + entries}};
   const int64_t tiles = cuts.tile_count();
   const int64_t group = divide_up(tiles, tuning::window_tasks_per_worker * team.workers);
   const auto work = [&](task_queue::reader& tasks, int, std::byte* memory) {
     window_tile tile(made, cuts, taps, step, context, memory);
     for (int64_t task = 0; tasks.next(task);) {
-      for (int64_t number = task * group; number < least((task + 1) * group, tiles); ++number) {
-        tile.go_to(number);
+      tile.start_at(task * group);
+      for (int64_t left = least(group, tiles - task * group); left > 0; --left) {
+        tile.advance();
         load(tile);
-        tile.fetch_for(number + 1);
         reduce_taps(tile);
         store(tile);
       }

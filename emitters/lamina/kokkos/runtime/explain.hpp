@@ -41,6 +41,7 @@ class stage_explainer {
     if (forms_.map.has_table && is_worth_a_table(task, step_, context_)) return "a table of 256 entries";
     const map_geometry cuts(task, step_, context_, team_for_map(task, step_, context_, threads_).workers);
     std::int64_t origin[max_indices]{};
+    if (cuts.turned != none) return "tiles that are transposed in registers";
     const bool turns = cuts.use == lane_use::across_lines;
     advise_on(task, cuts.inner.index, turns ? cuts.tiles.locate(0, origin).next.index : cuts.inner.index);
     switch (cuts.use) {

@@ -4,6 +4,7 @@
 
 #include <lamina/kokkos/patterns/gather.hpp>
 #include <lamina/kokkos/patterns/pairs.hpp>
+#include <lamina/kokkos/patterns/shuffle.hpp>
 #include <lamina/kokkos/patterns/small_products.hpp>
 #include <lamina/kokkos/patterns/streamed_product.hpp>
 #include <lamina/kokkos/patterns/window.hpp>
@@ -75,6 +76,9 @@ constexpr shortcut_list compile_shortcuts() {
         pattern::window, "patches, with their borders filled in"));
   } else if constexpr (gathers::shape_of(Plan.code, Plan.stages[Stage]).along != none) {
     found.push_back(shortcut_for<gathers::recipe_of<Plan, Stage>>(pattern::map, "whole rows, fetched ahead"));
+  } else if constexpr (!shuffles::shuffled_loads(Plan.code, Plan.stages[Stage]).empty()) {
+    found.push_back(shortcut_for<shuffles::recipe_of<Plan, Stage, map_phase<Plan, Stage>>>(
+        pattern::map, "lanes along lines, shuffled where they read near each other"));
   }
   add_contraction_shortcuts<Plan, Stage>(found);
   return found;

@@ -1,4 +1,4 @@
-// Transposes of 32-bit lanes.
+// Transposes within registers.
 #pragma once
 
 #include <lamina/kokkos/simd/vector.hpp>
@@ -20,6 +20,60 @@ LAMINA_INLINE void transpose_quads(V& a, V& b, V& c, V& d) {
   b = shuffle(ab_low, cd_low, high_pairs);
   c = shuffle(ab_high, cd_high, low_pairs);
   d = shuffle(ab_high, cd_high, high_pairs);
+}
+
+// Transposes a square of 32-bit or 64-bit values. Each round exchanges the blocks of one size that lie across
+// a diagonal.
+template <int Distance = 1, class V, int Side>
+LAMINA_INLINE void transpose(V (&rows)[Side]) {
+  if constexpr (Distance == 1 && sizeof(element<V>) == 4) {
+#pragma GCC unroll 4
+    for (int row = 0; row < Side; row += 4)
+      transpose_quads(rows[row], rows[row + 1], rows[row + 2], rows[row + 3]);
+    transpose<4>(rows);
+  } else if constexpr (Distance < Side) {
+#pragma GCC unroll 16
+    for (int row = 0; row < Side; ++row) {
+      if ((row & Distance) != 0) continue;
+      const V upper = rows[row], lower = rows[row + Distance];
+      rows[row] =
+          shuffle<Side>(upper, lower, [](int i) { return (i & Distance) != 0 ? Side + i - Distance : i; });
+      rows[row + Distance] =
+          shuffle<Side>(upper, lower, [](int i) { return (i & Distance) != 0 ? Side + i : i + Distance; });
+    }
+    transpose<2 * Distance>(rows);
+  }
+}
+
+// Takes the lanes of some vectors as a matrix with rows of `Width`, and gives one vector of its transpose.
+template <int Width, int Which, int Count>
+LAMINA_INLINE f32 regrouped(const f32 (&parts)[Count]) {
+  struct origin {
+    static constexpr int of(int lane) {
+      constexpr int height = Count * lanes / Width;
+      const int place = Which * lanes + lane;
+      return place % height * Width + place / height;
+    }
+  };
+  const f32 first = shuffle(parts[0], parts[1], [](int i) { return origin::of(i) % (2 * lanes); });
+  if constexpr (Count == 2) {
+    return first;
+  } else if constexpr (Count == 3) {
+    return shuffle(first, parts[2],
+                   [](int i) { return origin::of(i) < 2 * lanes ? i : origin::of(i) - lanes; });
+  } else {
+    const f32 second = shuffle(parts[2], parts[3], [](int i) { return origin::of(i) % (2 * lanes); });
+    return shuffle(first, second, [](int i) { return origin::of(i) < 2 * lanes ? i : lanes + i; });
+  }
+}
+
+// The whole of that transpose, for two to four vectors.
+template <int Width, int Count>
+LAMINA_INLINE void regroup(f32 (&parts)[Count]) {
+  [&]<int... Which>(std::integer_sequence<int, Which...>) __attribute__((always_inline)) {
+    const f32 results[] = {regrouped<Width, Which>(parts)...};
+    ((parts[Which] = results[Which]), ...);
+  }(std::make_integer_sequence<int, Count>{});
 }
 
 // A vector made of groups of four lanes that lie `step` bytes apart.

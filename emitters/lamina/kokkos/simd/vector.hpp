@@ -224,6 +224,16 @@ LAMINA_INLINE V permute(V values, i32 picks) {
 #endif
 }
 
+// The same for `first` followed by `second`.
+template <class V>
+LAMINA_INLINE V permute(V first, V second, i32 picks) {
+#if defined(__clang__)
+  return picks < lanes ? permute(first, picks & (lanes - 1)) : permute(second, picks & (lanes - 1));
+#else
+  return __builtin_shuffle(first, second, picks);
+#endif
+}
+
 // Exchanges the lanes whose numbers differ in the bit `Distance`.
 template <int Distance, class V>
 LAMINA_INLINE V swap_lanes(V values) {

@@ -12,18 +12,23 @@ inline loop_nest loops_of_map(const stage& step, const call& context) {
   return order_loops(step, context.sizes, step.outer, step.stores[0].target);
 }
 
-// Moves the loop along which an input is contiguous next to the innermost, so that tiles can be transposed.
-[[gnu::cold]] inline void pair_for_transposing(loop_nest& nest, const stage& step, const binding& sizes) {
-  for (const int each : step.accesses) {
-    const std::int64_t* const strides = sizes.accesses[each].strides;
-    for (int place = 0; place < nest.size() - 2; ++place) {
-      if (strides[nest[place].index] != 1 || strides[from_inside(nest, 0).index] == 0) continue;
+// An input that is contiguous along another loop than the innermost, if there is one; or none. That loop is
+// moved next to the innermost, so that tiles can be transposed.
+[[gnu::noinline]] inline int pair_for_transposing(loop_nest& nest, const routine& task,
+                                                  const binding& sizes) {
+  for (const operand& each : task.work->operands) {
+    if (each.kind != operand_kind::load && each.kind != operand_kind::store) continue;
+    const std::int64_t* const strides = sizes.accesses[each.symbol].strides;
+    const std::int64_t across = strides[from_inside(nest, 0).index];
+    for (int place = 0; place < nest.size() - 1 && across != 0 && across != 1; ++place) {
+      if (strides[nest[place].index] != 1) continue;
       const loop contiguous = nest[place];
-      nest[place] = nest[nest.size() - 2];
-      nest[nest.size() - 2] = contiguous;
-      return;
+      for (; place < nest.size() - 2; ++place) nest[place] = nest[place + 1];
+      nest[place] = contiguous;
+      return each.symbol;
     }
   }
+  return none;
 }
 
 // The innermost loop that fills a vector, or else the innermost of all.
@@ -53,21 +58,50 @@ class map_geometry {
   tiling between;
   sweeper_room room;
   bool may_repeat = false;
+  int turned = none;  // the access that tiles transpose
 
   map_geometry(const routine& task, const stage& step, const call& context, int workers)
       : room(context.room_bytes, task.needs, false) {
     loop_nest nest = loops_of_map(step, context);
     if (task.work->nested == 0) {
-      if (nest.size() > 2) pair_for_transposing(nest, step, context.sizes);
+      if (nest.size() > 1) turned = pair_for_transposing(nest, task, context.sizes);
     } else if (const int level = level_of_lanes(nest); level != nest.size() - 1) {
       cut_across_reductions(nest, level);
       return;
     }
-    cut_lines(task, nest, context.sizes.points(step.outer), workers);
+    if (turned == none || !cut_squares(task, nest, context)) {
+      turned = none;
+      cut_lines(task, nest, context.sizes.points(step.outer), workers);
+    }
     may_repeat = !works_in_place(step, context);
   }
 
  private:
+  // Both loops have to fit the staging buffer together, or the sweeper would take one line at a time.
+  [[gnu::noinline]] bool cut_squares(const routine& task, const loop_nest& nest, const call& context) {
+    inner = from_inside(nest, 0);
+    const loop next = from_inside(nest, 1);
+    const bool is_across = 2 * inner.extent <= simd::lanes;
+    const loop lanes = is_across ? next : inner, depth = is_across ? inner : next;
+    if (lanes.extent < simd::lanes) return false;
+    std::int64_t point_bytes = 0, level_bytes = 0;
+    for (const operand& each : task.work->operands) {
+      if (!each.is_input() && !each.is_output()) continue;
+      const std::int64_t stride =
+          each.is_access() ? context.sizes.accesses[each.symbol].strides[lanes.index] : -1;
+      point_bytes += stride == 0 || stride == 1 ? 0 : each.size;
+      level_bytes += stride == 0 ? simd::lanes * each.size : 0;
+    }
+    const std::int64_t size = size_of(element_of(context.code, turned));
+    const std::int64_t levels = even_part(depth.extent, tuning::turned_run_bytes / size, simd::lanes);
+    const std::int64_t fitting = (room.staging / levels - level_bytes) / greatest(point_bytes, 1);
+    if (fitting < simd::lanes) return false;
+    const std::int64_t length = even_part(lanes.extent, fitting, simd::lanes);
+    use = is_across ? lane_use::across_lines : lane_use::along_lines;
+    tiles.cut(nest, is_across ? levels : length, is_across ? length : levels);
+    return true;
+  }
+
   void cut_lines(const routine& task, const loop_nest& nest, std::int64_t points, int workers) {
     inner = from_inside(nest, 0);
     const loop next = from_inside(nest, 1);

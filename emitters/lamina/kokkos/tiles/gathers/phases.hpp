@@ -65,7 +65,7 @@ inline constexpr phase row_phase = [] {
   const auto varies = [&](int id) { return has(code.nodes[id].indices, found.along); };
   node_set subscripts{};
   for (const int id :
-       reachable(code, made.roots, [&](int id) { return !varies(id) || results.contains(id); })) {
+       reachable(code, made.roots, [&](int each) { return !varies(each) || results.contains(each); })) {
     const node& value = code.nodes[id];
     if (varies(id) && value.code == op::load)
       for_each_input(code, id, [&](int input) { subscripts.insert(input); });

@@ -33,9 +33,15 @@ class geometry {
   int64_t results_offset = 0;
   int64_t result_points = 0;  // that each result has room for
   int64_t bytes = 0;          // of the patches and results
-  int streamed = none;        // the patch whose source is fetched ahead, with the first output
+  int main_patch = none;      // that of the first access that slides under the taps
+  // Whether a tile that needs no border reads that patch's elements in their tensor, and whether all tiles
+  // do.
+  bool may_read_in_place = false;
+  bool always_reads_in_place = false;
+  // What is fetched ahead for a tile: the main patch's source, and the first output.
   byte_runs input_runs;
   byte_runs output_runs;
+  int64_t blocks = 1;  // how often the loop body over the taps takes a block of lines in a tile
 
   static int64_t bytes_for(const recipe& made) {
     return least(made.reading_count, max_patches + 1) * int64_t{sizeof(patch)} +
@@ -50,7 +56,7 @@ class geometry {
         made_(made),
         step_(step),
         sizes_(context.sizes),
-        budget_(context.room_bytes - room.bytes() - bytes_for(made) - most_table_bytes()) {
+        budget_(context.room_bytes - room.bytes() - bytes_for(made) - 2 * table_bytes()) {
     choose_loops();
     fits = make_patches(context) && lay_out() <= budget_;
   }
@@ -58,7 +64,7 @@ class geometry {
   int lanes() const { return order[0]; }
   const patch& patch_of(int reading) const { return patches[placements[reading].patch]; }
 
-  int64_t most_table_bytes() const {
+  int64_t table_bytes() const {
     return sizes_.points(step_.window.taps) * (made_.tap_reading_count + 1) * int64_t{sizeof(std::int32_t)};
   }
 
@@ -81,38 +87,38 @@ class geometry {
     plan_prefetching(context);
   }
 
-  // How often the loop body over the taps takes a whole block of lines.
-  int64_t blocks_in(const tile_lengths& lengths) const {
-    int64_t blocks = 1;
-    for (const int index : order)
-      blocks *= divide_up(lengths.along[index],
-                          (index == lanes() ? simd::lanes : 1) * (index == lines ? made_.block_lines : 1));
-    return blocks;
-  }
-
   int64_t tile_count() const {
     int64_t count = 1;
     for (const int index : order) count *= divide_up(sizes_.extents[index], tile.along[index]);
     return count;
   }
 
-  void locate(int64_t number, int64_t* origin, tile_lengths& lengths) const {
-    // Weights that lie across the lanes are costly to copy, so then the lanes' index changes last.
-    const int skipped = repeats_fixed || !has_fixed_ ? 0 : 1;
+  void locate(int64_t number, int64_t* origin) const {
     for (int level = 0; level < order.size(); ++level) {
-      const int index = order[level + skipped == order.size() ? 0 : level + skipped];
-      const int64_t extent = sizes_.extents[index], length = tile.along[index];
+      const int index = index_at(level);
+      const int64_t parts = divide_up(sizes_.extents[index], tile.along[index]);
+      origin[index] = number % parts * tile.along[index];
+      number /= parts;
+    }
+  }
+
+  // To the next tile.
+  void advance(int64_t* origin) const {
+    for (int level = 0; level < order.size(); ++level) {
+      const int index = index_at(level);
+      if ((origin[index] += tile.along[index]) < sizes_.extents[index]) return;
       origin[index] = 0;
-      if (length < extent) {
-        const int64_t parts = divide_up(extent, length);
-        origin[index] = number % parts * length;
-        number /= parts;
-      }
-      lengths.along[index] = least(length, extent - origin[index]);
     }
   }
 
  private:
+  // The order in which tiles go. Weights that lie across the lanes are costly to copy, so then the lanes'
+  // index changes last.
+  int index_at(int level) const {
+    if (!repeats_fixed && has_fixed_) ++level;
+    return order[level == order.size() ? 0 : level];
+  }
+
   int64_t tile_points() const {
     int64_t points = 1;
     for (const int index : order) points *= tile.along[index];
@@ -166,6 +172,10 @@ class geometry {
       while (found.patch < patch_count &&
              !(is_alike(found.patch) && patches[found.patch].absorb(wanted, found.steps)))
         ++found.patch;
+      const node& read = context.code.nodes[made_.readings[position].node];
+      if (main_patch == none && position < made_.tap_reading_count && read.code == op::load &&
+          step_.window.slides.contains(read.symbol))
+        main_patch = found.patch;
       if (found.patch < patch_count) continue;
       if (patch_count == max_patches) return false;
       is_fixed[patch_count++] = fixed;
@@ -174,6 +184,9 @@ class geometry {
     const int next = lines != none && lines != lanes() ? lines : order.size() > 1 ? order[1] : none;
     for (int each = 0; each < patch_count; ++each)
       patches[each].arrange(is_fixed[each] && repeats_fixed ? none : lanes(), next);
+    may_read_in_place = main_patch != none && patches[main_patch].is_readable_in_tensor();
+    always_reads_in_place = may_read_in_place && patches[main_patch].has_no_border() &&
+                            sizes_.extents[lanes()] % simd::lanes == 0;
     return true;
   }
 
@@ -181,17 +194,15 @@ class geometry {
     const int output = step_.stores[0].target;
     const int64_t size = size_of(element_of(context.code, output));
     if (sizes_.points(step_.outer) * size < tuning::least_prefetched_bytes / 4) return;
-    for (int reading = made_.tap_reading_count - 1; reading >= 0; --reading) {
-      const node& read = context.code.nodes[made_.readings[reading].node];
-      if (read.code == op::load && step_.window.slides.contains(read.symbol))
-        streamed = placements[reading].patch;
-    }
-    if (streamed == none) return;
-    input_runs = patches[streamed].source_runs(tile);
+    if (main_patch == none) return;
+    input_runs = patches[main_patch].new_source(tile);
     strided_box written{};
     for (const int index : order)
       written.push_back({sizes_.accesses[output].strides[index] * size, tile.along[index]});
     output_runs = runs_covering(written);
+    for (const int index : order)
+      blocks *= divide_up(tile.along[index],
+                          (index == lanes() ? simd::lanes : 1) * (index == lines ? made_.block_lines : 1));
   }
 
   // Returns the bytes that the tile takes.
@@ -204,7 +215,7 @@ class geometry {
     bytes = 0;
     for (int each = 0; each < patch_count; ++each) {
       patches[each].offset = bytes;
-      bytes += patches[each].lay_out(read);
+      if (each != main_patch || !always_reads_in_place) bytes += patches[each].lay_out(read);
     }
     results_offset = bytes;
     result_points = rounded_up(tile_points() + simd::lanes, cache_line_bytes / 4);

@@ -15,6 +15,9 @@ namespace lamina::detail::inline LAMINA_ISA::cpu::windows {
 
 inline constexpr int max_directions = 10;
 
+// Where a tile finds a patch's elements.
+enum class residence : std::uint8_t { copy, tensor };
+
 struct direction {
   int index;
   int axis;  // of the tensor, or none if it needs no test
@@ -24,6 +27,8 @@ struct direction {
   int64_t before;
   int64_t extra;
   int64_t pitch;
+
+  int64_t step(residence where) const { return where == residence::copy ? pitch : source_step; }
 };
 
 // Where tap t of an index lies: t % phases along one direction, and t / phases * shift along another.
@@ -142,18 +147,30 @@ class patch {
     return rounded_up(bytes + int64_t{simd::lanes} * element_bytes, cache_line_bytes);
   }
 
-  int64_t pitch_of(int index) const {
+  // The bytes between steps of an index.
+  int64_t step_of(int index, residence where) const {
     const direction* const along = direction_of(index);
-    return along == nullptr ? 0 : along->pitch;
+    return along == nullptr ? 0 : along->step(where);
   }
 
-  int64_t offset_of_tap(int index, int64_t tap) const {
+  int64_t offset_of_tap(int index, int64_t tap, residence where) const {
     for (const tap_fold& each : folds) {
       if (each.index == index)
-        return tap % each.phases * pitch_of(index) + tap / each.phases * each.shift * pitch_of(each.along);
+        return tap % each.phases * step_of(index, where) +
+               tap / each.phases * each.shift * step_of(each.along, where);
     }
-    return tap * pitch_of(index);
+    return tap * step_of(index, where);
   }
+
+  // Whether the loop body over the taps could read the tensor itself, wherever lies_in_tensor.
+  bool is_readable_in_tensor() const {
+    int64_t reach = 0;
+    for (const direction& each : directions)
+      reach += least(magnitude(each.source_step), INT32_MAX) * each.extra;
+    return !widens_ && directions[0].source_step == element_bytes && reach <= INT32_MAX;
+  }
+
+  bool has_no_border() const { return tested_ == 0; }
 
   // Of the tensor's element that the patch starts with.
   address source_at(const int64_t* origin) const {
@@ -183,27 +200,32 @@ class patch {
     return !widens_;
   }
 
-  // Where a reading's values are, `steps` into the tile: in the patch, or else from `source` on in the
-  // tensor.
-  buffer values_at(const std::int8_t* shifts, const int64_t* steps, int lanes, int depth, const char* memory,
-                   address source) const {
-    const auto stride = memory == nullptr ? &direction::source_step : &direction::pitch;
-    address start = memory == nullptr ? source : address_of(memory) + offset;
-    buffer found{nullptr, 0, 0, memory != nullptr};
+  // Where a reading's values are, `steps` into the tile. The patch, or its source, begins at `start`.
+  buffer values_at(address start, residence where, const std::int8_t* shifts, const int64_t* steps, int lanes,
+                   int depth) const {
+    buffer found{nullptr, 0, 0, where == residence::copy};
     for (const direction& each : directions) {
       if (each.index == none) continue;
-      start += (each.before + shifts[each.index] + steps[each.index]) * each.*stride;
-      if (each.index == lanes) found.lane_stride = in_elements(each.*stride);
-      if (each.index == depth) found.depth_stride = in_elements(each.*stride);
+      start += (each.before + shifts[each.index] + steps[each.index]) * each.step(where);
+      if (each.index == lanes) found.lane_stride = in_elements(each.step(where));
+      if (each.index == depth) found.depth_stride = in_elements(each.step(where));
     }
     found.data = pointer_to(start);
     return found;
   }
 
-  byte_runs source_runs(const tile_lengths& tile) const {
+  // From source_at, without the halos at the start, which earlier tiles have read.
+  byte_runs new_source(const tile_lengths& tile) const {
     strided_box box{};
-    for (const direction& each : directions) box.push_back({each.source_step, count_along(each, tile)});
-    return runs_covering(box);
+    int64_t skipped = 0;
+    for (const direction& each : directions) {
+      const int64_t halo = each.index != none && has(indices, each.index) ? each.extra : 0;
+      box.push_back({each.source_step, count_along(each, tile) - halo});
+      skipped += halo * each.source_step;
+    }
+    byte_runs runs = runs_covering(box);
+    runs.offset += skipped;
+    return runs;
   }
 
   [[gnu::noinline]] void load(const int64_t* origin, const tile_lengths& tile, char* memory) const {

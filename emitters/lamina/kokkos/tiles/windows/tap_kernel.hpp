@@ -28,6 +28,7 @@ struct tap_frame {
   int64_t planes;
   const std::int32_t* runs;  // for each, its length and then the offset of each given operand
   const std::int32_t* runs_end;
+  bool has_spare_lines;           // whether a whole block can be read wherever there is half of one
   bool repeats_fixed;             // whether an operand that does not move has one value for all lanes
   const tap_cursor* cursors;      // for each operand
   contraction::lookahead* ahead;  // takes a turn after each block of lines
@@ -54,7 +55,7 @@ constexpr int lines_in_registers(const program& code, const phase& work, index_s
 }
 
 // The phase is given every load and index, and then accumulates the reductions, whose results are written.
-// A patch has room for `block_lines` lines wherever it has half as many, and for a vector past its end.
+// It reads whole vectors, even of fewer lanes.
 template <const plan& Plan, const phase& Phase, index_set Sliding,
           class = std::make_integer_sequence<int, Phase.operands.size()>>
 class tap_kernel;
@@ -97,7 +98,8 @@ class tap_kernel<Plan, Phase, Sliding, std::integer_sequence<int, Operand...>> :
     for (int64_t plane = 0; plane < job.planes; ++plane) {
       for (int64_t done = 0; done < job.lines;) {
         // The last block of lines, and the last vector, overlap the ones before them.
-        const bool is_block = 2 * (job.lines - done) >= block_lines;
+        const bool is_block =
+            2 * (job.lines - done) >= block_lines && (job.has_spare_lines || job.lines >= block_lines);
         const int64_t count = is_block ? least(job.lines, block_lines) : 1;
         const int64_t line = least(done, job.lines - count);
         for (int64_t next = 0; next < job.lanes; next += simd::lanes) {

@@ -12,9 +12,9 @@ class tap_table {
   const std::int32_t* first;
   const std::int32_t* end;
 
-  // `memory` has cuts.most_table_bytes().
+  // `memory` has cuts.table_bytes(). `main` is where the main patch is read; the others are copies.
   [[gnu::noinline]] tap_table(const recipe& made, const geometry& cuts, const stage& step,
-                              const call& context, std::int32_t* memory)
+                              const call& context, residence main, std::int32_t* memory)
       : first(memory), run_(fold_along_lines(made, cuts, step, context.code)) {
     const int64_t* const extents = context.sizes.extents;
     // A flipped window goes through its taps backwards.
@@ -26,9 +26,10 @@ class tap_table {
       *memory++ = static_cast<std::int32_t>(
           run_.index == none ? 1 : divide_up(extents[run_.index] - counts[run_.index], run_.phases));
       for (int reading = 0; reading < made.tap_reading_count; ++reading) {
+        const residence where = cuts.placements[reading].patch == cuts.main_patch ? main : residence::copy;
         int64_t offset = 0;
         for (const int index : members{step.window.taps})
-          offset += cuts.patch_of(reading).offset_of_tap(index, tap_at(index, counts[index]));
+          offset += cuts.patch_of(reading).offset_of_tap(index, tap_at(index, counts[index]), where);
         *memory++ = static_cast<std::int32_t>(offset);
       }
       more = false;
@@ -42,7 +43,9 @@ class tap_table {
   }
 
   // Between the taps of a run, in a patch that does not move with the lines.
-  int64_t step_in(const patch& fixed) const { return fixed.pitch_of(run_.index) * run_.phases * run_.shift; }
+  int64_t step_in(const patch& fixed) const {
+    return fixed.step_of(run_.index, residence::copy) * run_.phases * run_.shift;
+  }
 
  private:
   // The taps that are one line apart in every reading that moves, if there are such.

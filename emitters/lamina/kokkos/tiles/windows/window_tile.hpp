@@ -17,7 +17,7 @@ class window_tile {
   }
 
   // `memory` has bytes_for(made, cuts), aligned to a cache line.
-  window_tile(const recipe& made, const geometry& cuts, const tap_table& taps, const stage& step,
+  window_tile(const recipe& made, const geometry& cuts, const tap_table* taps, const stage& step,
               const call& context, std::byte* memory)
       : made_(made),
         cuts_(cuts),
@@ -33,31 +33,26 @@ class window_tile {
     __builtin_memset(memory, 0, static_cast<std::size_t>(cuts.bytes));
   }
 
-  void go_to(int64_t number) {
-    int64_t origin[max_indices];
-    cuts_.locate(number, origin, lengths_);
+  void start_at(int64_t number) { cuts_.locate(number, next_); }
+
+  // Goes to the first tile, or on to the next. While its taps are reduced, its outputs and the inputs of the
+  // one after it are on their way.
+  void advance() {
     moved_ = 0;
     int64_t points = 1;
     for (const int index : cuts_.order) {
-      moved_ |= origin[index] != origin_[index] ? only(index) : 0;
-      origin_[index] = origin[index];
+      moved_ |= next_[index] != origin_[index] ? only(index) : 0;
+      origin_[index] = next_[index];
+      lengths_.along[index] = least(cuts_.tile.along[index], context_.sizes.extents[index] - origin_[index]);
       result_strides_[index] = points;
       points *= lengths_.along[index];
     }
-  }
-
-  // While this tile's taps are reduced, its outputs and another tile's inputs are on their way.
-  void fetch_for(int64_t number) {
-    if (cuts_.streamed == none) return;
-    int64_t origin[max_indices];
-    tile_lengths lengths;
-    cuts_.locate(number, origin, lengths);
-    const int64_t turns = cuts_.blocks_in(lengths_), size = size_of(element_of(context_.code, output_));
-    cuts_.input_runs.aim(ahead_.left, cuts_.patches[cuts_.streamed].source_at(origin), turns);
-    cuts_.output_runs.aim(
-        ahead_.output,
-        context_.origin_of(output_, size) + context_.elements_to(output_, ~index_set{0}, origin_) * size,
-        turns);
+    cuts_.advance(next_);
+    if (cuts_.input_runs.count == 0) return;
+    const int64_t size = size_of(element_of(context_.code, output_));
+    const int64_t written = context_.elements_to(output_, ~index_set{0}, origin_);
+    cuts_.input_runs.aim(ahead_.left, cuts_.patches[cuts_.main_patch].source_at(next_), cuts_.blocks);
+    cuts_.output_runs.aim(ahead_.output, context_.origin_of(output_, size) + written * size, cuts_.blocks);
   }
 
   // Copies what the tile reads into its patches.
@@ -85,16 +80,24 @@ class window_tile {
   }
 
  private:
+  bool reads_only_own_lanes() const {
+    const int64_t length = lengths_.along[cuts_.lanes()];
+    return length % simd::lanes == 0 || (length > simd::lanes && cuts_.lines != cuts_.lanes());
+  }
+
   void load_patch(int number) {
     const patch& copy = cuts_.patches[number];
     if (is_loaded_ && (copy.indices & moved_) == 0) return;
     in_tensor_ &= ~only(number);
-    // Only the epilogue can read at any strides.
-    if (made_.reduce == nullptr && copy.lies_in_tensor(origin_, lengths_)) {
+    // The epilogue can read at any strides.
+    const bool may_stay = made_.reduce == nullptr ||
+                          (number == cuts_.main_patch && cuts_.may_read_in_place && reads_only_own_lanes());
+    if (may_stay && copy.lies_in_tensor(origin_, lengths_)) {
       in_tensor_ |= only(number);
-      sources_[number] = copy.source_at(origin_);
+      starts_[number] = copy.source_at(origin_);
       return;
     }
+    starts_[number] = address_of(memory_) + copy.offset;
     // A patch that lacks the lanes' index repeats its values for all of the longest tile's lanes.
     tile_lengths lengths = lengths_;
     if (!has(copy.indices, cuts_.lanes())) lengths.along[cuts_.lanes()] = cuts_.tile.along[cuts_.lanes()];
@@ -129,11 +132,14 @@ class window_tile {
            can_merge(made_.finishing, context_.sizes, outer, inner);
   }
 
+  residence residence_of(int number) const {
+    return has(in_tensor_, number) ? residence::tensor : residence::copy;
+  }
+
   buffer values_of(int reading, const int64_t* steps, int depth) const {
-    const placement& found = cuts_.placements[reading];
-    return cuts_.patches[found.patch].values_at(found.steps, steps, cuts_.lanes(), depth,
-                                                has(in_tensor_, found.patch) ? nullptr : memory_,
-                                                sources_[found.patch]);
+    const auto& [number, shifts] = cuts_.placements[reading];
+    return cuts_.patches[number].values_at(starts_[number], residence_of(number), shifts, steps,
+                                           cuts_.lanes(), depth);
   }
 
   // Calls `visit(result, start, element bytes)` for each reduction.
@@ -155,11 +161,13 @@ class window_tile {
     const int lanes = cuts_.lanes(), lines = cuts_.lines;
     const int64_t line_length = lines == lanes ? simd::lanes : 1;
     const int count = made_.tap_reading_count;
+    const tap_table& taps = taps_[static_cast<int>(residence_of(cuts_.main_patch))];
     for (int reading = 0; reading < count; ++reading) {
       const patch& copy = cuts_.patch_of(reading);
+      const residence where = residence_of(cuts_.placements[reading].patch);
       cursors_[reading] = {address_of(values_of(reading, steps, none).data),
-                           copy.pitch_of(lines) * line_length, copy.pitch_of(planes.index),
-                           taps_.step_in(copy)};
+                           copy.step_of(lines, where) * line_length, copy.step_of(planes.index, where),
+                           taps.step_in(copy)};
     }
     for_each_result(steps, [&](int result, address start, int64_t size) {
       cursors_[count + result] = {start, result_stride(lines) * line_length * size,
@@ -169,8 +177,9 @@ class window_tile {
                   lengths_.along[lanes],
                   lines == none ? 1 : lengths_.along[lines],
                   planes.extent,
-                  taps_.first,
-                  taps_.end,
+                  taps.first,
+                  taps.end,
+                  in_tensor_ == 0,
                   cuts_.repeats_fixed,
                   cursors_,
                   &ahead_};
@@ -203,7 +212,7 @@ class window_tile {
 
   const recipe& made_;
   const geometry& cuts_;
-  const tap_table& taps_;
+  const tap_table* taps_;  // for each residence of the main patch
   const call& context_;
   char* memory_;
   sweeper evaluator_;
@@ -213,10 +222,11 @@ class window_tile {
   int output_;
   bool may_repeat_;
   bool is_loaded_ = false;
-  index_set moved_ = 0;             // the indices along which this tile lies elsewhere than the last
-  std::uint32_t in_tensor_ = 0;     // a bit for each patch that this tile need not copy
-  address sources_[max_patches]{};  // of those
+  index_set moved_ = 0;          // the indices along which this tile lies elsewhere than the last
+  std::uint32_t in_tensor_ = 0;  // a bit for each patch that this tile need not copy
+  address starts_[max_patches]{};
   int64_t origin_[max_indices]{};
+  int64_t next_[max_indices]{};
   tile_lengths lengths_{};
   int64_t result_strides_[max_indices]{};
 };
