@@ -17,15 +17,15 @@ struct product_extents {
 };
 
 template <class T>
-array whole_numbers(const shape& extents, layout order = layout::dense) {
+array small_numbers(const shape& extents, layout order = layout::dense) {
   const array numbers = blank<i8>(extents).randomised(-3, 3);
   return blank<T>(extents, order).filled([&](const point& at) { return numbers[at]; });
 }
 
 template <class T>
 array matrices(i64 count, i64 rows, i64 columns, layout order, bool is_turned) {
-  if (!is_turned) return whole_numbers<T>({count, rows, columns}, order);
-  const array stored = whole_numbers<T>({count, columns, rows}, order);
+  if (!is_turned) return small_numbers<T>({count, rows, columns}, order);
+  const array stored = small_numbers<T>({count, columns, rows}, order);
   return stored.viewed({count, rows, columns},
                        {stored.strides()[0], stored.strides()[2], stored.strides()[1]});
 }
@@ -170,7 +170,7 @@ TEST_P(conformance, small_products_add_an_epilogue_to_their_output_once) {
   }();
   for (const product_extents& each : {product_extents{1100, 3, 3, 3}, product_extents{9, 31, 32, 5}}) {
     const product_case<float> call(each);
-    const array bias = whole_numbers<float>({each.columns}), before = call.y.copied();
+    const array bias = small_numbers<float>({each.columns}), before = call.y.copied();
     run(erased<updated>, {{"x", call.x}, {"w", call.w}, {"bias", bias}, {"y", call.y}});
     EXPECT_TRUE(matches(
         call.y, [&](const point& at) { return before[at] + std::max(call.dot(at) + bias(at[2]), 0.0); }));
