@@ -24,6 +24,11 @@ class layer_maker {
     return layer_;
   }
 
+  recipe over_pairs() {
+    pairs();
+    return layer_;
+  }
+
  private:
   bool mostly_float() { return roll_.percent(65); }
 
@@ -90,7 +95,6 @@ class layer_maker {
   }
 
   void row() {
-    if (extras_.percent(15)) return pairs();
     const index_set outer = make_.new_indices(roll_.one_of({0, 1, 1, 1, 2, 2}));
     if (outer != 0 && roll_.percent(15)) {
       const index_set taps = make_.new_indices(1, roll_.from_to(2, 3));
@@ -271,7 +275,8 @@ recipe generate(int seed) {
   const auto aim = static_cast<pattern>(seed % 4);
   // A draw can be invalid, for instance by leaving an index without an extent, or have another pattern.
   for (;;) {
-    recipe layer = layer_maker(roll, extras).aimed_at(aim);
+    layer_maker maker(roll, extras);
+    recipe layer = seed % 20 == 9 ? maker.over_pairs() : maker.aimed_at(aim);  // every fifth row
     if (is_valid(layer) && built_layer(layer).erased().plan->kind == aim) return layer;
   }
 }

@@ -53,6 +53,14 @@ constexpr auto functions_of = [] {
   return lm::layer("functions", lm::tensor<"y", T, 2>{}(b, i) = total);
 }();
 
+constexpr lm::index<"n"> n;
+constexpr lm::expr left_value = lm::tensor<"x", float, 3>{}(n, b, i);
+constexpr lm::expr right_value = lm::tensor<"weights", float, 3>{}(n, i, o);
+constexpr auto batched =
+    lm::layer("batched", lm::tensor<"y", float, 3>{}(n, b, o) = dot(i, left_value, right_value));
+constexpr auto pairs =
+    lm::layer("pairs", lm::tensor<"y", float, 3>{}(n, b, o) = maximum(i, abs(left_value - right_value)));
+
 // The stock layers with the most in their frames.
 constexpr auto softmax = lm::layers::softmax<float, 2>;
 constexpr auto normalize = lm::layers::normalize<float, 2>;
@@ -78,11 +86,20 @@ std::vector<trial> all_trials() {
   const std::map<std::string, shape> product{{"x", {11, 37}}, {"weights", {21, 37}}, {"y", {11, 21}}};
   const std::map<std::string, shape> image{
       {"x", {1, 4, 9, 9}}, {"weights", {16, 4, 3, 3}}, {"y", {1, 16, 9, 9}}};
+  const auto batch = [](std::int64_t count, std::int64_t rows, std::int64_t size) {
+    return std::map<std::string, shape>{
+        {"x", {count, rows, size}}, {"weights", {count, size, size}}, {"y", {count, rows, size}}};
+  };
   return {trial_of<map_of<T>>(same)...,
           trial_of<general_of<T>>(product)...,
           trial_of<functions_of<float>>(same),
           trial_of<functions_of<double>>(same),
           trial_of<general_of<float>>({{"x", {80, 3}}, {"weights", {64, 3}}, {"y", {80, 64}}}),
+          trial_of<general_of<lm::half>>({{"x", {3, 37}}, {"weights", {21, 37}}, {"y", {3, 21}}}),
+          trial_of<batched>(batch(900, 2, 2)),
+          trial_of<batched>(batch(30, 11, 11)),
+          trial_of<batched>(batch(1, 2, 70)),
+          trial_of<pairs>(batch(1, 100, 70)),
           trial_of<softmax>({{"x", {2, 2}}, {"y", {2, 2}}}),
           trial_of<softmax>({{"x", {900, 10}}, {"y", {900, 10}}}),
           trial_of<softmax>({{"x", {1, 8192}}, {"y", {1, 8192}}}),
