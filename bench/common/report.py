@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from results import Check, Results, Row
+from results import LEAST_EXCUSED_RATIO, Check, Results, Row
 
 VERDICTS = {True: "met", False: "MISSED", None: ""}
 TEXT_COLUMNS = ("Workload", "Figure", "Family", "Inputs")
@@ -12,8 +12,8 @@ TEXT_COLUMNS = ("Workload", "Figure", "Family", "Inputs")
 
 def row_cells(row: Row, wide: bool) -> dict[str, str]:
     targets = [] if row.target is None else [f"{row.target:g}×"]
-    if row.target_share is not None:
-        targets.append(f"{row.target_share:.0%}")
+    if row.target_share is not None and (row.target is None or row.target > LEAST_EXCUSED_RATIO):
+        targets.append(f"{row.target_share:.0%} at {LEAST_EXCUSED_RATIO:g}×")
     peers = [peer for peer in row.peers_us if wide or peer == row.best_peer]
     cells = {
         "Workload": f"{row.name} ({row.note})" if row.note else row.name,
@@ -70,20 +70,17 @@ def table(lines: list[list[str]], markdown: bool) -> str:
     )
 
 
-def print_report(results: Results, markdown: bool, wide: bool) -> int:
-    """Returns the number of missed targets."""
-    print("\n".join(f"{'- ' if markdown else ''}{key}: {value}" for key, value in results.machine.items()))
+def report(results: Results, markdown: bool = False, wide: bool = False) -> str:
+    parts = ["\n".join(f"{'- ' if markdown else ''}{key}: {value}" for key, value in results.machine.items())]
     for headline in (True, False):
         if rows := [row for row in results.rows if row.headline == headline]:
-            print("\n" + row_table(rows, markdown, wide))
+            parts.append(row_table(rows, markdown, wide))
     if results.checks:
-        print(
-            "\n" + table([["Figure", "Measured", "Target", ""], *map(check_cells, results.checks)], markdown)
+        parts.append(
+            table([["Figure", "Measured", "Target", ""], *map(check_cells, results.checks)], markdown)
         )
-    verdicts = [row.met for row in results.rows] + [check.met for check in results.checks]
-    missed = verdicts.count(False)
-    print(f"\n{missed} of {missed + verdicts.count(True)} rows are under their target")
-    return missed
+    parts.append(f"{results.verdicts.count(False)} of {len(results.verdicts)} rows are under their target")
+    return "\n\n".join(parts)
 
 
 def main() -> int:
@@ -93,8 +90,9 @@ def main() -> int:
     parser.add_argument("--markdown", action="store_true")
     parser.add_argument("--wide", action="store_true", help="every peer, the scratch memory and the shapes")
     options = parser.parse_args()
-    missed = print_report(Results.load(options.json), options.markdown, options.wide)
-    return 1 if options.check and missed else 0
+    results = Results.load(options.json)
+    print(report(results, options.markdown, options.wide))
+    return 1 if options.check and not all(results.verdicts) else 0
 
 
 if __name__ == "__main__":

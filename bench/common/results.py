@@ -2,13 +2,22 @@
 
 import json
 import statistics
+import sys
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+
+# A share of a limit excuses no row that is further behind its peer than this.
+LEAST_EXCUSED_RATIO = 0.95
+FAILURES_OF = "failures of "
+
+
+def reaches(value: float | None, goal: float | None) -> bool:
+    return value is not None and goal is not None and value >= goal
 
 
 @dataclass
 class Row:
-    """One workload. It meets its target by its ratio or by its share, whichever it has a target for."""
+    """One workload. It meets its target by its ratio, or by its share if it also keeps up with its peer."""
 
     name: str
     time_us: float
@@ -31,9 +40,11 @@ class Row:
     @property
     def met(self) -> bool | None:
         """None where the row has no target."""
-        goals = [(self.ratio, self.target), (self.share, self.target_share)]
-        reached = [value is not None and value >= goal for value, goal in goals if goal is not None]
-        return any(reached) if reached else None
+        if self.target is None and self.target_share is None:
+            return None
+        if reaches(self.ratio, self.target):
+            return True
+        return reaches(self.share, self.target_share) and reaches(self.ratio, LEAST_EXCUSED_RATIO)
 
 
 @dataclass
@@ -53,15 +64,35 @@ class Check:
         return None if self.at_most is None else self.value <= self.at_most
 
 
+def failure(row: str, problem: Exception) -> Check:
+    """Reports a row that gave a wrong result or none, and stands for it in the results."""
+    print(f"bench: {row} FAILED: {problem}", file=sys.stderr)
+    return Check(FAILURES_OF + row, 1, at_most=0)
+
+
 @dataclass
 class Results:
     machine: dict[str, str]
     rows: list[Row]
     checks: list[Check] = field(default_factory=list)
 
+    @property
+    def title(self) -> str:
+        return next(iter(self.machine.values()))
+
+    @property
+    def verdicts(self) -> list[bool]:
+        """Whether each row and check that has a target meets it."""
+        met = [row.met for row in self.rows] + [check.met for check in self.checks]
+        return [each for each in met if each is not None]
+
     def geometric_mean(self) -> float | None:
         ratios = [row.ratio for row in self.rows if row.headline and row.ratio is not None]
         return statistics.geometric_mean(ratios) if ratios else None
+
+    def exit_if_failed(self) -> None:
+        if count := sum(check.name.startswith(FAILURES_OF) for check in self.checks):
+            sys.exit(f"bench: {count} of the rows failed")
 
     def save(self, path: Path) -> None:
         rounded = json.loads(json.dumps(asdict(self)), parse_float=lambda text: float(f"{float(text):.4g}"))

@@ -10,7 +10,7 @@ if(NOT (benchmark_FOUND AND Eigen3_FOUND AND OpenMP_CXX_FOUND))
 endif()
 
 add_executable(bench_cpu allocations.cpp contractions.cpp eigen.cpp limits.cpp main.cpp maps_and_rows.cpp
-                         problems.cpp)
+                         problems.cpp table_loop.cpp)
 target_link_libraries(bench_cpu PRIVATE lamina::kokkos benchmark::benchmark Eigen3::Eigen OpenMP::OpenMP_CXX)
 target_compile_definitions(bench_cpu PRIVATE
                            BENCH_COMPILER="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}")

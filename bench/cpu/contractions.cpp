@@ -33,7 +33,7 @@ struct sizes {
   // One row reads each weight once, so memory bounds it, unless the weights fit a second-level cache.
   demand needs(limit arithmetic, int64_t weight_bytes) const {
     const int64_t bytes = inputs * outputs * weight_bytes;
-    return rows == 1 && bytes > (2 << 20) ? demand{limit::copy, bytes}
+    return rows == 1 && bytes > (2 << 20) ? demand{limit::memory, bytes}
                                           : demand{arithmetic, rows * inputs * outputs};
   }
 };

@@ -3,6 +3,7 @@
 #include <omp.h>
 
 #include <lamina/kokkos/microkernels/instructions.hpp>
+#include <lamina/kokkos/simd/primitives.hpp>
 
 #include "workload.hpp"
 
@@ -10,6 +11,7 @@ namespace bench {
 namespace {
 
 namespace engine = lamina::detail::cpu::contraction;
+namespace simd = lamina::detail::simd;
 
 using small_bytes = engine::byte_descriptor::for_small_bytes;
 using fastest_bytes = std::conditional_t<std::is_void_v<small_bytes>, engine::byte_descriptor, small_bytes>;
@@ -28,7 +30,7 @@ route peak(const std::string& name, int64_t multiply_adds) {
     for (; steps > 0; --steps) {
 #pragma GCC unroll 12
       for (vector& sum : sums) {
-        left = lamina::detail::simd::native_fence(left);  // Or the products would be computed once.
+        left = simd::native_fence(left);  // Or the products would be computed once.
         sum = Descriptor::multiply_add(left, right, sum);
       }
     }
@@ -46,28 +48,57 @@ route peak(const std::string& name, int64_t multiply_adds) {
           }};
 }
 
-// The C library's copy bypasses the cache at large sizes, and a loop does not. Either can be the faster.
-routes copies(int64_t bytes) {
-  const int64_t count = bytes / 2 / static_cast<int64_t>(sizeof(float));
-  const auto from = std::make_shared<buffer<float>>(count, 1.0f), to = std::make_shared<buffer<float>>(count);
-  const auto in_parts = [=](auto copy) {
-    return [=] {
-#pragma omp parallel if (bytes >= least_threaded_work)
-      {
-        const int64_t begin = count * omp_get_thread_num() / omp_get_num_threads();
-        const int64_t end = count * (omp_get_thread_num() + 1) / omp_get_num_threads();
-        copy(from->data() + begin, end - begin, to->data() + begin);
-      }
-    };
+enum class stores { none, cached, streamed };
+
+// Each thread's share of the memory is cut into `Runs`, which it walks side by side. A step adds up a
+// register from each of `Sources` tensors, and stores the sum.
+template <stores Stores, int Sources, int Runs>
+void move_share(const std::uint8_t* from, std::uint8_t* to, int64_t tensor_bytes) {
+  constexpr int64_t step = simd::register_bytes;
+  // An odd number of cache lines, so that the runs do not compete for the same sets.
+  const int64_t run = (tensor_bytes / omp_get_num_threads() / Runs / 64 | 1) * 64;
+  const int64_t begin = omp_get_thread_num() * Runs * run;
+  const int64_t between_sources = omp_get_num_threads() * Runs * run;
+  simd::bytes seen{};
+  for (int64_t at = begin; at < begin + run; at += step) {
+#pragma GCC unroll 8
+    for (int64_t part = 0; part < Runs; ++part) {
+      auto sum = simd::read<simd::bytes>(from + at + part * run);
+      if constexpr (Sources == 2) sum += simd::read<simd::bytes>(from + at + part * run + between_sources);
+      if constexpr (Stores == stores::none) seen |= sum;
+      if constexpr (Stores == stores::cached) simd::write(to + at + part * run, simd::native_fence(sum));
+      if constexpr (Stores == stores::streamed) simd::stream(to + at + part * run, sum);
+    }
+  }
+  if constexpr (Stores == stores::streamed) simd::finish_streaming();
+  benchmark::DoNotOptimize(seen);
+}
+
+// Reads and writes as many bytes as the workload does. Which way is the fastest depends on the machine and
+// the size.
+template <int Sources>
+routes memory_routes(const demand& needs) {
+  const bool writes = needs.bytes_written != 0;
+  const int64_t tensor_bytes = writes ? needs.bytes_written : needs.amount;
+  constexpr int most_runs = 8;
+  const int64_t room = tensor_bytes + int64_t{64} * most_runs * omp_get_max_threads();
+  const auto from = std::make_shared<buffer<std::uint8_t>>(Sources * room, 1);
+  const auto to = std::make_shared<buffer<std::uint8_t>>(writes ? room : 0);
+  const auto by = [&](const char* method,
+                      void (*move)(const std::uint8_t*, std::uint8_t*, int64_t)) -> route {
+    return {writes ? "copy" : "read", method, [=] {
+#pragma omp parallel if (needs.amount >= least_threaded_work)
+              move(from->data(), to->data(), tensor_bytes);
+            }};
   };
-  const auto by_library = [](const float* source, int64_t size, float* target) {
-    std::memcpy(target, source, size * sizeof(float));
-  };
-  const auto by_loop = [](const float* source, int64_t size, float* target) {
-#pragma omp simd
-    for (int64_t i = 0; i < size; ++i) target[i] = -source[i];
-  };
-  return {{"copy", "memcpy", in_parts(by_library)}, {"copy", "loop", in_parts(by_loop)}};
+  using enum stores;
+  if (!writes) {
+    return {by("one run", move_share<none, 1, 1>), by("four runs", move_share<none, 1, 4>),
+            by("eight runs", move_share<none, 1, most_runs>)};
+  }
+  return {by("one run", move_share<cached, Sources, 1>), by("four runs", move_share<cached, Sources, 4>),
+          by("one run, streamed", move_share<streamed, Sources, 1>),
+          by("four runs, streamed", move_share<streamed, Sources, 4>)};
 }
 
 }  // namespace
@@ -76,9 +107,9 @@ routes limit_routes(const demand& needs) {
   switch (needs.kind) {
     case limit::fma: return {peak<engine::lane_descriptor<float>>("FMA peak", needs.amount)};
     case limit::integer_dot: return {peak<fastest_bytes>("int8 peak", needs.amount)};
-    case limit::copy: break;
+    case limit::memory: break;
   }
-  return copies(needs.amount);
+  return needs.amount == 3 * needs.bytes_written ? memory_routes<2>(needs) : memory_routes<1>(needs);
 }
 
 }  // namespace bench

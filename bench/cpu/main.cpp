@@ -6,7 +6,6 @@
 #include <Kokkos_Core.hpp>
 #include <chrono>
 #include <cstdlib>
-#include <iostream>
 #include <lamina/kokkos.hpp>
 #include <map>
 
@@ -97,8 +96,7 @@ void measure(benchmark::State& state, const goal& target, const workload& work) 
     const double first_call =
         seconds_per_call({"", "", [&] { is_right = work.gives_right_answer(peer); }}, 1);
     if (!is_right && !target.accept_inexact_peers) {
-      std::cerr << peer.library << "'s " << peer.method << " gave a wrong result, and is left out\n";
-      continue;
+      return state.SkipWithError((peer.library + "'s result is wrong: " + peer.method).c_str());
     }
     if (!is_right) state.counters["inexact:" + peer.library] = 1;
     field.enter(peer, first_call);

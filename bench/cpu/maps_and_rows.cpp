@@ -43,10 +43,11 @@ std::string text(const shape<Rank>& extents) {
   return joined;
 }
 
-// Each of `tensors` tensors the size of the output is read or written once.
+// So many tensors the size of the output are read, and written.
 template <class Problem>
-demand traffic(const Problem& problem, int tensors) {
-  return {limit::copy, static_cast<int64_t>(tensors * problem.y.size() * sizeof(problem.y[0]))};
+demand traffic(const Problem& problem, int read, int written) {
+  const auto bytes = static_cast<int64_t>(problem.y.size() * sizeof(problem.y[0]));
+  return {limit::memory, (read + written) * bytes, written * bytes};
 }
 
 // Adds a layer that reduces axis 1. `run` takes the problem, x and y.
@@ -57,7 +58,7 @@ void add_reduction(const std::string& layer, const goal& target, shape<Rank> ext
     int64_t inner = 1;
     for (std::size_t axis = 2; axis < Rank; ++axis) inner *= extents[axis];
     const auto problem = std::make_shared<Problem>(extents[0], extents[1], inner);
-    return make_workload(problem, traffic(*problem, 2),
+    return make_workload(problem, traffic(*problem, 1, 1),
                          [run, &data = *problem, x = lm::view(problem->x.data(), extents),
                           y = lm::view(problem->y.data(), extents)] { run(data, x, y); });
   });
@@ -85,7 +86,7 @@ void add_quantized(const goal& target, activation applied, shape<4> extents, con
   add_row("quantized " + function + " " + text(extents) + remark, target, [=] {
     const auto problem =
         std::make_shared<quantized_problem>(extents[0] * extents[1] * extents[2] * extents[3], applied);
-    return make_workload(problem, traffic(*problem, 2), [&data = *problem, extents] {
+    return make_workload(problem, traffic(*problem, 1, 1), [&data = *problem, extents] {
       lm::kokkos::run<lm::layers::quantized_activation<std::uint8_t, 4, Activation>>(
           "x"_a = lm::view(data.x.data(), extents), "x_scale"_a = data.input_scale,
           "x_zero_point"_a = data.input_offset, "y_scale"_a = data.output_scale,
@@ -97,7 +98,7 @@ void add_quantized(const goal& target, activation applied, shape<4> extents, con
 void add_rms_norm_row(const goal& target, shape<2> extents, const std::string& remark = "") {
   add_row("user add + RMSNorm " + text(extents) + remark, target, [=] {
     const auto problem = std::make_shared<rms_norm_problem>(extents[0], extents[1]);
-    return make_workload(problem, traffic(*problem, 4), [&data = *problem, extents] {
+    return make_workload(problem, traffic(*problem, 2, 2), [&data = *problem, extents] {
       lm::kokkos::run<add_rms_norm>(
           "x"_a = lm::view(data.x.data(), extents), "residual"_a = lm::view(data.residual.data(), extents),
           "gain"_a = data.gain, "epsilon"_a = rms_norm_problem::epsilon,
@@ -109,7 +110,7 @@ void add_rms_norm_row(const goal& target, shape<2> extents, const std::string& r
 void add_swiglu(const goal& target, shape<2> extents, const std::string& remark = "") {
   add_row("user SwiGLU " + text(extents) + remark, target, [=] {
     const auto problem = std::make_shared<swiglu_problem>(extents[0], extents[1]);
-    return make_workload(problem, traffic(*problem, 3), [&data = *problem, extents] {
+    return make_workload(problem, traffic(*problem, 2, 1), [&data = *problem, extents] {
       lm::kokkos::run<swiglu>("gate"_a = lm::view(data.gate.data(), extents),
                               "up"_a = lm::view(data.up.data(), extents),
                               "y"_a = lm::view(data.y.data(), extents));
@@ -122,7 +123,7 @@ void add_prepared_softmax(const goal& target, shape<2> extents) {
     const auto problem = std::make_shared<softmax_problem>(extents[0], extents[1], 1);
     auto call = lm::kokkos::prepare<lm::layers::softmax<float, 2, 1>>(
         "x"_a = lm::view(problem->x.data(), extents), "y"_a = lm::view(problem->y.data(), extents));
-    return make_workload(problem, traffic(*problem, 2), shared_call(std::move(call)));
+    return make_workload(problem, traffic(*problem, 1, 1), shared_call(std::move(call)));
   });
 }
 
@@ -132,7 +133,7 @@ void add_prepared_swiglu(const goal& target, shape<2> extents) {
     auto call = lm::kokkos::prepare<swiglu>("gate"_a = lm::view(problem->gate.data(), extents),
                                             "up"_a = lm::view(problem->up.data(), extents),
                                             "y"_a = lm::view(problem->y.data(), extents));
-    return make_workload(problem, traffic(*problem, 3), shared_call(std::move(call)));
+    return make_workload(problem, traffic(*problem, 2, 1), shared_call(std::move(call)));
   });
 }
 
@@ -148,9 +149,10 @@ void add_map_and_reduction_rows() {
     add_softmax<4>({group, 1.2}, {8 - off, 21, 128 - off, 128 + off});
     add_normalize<4>({group, 1.1}, {8 - off, 512 + off, 38 - off, 38 + off});
     add_normalize<2>({group, 1.1}, {16384 - off, 384 + off});
-    add_quantized<lm::bounded_relu>({group, 1.5}, activation::relu6,
+    add_quantized<lm::bounded_relu>({group, 1.0}, activation::relu6,
                                     {8 - off, 64 + off, 112 - off, 112 + off});
-    add_quantized<lm::logistic>({group, 5}, activation::logistic, {8 - off, 64 + off, 112 - off, 112 + off});
+    add_quantized<lm::logistic>({group, 1.0}, activation::logistic,
+                                {8 - off, 64 + off, 112 - off, 112 + off});
     add_rms_norm_row({group, 1.0}, {4096 - off, 1024 + off});
     add_swiglu({group, 1.1}, {2048 - off, 2048 + off});
   }

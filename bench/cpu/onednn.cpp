@@ -355,6 +355,7 @@ routes routes_to(swiglu_problem& problem) {
 }
 
 routes routes_to(quantized_problem& problem) {
+  if (DNNL_VERSION_MAJOR < 3) return {};  // Version 2.6 gives wrong results.
   const dims extents{1, static_cast<int64_t>(problem.x.size())};
   const memory x = wrap(problem.x, extents, layout::ab), y = wrap(problem.y, extents, layout::ab);
   // The element-wise primitive has few functions on integers; the binary one runs any as a fused step.

@@ -1,4 +1,4 @@
-// Every route that a peer has to a problem. The harness times the fastest one that is right.
+// Every route that a peer has to a problem. The harness times the fastest one of each peer.
 #pragma once
 
 #include <functional>
@@ -28,6 +28,10 @@ routes routes_to(rms_norm_problem& problem);
 routes routes_to(swiglu_problem& problem);
 }  // namespace eigen
 
+namespace table_loop {
+routes routes_to(quantized_problem& problem);
+}  // namespace table_loop
+
 #ifdef BENCH_ONEDNN
 namespace onednn {
 std::string version();
@@ -46,6 +50,7 @@ template <class Problem>
 routes peer_routes(Problem& problem) {
   routes all;
   if constexpr (requires { eigen::routes_to(problem); }) all = eigen::routes_to(problem);
+  if constexpr (requires { table_loop::routes_to(problem); }) all = table_loop::routes_to(problem);
 #ifdef BENCH_ONEDNN
   for (route& found : onednn::routes_to(problem)) all.push_back(std::move(found));
 #endif

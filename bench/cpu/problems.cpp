@@ -165,8 +165,8 @@ quantized_problem::quantized_problem(int64_t count, activation function)
       x(random_values<std::uint8_t>(count, 0, 255)),
       y(count) {}
 
-double quantized_problem::expected(int64_t position) const {
-  const double value = activate(applied, (x[position] - input_offset) * double{input_scale});
+double quantized_problem::result_for(int code) const {
+  const double value = activate(applied, (code - input_offset) * double{input_scale});
   return std::clamp(std::round(value / output_scale) + output_offset, 0.0, 255.0);
 }
 

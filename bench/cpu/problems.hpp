@@ -116,7 +116,8 @@ struct swiglu_problem {
 
 struct quantized_problem {
   quantized_problem(int64_t count, activation function);
-  double expected(int64_t position) const;
+  double result_for(int code) const;
+  double expected(int64_t position) const { return result_for(x[position]); }
   static int64_t terms() { return 1; }
   static double tolerance(double) { return 1; }
 

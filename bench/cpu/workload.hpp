@@ -10,12 +10,13 @@
 
 namespace bench {
 
-enum class limit { fma, integer_dot, copy };
+enum class limit { fma, integer_dot, memory };
 
 // What bounds a workload, and how much of it the workload needs: multiply-adds, or bytes read and written.
 struct demand {
   limit kind;
   int64_t amount;
+  int64_t bytes_written = 0;
 };
 
 struct workload {
@@ -33,7 +34,7 @@ struct goal {
   // lm::kokkos::prepare, and "threads" runs on one thread too.
   std::string group;
   double ratio = 0;
-  // Times a peer even though its results are wrong, and says so.
+  // A peer's wrong result fails the run, unless this is set. Then the peer is timed, and the row says so.
   bool accept_inexact_peers = false;
 };
 

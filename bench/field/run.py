@@ -11,7 +11,7 @@ from pathlib import Path
 import torch
 from library import Library
 from measure import compile_peer, explain, measure, measure_growth
-from results import Check, Results
+from results import Check, Results, failure
 from suite import WORKLOADS, choose, family_of
 from timing import compile_side_by_side, compiler_vectorises, set_up_pytorch
 from workload import Data
@@ -110,7 +110,6 @@ def main() -> None:
 
     peer = f"PyTorch {torch.__version__}, {'eager only' if options.eager else 'eager and compiled'}"
     results = Results({"device": "", "peer": peer + (", TF32 off" if data.on_gpu else "")}, [])
-    failures = 0
     for key in keys:
         workload, name = WORKLOADS[key], library_name(options.device, key)
         try:
@@ -128,14 +127,12 @@ def main() -> None:
                 results.rows.append(row)
                 print(f"{key}: {row.time_us:.0f} µs, {row.ratio:.2f}×", file=sys.stderr)
         except (OSError, RuntimeError) as problem:
-            failures += 1
-            print(f"bench: {key} FAILED: {problem}", file=sys.stderr)
-            results.checks.append(Check(f"failures of {workload.name}", 1, at_most=0))
+            results.checks.append(failure(workload.name, problem))
         # After each row, so that a run which is cut short leaves what it measured.
         Results(results.machine, results.rows, mean_checks(results, options.device) + results.checks).save(
             options.json
         )
-    sys.exit(f"bench: {failures} of {len(keys)} rows failed" if failures else 0)
+    results.exit_if_failed()
 
 
 if __name__ == "__main__":

@@ -49,6 +49,7 @@ def imad_dense(
             normal(outputs),
         ],
         requantised_product,
+        autotuned=True,
         target=target,
         target_share=share,
         memory_bound=rows <= 8,
@@ -62,9 +63,25 @@ def int4_product(x: Tensor, packed: Tensor, scales: Tensor) -> list[Tensor]:
     return [(weights.flatten(1) * x).sum(1)]
 
 
+def scores_by_heads(queries: Tensor, keys: Tensor) -> list[Tensor]:
+    """`einsum` copies its operands to merge batch and head. A product for each head does not."""
+    batch, tokens, heads, _ = queries.shape
+    scores = queries.new_empty(batch, heads, tokens, tokens)
+    for head in range(heads):
+        torch.bmm(queries[:, :, head], keys[:, :, head].mT, out=scores[:, head])
+    return [scores]
+
+
+def values_by_heads(shares: Tensor, values: Tensor) -> list[Tensor]:
+    mixed = torch.empty_like(values)
+    for head in range(values.shape[2]):
+        torch.bmm(shares[:, head], values[:, :, head], out=mixed[:, :, head])
+    return [mixed]
+
+
 WORKLOADS = [
     dense((1, 8192, 16384), torch.float32, target=1.0),
-    imad_dense((1, 16384, 16384), share=0.95),
+    imad_dense((1, 16384, 16384), target=1.0, share=0.95),
     Workload(
         "user int4 1×16384×16384",
         "int4_product",
@@ -75,7 +92,7 @@ WORKLOADS = [
     ),
     dense((4096, 4096, 4096), torch.float32, target=0.85),
     dense((4096, 4096, 4096), torch.float16, target=0.6),
-    imad_dense((4096, 4096, 4096), target=0.7),
+    imad_dense((4096, 4096, 4096), target=1.0),
     dense((4096, 4096, 4096), torch.bfloat16),
     dense((1, 8191, 16383), torch.float32),
     imad_dense((1, 16376, 16376)),
@@ -94,6 +111,8 @@ WORKLOADS = [
         "left right y",
         lambda: [normal(256, 128, 12, 32), normal(256, 128, 12, 32)],
         lambda queries, keys: [torch.einsum("bqhd,bkhd->bhqk", queries, keys)],
+        by_heads=scores_by_heads,
+        target=1.0,
     ),
     Workload(
         "user attention values, 3072 of 128×128×32",
@@ -101,6 +120,8 @@ WORKLOADS = [
         "left right y",
         lambda: [normal(256, 12, 128, 128), normal(256, 128, 12, 32)],
         lambda shares, values: [torch.einsum("bhqk,bkhd->bqhd", shares, values).contiguous()],
+        by_heads=values_by_heads,
+        target=1.0,
     ),
     Workload(
         "conv2d 10000×6×14×14, 16 of 5×5",
@@ -108,6 +129,7 @@ WORKLOADS = [
         "x weights bias y",
         lambda: [normal(10000, 6, 14, 14), normal(16, 6, 5, 5), normal(16)],
         lambda x, weights, bias: [functional.conv2d(x, weights, bias).relu()],
+        target=1.0,
         memory_bound=False,
     ),
     Workload(
@@ -116,6 +138,7 @@ WORKLOADS = [
         "x weights bias y",
         lambda: [normal(64, 64, 58, 58), normal(64, 64, 3, 3), normal(64)],
         lambda x, weights, bias: [functional.conv2d(x, weights, bias).relu()],
+        target=1.0,
         memory_bound=False,
     ),
 ]

@@ -4,42 +4,53 @@ import os
 import re
 import statistics
 import sys
+from collections.abc import Sequence
 
 import contraction_workloads
 import row_workloads
 import torch
 from library import Call, Library
-from results import Check, Results, Row
+from results import Check, Results, Row, failure
 from timing import alternate, compile_side_by_side, compiled, median_ratio, set_up_pytorch, torch_timer
 from workload import Workload, normal
 
 WORKLOADS = row_workloads.WORKLOADS + contraction_workloads.WORKLOADS
+# PyTorch's libraries may sum in fewer bits than Lamina does.
+PEER_SLACK = 10
 
 
-def copy_bandwidth(rounds: int) -> float:
-    """Bytes read and written per microsecond."""
-    source = normal(2**28)
-    times = alternate({"copy": torch_timer(torch.empty_like(source).copy_, source)}, rounds)["copy"]
-    return 2 * int(source.nbytes) / statistics.median(times)
+def bandwidths(rounds: int) -> dict[str, float]:
+    """Bytes per microsecond: read and written by a copy, and read by the fastest of a few reductions."""
+    source = normal(2**14, 2**14)
+    readers = {"sum": torch.sum, "row sums": lambda x: x.sum(1), "product": lambda x: x @ x[0]}
+    routes = readers | {"copy": torch.empty_like(source).copy_}
+    times = alternate({name: torch_timer(route, source) for name, route in routes.items()}, rounds)
+    rates = {name: source.nbytes / statistics.median(each) for name, each in times.items()}
+    copy = 2 * rates.pop("copy")
+    return {"copy": copy, "read": max(copy, *rates.values())}
 
 
 def fill_compiler_cache(position: int) -> None:
     compiled(WORKLOADS[position].formula)(*WORKLOADS[position].inputs())
 
 
-def check(workload: Workload, inputs: list[torch.Tensor], outputs: list[torch.Tensor]) -> None:
-    exact = workload.formula(*[each.double() if each.is_floating_point() else each for each in inputs])
+def check(who: str, outputs: Sequence[torch.Tensor], exact: Sequence[torch.Tensor], tolerance: float) -> None:
     for output, expected in zip(outputs, exact, strict=True):
-        error = (output.cuda().double() - expected).abs().max().item()
-        allowed = workload.tolerance * (expected.abs().max().item() if expected.is_floating_point() else 1)
+        error = (output.to(expected.device).double() - expected).abs().max().item()
+        allowed = tolerance * (expected.abs().max().item() if expected.is_floating_point() else 1)
         if not error <= allowed:
-            raise RuntimeError(f"{workload.name}: off by {error:g}, where {allowed:g} is allowed")
+            raise RuntimeError(f"{who} is off by {error:g}, where {allowed:g} is allowed")
 
 
-def measure(library: Library, workload: Workload, bandwidth: float, rounds: int, compile_peer: bool) -> Row:
+def measure(
+    library: Library, workload: Workload, limits: dict[str, float], rounds: int, compile_peer: bool
+) -> Row:
     inputs = workload.inputs()
     peers = {"eager": workload.eager or workload.formula}
+    if workload.by_heads:
+        peers["eager by heads"] = workload.by_heads
     outputs = list(peers["eager"](*inputs))
+    exact = workload.formula(*[each.double() if each.is_floating_point() else each for each in inputs])
     names = workload.tensors.split()
     named_inputs = dict(zip(names[: len(inputs)], inputs, strict=True))
     named_outputs = {
@@ -48,14 +59,23 @@ def measure(library: Library, workload: Workload, bandwidth: float, rounds: int,
 
     def checked_call(portable: bool) -> Call:
         call = Call(library, workload.layer, named_inputs, named_outputs, portable)
-        check(workload, inputs, call.run())
+        check("Lamina", call.run(), exact, workload.tolerance)
         return call
 
     note = ""
     if workload.headline:
         note = f"portable {statistics.median(alternate({'': checked_call(True).time}, rounds)['']):.0f} µs"
         if compile_peer:
-            peers["compiled"] = compiled(workload.formula)
+            peers["compiled"] = compiled(
+                workload.formula, "max-autotune-no-cudagraphs" if workload.autotuned else None
+            )
+    for name, peer in peers.items():
+        check(
+            name,
+            peer(*inputs),
+            exact,
+            workload.tolerance * (PEER_SLACK if outputs[0].is_floating_point() else 1),
+        )
 
     timers = {name: torch_timer(peer, *inputs) for name, peer in peers.items()}
     times = alternate({"Lamina": checked_call(False).time, **timers}, rounds)
@@ -71,8 +91,9 @@ def measure(library: Library, workload: Workload, bandwidth: float, rounds: int,
         note=note,
     )
     if workload.memory_bound:
-        row.limit = "copy"
-        row.share = sum(tensor.nbytes for tensor in inputs + outputs) / row.time_us / bandwidth
+        read, written = (sum(tensor.nbytes for tensor in tensors) for tensors in (inputs, outputs))
+        row.limit = "read" if written < read / 100 else "copy"
+        row.share = (read + written) / row.time_us / limits[row.limit]
     return row
 
 
@@ -88,20 +109,24 @@ def measure_all(library: Library, pattern: str, quick: bool, compile_peer: bool)
         raise RuntimeError(f"no row matches {pattern}")
     if compile_peer:
         print("compiling PyTorch's kernels", file=sys.stderr)
-        positions = [position for position, workload in chosen if workload.headline]
+        # Tuning times kernels, for which it needs the GPU to itself.
+        positions = [position for position, each in chosen if each.headline and not each.autotuned]
         compile_side_by_side(fill_compiler_cache, positions, os.cpu_count() or 1)
 
     set_up_pytorch()
     torch.manual_seed(1)
     rounds = 3 if quick else 9
-    bandwidth = copy_bandwidth(rounds)
-    rows = []
+    limits = bandwidths(rounds)
+    rows, failures = [], []
     for _, workload in chosen:
-        rows.append(measure(library, workload, bandwidth, rounds, compile_peer))
-        print(f"{workload.name}: {rows[-1].time_us:.0f} µs", file=sys.stderr)
+        try:
+            rows.append(measure(library, workload, limits, rounds, compile_peer))
+            print(f"{workload.name}: {rows[-1].time_us:.0f} µs", file=sys.stderr)
+        except RuntimeError as problem:
+            failures.append(failure(workload.name, problem))
     machine = {
         "Device": library.device,
-        "Copy bandwidth": f"{bandwidth / 1e6:.2f} TB/s",
+        "Bandwidth": ", ".join(f"{name} {rate / 1e6:.2f} TB/s" for name, rate in limits.items()),
         "Peer": f"PyTorch {torch.__version__}, TF32 off",
     }
     overhead = Check(
@@ -110,4 +135,4 @@ def measure_all(library: Library, pattern: str, quick: bool, compile_peer: bool)
         "µs",
         at_most=2,
     )
-    return Results(machine, rows, [overhead])
+    return Results(machine, rows, [overhead, *failures])

@@ -25,7 +25,9 @@ def main() -> None:
             raise RuntimeError("the peer is PyTorch, which this python3 lacks")
         from measure import measure_all  # Only now, so that a machine without a GPU needs no PyTorch.
 
-        measure_all(library, options.filter, options.quick, not options.eager).save(options.json)
+        results = measure_all(library, options.filter, options.quick, not options.eager)
+        results.save(options.json)
+        results.exit_if_failed()
     except (OSError, RuntimeError) as problem:
         sys.exit(f"bench: {problem}")
 

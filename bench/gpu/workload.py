@@ -16,6 +16,8 @@ class Workload:
     inputs: Callable[[], list[torch.Tensor]]
     formula: Formula  # Compiled as a peer, and run on float64 inputs as the reference.
     eager: Formula | None = None  # PyTorch's best route without compiling, if that is not `formula`.
+    by_heads: Formula | None = None  # An eager route of a launch for each head, which needs no copies.
+    autotuned: bool = False  # torch.compile times its own matrix kernels against the library's.
     target: float | None = None
     target_share: float | None = None
     memory_bound: bool = True
