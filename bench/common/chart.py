@@ -9,30 +9,44 @@ from results import Results
 AHEAD, BEHIND = "#2a7ab9", "#d9822b"
 
 
-def draw(results: Results, title: str, path: Path) -> None:
-    rows = [(row, row.ratio) for row in reversed(results.rows) if row.headline and row.ratio is not None]
-    ratios = [ratio for _, ratio in rows]
+def draw(machines: dict[str, Results], path: Path) -> None:
+    """A panel for each machine, under its title. The first one's rows set the order."""
+    charted = [
+        {
+            row.name: (row.ratio, row.best_peer)
+            for row in results.rows
+            if row.headline and row.ratio is not None
+        }
+        for results in machines.values()
+    ]
+    names = list(reversed(charted[0]))
+    ratios = [ratio for rows in charted for ratio, _ in rows.values()]
+    alone = len(machines) == 1
     # Text stays text, and the same figures give the same file.
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "lamina", "font.size": 9})
-    figure, axes = plt.subplots(figsize=(8, 1.2 + 0.27 * len(rows)), layout="constrained")
-    axes.barh(
-        [row.name for row, _ in rows],
-        [ratio - 1 for ratio in ratios],
-        left=1,
-        color=[AHEAD if ratio >= 1 else BEHIND for ratio in ratios],
+    size = (8 if alone else 2.5 + 2.6 * len(machines), 1.2 + 0.27 * len(names))
+    figure, panels = plt.subplots(
+        1, len(machines), figsize=size, layout="constrained", sharey=True, squeeze=False
     )
-    for position, (row, ratio) in enumerate(rows):
-        axes.text(max(ratio, 1) * 1.03, position, f"{ratio:.2f}× {row.best_peer}", va="center")
-    axes.set_xscale("log")
-    ticks = [0.25, 0.5, 1, 2, 4, 8, 16, 32]
-    axes.set_xticks(ticks, [f"{tick:g}×" for tick in ticks])
-    axes.minorticks_off()
-    axes.set_xlim(min(0.7, min(ratios) * 0.9), max(ratios) * 2)
-    axes.axvline(1, color="black", linewidth=0.8)
-    axes.margins(y=0.01)
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.set_xlabel("Lamina's speed over the best peer's")
-    axes.set_title(title, loc="left")
+    for axes, title, rows in zip(panels[0], machines, charted, strict=True):
+        for position, name in enumerate(names):
+            if name in rows:
+                ratio, peer = rows[name]
+                axes.barh(position, ratio - 1, left=1, color=AHEAD if ratio >= 1 else BEHIND)
+                axes.text(
+                    max(ratio, 1) * 1.03, position, f"{ratio:.2f}× {peer if alone else ''}", va="center"
+                )
+        axes.set_yticks(range(len(names)), names)
+        axes.set_xscale("log")
+        ticks = [2.0**power for power in range(-4, 6, 1 if alone else 2)]
+        axes.set_xticks(ticks, [f"{tick:.2g}×" for tick in ticks])
+        axes.minorticks_off()
+        axes.set_xlim(min(0.7, min(ratios) * 0.9), max(ratios) * (2 if alone else 3))
+        axes.axvline(1, color="black", linewidth=0.8)
+        axes.margins(y=0.01)
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.set_title(title, loc="left")
+    figure.supxlabel("Lamina's speed over the best peer's", fontsize=9)
     figure.savefig(path, metadata={"Date": None})
 
 
@@ -43,7 +57,7 @@ def main() -> None:
     parser.add_argument("--title", help="by default, the first fact about the machine")
     options = parser.parse_args()
     results = Results.load(options.json)
-    draw(results, options.title or next(iter(results.machine.values())), options.image)
+    draw({options.title or results.title: results}, options.image)
 
 
 if __name__ == "__main__":
