@@ -75,8 +75,9 @@ inline constexpr int64_t least_shuffled_lines = 4;
 inline constexpr int terms_in_a_block = 256;
 // Lanes follow a contiguous row of at least so many vectors; or of one, where it would be transposed an
 // element at a time. Order.
-inline constexpr int64_t least_vectors_along_row = 3;
-inline constexpr int64_t most_vectors_in_block = 1024;  // order
+inline constexpr int64_t least_vectors_along_row = 4;
+inline constexpr int64_t least_vectors_along_one_pass = 3;  // A transposition serves every pass.
+inline constexpr int64_t most_vectors_in_block = 1024;      // order
 // A row of no more blocks is one piece, and needs one set of states. Order.
 inline constexpr int64_t least_blocks_in_piece_along = 4;
 inline constexpr int64_t least_blocks_in_piece_across = 32;

@@ -19,14 +19,14 @@ struct row_loops {
   std::int64_t row_points;
   int leader;
   bool has_columns;
-  bool has_only_words = true;  // whether all that has an element for each point can be transposed in vectors
-  bool row_is_nearer;          // whether a row's elements lie closer together than those of neighbouring rows
+  std::int64_t least_vectors_along;
+  bool row_is_nearer;  // whether a row's elements lie closer together than those of neighbouring rows
 
   row_loops(const stage& step, const call& context)
       : row_loops(step, context.sizes, leading_access(context.code, step.accesses, context.sizes)) {
     for (const int each : step.accesses) {
       const bool is_whole = context.sizes.points(context.code.accesses[each].indices) == rows * row_points;
-      has_only_words = has_only_words && (!is_whole || size_of(element_of(context.code, each)) == 4);
+      if (is_whole && size_of(element_of(context.code, each)) != 4) least_vectors_along = 1;
     }
   }
 
@@ -34,8 +34,7 @@ struct row_loops {
   bool lanes_follow_row() const {
     if (has_columns) return true;
     if (rows < simd::lanes) return inner.extent > rows;
-    return row_is_nearer &&
-           inner.extent >= (has_only_words ? tuning::least_vectors_along_row : 1) * simd::lanes;
+    return row_is_nearer && inner.extent >= least_vectors_along * simd::lanes;
   }
 
  private:
@@ -48,6 +47,8 @@ struct row_loops {
         row_points(greatest(1, sizes.points(step.row.indices))),
         leader(widest),
         has_columns(!step.row.columns.empty()),
+        least_vectors_along(step.row.passes == 1 ? tuning::least_vectors_along_one_pass
+                                                 : tuning::least_vectors_along_row),
         row_is_nearer(strided_distance(sizes, leader, inner.index) <=
                       strided_distance(sizes, leader, across.index)) {}
 };
