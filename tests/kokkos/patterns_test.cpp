@@ -126,6 +126,23 @@ TEST(row, streams_rows_of_any_alignment) {
 }
 
 // The last vector of a row overlaps the one before it, unless that would read what was just written.
+constexpr auto spans = [] {
+  lm::index<"b"> b;
+  lm::index<"f"> f;
+  const lm::expr x = lm::tensor<"x", std::int16_t, 2>{}(b, f);
+  return lm::layer("spans", lm::tensor<"y", int, 2>{}(b, f) = x - minimum(f, x),
+                   lm::tensor<"total", int, 1>{}(b) = sum(f, x));
+}();
+
+// Lines of two, three and four vectors have loops of their own, and any may end in one that overlaps.
+TEST(row, takes_short_rows_of_every_length) {
+  for (std::int64_t length = 1; length <= 5 * detail::simd::lanes + 1; ++length) {
+    check<spans>({{"x", random<std::int16_t>({37, length})},
+                  {"y", blank<int>({37, length})},
+                  {"total", blank<int>({37})}});
+  }
+}
+
 constexpr auto shares = [] {
   lm::index<"b"> b;
   lm::index<"f"> f;

@@ -107,9 +107,11 @@ struct frame {
   const call* context;
   std::int64_t lines;
   std::int64_t inner;
-  int valid_lanes;     // the others hold no point: they are not read indirectly, and not accumulated
-  int repeated_lanes;  // so many of the first have been accumulated already
-  cursor* cursors;     // for each operand
+  int valid_lanes;  // the others hold no point: they are not read indirectly, and not accumulated
+  // So many of the first have been accumulated already. In a phase that takes_tail, they are those of one
+  // more vector at the end of each line.
+  int repeated_lanes;
+  cursor* cursors;  // for each operand
 };
 
 }  // namespace lamina::detail::inline LAMINA_ISA::cpu

@@ -75,17 +75,30 @@ class kernel {
         context_(*loops.context),
         cursors_(loops.cursors),
         valid_lanes_(loops.valid_lanes),
-        counted_lanes_((simd::lane_numbers < valid_lanes_) & (simd::lane_numbers >= loops.repeated_lanes)) {}
+        counted_lanes_((simd::lane_numbers < valid_lanes_) &
+                       (simd::lane_numbers >= (Phase.takes_tail() ? 0 : loops.repeated_lanes))) {}
 
   template <int... Operand>
   LAMINA_INLINE void loop(std::integer_sequence<int, Operand...>) {
+    if constexpr (is_optimised && Phase.unrolls_short_lines) {
+      if (frame_.inner == 2) return run_lines<Operand...>(2);
+      if (frame_.inner == 3) return run_lines<Operand...>(3);
+      if (frame_.inner == 4) return run_lines<Operand...>(4);
+    }
+    run_lines<Operand...>(frame_.inner);
+  }
+
+  template <int... Operand>
+  LAMINA_INLINE void run_lines(std::int64_t inner) {
     // Copies, since as far as the compiler knows any store may change the frame.
-    const std::int64_t inner = frame_.inner;
     constexpr bool prefetches = ((Phase.operands[Operand].kind == operand_kind::prefetch) || ...);
     const std::int64_t steps[] = {cursors_[Operand].inner_step...};
     // From the end of one line to the start of the next.
     const std::int64_t gaps[] = {cursors_[Operand].line_step -
                                  (moves_in_line(Phase.operands[Operand]) ? inner * steps[Operand] : 0)...};
+    const int repeated = Phase.takes_tail() ? frame_.repeated_lanes : 0;
+    [[maybe_unused]] const std::int64_t overlaps[] = {
+        (moves_in_line(Phase.operands[Operand]) ? repeated * cursors_[Operand].lane_step : 0)...};
     ((places_[Operand] = cursors_[Operand].start), ...);
     evaluate_all<nodes_at<Plan, Phase, level::entry>, Phase.indices>();
     for (std::int64_t lines = frame_.lines; lines != 0; --lines) {
@@ -104,6 +117,14 @@ class kernel {
         do {
           step<true, Operand...>(states, steps);
         } while (--remaining != 0);
+      }
+      if constexpr (Phase.takes_tail()) {
+        if (repeated != 0) {
+          decltype(states) tail;
+          ((places_[Operand] -= overlaps[Operand]), ...);
+          step<true, Operand...>(tail, overlaps);
+          (add_tail<Operand>(states, tail, simd::lane_numbers >= repeated), ...);
+        }
       }
       (end_line<Operand>(states), ...);
       ((places_[Operand] += gaps[Operand]), ...);
@@ -132,6 +153,12 @@ class kernel {
       simd::store(pointer_to<cpp_type<target.storage>>(places_[Operand]), value);
     }
     if constexpr (moves_in_line(target)) places_[Operand] += bytes;
+  }
+
+  template <int Operand>
+  LAMINA_INLINE static void add_tail(turns<Operand>& state, const turns<Operand>& tail, simd::mask is_new) {
+    if constexpr (Phase.operands[Operand].kind == operand_kind::partial)
+      state.next = state.next.with(tail.later).or_else(is_new, state.next);
   }
 
   template <int Operand>

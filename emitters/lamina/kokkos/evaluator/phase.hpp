@@ -97,6 +97,12 @@ struct phase {
   int cost{};          // roughly the cycles for a vector of points
   int point_bytes{};   // of all operands that may have to be staged
   int derived_count{};
+  bool accumulates{};
+  bool unrolls_short_lines{};  // It costs three more copies of the loops, each for one length of line.
+
+  // Whether its loop body takes each line's overlapping last vector too. For so cheap a reduction, a second
+  // walk over short lines would cost nearly as much as the first.
+  constexpr bool takes_tail() const { return accumulates && cost <= 8; }
 
   constexpr void give(int id, type storage, int buffer, bool per_line = false) {
     add(operand_kind::given, storage, id, buffer, per_line);
@@ -119,6 +125,7 @@ struct phase {
   constexpr void accumulate(const program& code, int reduction, int buffer) {
     add(operand_kind::partial, type::u8, reduction, buffer);
     roots.insert(body_of(code, reduction));
+    accumulates = true;
   }
 
   constexpr void write(const program& code, const detail::store& output) {

@@ -195,8 +195,10 @@ class sweeper {
                 static_cast<int>(least(lanes, simd::lanes)),
                 0,
                 cursors};
+    const bool overlaps = !pads_tail && lanes % simd::lanes != 0;
+    if (overlaps && work.takes_tail()) loops.repeated_lanes = static_cast<int>(-lanes & (simd::lanes - 1));
     calls_.run_body(task, loops);
-    if (!pads_tail && lanes % simd::lanes != 0) run_last_vector(task, loops, lanes);
+    if (overlaps && !work.takes_tail()) run_last_vector(task, loops, lanes);
     for (int position = first_staged_output; position < count; ++position) {
       const source& to = sources[position];
       if (!work.operands[position].is_output() || !to.is_staged(pads_tail)) continue;

@@ -77,7 +77,9 @@ inline constexpr int terms_in_a_block = 256;
 // element at a time. Order.
 inline constexpr int64_t least_vectors_along_row = 4;
 inline constexpr int64_t least_vectors_along_one_pass = 3;  // A transposition serves every pass.
-inline constexpr int64_t most_vectors_in_block = 1024;      // order
+// In short rows, a loop body up to this cost is so short that its loops' own work counts.
+inline constexpr int costliest_unrolled_pass = 24;
+inline constexpr int64_t most_vectors_in_block = 1024;  // order
 // A row of no more blocks is one piece, and needs one set of states. Order.
 inline constexpr int64_t least_blocks_in_piece_along = 4;
 inline constexpr int64_t least_blocks_in_piece_across = 32;

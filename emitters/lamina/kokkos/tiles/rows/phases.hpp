@@ -27,6 +27,14 @@ struct row_slot {
   std::int16_t size;  // of a value
 };
 
+// One pass that gives a number for each row is how blocks are quantised and planes are pooled.
+constexpr bool is_often_short(const program& code, const stage& step) {
+  bool has_number = false;
+  for (const detail::store& output : step.stores)
+    has_number = has_number || is_per_row(code, step.row, output);
+  return has_number && step.row.passes == 1;
+}
+
 // Two phases, and the slots of these and of all before them.
 struct row_pass {
   fixed_vector<row_slot, max_operands> slots{};
@@ -55,6 +63,8 @@ struct row_pass {
     connect(code, step, before);
     per_element.finish(code);
     per_row.finish(code);
+    per_element.unrolls_short_lines =
+        is_often_short(code, step) && per_element.cost <= tuning::costliest_unrolled_pass;
     if (pass > 0 && per_element.cost > longest_cost) {
       longest = pass;
       longest_cost = per_element.cost;
