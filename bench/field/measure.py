@@ -1,6 +1,7 @@
 """Checks a row against PyTorch, and then times it."""
 
 import statistics
+import sys
 from collections.abc import Sequence
 
 import torch
@@ -99,7 +100,10 @@ def measure(
             check("torch.compile", workload, as_tuple(route(*theirs)), expected)
             timers["compiled"] = torch_timer(route, *theirs)
     if earlier is not None:
-        timers["earlier"] = checked_call(earlier, workload, inputs, expected).time
+        try:
+            timers["earlier"] = checked_call(earlier, workload, inputs, expected).time
+        except RuntimeError as problem:  # It may not have the layer yet.
+            print(f"bench: the other build cannot run {workload.name}: {problem}", file=sys.stderr)
 
     times = alternate(timers, ROUNDS)
     own, before = times.pop("Lamina"), times.pop("earlier", None)

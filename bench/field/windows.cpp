@@ -104,6 +104,19 @@ constexpr auto stencil_2d = [] {
                    y(i, j) = p(i - 1, j) + p(i + 1, j) + p(i, j - 1) + p(i, j + 1) - 4 * x(i, j));
 }();
 
+constexpr lm::layers::conv2d_options grouped_first{.grouped = true};
+constexpr lm::layers::conv2d_options grouped_last{.channels_last = true, .grouped = true};
+constexpr lm::layers::average_pool2d_options inside_only{.count_padding = false};
+
+const bool stock_windows_listed =
+    list_layer<lm::layers::conv2d<float, lm::relu, grouped_first>>("depthwise conv2d", "groups"_a = 192,
+                                                                   "padding_y"_a = 1, "padding_x"_a = 1) &&
+    list_layer<lm::layers::conv2d<real, lm::relu, grouped_last>>(
+        "depthwise conv2d, channels last", "groups"_a = 192, "padding_y"_a = 1, "padding_x"_a = 1) &&
+    list_layer<lm::layers::average_pool2d<float, lm::identity, inside_only>>(
+        "average_pool2d", "window_y"_a = 3, "window_x"_a = 3, "stride_y"_a = 1, "stride_x"_a = 1,
+        "padding_y"_a = 1, "padding_x"_a = 1);
+
 const bool windows_listed =
     list_layers<depthwise, stencil_3d, depthwise_last, depthwise_strided, depthwise_dilated, depthwise_wide,
                 causal_depthwise, average_pool_last, max_pool_3d, grouped, stencil_2d>() &&

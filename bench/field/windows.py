@@ -11,6 +11,10 @@ def depthwise(x: Tensor, w: Tensor, stride: int = 1, dilation: int = 1) -> Tenso
     return functional.conv2d(x, w[:, None], None, stride, padding, dilation, groups=len(w))
 
 
+def stock_depthwise(x: Tensor, w: Tensor, bias: Tensor) -> Tensor:
+    return functional.conv2d(x, w, bias, padding=1, groups=len(w)).relu()
+
+
 def channels_last_filters(w: Tensor) -> Tensor:
     return w.permute(2, 0, 1)[:, None].contiguous(memory_format=torch.channels_last)
 
@@ -119,5 +123,31 @@ WORKLOADS = [
         "stencil_2d",
         lambda d: {"x": d.floats(d.batch(8000, 2000), d.size(8000, 2000))},
         stencil_2d,
+    ),
+    Workload(
+        "stock conv2d, depthwise 3x3",
+        "depthwise conv2d",
+        lambda d: {
+            "x": d.floats(d.batch(384, 16), 192, 28, 28),
+            "weights": d.floats(192, 1, 3, 3),
+            "bias": d.floats(192),
+        },
+        stock_depthwise,
+    ),
+    Workload(
+        "stock conv2d, depthwise 3x3, channels last",
+        "depthwise conv2d, channels last",
+        lambda d: {
+            "x": d.reals(d.batch(768, 16), 28, 28, 192),
+            "weights": d.reals(192, 3, 3, 1),
+            "bias": d.reals(192),
+        },
+        lambda x, w, bias: channels_last(stock_depthwise(channels_first(x), channels_first(w), bias)),
+    ),
+    Workload(
+        "stock average_pool2d 3x3, padding not counted",
+        "average_pool2d",
+        lambda d: {"x": d.floats(d.batch(192, 8), 256, 35, 35)},
+        lambda x: functional.avg_pool2d(x, 3, 1, 1, count_include_pad=False),
     ),
 ]
