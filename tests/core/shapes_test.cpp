@@ -62,6 +62,15 @@ TEST(shapes, a_stage_runs_before_one_that_may_replace_its_input) {
   EXPECT_EQ(whole.stages[1].kind, pattern::map);
 }
 
+constexpr auto with_loss = [] {
+  const expr error = mean(f, abs(x(b, f)));
+  return layer("with_loss", by_row(b) = error, tensor<"loss", float, 0>{}() = maximum(b, error));
+}();
+
+TEST(shapes, the_stage_of_a_temporary_writes_the_outputs_that_are_made_of_it) {
+  EXPECT_THAT(explain<with_loss>().text, ::testing::HasSubstr("kernels: 2, passes: 2, temporaries: 1\n"));
+}
+
 // dx may replace x, and dw may replace w.
 constexpr auto dense_backward = [] {
   tensor<"w", float, 2> w;

@@ -17,25 +17,9 @@ class column_cutter {
   }
 
   // The outputs across the rows, from the partial results.
-  constexpr store_list merging_stores() {
-    for (const int id : scope_of(code_, values_of(group_.column_stores))) {
-      node copy = code_.nodes[id];
-      if (is_reduction(copy.code) || arity(copy.code) == 0) continue;
-      bool changes = false;
-      for (int position = 0; position < arity(copy.code); ++position) {
-        changes = changes || moved_[copy.operands[position]] != 0;
-        copy.operands[position] = after_cut(copy.operands[position]);
-      }
-      if (changes) moved_[id] = code_.nodes.push_back(copy);
-    }
-    store_list stores = group_.column_stores;
-    for (store& each : stores) each.value = after_cut(each.value);
-    return stores;
-  }
+  constexpr store_list merging_stores() { return after_moving(code_, group_.column_stores, moved_); }
 
  private:
-  constexpr int after_cut(int id) const { return moved_[id] != 0 ? moved_[id] : id; }
-
   constexpr int add(node fresh, index_set indices) {
     fresh.indices = indices;
     fresh.values = range_of(is_float(fresh.result) ? type::i64 : fresh.result);

@@ -4,10 +4,9 @@
 #include <cstdint>
 
 #include <lamina/plan/matching.hpp>
+#include <lamina/plan/moving.hpp>
 
 namespace lamina::detail {
-
-using store_list = fixed_vector<store, max_outputs>;
 
 // Outputs that come of one pass over the data.
 struct output_group {
@@ -76,6 +75,23 @@ class output_grouper {
     for (const int each : footprint_of(code_, roots, is_staged).accesses)
       inputs |= only(code_.accesses[each].tensor);
     return inputs;
+  }
+
+  // The group that only finishes the staged reduction `id`, and that is safe to write as soon as that is
+  // known; or none.
+  constexpr int finisher_of(const output_groups& groups, int id) const {
+    for (int place = 0; place < groups.size(); ++place) {
+      const output_group& group = groups[place];
+      if (group.found.kind != pattern::map || group.found.outer != code_.nodes[id].indices ||
+          group.stores.full() || replaced_by(group) != 0)
+        continue;
+      node_set needed{};
+      for (const int each : scope_of(code_, values_of(group.stores))) {
+        if (matcher_.staged().contains(each)) needed.insert(each);
+      }
+      if (needed == just(id)) return place;
+    }
+    return none;
   }
 
  private:
@@ -177,15 +193,13 @@ class output_grouper {
   constexpr void add_columns(output_group& row) const {
     const store_list stores = with_shape(code_.stores, row.found.row);
     const node_set columns = matcher_.reductions_under(values_of(stores));
-    const node_set scope = scope_of(code_, values_of(stores));
     if (columns.empty() || row.stores.size() + columns.size() > max_outputs || code_.indices.full() ||
-        code_.nodes.size() + scope.size() + 3 * columns.size() > max_typed_nodes)
+        !can_follow_moves(code_, stores, 3 * columns.size()))
       return;
-    for (const int id : scope) {
+    for (const int id : columns) {
       const node& each = code_.nodes[id];
-      if (each.code == op::load && !is_plain(code_.accesses[each.symbol])) return;
-      if (columns.contains(id) && (each.indices != row.found.row || each.bound != row.found.outer ||
-                                   each.code == op::argmax || !matcher_.can_lead_row(id)))
+      if (each.indices != row.found.row || each.bound != row.found.outer || each.code == op::argmax ||
+          !matcher_.can_lead_row(id))
         return;
     }
     row.columns = columns;

@@ -90,6 +90,7 @@ class planner {
   }
 
   constexpr void add_outputs(const output_group& group) {
+    if (group.stores.empty()) return;
     row_pattern& row = plan_.stages[plan_.stages.push_back(stage_for(group.found, group.stores))].row;
     if (group.columns.empty()) return;
     const store_list merged = column_cutter(code_, group, row).merging_stores();
@@ -121,8 +122,28 @@ class planner {
 
     match found = matches_[id];
     if (found.fold != none) found.fold = moved;
-    plan_.stages.push_back(stage_for(found, {{{place, moved, store_mode::write}}, 1}));
+    stage& step =
+        plan_.stages[plan_.stages.push_back(stage_for(found, {{{place, moved, store_mode::write}}, 1}))];
+    if (outputs_.size() > 1) take_over_outputs(step, id, moved);
     plan_.staged.push_back({reduction.code, reduction.written_as.of(reduction.bound), matcher_.cause(id)});
+  }
+
+  // Outputs that are made of a staged reduction alone are written along with its temporary.
+  constexpr void take_over_outputs(stage& step, int id, int moved) {
+    const int place = output_grouper(code_, matcher_).finisher_of(outputs_, id);
+    if (place == none || !can_follow_moves(code_, outputs_[place].stores, column_nodes())) return;
+    int moves[max_nodes] = {};
+    moves[id] = moved;
+    for (const store& each : after_moving(code_, outputs_[place].stores, moves)) step.stores.push_back(each);
+    outputs_[place].stores.count = 0;
+  }
+
+  // The most that cutting the columns will add.
+  constexpr int column_nodes() const {
+    int count = 0;
+    for (const output_group& group : outputs_)
+      count += scope_of(code_, values_of(group.column_stores)).size() + 3 * group.columns.size();
+    return count;
   }
 
   plan& plan_;
