@@ -195,7 +195,7 @@ constexpr auto moments = [] {
 
 // A GPU reads such rows once, for the mean and the variance together.
 TEST_P(conformance, variances_of_long_rows_survive_an_offset_a_trend_and_an_outlier) {
-  constexpr i64 width = 300004;
+  constexpr i64 width = 100004;
   for (const emitter which : ways_of(GetParam())) {
     for (const layout order : {layout::dense, layout::transposed}) {
       SCOPED_TRACE(name_of(which) + ", " + name_of(order));

@@ -176,6 +176,64 @@ TEST_P(row_variant, adds_to_each_output_once) {
       0);
 }
 
+// With one exchange for each row, the next row's has to wait for it.
+constexpr auto adding_columns = [] {
+  index<"b"> b;
+  index<"f"> f;
+  const expr x = tensor<"x", std::int32_t, 2>{}(b, f);
+  const expr above = x - minimum(f, x);
+  return layer("adding_columns", tensor<"y", std::int32_t, 2>{}(b, f) = above,
+               tensor<"low", std::int32_t, 1>{}(b) += minimum(f, x),
+               tensor<"total", std::int32_t, 1>{}(f) += sum(b, above));
+}();
+
+TEST_P(row_variant, takes_each_row_into_its_columns_once) {
+  const row_case& tested = GetParam();
+  checked_layer layer(programs<adding_columns>(), gpu_like());
+  const array x = random<std::int32_t>(tested.extents, tested.order);
+  EXPECT_EQ(layer.largest_error({{"x", x},
+                                 {"y", x},
+                                 {"low", random<std::int32_t>({tested.extents[0]})},
+                                 {"total", random<std::int32_t>({tested.extents[1]})}}),
+            0);
+  EXPECT_THAT(layer.only_source(), HasSubstr("several rows in turn"));
+}
+
+constexpr auto variance = [] {
+  index<"b"> b;
+  index<"f"> f;
+  const expr x = tensor<"x", float, 2>{}(b, f);
+  return layer("variance", tensor<"y", float, 1>{}(b) = mean(f, pow(x - mean(f, x), 2)));
+}();
+
+constexpr auto doubled_and_summed = [] {
+  index<"b"> b;
+  index<"f"> f;
+  const expr twice = 2 * tensor<"x", std::int32_t, 2>{}(b, f);
+  return layer("doubled_and_summed", tensor<"y", std::int32_t, 2>{}(b, f) = twice,
+               tensor<"total", std::int32_t, 1>{}(b) = sum(f, twice));
+}();
+
+TEST(variants, a_streamed_row_is_read_once_for_its_variance_or_for_stores_and_a_sum) {
+  for (const row_case& tested : {row_case{"streamed", {3, 4099}, layout::padded, "reading it once"},
+                                 row_case{"split", {1, 13000}, layout::aligned, "a part of a row"},
+                                 row_case{"across", {3, 2500}, layout::transposed, "a part of a row"}}) {
+    SCOPED_TRACE(tested.name);
+    const shape rows{tested.extents[0]};
+    checked_layer spread(programs<variance>(), gpu_like());
+    const array ramp = blank(tested.extents, tested.order).filled([](const point& at) {
+      return 100 + static_cast<double>(at[1]) / 4096;
+    });
+    EXPECT_LT(spread.largest_error({{"x", ramp}, {"y", blank(rows)}}), 2e-5);
+    EXPECT_THAT(spread.only_source(), ::testing::AllOf(HasSubstr(tested.phrase), HasSubstr("centre")));
+
+    checked_layer early(programs<doubled_and_summed>(), gpu_like());
+    const array x = random<std::int32_t>(tested.extents, tested.order);
+    EXPECT_EQ(early.largest_error({{"x", x}, {"y", x}, {"total", blank<std::int32_t>(rows)}}), 0);
+    EXPECT_THAT(early.only_source(), ::testing::AllOf(HasSubstr(tested.phrase), Not(HasSubstr("Backwards"))));
+  }
+}
+
 TEST(variants, whole_groups_and_their_rest_add_once) {
   opencl::device target = opencl_target();
   target.is_cpu = true;

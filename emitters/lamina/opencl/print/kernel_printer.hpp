@@ -11,10 +11,9 @@
 
 #include <lamina/opencl/print/accumulator.hpp>
 #include <lamina/opencl/print/kernel_writer.hpp>
+#include <lamina/plan/moving.hpp>
 
 namespace lamina::opencl::detail {
-
-using store_list = fixed_vector<store, max_outputs>;
 
 // Writes a layer's expressions, one scalar at a time, at the point that the indices are set to.
 // Whatever is set or computed in a block is forgotten when that block closes.

@@ -258,9 +258,11 @@ class row_chooser {
     const int units = call_.target.compute_units;
     while (variant_.teams_per_group() > fewest_teams && groups_for_rows() * parts() < units * 2 / 3)
       variant_.team_size *= 2;
-    // A group that has a compute unit to itself has the registers for more reads in flight.
-    if (groups_for_rows() <= units && is_long() && parts() == 1 && !caps_loops(call_.target))
-      variant_.share.chunks = std::min(most, 2 * constants::streamed_chunks_across);
+    // A group that has a compute unit to itself, and only reads one tensor, has the registers for more reads.
+    const bool only_reads_one = most == constants::held_words && !call_.step.row.stores_early();
+    if (only_reads_one && groups_for_rows() <= units && is_long() && parts() == 1 &&
+        !caps_loops(call_.target))
+      variant_.share.chunks = 2 * constants::streamed_chunks_across;
   }
 
   [[nodiscard]] std::int64_t row_steps() const {
@@ -304,9 +306,12 @@ class row_chooser {
 
   // How many parts of each row fill the device; 1 where a split is not worth its kernels.
   [[nodiscard]] std::int64_t parts_to_fill(std::int64_t groups) const {
+    // Each group of a later pass reads all the parts of its many rows.
+    const std::int64_t each_unit =
+        variant_.across && call_.step.row.passes > 1 ? 1 : constants::row_groups_to_fill;
     const std::int64_t parts =
-        std::min({constants::row_groups_to_fill * call_.target.compute_units / groups,
-                  row_steps() / constants::fewest_row_steps, std::int64_t{variant_.team_size}});
+        std::min({each_unit * call_.target.compute_units / groups, row_steps() / constants::fewest_row_steps,
+                  std::int64_t{variant_.team_size}});
     return parts < constants::fewest_row_parts ? 1 : parts;
   }
 
