@@ -162,5 +162,6 @@ inline constexpr int64_t most_small_product_bytes = 17 << 10;
 // Of the products that are taken at once. Each tile of a matrix is a pass over their factors.
 inline constexpr int64_t small_block_buffer_bytes = 12 << 10;
 inline constexpr int64_t small_block_factor_bytes = 16 << 10;
+inline constexpr int64_t small_dots_lead_bytes = 2 << 10;  // by which fetching leads a matrix times a vector
 
 }  // namespace lamina::detail::inline LAMINA_ISA::cpu::tuning

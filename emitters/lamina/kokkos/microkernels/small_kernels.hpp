@@ -1,5 +1,4 @@
-// The inner loops of a batch of small products, which read both factors where they lie. In each, the loop
-// over the matrices is inside those over the tiles of one, so that a tile's addresses are worked out once.
+// The inner loops of a batch of small products, which read both factors where they lie.
 #pragma once
 
 #include <cstdint>
@@ -18,6 +17,32 @@ struct small_matrices {
   int64_t depth_step;
 };
 
+// The factors and the output of the next job. Hardware does not find them in time, since a job goes back and
+// forth in its own.
+struct next_matrices {
+  address starts[3];
+  int64_t bytes;  // of each
+};
+
+// Spreads the fetching of those over some turns.
+class paced_fetch {
+ public:
+  paced_fetch(const next_matrices& next, int64_t turns) : next_(next), per_turn_(next.bytes / turns) {}
+
+  LAMINA_INLINE void take_turn() {
+    for (due_ += per_turn_; done_ < due_; done_ += cache_line_bytes) {
+#pragma GCC unroll 3
+      for (const address start : next_.starts) __builtin_prefetch(pointer_to(start + done_), 0, 2);
+    }
+  }
+
+ private:
+  const next_matrices& next_;
+  int64_t per_turn_;
+  int64_t due_ = 0;
+  int64_t done_ = 0;
+};
+
 struct small_job {
   small_matrices left;
   small_matrices right;
@@ -27,6 +52,7 @@ struct small_job {
   int64_t depth;    // at least 1
   char* sums;       // dense, by matrix, row and column, and followed by a register that may be written
   char* turned;     // room for the right factor, unless that is contiguous along its lines
+  next_matrices next;
 };
 
 // `Sum` is a float, or an unsigned integer.
@@ -119,7 +145,9 @@ class small_kernels {
                  ? simd::read<simd::i32>(source)
                  : simd::reinterpret<simd::i32>(simd::load_first_bytes(source, static_cast<int>(rest)));
     };
+    paced_fetch ahead(job.next, divide_up(job.count, together));
     for (int64_t matrix = 0; matrix < job.count; matrix += together) {
+      ahead.take_turn();
       const simd::i32 left = read(job.left, matrix), right = read(job.right, matrix);
       simd::i32 left_picks = first_left, right_picks = first_right;
       vector<lanes> total{};
@@ -132,7 +160,8 @@ class small_kernels {
     }
   }
 
-  // Vectors are as wide as the matrices allow. The last of a row overlaps the one before it.
+  // Vectors are as wide as the matrices allow. The last of a row overlaps the one before it. The loop over
+  // the matrices is inside those over the tiles of one, so that a tile's addresses are worked out once.
   template <int Width>
   LAMINA_INLINE static void tiles_of_width(const small_job& job) {
     if constexpr (Width > 2) {
@@ -145,6 +174,8 @@ class small_kernels {
   template <int Rows, int Vectors, int Width>
   [[gnu::noinline]] static void tiles(const small_job& job) {
     const int64_t row_bytes = job.columns * size, last_vector = row_bytes - Width * size;
+    paced_fetch ahead(
+        job.next, job.count * divide_up(job.rows, Rows) * divide_up(job.columns, int64_t{Width} * Vectors));
     for (int64_t first = 0; first < job.rows; first += Rows) {
       // A tile past the last row repeats that one.
       int64_t rows[Rows];
@@ -152,14 +183,14 @@ class small_kernels {
       for (int row = 0; row < Rows; ++row) rows[row] = least(first + row, job.rows - 1);
       for (int64_t column = 0; column < row_bytes; column += Width * size * Vectors) {
         const int64_t columns[] = {least(column, last_vector), least(column + Width * size, last_vector)};
-        tile_of_each<Rows, Vectors, Width>(job, rows, columns);
+        tile_of_each<Rows, Vectors, Width>(job, rows, columns, ahead);
       }
     }
   }
 
   template <int Rows, int Vectors, int Width>
   LAMINA_INLINE static void tile_of_each(const small_job& job, const int64_t (&rows)[Rows],
-                                         const int64_t (&columns)[2]) {
+                                         const int64_t (&columns)[2], paced_fetch& ahead) {
     const int64_t left_step = job.left.depth_step, right_step = job.right.depth_step;
     int64_t lines[Rows];
 #pragma GCC unroll 4
@@ -168,6 +199,7 @@ class small_kernels {
     address left = job.left.data + rows[0] * job.left.line_step, right = job.right.data + columns[0];
     char* sums = job.sums + columns[0];
     for (int64_t remaining = job.count; remaining > 0; --remaining) {
+      ahead.take_turn();
       vector<Width> totals[Rows][Vectors] = {};
       address left_at = left, right_at = right;
       int64_t steps = job.depth;
@@ -197,40 +229,50 @@ class small_kernels {
     }
   }
 
-  // For one row, with both factors contiguous along the depth. The first block of steps may overlap the
-  // second, and those of its lanes are left out.
+  // For one row, with both factors contiguous along the depth. Each value is used once, so the matrices are
+  // taken in the order of their memory. The last block of columns may overlap the one before it; if there are
+  // too few for one, it repeats the last, and writes where the next matrix will.
   [[gnu::noinline]] static void dots(small_job job) {
-    const int64_t odd_bytes = ((job.depth - 1) % block + 1) * size;
-    const auto counted = simd::reinterpret<simd::raw<std::int32_t, 4>>(
-        simd::raw<std::int32_t, 4>{0, 4, 8, 12} < static_cast<std::int32_t>(odd_bytes));
-    // A tile past the last column repeats that one, and writes into the next matrix, so it goes first.
-    for (int64_t first = (job.columns - 1) / block * block; first >= 0; first -= block) {
-      int64_t lines[block];
+    int64_t lines[block];
 #pragma GCC unroll 4
-      for (int line = 0; line < block; ++line)
-        lines[line] = least(first + line, job.columns - 1) * job.right.line_step;
-      for (int64_t matrix = 0; matrix < job.count; ++matrix) {
-        const address left = job.left.data + matrix * job.left.matrix_step;
-        const address right = job.right.data + matrix * job.right.matrix_step;
-        vector<block> totals[block];
-#pragma GCC unroll 4
-        for (int line = 0; line < block; ++line) {
-          const auto products = load<block>(left) * load<block>(right + lines[line]);
-          totals[line] =
-              simd::reinterpret<vector<block>>(simd::reinterpret<decltype(counted)>(products) & counted);
-        }
-        for (int64_t at = odd_bytes; at < job.depth * size; at += block * size) {
-#pragma GCC unroll 4
-          for (int line = 0; line < block; ++line)
-            totals[line] = instruction::multiply_add(load<block>(left + at),
-                                                     load<block>(right + lines[line] + at), totals[line]);
-        }
-        transpose(totals);
-#pragma GCC unroll 4
-        for (int line = 1; line < block; ++line) totals[0] += totals[line];
-        simd::write(job.sums + (matrix * job.columns + first) * size, totals[0]);
+    for (int line = 0; line < block; ++line) lines[line] = least(line, job.columns - 1) * job.right.line_step;
+    const int64_t last = greatest(job.columns - block, 0);
+    for (int64_t matrix = 0; matrix < job.count; ++matrix) {
+      const address left = job.left.data + matrix * job.left.matrix_step;
+      const address right = job.right.data + matrix * job.right.matrix_step;
+      char* const sums = job.sums + matrix * job.columns * size;
+      for (int64_t next = 0; next < job.columns; next += block) {
+        const int64_t first = least(next, last);
+        simd::write(sums + first * size,
+                    block_of_dots(left, right + first * job.right.line_step, lines, job.depth));
       }
     }
+  }
+
+  // The first block of steps may overlap the second, and those of its lanes are left out.
+  LAMINA_INLINE static vector<block> block_of_dots(address left, address right, const int64_t (&lines)[block],
+                                                   int64_t depth) {
+    using words = simd::raw<std::int32_t, 4>;
+    const int64_t odd_bytes = (((depth - 1) & (block - 1)) + 1) * size;
+    const auto counted = simd::reinterpret<words>(words{0, 4, 8, 12} < static_cast<std::int32_t>(odd_bytes));
+    vector<block> totals[block];
+    __builtin_prefetch(pointer_to(right + tuning::small_dots_lead_bytes));
+#pragma GCC unroll 4
+    for (int line = 0; line < block; ++line) {
+      const auto products = simd::reinterpret<words>(load<block>(left) * load<block>(right + lines[line]));
+      totals[line] = simd::reinterpret<vector<block>>(products & counted);
+    }
+    for (int64_t at = odd_bytes; at < depth * size; at += block * size) {
+      __builtin_prefetch(pointer_to(right + at * block + tuning::small_dots_lead_bytes));
+#pragma GCC unroll 4
+      for (int line = 0; line < block; ++line)
+        totals[line] = instruction::multiply_add(load<block>(left + at),
+                                                 load<block>(right + lines[line] + at), totals[line]);
+    }
+    transpose(totals);
+#pragma GCC unroll 4
+    for (int line = 1; line < block; ++line) totals[0] += totals[line];
+    return totals[0];
   }
 
   // Copies the right factor, dense and contiguous along its lines. The last blocks overlap those before them.

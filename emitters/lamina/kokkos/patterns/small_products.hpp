@@ -55,7 +55,7 @@ class small_products_task {
         origin_(origin),
         matrices_{innermost(shape.batch).index, count} {}
 
-  void run(const small_batch_room& room, char* memory) const {
+  void run(const small_batch_room& room, char* memory, bool fetches_ahead) const {
     const int64_t rows = shape_.rows.extent, columns = shape_.columns.extent, depth = shape_.depth.extent;
     dense_buffers sums{};
     for (int product = 0; product < made_.products.size(); ++product) {
@@ -63,7 +63,8 @@ class small_products_task {
       const int64_t bytes = pair.kernels->step_bytes;
       pair.small({load(pair, 1 - shape_.right_side, room, memory),
                   load(pair, shape_.right_side, room, memory), matrices_.extent, rows, columns, depth,
-                  memory + room.sums[product], memory + room.turned});
+                  memory + room.sums[product], memory + room.turned,
+                  fetches_ahead ? next_of(pair) : next_matrices{}});
       sums.push_back({memory + room.sums[product], bytes, true});
     }
     sweep_dense(*made_.epilogue, made_.epilogue_reads, shape_.rows, shape_.columns, sums);
@@ -76,6 +77,31 @@ class small_products_task {
     bool padded;
   };
   using dense_buffers = fixed_vector<dense_buffer, max_products>;
+
+  // One that is much smaller than the largest would be fetched too far ahead, and is left out.
+  next_matrices next_of(const product_recipe& pair) const {
+    const int accesses[] = {pair.sides[0].access, pair.sides[1].access, made_.output};
+    next_matrices next{};
+    int64_t bytes[3] = {};
+    int largest = 0;
+    for (int each = 0; each < 3; ++each) {
+      if (accesses[each] == none) continue;
+      const int64_t size = size_of(element_of(context_.code, accesses[each]));
+      const int64_t step = context_.sizes.accesses[accesses[each]].strides[matrices_.index];
+      const int64_t dense = each == 2 ? shape_.rows.extent * shape_.columns.extent
+                                      : shape_.lines(each).extent * shape_.depth.extent;
+      if (step <= 0 || step > 2 * dense) continue;
+      bytes[each] = matrices_.extent * step * size;
+      next.starts[each] = context_.origin_of(accesses[each]) + bytes[each] +
+                          context_.elements_to(accesses[each], ~index_set{0}, origin_.at) * size;
+      if (bytes[each] > bytes[largest]) largest = each;
+    }
+    next.bytes = bytes[largest];
+    for (int each = 0; each < 3; ++each) {
+      if (4 * bytes[each] < next.bytes) next.starts[each] = next.starts[largest];
+    }
+    return next;
+  }
 
   small_matrices load(const product_recipe& pair, int side, const small_batch_room& room,
                       char* memory) const {
@@ -181,6 +207,9 @@ inline launcher team_for_small_products(const recipe& made, const stage& step, c
   const int64_t blocks = divide_up(matrices.extent, count);
   const int64_t all_blocks = context.sizes.points(step.contraction.batch) / matrices.extent * blocks;
   const int64_t per_task = greatest(all_blocks / (tuning::map_tiles_per_worker * team.workers), 1);
+  // Not where each worker's share may stay in its second-level cache.
+  const bool fetches_ahead =
+      all_blocks / team.workers * count * factor_bytes > 2 * tuning::least_prefetched_bytes;
   team.share(divide_up(all_blocks, per_task), [&](task_queue::reader& tasks, int) {
     std::byte* const memory = LAMINA_ON_STACK(std::byte, staging.bytes() + room.memory.bytes);
     sweeper evaluator(context, staging, memory);
@@ -191,7 +220,7 @@ inline launcher team_for_small_products(const recipe& made, const stage& step, c
         const int64_t first = origin.at[matrices.index] = block % blocks * count;
         small_products_task(made, shape, context, evaluator, staging, origin,
                             least(count, matrices.extent - first))
-            .run(room, reinterpret_cast<char*>(memory) + staging.bytes());
+            .run(room, reinterpret_cast<char*>(memory) + staging.bytes(), fetches_ahead);
       }
     }
   });
