@@ -15,7 +15,8 @@ inline constexpr lamina::detail::small_product_limits small_products{
 // Under a cap on loops, a longer sum stays a contraction, which can always be cut into parts.
 inline constexpr std::int64_t longest_capped_small_sum = 256;
 
-inline constexpr lamina::detail::window_limits windows{.taps = 512, .lines = 8};
+inline constexpr lamina::detail::window_limits windows{.taps = 512, .lines = 16};
+inline constexpr std::int64_t lines_of_a_plain_group = 8;  // of a product over a single index
 
 // Patches: which calls get them. A smaller call is over before they would help, and shares a general kernel.
 inline constexpr std::int64_t fewest_patch_terms = 512;  // for each compute unit

@@ -17,7 +17,7 @@ inline void choose_sizes(patch_shape& shape) {
     unroll_taps(shape, window);
     share_overlaps(shape, window);
     // A loop over gathered rows has reads enough in flight.
-    if (shape.variant.moving(window.taps()) != 0) shape.fill();
+    if (shape.variant.moving(window.taps()) != 0 || window.slides(shape.inner)) shape.fill();
   } else if (!turn_in_local_memory(shape)) {
     for (const int each : shape.call.step.accesses) turn_in_registers(shape, each);
     cover_periods(shape);

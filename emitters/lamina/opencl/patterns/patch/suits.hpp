@@ -85,14 +85,18 @@ inline bool gathers_rows(const stage_call& call, int inner) {
   return false;
 }
 
+// Of a contraction: the outputs that share each of its larger side's values.
+inline std::int64_t shorter_side(const stage_call& call) {
+  return least(call.bound.points(call.step.contraction.rows),
+               call.bound.points(call.step.contraction.columns));
+}
+
 // Whether it would be a small window, but that a subscript is computed, as at a border that repeats or
 // reflects.
 inline bool computes_a_window(const stage_call& call) {
   const index_set taps = taps_of(call);
-  const contraction_pattern& product = call.step.contraction;
   const bool suits_tiles =
-      call.step.kind == pattern::contraction &&
-      least(call.bound.points(product.rows), call.bound.points(product.columns)) > constants::windows.lines;
+      call.step.kind == pattern::contraction && shorter_side(call) > constants::lines_of_a_plain_group;
   if (suits_tiles || call.bound.points(taps) > constants::most_unrolled_taps) return false;
   // The quotients of groups that are not whole are no such border.
   if (call.layer_plan.has_canonical) return false;
@@ -131,6 +135,8 @@ inline bool runs_as_a_window(const stage_call& call) {
       !suits_a_window(code, call.step, call.bound, constants::windows))
     return false;
   if (call.step.kind != pattern::contraction) return true;
+  const bool has_one_tap = count_of(call.step.window.taps) == 1;
+  if (has_one_tap && shorter_side(call) > constants::lines_of_a_plain_group) return false;
   access_set factors{};
   for (const int each : call.step.accesses) {
     if ((code.accesses[each].indices & call.step.window.taps) != 0) factors.insert(each);

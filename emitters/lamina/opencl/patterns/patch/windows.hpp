@@ -41,6 +41,8 @@ class window_geometry {
   // Whether the outer index moves a window.
   [[nodiscard]] bool slides(int index) const { return has(in_stencil_, index) || taps_beside_[index] != 0; }
 
+  [[nodiscard]] index_set taps_beside(int index) const { return taps_beside_[index]; }
+
   // Whether its neighbouring windows share elements, as far as the `unrolled` taps show.
   [[nodiscard]] bool overlaps(int index, index_set unrolled) const {
     return has(in_stencil_, index) || (has(overlapping_, index) && (taps_beside_[index] & unrolled) != 0);
@@ -79,6 +81,8 @@ inline int window_lanes(const patch_shape& shape, const window_geometry& window)
   for (const loop& each : shape.loops) any_slides = any_slides || window.slides(each.index);
   if (!any_slides || window.taps() == 0) return shape.full_vector();
   if (!window.slides(shape.inner)) return std::min(shape.full_vector(), constants::window_lanes / 2);
+  // A filter that is too long to unroll is read an element at a time, which coalesces only without lanes.
+  if (shape.call.bound.points(window.taps_beside(shape.inner)) > constants::most_unrolled_taps) return 1;
   return std::min(shape.full_vector(), constants::window_lanes) / (window.step(shape.inner) > 1 ? 2 : 1);
 }
 
