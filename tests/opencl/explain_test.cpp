@@ -133,13 +133,21 @@ TEST(explain, gives_two_spellings_one_method) {
     return std::pair(explained_at<head_pairs>({{"g", 8}, {"r", 3}, {"i", queries}, {"j", 512}, {"k", 64}}),
                      explained_at<head_quotient>({{"o", 24}, {"i", queries}, {"j", 512}, {"k", 64}}));
   };
+  const auto groups = [](int side) {
+    const auto with = [&](std::vector<opencl::setting> sizes) {
+      sizes.insert(sizes.end(), {{"n", 8}, {"c", 16}, {"i", side}, {"j", side}, {"ky", 3}, {"kx", 3}});
+      return sizes;
+    };
+    return std::pair(explained_at<group_index>(with({{"g", 4}, {"r", 16}})),
+                     explained_at<group_quotient>(with({{"o", 64}})));
+  };
   const std::vector<opencl::setting> small{{"n", 200000}, {"i", 3}, {"k", 3}};
   const std::vector<opencl::setting> cloud{{"i", 4000}, {"j", 4000}, {"k", 3}};
   for (const auto& [first, second] : {
            scores(1),
            scores(128),
-           {explained_at<group_index>({{"n", 8}, {"g", 4}, {"r", 16}, {"c", 16}, {"ky", 3}, {"kx", 3}}),
-            explained_at<group_quotient>({{"n", 8}, {"o", 64}, {"c", 16}, {"ky", 3}, {"kx", 3}})},
+           groups(8),
+           groups(56),
            {explained_at<int4_vector>({{"k", 2048}, {"o", 4096}}),
             explained_at<int4_batch>({{"n", 1}, {"k", 2048}, {"o", 4096}})},
            {explained_at<small_plus_zero>(small), explained_at<small_products>(small)},

@@ -72,6 +72,12 @@ constexpr auto in_groups = [] {
                tensor<"y", float, 2>{}(c, j) = sum(k, kx, tap * tensor<"w", float, 3>{}(c, k, kx)));
 }();
 
+constexpr auto block_diagonal = [] {
+  const auto input = tensor<"x", float, 2>{}(n, c / 8 * extent(k) + k);
+  return layer("block_diagonal",
+               tensor<"y", float, 2>{}(n, c) = sum(k, input * tensor<"w", float, 2>{}(c, k)));
+}();
+
 // A byte cannot hold the fill.
 constexpr auto byte_window = [] {
   index<"tap", 3> tap;
@@ -79,10 +85,10 @@ constexpr auto byte_window = [] {
   return layer("byte_window", tensor<"y", std::int32_t, 2>{}(i, j) = sum(tap, value) - minimum(tap, value));
 }();
 
-constexpr auto reflecting = [] {
+constexpr auto repeating = [] {
   index<"tap", 3> tap;
-  return layer("reflecting",
-               tensor<"y", float, 2>{}(i, j) = maximum(tap, tensor<"x", float, 2>{}(i, abs(j + tap - 2))));
+  return layer("repeating",
+               tensor<"y", float, 2>{}(i, j) = maximum(tap, tensor<"x", float, 2>{}(i, max(j + tap - 2, 0))));
 }();
 
 constexpr auto star = [] {
@@ -96,6 +102,12 @@ constexpr auto star = [] {
 constexpr auto bag = [] {
   const auto row = tensor<"table", half, 2>{}(tensor<"ids", std::int32_t, 2>{}(n, k), j);
   return layer("bag", tensor<"y", float, 2>{}(n, j) = sum(k, tensor<"weight", float, 2>{}(n, k) * row));
+}();
+
+constexpr auto bag_and_columns = [] {
+  const auto row = tensor<"table", float, 2>{}(tensor<"ids", std::int32_t, 1>{}(k), j);
+  return layer("bag_and_columns", tensor<"y", float, 1>{}(j) = sum(k, row),
+               tensor<"z", float, 1>{}(k) = sum(j, row));
 }();
 
 constexpr auto stock_pool = layers::max_pool2d<float>;
@@ -191,8 +203,8 @@ TEST(patches, pool_with_a_fill_and_keep_nan) {
       {"uint*)&x["});
 }
 
-TEST(patches, read_point_by_point_where_a_border_reflects) {
-  expect_exact<reflecting>({{"x", whole({259, 16})}, {"y", whole({259, 16})}}, {"patch of 4 x 4", "x_value"});
+TEST(patches, read_point_by_point_where_a_border_repeats) {
+  expect_exact<repeating>({{"x", whole({259, 16})}, {"y", whole({259, 16})}}, {"patch of 4 x 4", "x_value"});
 }
 
 TEST(patches, share_a_window_among_the_outputs_of_a_group) {
@@ -213,11 +225,19 @@ TEST(patches, hold_the_neighbours_of_a_stencil_in_one_box) {
 }
 
 TEST(patches, sum_gathered_rows_as_vectors_and_clamp_their_numbers) {
-  expect_exact<bag>({{"table", whole<half>({9, 16})},
-                     {"ids", whole<std::int32_t>({19, 7}).randomised(-2, 11)},
-                     {"weight", whole({19, 7})},
-                     {"y", whole({19, 16})}},
+  expect_exact<bag>({{"table", whole<half>({9, 32})},
+                     {"ids", whole<std::int32_t>({67, 3}).randomised(-2, 11)},
+                     {"weight", whole({67, 3})},
+                     {"y", whole({67, 32})}},
                     {"patch of 4", "uint2*)&table["});
+}
+
+TEST(patches, leave_a_stage_with_columns_to_its_rows) {
+  expect_exact<bag_and_columns>({{"table", whole({3, 1024})},
+                                 {"ids", holding<std::int32_t>({2}, {2, 0})},
+                                 {"y", whole({1024})},
+                                 {"z", whole({2})}},
+                                {});
 }
 
 template <const auto& Layer>
@@ -246,6 +266,17 @@ TEST(patches, take_one_kernel_and_no_scratch_for_large_calls_on_a_gpu) {
     EXPECT_THAT(explained_on<star>(target, {{"i", 8}, {"j", 8}}).text, Not(HasSubstr("patches")));
   }
   EXPECT_THAT(explained_on<depthwise>({.is_cpu = true}, planes).text, Not(HasSubstr("patches")));
+}
+
+TEST(patches, leave_long_sums_of_few_or_distant_points_to_teams) {
+  const opencl::device h100 = opencl::devices::h100();
+  for (const call_explanation& call : {
+           explained_on<bag>(h100, {{"n", 256}, {"k", 1000}, {"j", 256}}),
+           explained_on<depthwise>(h100, {{"c", 2}, {"i", 20}, {"j", 20}, {"ky", 21}, {"kx", 21}}),
+           explained_on<block_diagonal>(h100, {{"c", 512}, {"k", 64}}),
+       })
+    EXPECT_THAT(call.text, Not(HasSubstr("patches")));
+  EXPECT_THAT(explained_on<block_diagonal>(h100, {{"c", 512}, {"k", 8}}).text, HasSubstr("patches"));
 }
 
 TEST(patches, fix_no_large_size_in_their_source) {

@@ -22,6 +22,7 @@ inline constexpr std::int64_t lines_of_a_plain_group = 8;  // of a product over 
 inline constexpr std::int64_t fewest_patch_terms = 512;  // for each compute unit
 inline constexpr std::int64_t patches_to_fill_a_unit = 256;
 inline constexpr std::int64_t most_gathered_rows = 1024;  // under one sum
+inline constexpr std::int64_t longest_own_run = 16;       // of a window that no neighbour shares
 
 // Patches: their shape.
 inline constexpr int patch_group = 128;

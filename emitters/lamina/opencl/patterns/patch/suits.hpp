@@ -36,6 +36,7 @@ inline index_set taps_of(const stage_call& call) {
 
 // Whether each point can gather its reductions on its own, in one register each.
 inline bool has_flat_reductions(const stage_call& call) {
+  if (!call.step.row.columns.empty()) return false;
   const program& code = call.layer_plan.code;
   for (const store& each : call.step.stores) {
     if (code.accesses[each.target].indices != call.step.outer) return false;
@@ -69,6 +70,12 @@ inline bool changes_layout(const stage_call& call, const loop_nest& loops) {
   return false;
 }
 
+// Whether the outputs are enough that no sum needs a team, if each work-item takes `points` of them.
+inline bool fills_device(const stage_call& call, int points) {
+  return call.bound.points(call.step.outer) / points >=
+         call.target.compute_units * constants::patches_to_fill_a_unit;
+}
+
 // Whether a reduction runs over whole rows of a table, which no other point shares.
 inline bool gathers_rows(const stage_call& call, int inner) {
   const program& code = call.layer_plan.code;
@@ -79,8 +86,7 @@ inline bool gathers_rows(const stage_call& call, int inner) {
     if (call.bound.accesses[each].strides[inner] != 1 || !includes(place.indices, call.step.outer)) continue;
     const index_set gathering = gathering_indices(code, place);
     if ((gathering & ~call.step.outer) != 0 && !has(gathering, inner))
-      return call.bound.points(call.step.outer) >=
-             call.target.compute_units * constants::patches_to_fill_a_unit;
+      return fills_device(call, vector_bytes / size_of(element_of(code, each)));
   }
   return false;
 }
@@ -89,6 +95,27 @@ inline bool gathers_rows(const stage_call& call, int inner) {
 inline std::int64_t shorter_side(const stage_call& call) {
   return least(call.bound.points(call.step.contraction.rows),
                call.bound.points(call.step.contraction.columns));
+}
+
+// Whether one work-item reads a window well on its own. Otherwise a team should share it: where the weights
+// outnumber what slides past them, where it is a long run that no neighbour shares, or where outputs are few.
+inline bool suits_one_item(const stage_call& call) {
+  const program& code = call.layer_plan.code;
+  const index_set taps = taps_of(call);
+  if (taps == 0) return true;
+  if (call.bound.points(taps) > constants::most_unrolled_taps && !fills_device(call, 1)) return false;
+  access_set terms{};
+  for (const int each : call.step.accesses) {
+    if ((code.accesses[each].indices & taps) != 0) terms.insert(each);
+  }
+  const int leader = leading_access(code, terms, call.bound);
+  if (leader == none || sliding_indices(code, code.accesses[leader], taps) == 0) return false;
+  for (const int tap : members{taps}) {
+    const bool is_long_run =
+        call.distance(leader, tap) == 1 && call.bound.extents[tap] > constants::longest_own_run;
+    if (is_long_run && call.nearest(leader, call.step.outer) > constants::longest_own_run) return false;
+  }
+  return true;
 }
 
 // Whether it would be a small window, but that a subscript is computed, as at a border that repeats or
@@ -106,7 +133,7 @@ inline bool computes_a_window(const stage_call& call) {
     for (int axis = 0; axis < place.rank; ++axis) {
       if (place.axes[axis].kind != subscript_kind::computed) continue;
       const index_set indices = code.nodes[place.axes[axis].value].indices & ~gathering_indices(code, place);
-      if ((indices & taps) != 0 && (indices & call.step.outer) != 0) return true;
+      if ((indices & taps) != 0 && (indices & call.step.outer) != 0) return suits_one_item(call);
     }
   }
   return false;
@@ -128,20 +155,14 @@ inline bool may_take_patches(const stage_call& call) {
   return terms >= static_cast<double>(call.target.compute_units * constants::fewest_patch_terms);
 }
 
-// A product whose weights outnumber what slides past them has to stream those, as the direct form does.
 inline bool runs_as_a_window(const stage_call& call) {
-  const program& code = call.layer_plan.code;
   if (!call.step.can_run_as(pattern::window) ||
-      !suits_a_window(code, call.step, call.bound, constants::windows))
+      !suits_a_window(call.layer_plan.code, call.step, call.bound, constants::windows))
     return false;
-  if (call.step.kind != pattern::contraction) return true;
-  const bool has_one_tap = count_of(call.step.window.taps) == 1;
-  if (has_one_tap && shorter_side(call) > constants::lines_of_a_plain_group) return false;
-  access_set factors{};
-  for (const int each : call.step.accesses) {
-    if ((code.accesses[each].indices & call.step.window.taps) != 0) factors.insert(each);
-  }
-  return call.step.window.slides.contains(leading_access(code, factors, call.bound));
+  const bool is_plain_product =
+      call.step.kind == pattern::contraction && count_of(call.step.window.taps) == 1;
+  return !(is_plain_product && shorter_side(call) > constants::lines_of_a_plain_group) &&
+         suits_one_item(call);
 }
 
 }  // namespace lamina::opencl::detail
