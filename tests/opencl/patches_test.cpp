@@ -78,6 +78,13 @@ constexpr auto block_diagonal = [] {
                tensor<"y", float, 2>{}(n, c) = sum(k, input * tensor<"w", float, 2>{}(c, k)));
 }();
 
+// The window is a stage of its own, which writes a temporary.
+constexpr auto staged_window = [] {
+  const auto filtered =
+      sum(ky, padded(tensor<"x", float, 2>{}, 0)(i + ky - 1, j) * tensor<"w", float, 2>{}(ky, j));
+  return layer("staged_window", tensor<"y", float, 2>{}(i, j) = filtered - maximum(j, filtered));
+}();
+
 // A byte cannot hold the fill.
 constexpr auto byte_window = [] {
   index<"tap", 3> tap;
@@ -230,6 +237,11 @@ TEST(patches, sum_gathered_rows_as_vectors_and_clamp_their_numbers) {
                      {"weight", whole({67, 3})},
                      {"y", whole({67, 32})}},
                     {"patch of 4", "uint2*)&table["});
+}
+
+TEST(patches, write_a_temporary_only_at_points_that_exist) {
+  expect_exact<staged_window>({{"x", whole({37, 28})}, {"w", whole({3, 28})}, {"y", whole({37, 28})}},
+                              {"patch of 4", "< i_count"});
 }
 
 TEST(patches, leave_a_stage_with_columns_to_its_rows) {

@@ -70,7 +70,9 @@ struct patch_shape {
 
   // The widest aligned vector of at most `most` elements with which the access can follow a whole loop.
   [[nodiscard]] int vector_along(int access_id, int index, int most) const {
-    if (call.bound.accesses[access_id].strides[index] != 1) return 1;
+    // A temporary has no axes, and so no box.
+    if (call.bound.accesses[access_id].strides[index] != 1 || call.argument_of(access_id) == nullptr)
+      return 1;
     const int aligned = std::max(call.alignment(access_id, only(index) | pinned) / bytes_of(access_id), 1);
     return static_cast<int>(std::gcd(std::min(aligned, most), extents[index]));
   }
