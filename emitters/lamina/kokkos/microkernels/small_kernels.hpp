@@ -5,6 +5,7 @@
 
 #include <lamina/kokkos/microkernels/instructions.hpp>
 #include <lamina/kokkos/microkernels/jobs.hpp>
+#include <lamina/kokkos/simd/memory.hpp>
 #include <lamina/support/integers.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu::contraction {
