@@ -5,14 +5,33 @@
 
 #include <lamina/kokkos/evaluator/call.hpp>
 #include <lamina/kokkos/simd/memory.hpp>
+#include <lamina/kokkos/simd/transpose.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu {
+
+// Reads a whole vector of elements that lie `Spacing` apart.
+template <int Spacing, class Storage>
+LAMINA_INLINE simd::computed<Storage> load_spaced(const Storage* source) {
+  simd::f32 parts[Spacing];
+#pragma GCC unroll 4
+  for (int part = 0; part < Spacing - 1; ++part) parts[part] = simd::as<float>(simd::load(source + part * std::int64_t{simd::lanes}));
+  parts[Spacing - 1] = simd::as<float>(simd::load(source + (Spacing - 1) * std::int64_t{simd::lanes}, simd::lanes - Spacing + 1));
+  return simd::as<simd::element<simd::computed<Storage>>>(simd::regrouped<Spacing, 0>(parts));
+}
 
 template <class Storage>
 [[gnu::noinline]] simd::computed<Storage> load_scattered_lanes(address first, std::int64_t lane_step,
                                                                int count) {
   if (lane_step == sizeof(Storage)) return simd::load(pointer_to<Storage>(first), count);
   if (lane_step == 2 * sizeof(Storage)) return simd::load_alternate(pointer_to<Storage>(first), count);
+  if constexpr (constexpr std::int64_t size = sizeof(Storage); size < 8) {
+    if (count == simd::lanes && lane_step == 3 * size) return load_spaced<3>(pointer_to<Storage>(first));
+    if (count == simd::lanes && lane_step == 4 * size) return load_spaced<4>(pointer_to<Storage>(first));
+    if (count == simd::lanes && lane_step == -size) {
+      const auto forwards = simd::load(pointer_to<Storage>(first - (simd::lanes - 1) * size));
+      return simd::shuffle(forwards, forwards, [](int lane) { return simd::lanes - 1 - lane; });
+    }
+  }
   if (count == simd::lanes)
     return simd::load_each<Storage>([=](int lane) { return pointer_to(first + lane * lane_step); });
   return simd::load_each<Storage>(

@@ -1,4 +1,4 @@
-// A map whose loaded subscripts pick whole rows, alone or under a short reduction: embeddings and their bags.
+// A map whose computed subscripts pick whole rows, alone or under a short reduction: embeddings and their bags.
 #pragma once
 
 #include <cstddef>

@@ -1,4 +1,4 @@
-// Recognises a stage that reads whole rows which loaded subscripts pick, and divides it into phases.
+// Recognises a stage that reads whole rows which computed subscripts pick, and divides it into phases.
 #pragma once
 
 #include <lamina/kokkos/evaluator/scopes.hpp>
@@ -22,12 +22,17 @@ constexpr bool is_picked_by_a_load(const program& code, const access& place) {
   return false;
 }
 
+// As in resizing with channels last. A smaller table, such as one of scales, is not worth a form of its own.
+constexpr bool is_moved_whole(const stage& step, const access& place) {
+  return step.kind == pattern::map && place.indices == step.outer;
+}
+
 // `along` is none if the stage is no gather.
 constexpr shape shape_of(const program& code, const stage& step) {
   shape found;
   for (const int each : step.accesses) {
     const access& place = code.accesses[each];
-    if (selects_rows(code, place) && is_picked_by_a_load(code, place))
+    if (selects_rows(code, place) && (is_picked_by_a_load(code, place) || is_moved_whole(step, place)))
       found.along = code.nodes[place.axes[place.rank - 1].value].symbol;
   }
   if (found.along == none || !has(step.outer, found.along) || has(step.value_indices, found.along)) return {};

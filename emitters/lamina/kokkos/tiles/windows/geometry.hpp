@@ -70,18 +70,12 @@ class geometry {
 
   // Grows the smallest tile, innermost loop first, until it fills its memory or has `most_points`.
   [[gnu::noinline]] void grow(const call& context, int64_t most_points) {
-    for (const int index : order) {
-      const int64_t unit = tile.along[index], extent = sizes_.extents[index];
-      int64_t low = 1, high = divide_up(least(extent, most_points / (tile_points() / unit)), unit);
-      for (int64_t units = high; low < high; units = (low + high + 1) / 2) {
-        tile.along[index] = least(units * unit, extent);
-        if (lay_out() <= budget_) {
-          low = units;
-        } else {
-          high = units - 1;
-        }
+    // Outputs that read the same window come first, as they make no patch larger but that of the weights.
+    const index_set shares = main_patch == none ? 0 : ~patches[main_patch].indices;
+    for (const index_set wanted : {shares, ~shares}) {
+      for (const int index : order) {
+        if (has(wanted, index)) lengthen(index, most_points);
       }
-      tile.along[index] = low * unit >= extent ? extent : even_part(extent, low * unit, unit);
     }
     lay_out();
     plan_prefetching(context);
@@ -118,6 +112,20 @@ class geometry {
     if (!repeats_fixed && has_fixed_) ++level;
     return order[level == order.size() ? 0 : level];
   }
+
+  void lengthen(int index, int64_t most_points) {
+      const int64_t unit = tile.along[index], extent = sizes_.extents[index];
+      int64_t low = 1, high = divide_up(least(extent, most_points / (tile_points() / unit)), unit);
+      for (int64_t units = high; low < high; units = (low + high + 1) / 2) {
+        tile.along[index] = least(units * unit, extent);
+        if (lay_out() <= budget_) {
+          low = units;
+        } else {
+          high = units - 1;
+        }
+      }
+      tile.along[index] = low * unit >= extent ? extent : even_part(extent, low * unit, unit);
+    }
 
   int64_t tile_points() const {
     int64_t points = 1;
