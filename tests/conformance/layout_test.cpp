@@ -16,20 +16,38 @@ template <class From, class To>
 constexpr auto turn =
     lm::layer("turn", lm::tensor<"y", To, 3>{}(b, i, j) = lm::cast<To>(lm::tensor<"x", From, 3>{}(b, j, i)));
 
+detail::type element_of(const erased_layer& layer, const char* name) {
+  return layer.code->tensors[detail::find_symbol(layer.code->tensors, name)].element;
+}
+
 TEST_P(conformance, transposes_of_any_element_and_of_few_channels) {
   for (const erased_layer* layer : {&erased<turn<u8, float>>, &erased<turn<float, u8>>,
                                     &erased<turn<lm::half, i16>>, &erased<turn<i64, i64>>}) {
-    const auto element = [&](const char* name) {
-      return layer->code->tensors[detail::find_symbol(layer->code->tensors, name)].element;
-    };
     for (const shape& sides : {shape{67, 133}, shape{32, 64}, shape{2, 301}, shape{3, 301}, shape{4, 40},
                                shape{301, 2}, shape{301, 3}, shape{40, 4}, shape{7, 45}}) {
-      const array x = array(element("x"), {2, sides[0], sides[1]}).filled([](const point& at) {
+      const array x = array(element_of(*layer, "x"), {2, sides[0], sides[1]}).filled([](const point& at) {
         return static_cast<double>((at[0] + 7 * at[1] + 31 * at[2]) % 251);
       });
-      const array y(element("y"), {2, sides[1], sides[0]});
+      const array y(element_of(*layer, "y"), {2, sides[1], sides[0]});
       run(*layer, {{"x", x}, {"y", y}});
       EXPECT_TRUE(matches(y, [&](const point& at) { return x(at[0], at[2], at[1]); })) << text_of(sides);
+    }
+  }
+}
+
+TEST_P(conformance, lines_may_be_reversed_or_skip_elements) {
+  for (const erased_layer* layer :
+       {&erased<turn<u8, float>>, &erased<turn<float, u8>>, &erased<turn<lm::half, i16>>}) {
+    for (const i64 step : {-1, 2, 3, 4}) {
+      // The lines end at the guard page.
+      const i64 span = 74 * std::abs(step) + 1;
+      const array all = array(element_of(*layer, "x"), {1, 3, span}).filled([](const point& at) {
+        return static_cast<double>((at[1] + 3 * at[2]) % 251);
+      });
+      const array x = all.viewed({1, 75, 3}, {0, step, span}, step < 0 ? span - 1 : 0);
+      const array y(element_of(*layer, "y"), {1, 3, 75});
+      run(*layer, {{"x", x}, {"y", y}});
+      EXPECT_TRUE(matches(y, [&](const point& at) { return x(0, at[2], at[1]); })) << step;
     }
   }
 }

@@ -76,6 +76,33 @@ TEST_P(conformance, a_depthwise_convolution_matches_plain_loops) {
   }
 }
 
+// The rows wrap around, and the columns are reflected at the start and repeated at the end.
+constexpr auto blur = [] {
+  const lm::tensor<"x", float, 3> x;
+  const auto pixel =
+      x(c, (i + ky + extent(x, 1) - 1) % extent(x, 1), min(abs(stride * j + kx - 2), extent(x, 2) - 1));
+  return lm::layer("blur", lm::tensor<"y", float, 3>{}(c, i, j) =
+                               sum(ky, kx, pixel * lm::tensor<"w", float, 2>{}(ky, kx)));
+}();
+
+TEST_P(conformance, a_border_may_wrap_reflect_or_repeat) {
+  for (const i64 step : {1, 2}) {
+    for (const layout order : {layout::dense, layout::transposed}) {
+      const array x = random({18, 13, 40 * step}, order), w = random({3, 5}), y = blank({18, 13, 40}, order);
+      run(erased<blur>, {{"x", x}, {"w", w}, {"y", y}, {"stride", step}});
+      const auto expected = [&](const point& at) {
+        double total = 0;
+        for (i64 tap = 0; tap < 15; ++tap) {
+          const i64 column = std::min(std::abs(step * at[2] + tap % 5 - 2), 40 * step - 1);
+          total += x(at[0], (at[1] + tap / 5 + 12) % 13, column) * w(tap / 5, tap % 5);
+        }
+        return total;
+      };
+      EXPECT_TRUE(matches(y, expected, {1e-5})) << trace_of({step}, order);
+    }
+  }
+}
+
 constexpr auto grouped = [] {
   const lm::index<"o"> o;
   const auto sample = lm::padded(lm::tensor<"x", i8, 3>{}, 0)(n, o / 2 * 3 + c, i + k - 2);

@@ -187,9 +187,11 @@ int expression_maker::sliding_load(type element, index_set plain, index_set outs
     int place = operation(op::add, {operation(op::multiply, {literal(stride, false), index(out)}),
                                     operation(op::multiply, {literal(dilation, false), index(tap)})});
     if (is_padded) place = operation(op::subtract, {place, scalar(type::i32, 0, 2)});
+    if (!is_padded && roll_.percent(30))
+      place = operation(op::abs, {operation(op::subtract, {place, literal(1, false)})});
     const int axis = roll_.from_to(0, static_cast<int>(axes.size()));
     subscripts.insert(subscripts.begin() + axis, place);
-    axes.insert(axes.begin() + axis, {{{out, stride}, {tap, std::max(dilation, 0)}}, is_padded ? -2 : 0});
+    axes.insert(axes.begin() + axis, {{{out, stride}, {tap, std::max(dilation, 0)}}, is_padded ? -2 : 1});
   }
   return finish_load(element, subscripts, axes, is_padded);
 }

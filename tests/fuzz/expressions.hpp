@@ -23,7 +23,8 @@ class expression_maker {
   int load(type element, index_set indices);
   // Reads at stride * out + tap, as a convolution does.
   int window_load(type element, index_set plain, int out, index_set taps);
-  // The same along each of `outs`, with a tap of its own, a dilation, and perhaps a flip.
+  // The same along each of `outs`, with a tap of its own, a dilation, and perhaps a flip or a reflected
+  // border.
   int sliding_load(type element, index_set plain, index_set outs, index_set taps);
   // The tensor of a plain load, a few steps away and padded.
   int neighbour_of(int load);

@@ -67,7 +67,7 @@ class planner {
     }
     if (step.kind != pattern::contraction || may_reuse_little(step.contraction))
       step.window = plan_window(code_, step);
-    if (step.window.found()) step.add_form(pattern::window);
+    if (step.window.found() && !step.window.computes_border) step.add_form(pattern::window);
   }
 
   constexpr void match_outputs() {

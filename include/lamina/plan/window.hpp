@@ -7,12 +7,15 @@
 namespace lamina::detail {
 
 // Each output is over all of the stage's outer indices. So is each reduction, which runs over `taps` and
-// holds no other reduction and no computed subscript. Padded accesses are affine, and their fills are
+// holds no other reduction. Padded accesses are affine, and their fills are
 // uniform.
 struct window_pattern {
   index_set taps;     // none in a stencil, which names each neighbour by an access of its own
   index_set sliding;  // the outer indices that move a window
   access_set slides;  // the accesses that those move
+  // Whether a subscript under the taps is a function of an affine one. The stage then does not list the form,
+  // since each emitter has its own way with those.
+  bool computes_border;
 
   constexpr bool found() const { return sliding != 0; }
 };
@@ -27,11 +30,45 @@ constexpr index_set sliding_indices(const program& code, const access& place, in
   return sliding;
 }
 
-constexpr bool is_plain_window_body(const program& code, int reduction) {
+constexpr bool is_linear_step(const program& code, const node& each) {
+  if (each.code == op::multiply)
+    return code.nodes[each.operands[0]].uniform || code.nodes[each.operands[1]].uniform;
+  return each.code == op::add || each.code == op::subtract || each.code == op::negate;
+}
+
+// The affine node of which a subscript is a function, as i + k is for a border that repeats, reflects or
+// wraps; or none.
+constexpr int affine_core(const program& code, int subscript) {
+  node_set affine{};
+  for (const int id : reachable(code, just(subscript))) {
+    const node& each = code.nodes[id];
+    bool is_affine = each.uniform || each.code == op::index || is_linear_step(code, each);
+    for_each_input(code, id,
+                   [&](int input) { is_affine = is_affine && (each.uniform || affine.contains(input)); });
+    if (!is_affine) continue;
+    affine.insert(id);
+    bool is_core = each.indices == code.nodes[subscript].indices;
+    for (const int other :
+         is_core ? reachable(code, just(subscript), [&](int at) { return at == id; }) : node_set{})
+      is_core = is_core &&
+                (other == id || (code.nodes[other].code != op::index && code.nodes[other].code != op::load));
+    if (is_core) return id;
+  }
+  return none;
+}
+
+// Notes in `window` whether a border is computed. False if the body does not suit a window at all.
+constexpr bool take_window_body(const program& code, int reduction, window_pattern& window) {
   for (const int id : scope_of(code, body_of(code, reduction))) {
     const node& each = code.nodes[id];
-    if (is_reduction(each.code) || (each.code == op::load && !is_affine(code.accesses[each.symbol])))
-      return false;
+    if (is_reduction(each.code)) return false;
+    if (each.code != op::load || is_affine(code.accesses[each.symbol])) continue;
+    const access& place = code.accesses[each.symbol];
+    if (sliding_indices(code, place, window.taps) == 0) return false;
+    for (int axis = 0; axis < place.rank; ++axis) {
+      if (place.evaluates(axis) && affine_core(code, place.axes[axis].value) == none) return false;
+    }
+    window.computes_border = true;
   }
   return true;
 }
@@ -53,8 +90,8 @@ constexpr window_pattern plan_window(const program& code, const stage_outline& s
     const node& each = code.nodes[id];
     if (!is_reduction(each.code)) continue;
     const bool is_alike = each.indices == step.outer && (window.taps == 0 || window.taps == each.bound);
-    if (!is_alike || !is_plain_window_body(code, id)) return {};
     window.taps = each.bound;
+    if (!is_alike || !take_window_body(code, id, window)) return {};
   }
   for (const int each : step.accesses) {
     const index_set sliding = sliding_indices(code, code.accesses[each], window.taps);

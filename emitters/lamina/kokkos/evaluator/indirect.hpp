@@ -14,8 +14,10 @@ template <int Spacing, class Storage>
 LAMINA_INLINE simd::computed<Storage> load_spaced(const Storage* source) {
   simd::f32 parts[Spacing];
 #pragma GCC unroll 4
-  for (int part = 0; part < Spacing - 1; ++part) parts[part] = simd::as<float>(simd::load(source + part * std::int64_t{simd::lanes}));
-  parts[Spacing - 1] = simd::as<float>(simd::load(source + (Spacing - 1) * std::int64_t{simd::lanes}, simd::lanes - Spacing + 1));
+  for (int part = 0; part < Spacing - 1; ++part)
+    parts[part] = simd::as<float>(simd::load(source + part * std::int64_t{simd::lanes}));
+  parts[Spacing - 1] = simd::as<float>(
+      simd::load(source + (Spacing - 1) * std::int64_t{simd::lanes}, simd::lanes - Spacing + 1));
   return simd::as<simd::element<simd::computed<Storage>>>(simd::regrouped<Spacing, 0>(parts));
 }
 

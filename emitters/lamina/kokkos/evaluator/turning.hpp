@@ -80,10 +80,12 @@ void copy_interleaved(address start, std::int64_t length, address buffer, std::i
 // For a line that is reversed, or is every second, third or fourth element. It has at least a vector.
 template <int Size>
 void gather_spaced(address start, std::int64_t lane_step, std::int64_t length, char* buffer) {
-  using word = std::conditional_t<Size == 1, std::uint8_t, std::conditional_t<Size == 2, std::uint16_t, std::uint32_t>>;
+  using word = std::conditional_t<Size == 1, std::uint8_t,
+                                  std::conditional_t<Size == 2, std::uint16_t, std::uint32_t>>;
   for (std::int64_t next = 0; next < length; next += simd::lanes) {
     const std::int64_t lane = least(next, length - simd::lanes);
-    simd::store(reinterpret_cast<word*>(buffer) + lane, load_scattered_lanes<word>(start + lane * lane_step, lane_step, simd::lanes));
+    simd::store(reinterpret_cast<word*>(buffer) + lane,
+                load_scattered_lanes<word>(start + lane * lane_step, lane_step, simd::lanes));
   }
 }
 
@@ -96,12 +98,14 @@ void copy_turned(address start, const layout& place, const block_shape& block, c
       runs == 1 && place.depth_step == Size && place.lane_step != Size && length >= simd::lanes;
   const bool is_interleaved = is_turned && place.lane_step == depth * Size && depth <= 4 && Size < 8;
   const bool is_squares = is_turned && Way == direction::gather && depth >= words<Size>::count;
-  const bool is_spaced = Way == direction::gather && Size < 8 && runs == 1 && length >= simd::lanes && !is_turned &&
-                         place.lane_step != Size && place.lane_step >= -Size && place.lane_step <= std::int64_t{4} * Size;
+  const bool is_spaced = Way == direction::gather && Size < 8 && runs == 1 && length >= simd::lanes &&
+                         !is_turned && place.lane_step != Size && place.lane_step >= -Size &&
+                         place.lane_step <= std::int64_t{4} * Size;
   if (!is_interleaved && !is_squares && !is_spaced) return copy_block<Way, Size>(start, place, block, buffer);
   if constexpr (Way == direction::gather) {
     clear_spare_lanes<Size>(block, buffer);
-    if (is_squares) return gather_squares<Size>(start, place.lane_step, length, depth, address_of(buffer), pitch);
+    if (is_squares)
+      return gather_squares<Size>(start, place.lane_step, length, depth, address_of(buffer), pitch);
   }
   if constexpr (Way == direction::gather && Size < 8) {
     for (std::int64_t level = 0; level < depth && is_spaced; ++level)

@@ -1,4 +1,5 @@
-// A map whose computed subscripts pick whole rows, alone or under a short reduction: embeddings and their bags.
+// A map whose computed subscripts pick whole rows, alone or under a short reduction: embeddings and their
+// bags.
 #pragma once
 
 #include <cstddef>

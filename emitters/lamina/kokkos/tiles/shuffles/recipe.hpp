@@ -24,11 +24,7 @@ constexpr fixed_vector<int, max_loads> shuffled_loads(const program& code, const
 
 // The indices that a subscript combines with `index` other than by adding.
 constexpr index_set coupled_with(const program& code, int subscript, int index) {
-  const auto is_linear = [&](const node& each) {
-    const bool scales = each.code == op::multiply &&
-                        (code.nodes[each.operands[0]].uniform || code.nodes[each.operands[1]].uniform);
-    return scales || each.code == op::add || each.code == op::subtract || each.code == op::negate;
-  };
+  const auto is_linear = [&](const node& each) { return is_linear_step(code, each); };
   index_set found = 0;
   for (const int id :
        reachable(code, just(subscript), [&](int each) { return !is_linear(code.nodes[each]); })) {

@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include <lamina/kokkos/tiles/tiling.hpp>
-#include <lamina/kokkos/tiles/windows/patch.hpp>
+#include <lamina/kokkos/tiles/windows/patch_maker.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu::windows {
 
@@ -52,7 +52,7 @@ class geometry {
   [[gnu::noinline]] geometry(const recipe& made, const stage& step, const call& context, std::byte* memory)
       : patches(reinterpret_cast<patch*>(memory)),
         placements(reinterpret_cast<placement*>(patches + least(made.reading_count, max_patches + 1))),
-        room(tuning::spare_staging_bytes, made.epilogue->needs, false),
+        room(tuning::spare_staging_bytes, made.needs(), false),
         made_(made),
         step_(step),
         sizes_(context.sizes),
@@ -114,18 +114,18 @@ class geometry {
   }
 
   void lengthen(int index, int64_t most_points) {
-      const int64_t unit = tile.along[index], extent = sizes_.extents[index];
-      int64_t low = 1, high = divide_up(least(extent, most_points / (tile_points() / unit)), unit);
-      for (int64_t units = high; low < high; units = (low + high + 1) / 2) {
-        tile.along[index] = least(units * unit, extent);
-        if (lay_out() <= budget_) {
-          low = units;
-        } else {
-          high = units - 1;
-        }
+    const int64_t unit = tile.along[index], extent = sizes_.extents[index];
+    int64_t low = 1, high = divide_up(least(extent, most_points / (tile_points() / unit)), unit);
+    for (int64_t units = high; low < high; units = (low + high + 1) / 2) {
+      tile.along[index] = least(units * unit, extent);
+      if (lay_out() <= budget_) {
+        low = units;
+      } else {
+        high = units - 1;
       }
-      tile.along[index] = low * unit >= extent ? extent : even_part(extent, low * unit, unit);
     }
+    tile.along[index] = low * unit >= extent ? extent : even_part(extent, low * unit, unit);
+  }
 
   int64_t tile_points() const {
     int64_t points = 1;
@@ -168,7 +168,7 @@ class geometry {
     bool is_fixed[max_patches];
     for (int position = 0; position < made_.reading_count; ++position) {
       patch& wanted = patches[patch_count];
-      if (!wanted.describe(made_.readings[position], step_, context, host, tile)) return false;
+      if (!patch_maker(wanted).describe(made_.readings[position], step_, context, host, tile)) return false;
       const bool fixed = position < made_.tap_reading_count && (wanted.indices & step_.window.sliding) == 0;
       placement& found = placements[position] = {};
       // A stencil's neighbours across the lanes seldom need a copy, so they stay apart from those that do.
@@ -178,7 +178,7 @@ class geometry {
                 patches[other].may_leave_along(lanes()) == wanted.may_leave_along(lanes()));
       };
       while (found.patch < patch_count &&
-             !(is_alike(found.patch) && patches[found.patch].absorb(wanted, found.steps)))
+             !(is_alike(found.patch) && patch_maker(patches[found.patch]).absorb(wanted, found.steps)))
         ++found.patch;
       const node& read = context.code.nodes[made_.readings[position].node];
       if (main_patch == none && position < made_.tap_reading_count && read.code == op::load &&
@@ -191,10 +191,10 @@ class geometry {
     }
     const int next = lines != none && lines != lanes() ? lines : order.size() > 1 ? order[1] : none;
     for (int each = 0; each < patch_count; ++each)
-      patches[each].arrange(is_fixed[each] && repeats_fixed ? none : lanes(), next);
+      patch_maker(patches[each]).arrange(is_fixed[each] && repeats_fixed ? none : lanes(), next);
     may_read_in_place = main_patch != none && patches[main_patch].is_readable_in_tensor();
-    always_reads_in_place = may_read_in_place && patches[main_patch].has_no_border() &&
-                            sizes_.extents[lanes()] % simd::lanes == 0;
+    always_reads_in_place =
+        may_read_in_place && patches[main_patch].tested == 0 && sizes_.extents[lanes()] % simd::lanes == 0;
     return true;
   }
 
@@ -202,7 +202,7 @@ class geometry {
     const int output = step_.stores[0].target;
     const int64_t size = size_of(element_of(context.code, output));
     if (sizes_.points(step_.outer) * size < tuning::least_prefetched_bytes / 4) return;
-    if (main_patch == none) return;
+    if (main_patch == none || patches[main_patch].read->evaluate != nullptr) return;
     input_runs = patches[main_patch].new_source(tile);
     strided_box written{};
     for (const int index : order)

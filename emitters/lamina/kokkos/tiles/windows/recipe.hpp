@@ -13,6 +13,10 @@ namespace lamina::detail::inline LAMINA_ISA::cpu::windows {
 struct reading {
   int node;
   slab_copier copy;
+  // In place of that, for a load with computed subscripts: what evaluates it, and each subscript's
+  // affine_core.
+  const routine* evaluate = nullptr;
+  int cores[max_rank]{};
 };
 
 struct recipe {
@@ -27,6 +31,13 @@ struct recipe {
   int tap_cost;
   const routine* epilogue;
   footprint finishing;  // the epilogue's
+
+  room_needs needs() const {
+    room_needs all = epilogue->needs;
+    for (int each = 0; each < reading_count; ++each)
+      all = readings[each].evaluate == nullptr ? all : all.with(readings[each].evaluate->needs);
+    return all;
+  }
 
   int result_bytes(int result) const { return epilogue->work->operands[result].size; }
 };
@@ -90,6 +101,12 @@ template <const plan& Plan, int Id>
 constexpr reading reading_of() {
   if constexpr (Plan.code.nodes[Id].code == op::index) {
     return {Id, &count_slab};
+  } else if constexpr (constexpr const access& place = Plan.code.accesses[Plan.code.nodes[Id].symbol];
+                       !is_affine(place)) {
+    reading found{Id, nullptr, &routine_of<Plan, derived_phase<Plan, Id>>};
+    for (int axis = 0; axis < place.rank; ++axis)
+      found.cores[axis] = place.evaluates(axis) ? affine_core(Plan.code, place.axes[axis].value) : none;
+    return found;
   } else {
     return {Id, &copy_slab<element_of(Plan.code, Plan.code.nodes[Id].symbol)>};
   }

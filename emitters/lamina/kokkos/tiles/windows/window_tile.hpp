@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include <lamina/kokkos/tiles/windows/patch_loader.hpp>
 #include <lamina/kokkos/tiles/windows/tap_table.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu::windows {
@@ -101,7 +102,8 @@ class window_tile {
     // A patch that lacks the lanes' index repeats its values for all of the longest tile's lanes.
     tile_lengths lengths = lengths_;
     if (!has(copy.indices, cuts_.lanes())) lengths.along[cuts_.lanes()] = cuts_.tile.along[cuts_.lanes()];
-    copy.load(origin_, lengths, memory_);
+    if (copy.read->evaluate == nullptr) return patch_loader(copy).copy(origin_, lengths, memory_);
+    patch_loader(copy).evaluate(origin_, lengths, memory_, evaluator_);
   }
 
   // The tile's loops from a level outwards, without `skipped` and those of one step.
