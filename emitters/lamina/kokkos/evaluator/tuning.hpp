@@ -45,6 +45,7 @@ inline constexpr window_limits small_windows{.taps = 1024, .lines = 4};  // orde
 inline constexpr int most_window_lines = 8;       // enough sums at once to hide the latency of adding. Order.
 inline constexpr int costly_tap = 24;             // a term that keeps the processor busy by itself. Order.
 inline constexpr int64_t furthest_neighbour = 8;  // that shares a patch with another access
+inline constexpr int64_t most_clipped_taps = 128;  // with more, a tile on the border copies its patch
 inline constexpr int64_t window_tasks_per_worker = 32;
 
 // Gathers.

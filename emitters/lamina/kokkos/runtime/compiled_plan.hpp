@@ -60,10 +60,12 @@ struct compiled_stage {
 
   // The first that takes the call, or none. A packed factor keeps a contraction in its panels.
   int choose_shortcut(const stage& step, const call& context) const {
-    if (shortcuts.empty() || context.sizes.points(step.outer) == 0 ||
-        (step.kind == pattern::contraction && contraction::has_packed_factor(step, context)))
-      return none;
+    if (shortcuts.empty() || context.sizes.points(step.outer) == 0) return none;
     for (int each = 0; each < shortcuts.size(); ++each) {
+      // A window keeps the promise of a packed copy by itself.
+      const bool counts_copies = shortcuts[each].form != pattern::window;
+      if (step.kind == pattern::contraction && contraction::has_packed_factor(step, context, counts_copies))
+        continue;
       if (shortcuts[each].is_chosen(step, context)) return each;
     }
     return none;

@@ -93,13 +93,17 @@ inline constexpr auto packing_sites = [] {
   return sites;
 }();
 
-// Panels have to serve whichever form a call takes. Otherwise the tensor is packed as a copy.
+// Panels have to serve whichever form a call takes, and a window reads none. Otherwise the tensor is packed
+// as a copy.
 template <const plan& Plan>
 constexpr packing_site site_to_pack(int tensor) {
   if constexpr (Plan.has_canonical) {
     if (packing_sites<*Plan.canonical>[tensor].format != packing_sites<Plan>[tensor].format) return {};
   }
-  return packing_sites<Plan>[tensor];
+  const packing_site site = packing_sites<Plan>[tensor];
+  const bool is_depthwise = site.format != 0 && Plan.stages[site.stage].window.found() &&
+                            Plan.stages[site.stage].contraction.rows == 0;
+  return is_depthwise ? packing_site{} : site;
 }
 
 // Whether a plan with these sites can read all the panels that a call has.
@@ -114,14 +118,16 @@ inline bool reads_panels_of(const program& code, const arguments& values, const 
 
 // Only a contraction reads panels. And where both its sides have lines, only a contraction gives a row the
 // same bits at any batch size, which packing promises for a copy too.
-inline bool has_packed_factor(const stage& step, const call& context) {
+inline bool has_packed_factor(const stage& step, const call& context, bool counts_copies = true) {
   for (const int each : step.accesses) {
     const access& place = context.code.accesses[each];
     if (context.code.tensors[place.tensor].use != role::input ||
         (place.indices & step.contraction.depth) == 0)
       continue;
     const tensor_argument& given = context.values.tensors[place.tensor];
-    if (given.packed != nullptr || (given.allocation != nullptr && step.contraction.rows != 0)) return true;
+    if (given.packed != nullptr ||
+        (counts_copies && given.allocation != nullptr && step.contraction.rows != 0))
+      return true;
   }
   return false;
 }

@@ -17,6 +17,19 @@ struct placement {
   std::int8_t steps[max_indices];  // from the reading that the patch was made for
 };
 
+// Packed weights give a row the same bits at any batch size, so then the order of the taps may not depend on
+// which index is in the lanes.
+inline bool promises_batch_invariance(const stage& step, const call& context) {
+  if (step.kind != pattern::contraction || step.contraction.rows == 0) return false;
+  for (const int each : step.accesses) {
+    const int tensor = context.code.accesses[each].tensor;
+    if (context.code.tensors[tensor].use == role::input &&
+        context.values.tensors[tensor].allocation != nullptr)
+      return true;
+  }
+  return false;
+}
+
 // Only the lengths of the tiles depend on the number of workers, and those do not touch the order of a sum.
 class geometry {
  public:
@@ -33,11 +46,14 @@ class geometry {
   int64_t results_offset = 0;
   int64_t result_points = 0;  // that each result has room for
   int64_t bytes = 0;          // of the patches and results
-  int main_patch = none;      // that of the first access that slides under the taps
+  int main_reading = none;
+  int main_patch = none;  // that of the first access that slides under the taps
   // Whether a tile that needs no border reads that patch's elements in their tensor, and whether all tiles
   // do.
   bool may_read_in_place = false;
   bool always_reads_in_place = false;
+  bool clips_taps = false;  // whether they do so although they have a border
+  bool has_runs = false;    // whether neighbouring lines may share their loads
   // What is fetched ahead for a tile: the main patch's source, and the first output.
   byte_runs input_runs;
   byte_runs output_runs;
@@ -58,6 +74,7 @@ class geometry {
         sizes_(context.sizes),
         budget_(context.room_bytes - room.bytes() - bytes_for(made) - 2 * table_bytes()) {
     choose_loops();
+    has_runs = lines != lanes() && !promises_batch_invariance(step, context);
     fits = make_patches(context) && lay_out() <= budget_;
   }
 
@@ -66,6 +83,10 @@ class geometry {
 
   int64_t table_bytes() const {
     return sizes_.points(step_.window.taps) * (made_.tap_reading_count + 1) * int64_t{sizeof(std::int32_t)};
+  }
+
+  int64_t border_bytes() const {
+    return clips_taps ? sizes_.points(step_.window.taps) * max_rank * int64_t{sizeof(std::int32_t)} : 0;
   }
 
   // Grows the smallest tile, innermost loop first, until it fills its memory or has `most_points`.
@@ -182,8 +203,10 @@ class geometry {
         ++found.patch;
       const node& read = context.code.nodes[made_.readings[position].node];
       if (main_patch == none && position < made_.tap_reading_count && read.code == op::load &&
-          step_.window.slides.contains(read.symbol))
+          step_.window.slides.contains(read.symbol)) {
         main_patch = found.patch;
+        main_reading = position;
+      }
       if (found.patch < patch_count) continue;
       if (patch_count == max_patches) return false;
       is_fixed[patch_count++] = fixed;
@@ -192,10 +215,21 @@ class geometry {
     const int next = lines != none && lines != lanes() ? lines : order.size() > 1 ? order[1] : none;
     for (int each = 0; each < patch_count; ++each)
       patch_maker(patches[each]).arrange(is_fixed[each] && repeats_fixed ? none : lanes(), next);
-    may_read_in_place = main_patch != none && patches[main_patch].is_readable_in_tensor();
-    always_reads_in_place =
-        may_read_in_place && patches[main_patch].tested == 0 && sizes_.extents[lanes()] % simd::lanes == 0;
+    if (main_patch != none) choose_residence();
     return true;
+  }
+
+  void choose_residence() {
+    const patch& main = patches[main_patch];
+    may_read_in_place = main.is_readable_in_tensor();
+    if (!may_read_in_place || sizes_.extents[lanes()] % simd::lanes != 0) return;
+    int readings = 0;
+    for (int each = 0; each < made_.reading_count; ++each)
+      readings += placements[each].patch == main_patch ? 1 : 0;
+    clips_taps = main.tested != 0 && readings == 1 && !main.may_leave_along(lanes()) && lines != lanes() &&
+                 sizes_.points(step_.window.taps) <= tuning::most_clipped_taps;
+    always_reads_in_place = main.tested == 0 || clips_taps;
+    budget_ -= clips_taps ? table_bytes() + border_bytes() : 0;
   }
 
   void plan_prefetching(const call& context) {

@@ -19,6 +19,9 @@ struct tap_cursor {
   int64_t tap_step;  // within a run
 };
 
+// In place of a moving operand's offset in a run.
+inline constexpr std::int32_t reads_fill = INT32_MIN;
+
 // The taps come in runs. Each tap of a run is one line further on than the last in every operand that moves,
 // so a line can take over the values that its neighbour has loaded.
 struct tap_frame {
@@ -28,10 +31,11 @@ struct tap_frame {
   int64_t planes;
   const std::int32_t* runs;  // for each, its length and then the offset of each given operand
   const std::int32_t* runs_end;
+  address fill;                   // a vector of it
   bool has_spare_lines;           // whether a whole block can be read wherever there is half of one
   bool repeats_fixed;             // whether an operand that does not move has one value for all lanes
   const tap_cursor* cursors;      // for each operand
-  contraction::lookahead* ahead;  // takes a turn after each block of lines
+  contraction::lookahead* ahead;  // takes a turn after each block or single line
 };
 
 // Whether an operand of the taps' phase can differ from one line to the next.
@@ -81,6 +85,7 @@ class tap_kernel<Plan, Phase, Sliding, std::integer_sequence<int, Operand...>> :
   struct held {
     typename base::template value_of<Phase.operands[Which].node> values[Lines];
     address next;
+    int64_t step;
   };
   template <int Which, int Lines>
   struct held<Which, Lines, true> {
@@ -107,10 +112,10 @@ class tap_kernel<Plan, Phase, Sliding, std::integer_sequence<int, Operand...>> :
           const address places[] = {place_of<Operand>(cursors[Operand], job, plane, line, lane)...};
           if (is_block) {
             reduce<block_lines>(job, cursors, places, count, lanes);
-            job.ahead->take_turn();
           } else {
             reduce<1>(job, cursors, places, count, lanes);
           }
+          job.ahead->take_turn();
         }
         done += count;
       }
@@ -135,9 +140,9 @@ class tap_kernel<Plan, Phase, Sliding, std::integer_sequence<int, Operand...>> :
     } all;
     (clear<Operand, Lines>(all), ...);
     for (const std::int32_t* run = job.runs; run != job.runs_end; run += given_count + 1) {
-      (start_run<Operand, Lines>(all, places[Operand], run, cursors[Operand]), ...);
+      (start_run<Operand, Lines>(all, places[Operand], run, cursors[Operand], job.fill), ...);
       for (std::int32_t left = run[0];;) {
-        (load_tap<Operand, Lines>(all, job.repeats_fixed, cursors[Operand]), ...);
+        (load_tap<Operand, Lines>(all, job.repeats_fixed), ...);
 #pragma GCC unroll 8
         for (int line = 0; line < Lines; ++line) {
           (take<Operand, Lines>(all, line), ...);
@@ -169,31 +174,34 @@ class tap_kernel<Plan, Phase, Sliding, std::integer_sequence<int, Operand...>> :
 
   template <int Which, int Lines>
   LAMINA_INLINE static void start_run(held<Which, Lines>& own, address place, const std::int32_t* run,
-                                      const tap_cursor& at) {
-    if constexpr (!is_result<Which>) own.next = place + run[Which + 1];
+                                      const tap_cursor& at, address fill) {
     if constexpr (is_moving<Which>) {
+      const bool is_outside = run[Which + 1] == reads_fill;
+      own.next = is_outside ? fill : place + run[Which + 1];
+      own.step = is_outside ? 0 : at.line_step;
 #pragma GCC unroll 8
-      for (int line = 0; line < Lines - 1; ++line, own.next += at.line_step)
+      for (int line = 0; line < Lines - 1; ++line, own.next += own.step)
         own.values[line] = simd::load(elements_at<Which>(own.next));
+    } else if constexpr (!is_result<Which>) {
+      own.next = place + run[Which + 1];
+      own.step = at.tap_step;
     }
   }
 
   template <int Which, int Lines>
-  LAMINA_INLINE static void load_tap(held<Which, Lines>& own, bool repeats_fixed, const tap_cursor& at) {
-    if constexpr (is_moving<Which>) {
-      own.values[Lines - 1] = simd::load(elements_at<Which>(own.next));
-      own.next += at.line_step;
-    } else if constexpr (!is_result<Which>) {
+  LAMINA_INLINE static void load_tap(held<Which, Lines>& own, bool repeats_fixed) {
+    if constexpr (!is_result<Which>) {
       const auto* const source = elements_at<Which>(own.next);
-      own.values[0] = repeats_fixed ? simd::load_repeated(source) : simd::load(source);
-      own.next += at.tap_step;
+      own.values[Lines - 1] =
+          !is_moving<Which> && repeats_fixed ? simd::load_repeated(source) : simd::load(source);
+      own.next += own.step;
     }
   }
 
   template <int Which, int Lines>
   LAMINA_INLINE void take(const held<Which, Lines>& own, int line) {
     if constexpr (!is_result<Which>)
-      this->template set<Phase.operands[Which].node>(own.values[is_moving<Which> ? line : 0]);
+      this->template set<Phase.operands[Which].node>(own.values[is_moving<Which> ? line : Lines - 1]);
   }
 
   template <int Which, int Lines>

@@ -4,8 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include <lamina/kokkos/tiles/windows/border.hpp>
 #include <lamina/kokkos/tiles/windows/patch_loader.hpp>
-#include <lamina/kokkos/tiles/windows/tap_table.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu::windows {
 
@@ -13,7 +13,7 @@ namespace lamina::detail::inline LAMINA_ISA::cpu::windows {
 class window_tile {
  public:
   static int64_t bytes_for(const recipe& made, const geometry& cuts) {
-    return cuts.bytes + cuts.room.bytes() +
+    return cuts.bytes + cuts.room.bytes() + (cuts.clips_taps ? cuts.table_bytes() : 0) +
            (made.reading_count + made.result_count) * int64_t{sizeof(tap_cursor) + sizeof(buffer)};
   }
 
@@ -28,10 +28,22 @@ class window_tile {
         evaluator_(context, cuts.room, memory + cuts.bytes),
         cursors_(reinterpret_cast<tap_cursor*>(memory + cuts.bytes + cuts.room.bytes())),
         buffers_(reinterpret_cast<buffer*>(cursors_ + made.reading_count + made.result_count)),
+        clipped_runs_(reinterpret_cast<std::int32_t*>(buffers_ + made.reading_count + made.result_count)),
         output_(step.stores[0].target),
         may_repeat_(!works_in_place(step, context)) {
     // Spare lanes are computed too, and stale bits in them could be subnormal, and so slow.
     __builtin_memset(memory, 0, static_cast<std::size_t>(cuts.bytes));
+    if (!cuts.clips_taps) return;
+    const patch& main = cuts.patches[cuts.main_patch];
+    main.read->copy({0,
+                     {simd::lanes, 0, 0, 0},
+                     {1, 0, 0, 0},
+                     fill_,
+                     int64_t{simd::lanes} * main.element_bytes,
+                     1,
+                     0,
+                     0,
+                     main.fill});
   }
 
   void start_at(int64_t number) { cuts_.locate(number, next_); }
@@ -66,7 +78,7 @@ class window_tile {
   friend void reduce_taps(window_tile& self) {
     if (self.made_.reduce == nullptr) return;
     loop_nest planes = self.loops_from(1, self.cuts_.lines);
-    const loop inner = planes.empty() ? single_step : planes.pop_back();
+    const loop inner = planes.empty() || self.cuts_.clips_taps ? single_step : planes.pop_back();
     self.for_each_point(planes, [&](const int64_t* steps) { self.reduce_planes(inner, steps); });
   }
 
@@ -93,7 +105,7 @@ class window_tile {
     // The epilogue can read at any strides.
     const bool may_stay = made_.reduce == nullptr ||
                           (number == cuts_.main_patch && cuts_.may_read_in_place && reads_only_own_lanes());
-    if (may_stay && copy.lies_in_tensor(origin_, lengths_)) {
+    if (may_stay && (cuts_.clips_taps || copy.lies_in_tensor(origin_, lengths_))) {
       in_tensor_ |= only(number);
       starts_[number] = copy.source_at(origin_);
       return;
@@ -169,7 +181,7 @@ class window_tile {
       const residence where = residence_of(cuts_.placements[reading].patch);
       cursors_[reading] = {address_of(values_of(reading, steps, none).data),
                            copy.step_of(lines, where) * line_length, copy.step_of(planes.index, where),
-                           taps.step_in(copy)};
+                           taps.step_in(copy, where)};
     }
     for_each_result(steps, [&](int result, address start, int64_t size) {
       cursors_[count + result] = {start, result_stride(lines) * line_length * size,
@@ -181,22 +193,36 @@ class window_tile {
                   planes.extent,
                   taps.first,
                   taps.end,
+                  address_of(fill_),
                   in_tensor_ == 0,
                   cuts_.repeats_fixed,
                   cursors_,
                   &ahead_};
+    if (cuts_.clips_taps) return reduce_by_border(job, row_border(cuts_, taps, origin_, steps));
     if (lines != lanes) return made_.reduce(job);
     // The lines are the lanes' whole vectors, and the rest is a line of its own.
     const int64_t rest = job.lanes % simd::lanes;
     job.lines = job.lanes / simd::lanes;
     job.lanes = simd::lanes;
-    made_.reduce(job);
-    if (rest == 0) return;
-    for (int each = 0; each < count + made_.result_count; ++each)
-      cursors_[each].start += job.lines * cursors_[each].line_step;
+    reduce_and_move_on(job);
     job.lines = 1;
     job.lanes = rest;
+    if (rest != 0) made_.reduce(job);
+  }
+
+  void reduce_by_border(tap_frame& job, const row_border& border) {
+    job.runs = clipped_runs_;
+    for (int64_t line = 0, count = job.lines; line < count; line += job.lines) {
+      job.lines = border.lines_alike(line, count - line);
+      job.runs_end = border.list_runs(line, cursors_, made_.tap_reading_count, clipped_runs_);
+      reduce_and_move_on(job);
+    }
+  }
+
+  void reduce_and_move_on(const tap_frame& job) {
     made_.reduce(job);
+    for (int each = 0; each < made_.tap_reading_count + made_.result_count; ++each)
+      cursors_[each].start += job.lines * cursors_[each].line_step;
   }
 
   void finish(loop lanes, loop depth, const int64_t* steps) {
@@ -220,6 +246,8 @@ class window_tile {
   sweeper evaluator_;
   tap_cursor* cursors_;
   buffer* buffers_;
+  std::int32_t* clipped_runs_;
+  alignas(cache_line_bytes) char fill_[2 * simd::register_bytes];
   contraction::lookahead ahead_;
   int output_;
   bool may_repeat_;
