@@ -141,19 +141,33 @@ class tap_kernel<Plan, Phase, Sliding, std::integer_sequence<int, Operand...>> :
     (clear<Operand, Lines>(all), ...);
     for (const std::int32_t* run = job.runs; run != job.runs_end; run += given_count + 1) {
       (start_run<Operand, Lines>(all, places[Operand], run, cursors[Operand], job.fill), ...);
+      // The commonest length is written out, so that passing values on takes no instructions.
+      if (Lines > 2 && run[0] == 3) {
+        add_tap<Lines>(all, job.repeats_fixed);
+        (pass_on<Operand, Lines>(all), ...);
+        add_tap<Lines>(all, job.repeats_fixed);
+        (pass_on<Operand, Lines>(all), ...);
+        add_tap<Lines>(all, job.repeats_fixed);
+        continue;
+      }
       for (std::int32_t left = run[0];;) {
-        (load_tap<Operand, Lines>(all, job.repeats_fixed), ...);
-#pragma GCC unroll 8
-        for (int line = 0; line < Lines; ++line) {
-          (take<Operand, Lines>(all, line), ...);
-          this->template evaluate_all<nodes_after_leaves<Plan, Phase>, Phase.indices>();
-          (add<Operand, Lines>(all, line), ...);
-        }
+        add_tap<Lines>(all, job.repeats_fixed);
         if (--left == 0) break;
         (pass_on<Operand, Lines>(all), ...);
       }
     }
     (write<Operand, Lines>(all, places[Operand], cursors[Operand].line_step, lines, lanes), ...);
+  }
+
+  template <int Lines, class Held>
+  LAMINA_INLINE void add_tap(Held& all, bool repeats_fixed) {
+    (load_tap<Operand, Lines>(all, repeats_fixed), ...);
+#pragma GCC unroll 8
+    for (int line = 0; line < Lines; ++line) {
+      (take<Operand, Lines>(all, line), ...);
+      this->template evaluate_all<nodes_after_leaves<Plan, Phase>, Phase.indices>();
+      (add<Operand, Lines>(all, line), ...);
+    }
   }
 
   template <int Which>
