@@ -32,6 +32,7 @@ constexpr auto softmax = lm::layers::softmax<float, 2>;
 constexpr auto dense = lm::layers::dense<float, lm::identity, {.bias = false}>;
 constexpr auto scrambled = lm::layer("scrambled", y(b, i) = x(b, i * 7 % 64));
 constexpr auto shifted = lm::layer("shifted", y(b, i) = lm::padded(x, 0)(b, i + lm::scalar<"shift", int>{}));
+constexpr auto spread = lm::layer("spread", y(b, i) = lm::padded(x, 0)(b / 2 - 1, i));
 constexpr auto squashed = lm::layer("squashed", y(b, o) = dot(i, x(b, i), tanh(w(o, i))));
 constexpr auto grouped = lm::layer("grouped", y(b, i) = x(b, i) - maximum(o, w(i / 16, o)));
 
@@ -95,9 +96,9 @@ TEST_F(explain, names_strided_gathered_and_tested_accesses) {
   EXPECT_THAT(lm::kokkos::explain<scrambled>("x"_a = in(8, 64), "y"_a = out(8, 64)).advice,
               ElementsAre(HasSubstr("fetched one by one")));
   const auto views = lm::bundle("x"_a = in(8, 64), "y"_a = out(8, 64));
-  EXPECT_THAT(lm::kokkos::explain<shifted>(views, "shift"_a = 1).advice,
-              ElementsAre(HasSubstr("every element is tested")));
-  EXPECT_THAT(lm::kokkos::explain<shifted>(views, "shift"_a = 0).advice, IsEmpty());
+  EXPECT_THAT(lm::kokkos::explain<spread>(views).advice, ElementsAre(HasSubstr("every element is tested")));
+  EXPECT_THAT(lm::kokkos::explain<shifted>(views, "shift"_a = 1).forms, ElementsAre(lm::pattern::window));
+  EXPECT_THAT(lm::kokkos::explain<shifted>(views, "shift"_a = 0).forms, ElementsAre(lm::pattern::map));
 }
 
 TEST_F(explain, names_the_method_of_a_product_and_what_it_does_on_every_call) {

@@ -121,7 +121,8 @@ class geometry {
   void advance(int64_t* origin) const {
     for (int level = 0; level < order.size(); ++level) {
       const int index = index_at(level);
-      if ((origin[index] += tile.along[index]) < sizes_.extents[index]) return;
+      origin[index] += tile.along[index];
+      if (origin[index] < sizes_.extents[index]) return;
       origin[index] = 0;
     }
   }
