@@ -101,6 +101,33 @@ TEST_P(conformance, columns_take_several_indices_and_any_rule) {
   }
 }
 
+constexpr auto batched_margins = [] {
+  lm::index<"n"> n;
+  lm::index<"t"> t;
+  lm::index<"f"> f;
+  const expr x = lm::tensor<"x", i16, 3>{}(n, t, f);
+  return lm::layer("batched_margins", lm::tensor<"by_row", i32, 2>{}(n, t) = sum(f, x),
+                   lm::tensor<"by_column", i32, 2>{}(n, f) = sum(t, x));
+}();
+
+TEST_P(conformance, each_batch_has_columns_of_its_own) {
+  EXPECT_EQ(explain<batched_margins>().temporaries, 1);
+  for (const emitter which : ways_of(GetParam())) {
+    for (const layout order : {layout::dense, layout::transposed}) {
+      for (const i64 rows : {1, 77}) {
+        SCOPED_TRACE(name_of(which) + ", " + trace_of({3, rows, 20}, order));
+        const array x = random<i16>({3, rows, 20}, order);
+        const array by_row = blank<i32>({3, rows}), by_column = blank<i32>({3, 20});
+        run_on(which, erased<batched_margins>, {{"x", x}, {"by_row", by_row}, {"by_column", by_column}});
+        const auto add = [&](double sum, const point& at) { return sum + x[at]; };
+        const folded_rows along(x, 2, 2, 0, add), across(x, 1, 1, 0, add);
+        EXPECT_TRUE(matches(by_row, [&](const point& at) { return along[at]; }));
+        EXPECT_TRUE(matches(by_column, [&](const point& at) { return across[{at[0], 0, at[1]}]; }));
+      }
+    }
+  }
+}
+
 constexpr auto bias_backward = [] {
   lm::index<"b"> b;
   lm::index<"f"> f;

@@ -230,7 +230,8 @@ class layer_maker {
 
   // As in the backward pass of a norm.
   void rows_and_columns() {
-    const index_set outer = make_.new_indices(roll_.one_of({1, 1, 2}));
+    const index_set batch = make_.new_indices(roll_.one_of({0, 0, 1}));
+    const index_set across = make_.new_indices(roll_.one_of({1, 1, 2})), outer = batch | across;
     const index_set along = make_.new_indices(roll_.one_of({1, 1, 2}));
     const int plain = over_all(outer | along, 1);
     const int reduced = any_reduction(along, plain);
@@ -239,7 +240,8 @@ class layer_maker {
     if (stores != 0) output(element, outer | along, 1);
     if (stores < 2) output(reduced, outer, 1);
     for (int count = roll_.from_to(1, 2); count > 0; --count)
-      output(any_reduction(outer, roll_.percent(60) ? element : over_all(outer | along, 1)), along, 1);
+      output(any_reduction(across, roll_.percent(60) ? element : over_all(outer | along, 1)), batch | along,
+             1);
   }
 
   void general() {

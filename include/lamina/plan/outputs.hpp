@@ -161,9 +161,10 @@ class output_grouper {
 
   constexpr int staged_apart(const output_group& row) const {
     pattern_matcher trial = matcher_;
-    for (const index_set shape : {row.found.outer | row.found.row, row.found.outer, row.found.row}) {
+    for (const index_set shape : {row.found.outer | row.found.row, row.found.outer}) {
       if (const store_list alike = with_shape(code_.stores, shape); !alike.empty()) fit_alone(trial, alike);
     }
+    if (!row.columns.empty()) fit_alone(trial, row.column_stores);
     return trial.staged().size();
   }
 
@@ -185,20 +186,25 @@ class output_grouper {
                      {}};
     if (!matcher_.can_lead_row(id) || !matcher_.reductions_under(values_of(row.stores)).contains(id))
       return {};
-    if (leader.indices != 0) add_columns(row);
+    const index_set points = leader.indices | leader.bound;
+    for (const store& each : code_.stores) {
+      const index_set shape = shape_of(each);
+      if (row.columns.empty() && shape != points && includes(points, shape) && includes(shape, leader.bound))
+        add_columns(row, shape);
+    }
     const bool is_one_shape = with_shape(row.stores, shape_of(row.stores[0])).size() == row.stores.size();
     return is_one_shape && row.columns.empty() ? output_group{} : row;
   }
 
-  constexpr void add_columns(output_group& row) const {
-    const store_list stores = with_shape(code_.stores, row.found.row);
+  constexpr void add_columns(output_group& row, index_set shape) const {
+    const store_list stores = with_shape(code_.stores, shape);
     const node_set columns = matcher_.reductions_under(values_of(stores));
     if (columns.empty() || row.stores.size() + columns.size() > max_outputs || code_.indices.full() ||
         !can_follow_moves(code_, stores, 3 * columns.size()))
       return;
     for (const int id : columns) {
       const node& each = code_.nodes[id];
-      if (each.indices != row.found.row || each.bound != row.found.outer || each.code == op::argmax ||
+      if (each.indices != shape || each.bound != (row.found.outer & ~shape) || each.code == op::argmax ||
           !matcher_.can_lead_row(id))
         return;
     }

@@ -94,7 +94,7 @@ class planner {
     row_pattern& row = plan_.stages[plan_.stages.push_back(stage_for(group.found, group.stores))].row;
     if (group.columns.empty()) return;
     const store_list merged = column_cutter(code_, group, row).merging_stores();
-    plan_.stages.push_back(stage_for({pattern::row, row.indices, only(row.part), none}, merged));
+    plan_.stages.push_back(stage_for({pattern::row, row.batch | row.indices, only(row.part), none}, merged));
   }
 
   // Users first, as they decide what else is staged.

@@ -39,7 +39,8 @@ struct row_pattern {
   // the last of the reductions'.
   int store_pass;
   fixed_vector<column, max_outputs> columns;
-  int part;  // the index of the columns' parts
+  index_set batch;  // the outer indices that the columns have too; a part has one position of each
+  int part;         // the index of the parts of one batch
 
   constexpr bool stores_early() const { return store_pass < passes; }
 };

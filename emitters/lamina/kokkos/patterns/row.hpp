@@ -18,6 +18,11 @@ inline void run_passes(row_tile& rows) {
   store(rows);
 }
 
+// Of all batches.
+inline std::int64_t count_parts(const stage& step, const binding& sizes) {
+  return sizes.points(step.row.batch | only(step.row.part));
+}
+
 // Who does what in one call. Workers take whole tiles, unless those are too few, and then pieces of each.
 struct row_work {
   launcher team;
@@ -27,7 +32,7 @@ struct row_work {
   row_work(const row_routines& parts, const stage& step, const call& context, const launcher& threads)
       : team(threads.workers == 1 ? threads : threads.for_cycles(cycles_for(parts, context.sizes))),
         cuts(parts, step, context, team),
-        shares_pieces((step.row.columns.empty() ? cuts.tiles.count() : context.sizes.extents[step.row.part]) <
+        shares_pieces((step.row.columns.empty() ? cuts.tiles.count() : count_parts(step, context.sizes)) <
                           least(team.workers, cuts.pieces) &&
                       cuts.state_bytes != 0) {}
 
@@ -83,10 +88,11 @@ void share_rows(const row_routines& parts, const row_work& who, const call& cont
 // With columns, a task is a part: consecutive rows, whose number does not depend on the threads.
 inline void lay_out_columns(const stage& step, const call& context, bool saves_memory, binding& sizes) {
   const row_loops loops(step, context);
+  const std::int64_t rows = sizes.points(step.outer & ~step.row.batch);
   const std::int64_t usual =
       least(greatest(divide_up(loops.rows, tuning::usual_column_parts), tuning::least_rows_in_part),
             tuning::terms_in_a_block);
-  const std::int64_t parts = divide_up(loops.rows, saves_memory ? tuning::most_rows_in_part : usual);
+  const std::int64_t parts = divide_up(rows, saves_memory ? tuning::most_rows_in_part : usual);
   lay_out_partials(context.code, step.row, parts, loops.leader, loops.inner.extent, simd::lanes, sizes);
 }
 
@@ -95,16 +101,20 @@ inline void lay_out_columns(const stage& step, const call& context, bool saves_m
                                                    std::byte* reserve) {
   const row_work who(parts, step, context, threads);
   const row_geometry& cuts = who.cuts;
-  const std::int64_t length = divide_up(cuts.tiles.count(), context.sizes.extents[step.row.part]);
-  share_rows(parts, who, context, threads.may_allocate, reserve, context.sizes.extents[step.row.part],
-             [&](row_tile& rows, std::int64_t part) {
-               rows.begin_part(step.row, part);
-               const std::int64_t end = least((part + 1) * length, cuts.tiles.count());
-               for (std::int64_t row = part * length, width = 0; row < end; row += width) {
-                 width = least(least(cuts.width, end - row), cuts.rows_in_series - row % cuts.rows_in_series);
-                 rows.visit(row, run_passes, width);
-               }
-             });
+  const std::int64_t in_batch = context.sizes.points(step.outer & ~step.row.batch);
+  const std::int64_t part_count = context.sizes.extents[step.row.part],
+                     length = divide_up(in_batch, part_count);
+  const auto take_part = [&](row_tile& rows, std::int64_t task) {
+    const std::int64_t batch = task / part_count, part = task % part_count;
+    const std::int64_t first = batch * in_batch + part * length;
+    const std::int64_t end = least(first + length, (batch + 1) * in_batch);
+    rows.begin_part(step.row, part, first);
+    for (std::int64_t row = first, width = 0; row < end; row += width) {
+      width = least(least(cuts.width, end - row), cuts.rows_in_series - row % cuts.rows_in_series);
+      rows.visit(row, run_passes, width);
+    }
+  };
+  share_rows(parts, who, context, threads.may_allocate, reserve, count_parts(step, context.sizes), take_part);
 }
 
 }  // namespace lamina::detail::inline LAMINA_ISA::cpu

@@ -45,16 +45,22 @@ class row_tile {
 
   int passes() const { return parts_.passes; }
 
-  // From here on, the rows merge their terms into this part's columns, which start empty.
-  void begin_part(const row_pattern& row, std::int64_t part) {
+  // From here on, the rows merge their terms into this part's columns, which start empty. `first` is the
+  // number of its first row.
+  void begin_part(const row_pattern& row, std::int64_t part, std::int64_t first) {
     origin_[row.part] = part;
+    if (row.batch != 0) {
+      cuts_.tiles.locate(first, origin_);
+      series_ = none;
+    }
     columns_ = row.columns.begin();
     is_recorded_ = false;
     const column* next = columns_;
     for (int slot = 0; slot < parts_.slot_count; ++slot) {
       if (parts_.slots[slot].kind != slot_kind::column) continue;
       const std::int64_t pitch = context_.sizes.accesses[next->partial].strides[row.part];
-      const address start = context_.origin_of((next++)->partial) + part * pitch * parts_.slots[slot].size;
+      const std::int64_t offset = context_.elements_to(next->partial, row.batch | only(row.part), origin_);
+      const address start = context_.origin_of((next++)->partial) + offset * parts_.slots[slot].size;
       calls().invoke(parts_.states[slot]->clear, pointer_to<void>(start), pitch / simd::lanes);
     }
   }

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 
+#include <lamina/call/partials.hpp>
 #include <lamina/kokkos/tiles/rows/phases.hpp>
 #include <lamina/kokkos/tiles/tiling.hpp>
 
@@ -39,7 +40,7 @@ struct row_loops {
 
  private:
   row_loops(const stage& step, const binding& sizes, int widest)
-      : outer(order_loops(step, sizes, step.outer, widest)),
+      : outer(order_rows(step, sizes, widest)),
         row(order_loops(step, sizes, step.row.indices, widest)),
         across(from_inside(outer, 0)),
         inner(from_inside(row, 0)),

@@ -21,7 +21,7 @@ class row_chooser {
         code_(call.layer_plan.code),
         launch_(launch),
         leader_(leader_of_stage()),
-        outer_(sweep_loops(call, call.step.outer, leader_)),
+        outer_(loops_of_rows()),
         row_(sweep_loops(call, call.step.row.indices, leader_)),
         rows_(call.bound.points(call.step.outer)),
         length_(call.bound.points(call.step.row.indices)) {
@@ -69,6 +69,11 @@ class row_chooser {
     if (!variant_.split && !fits_loop_limit()) refuse_long_loops(call_);
   }
 
+  [[nodiscard]] loop_nest loops_of_rows() const {
+    const loop_nest loops = order_rows(call_.step, call_.bound, leader_);
+    return loops.empty() ? sweep_loops(call_, call_.step.outer, leader_) : loops;
+  }
+
   [[nodiscard]] std::int64_t groups_for_rows() const {
     return divide_up(rows_ / variant_.rows_per_team(), variant_.teams_per_group());
   }
@@ -77,10 +82,11 @@ class row_chooser {
   // Under a cap on loops, each takes one row.
   std::int64_t groups_for_columns() {
     const device& target = call_.target;
+    const std::int64_t batches = call_.bound.points(call_.step.row.batch);
     for (const column& each : call_.step.row.columns) {
       if (variant_.share.lanes > 1) variant_.share.vector_accesses.insert(each.partial);
     }
-    while (variant_.teams_per_group() > (caps_loops(target) ? 1 : rows_)) variant_.group_size /= 2;
+    while (variant_.teams_per_group() > (caps_loops(target) ? 1 : rows_ / batches)) variant_.group_size /= 2;
     const std::int64_t to_fill =
         std::int64_t{target.compute_units} *
         (target.is_cpu ? constants::cpu_column_parts : constants::column_items_to_fill / variant_.team_size);
@@ -88,9 +94,10 @@ class row_chooser {
                                     ? rows_
                                     : std::max(std::min(to_fill, rows_ / constants::fewest_rows_in_part),
                                                divide_up(rows_, constants::most_rows_in_part));
-    const std::int64_t groups = std::max<std::int64_t>(1, wanted / variant_.teams_per_group());
+    const std::int64_t groups = std::max<std::int64_t>(1, wanted / batches / variant_.teams_per_group());
     column_parts_ = groups * variant_.teams_per_group();
-    return groups;
+    number_at(launch_, batch_rows_number) = rows_ / batches;
+    return groups * batches;
   }
 
   // The access that decides what is close in memory. It runs along the row, if any does.

@@ -35,10 +35,11 @@ LAMINA_COLD inline std::string place_team(kernel_printer& out, const row_variant
   return format(variant.across ? "{0} % {1}" : "{0} / {2}", place.item, teams, variant.team_size);
 }
 
-// Among all teams.
-LAMINA_COLD inline std::string team_number(const row_variant& variant, const std::string& team) {
+// Among the teams of the groups that `group` counts.
+LAMINA_COLD inline std::string team_number(const row_variant& variant, const std::string& team,
+                                           const piece& group = dialect::group_across) {
   const int teams = variant.teams_per_group();
-  return format(teams == 1 ? "{}" : "{} * {} + {}", dialect::group_across, teams, team);
+  return format(teams == 1 ? "{}" : "{} * {} + {}", group, teams, team);
 }
 
 // Returns the end of the team's chunks.
@@ -77,15 +78,19 @@ LAMINA_COLD inline row_place place_row(kernel_printer& out, const stage& step, c
 }
 
 // The opening of a kernel with columns, in which each team is a part and takes one row after another.
-// There are no more teams than rows.
+// A batch has no more teams than rows.
 class row_series {
  public:
   // Sets the index of the parts.
   LAMINA_COLD row_series(kernel_printer& out, const stage& step, const row_variant& variant)
       : out_(out), step_(step), variant_(variant), team_(place_team(out, variant, place_)) {
     out.describe("They take several rows in turn, and leave partial results of the reductions across them.");
-    place_.row_count = out.define("row_count", nest_chunks(out, variant.outer, 1));
-    part_ = out.define(out.index_name(step.row.part), team_number(variant, team_));
+    if (step.row.batch == 0) {
+      place_.row_count = out.define("row_count", nest_chunks(out, variant.outer, 1));
+    } else {
+      place_batch();
+    }
+    part_ = out.define(out.index_name(step.row.part), team_number(variant, team_, group_));
     out.set_index(step.row.part, part_);
     place_.end = out.define("end", place_begin(out, variant, place_));
   }
@@ -102,7 +107,7 @@ class row_series {
     const std::string parts = out_.extent(step_.row.part);
     const bool moves_together = variant_.teams_per_group() > 1 && !place_.works_alone;
     const std::string first =
-        moves_together ? format("{} * {}", dialect::group_across, variant_.teams_per_group()) : part_.text;
+        start_ + (moves_together ? format("{} * {}", group_, variant_.teams_per_group()) : part_.text);
     counter turn = out_.count(out_.position_type(), moves_together ? "first_row" : "row", first,
                               place_.row_count, parts);
     place_.row = {turn.text, out_.position_type()};
@@ -126,6 +131,18 @@ class row_series {
   }
 
  private:
+  // Also sets the indices of the batch, where the partial results need them outside the loop over rows.
+  LAMINA_COLD void place_batch() {
+    const std::string rows = out_.number(batch_rows_number, "batch_rows");
+    const variable groups =
+        out_.define("batch_groups", "{} / {}", out_.extent(step_.row.part), variant_.teams_per_group());
+    const variable start = out_.define("batch_start", "{} / {} * {}", dialect::group_across, groups, rows);
+    place_.row_count = out_.define("batch_end", "{} + {}", start, rows);
+    group_ = out_.define("group", "{} % {}", dialect::group_across, groups).text;
+    start_ = format("{} + ", start);
+    locate(out_, variant_.outer, step_.outer, start, 1);
+  }
+
   LAMINA_COLD void declare_exchanges(const std::vector<row_pass>& passes) {
     if (place_.team.exchange_length(out_.file().target()) == 0) return;
     for (const row_pass& pass : passes) {
@@ -145,6 +162,8 @@ class row_series {
   const row_variant& variant_;
   row_place place_{};
   std::string team_;
+  std::string group_ = dialect::group_across;  // within its batch
+  std::string start_;                          // of its batch, as the beginning of a sum
   variable part_;
   std::deque<array_variable> arrays_;
   std::size_t exchanges_ = 0;

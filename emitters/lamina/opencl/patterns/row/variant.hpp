@@ -46,6 +46,8 @@ struct row_variant {
 
 inline constexpr int part_length_number = first_free_number;
 inline constexpr int part_count_number = first_free_number + 1;
+// With columns: how many rows a batch has.
+inline constexpr int batch_rows_number = first_free_number + 2;
 
 // A partial result has a value and a position, of 8 bytes each.
 inline constexpr int partial_bytes = 16;
