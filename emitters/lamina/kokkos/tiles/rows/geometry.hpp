@@ -41,7 +41,7 @@ class row_geometry {
     const row_loops loops(step, context);
     const slot_sizes& slots = parts.sizes;
     along = loops.lanes_follow_row();
-    tile_size size = along ? size_along_rows(loops, slots, context.room_bytes)
+    tile_size size = along ? size_along_rows(loops, parts, context.room_bytes)
                            : size_across_rows(loops, slots, parts, context.room_bytes);
     cut_blocks(loops, size);
     const std::int64_t most_rows = size.width * size.runs;

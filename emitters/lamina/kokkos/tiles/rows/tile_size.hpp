@@ -78,14 +78,17 @@ constexpr std::int64_t count_that_fits(std::int64_t room, std::int64_t bytes) {
 }
 
 // Where lanes follow the row, a tile is a few rows, which stay in the first cache from pass to pass.
-inline tile_size size_along_rows(const row_loops& loops, const slot_sizes& slots, std::int64_t room) {
+inline tile_size size_along_rows(const row_loops& loops, const row_routines& parts, std::int64_t room) {
+  const slot_sizes& slots = parts.sizes;
+  const bool has_second_pass = parts.passes > 0 && parts.phases[3] != nullptr;
   const std::int64_t block_points =
       least(count_that_fits(room_for_slots(room), slots.kept), tuning::most_vectors_in_block * simd::lanes);
   tile_size size{1, 1, even_part(loops.inner.extent, block_points, 64)};
   if (loops.across.extent == 1) return size;
-  const std::int64_t tile_points = loops.rows * loops.row_points >= tuning::least_points_for_small_tiles
-                                       ? tuning::small_row_tile_points
-                                       : tuning::large_row_tile_points;
+  const std::int64_t tile_points =
+      has_second_pass && loops.rows * loops.row_points >= tuning::least_points_for_small_tiles
+          ? tuning::small_row_tile_points
+          : tuning::large_row_tile_points;
   const std::int64_t row_points = least(whole_vectors(loops.row_points), tile_points);
   const std::int64_t row_bytes = slots.kept * row_points + slots.values + slots.states;
   size.width = least(least(loops.across.extent, 256),
