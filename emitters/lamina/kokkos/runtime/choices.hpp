@@ -93,7 +93,15 @@ class call_choices {
     scheduled_ = stage_count() == 1
                      ? reinterpret_cast<std::byte*>(sizes_.accesses + steps.code.accesses.size())
                      : nullptr;
-    const call context{steps.code, values_, sizes_, nullptr, scheduled_, room_beside_temporaries()};
+    call context{steps.code, values_, sizes_, nullptr, scheduled_, room_beside_temporaries()};
+    for (int position = 0; position < stage_count(); ++position) {
+      const auto lay_out_columns = layer_->stages[position].row.lay_out;
+      if (lay_out_columns == nullptr) continue;
+      lay_out_columns(steps.stages[position], context, saves_memory, sizes_);
+      has_columns_ = true;
+    }
+    // A shortcut is chosen for the room that it will have, which partial results may just have made less.
+    context.room_bytes = room_beside_temporaries();
     std::int64_t counted_bytes = 0;
     contraction_bytes_ = 0;
     for (int position = 0; position < stage_count(); ++position) {
@@ -103,10 +111,6 @@ class call_choices {
       if (const shortcut* const taken = shortcut_of(position)) {
         forms_[position] = taken->form;
         continue;
-      }
-      if (forms.row.lay_out != nullptr) {
-        forms.row.lay_out(step, context, saves_memory, sizes_);
-        has_columns_ = true;
       }
       const auto& product = forms.product;
       forms_[position] = product.choose_form == nullptr ? step.kind : product.choose_form(step, context);
