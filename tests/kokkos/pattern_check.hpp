@@ -28,8 +28,9 @@ inline cpu::launcher pretended_threads(int workers) {
           }};
 }
 
-inline detail::arguments arguments_for(const detail::program& code, const tensors& given,
-                                       const scalars& values = {}) {
+// Where it is inlined, g++ warns of the names that a program might lack.
+[[gnu::noinline]] inline detail::arguments arguments_for(const detail::program& code, const tensors& given,
+                                                         const scalars& values = {}) {
   detail::arguments call{};
   for (const auto& [name, tensor] : given)
     call.tensors[detail::find_symbol(code.tensors, name.c_str())] = tensor.describe();
