@@ -109,6 +109,35 @@ TEST_F(packing, gives_a_row_the_same_bits_at_any_batch_size) {
   }
 }
 
+constexpr auto grouped = [] {
+  lm::index<"b"> b;
+  lm::index<"o"> o;
+  lm::index<"i"> i;
+  lm::index<"k"> k;
+  const auto sample = lm::padded(lm::tensor<"x", float, 3>{}, 0)(b, o / 2, i + k - 2);
+  return lm::layer("grouped", lm::tensor<"y", float, 3>{}(b, o, i) =
+                                  sum(k, sample * lm::tensor<"weights", float, 2>{}(o, k)));
+}();
+
+// A large batch of such short rows goes into the lanes, which may not change the order of the taps.
+TEST_F(packing, leaves_a_window_its_form_and_its_bits) {
+  const Kokkos::ScopeGuard runtime;
+  std::vector<float> values(400);
+  std::ranges::generate(values, [step = 0.0F]() mutable { return std::sin(++step); });
+  const auto packed = lm::kokkos::pack<grouped>("weights"_a = lm::view(values.data(), {4, 5}));
+  const auto first_of = [&](int batch) {
+    std::vector<float> results(static_cast<std::size_t>(batch) * 16);
+    const auto views =
+        lm::bundle("x"_a = lm::view(values.data(), {batch, 2, 4}), "y"_a = lm::view(results, {batch, 4, 4}));
+    EXPECT_THAT(lm::kokkos::explain<grouped>(views, "weights"_a = packed).forms,
+                ElementsAre(lm::pattern::window));
+    lm::kokkos::evaluate<grouped>(views, "weights"_a = packed);
+    results.resize(16);
+    return results;
+  };
+  EXPECT_EQ(first_of(1), first_of(40));
+}
+
 TEST_F(packing, refuses_what_does_not_fit) {
   const auto for_dense = packed_weights<dense>();
   expect_refusal("matmul: weights was packed for another layer",
