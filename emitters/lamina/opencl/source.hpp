@@ -26,7 +26,11 @@ namespace detail {
 
 template <const auto& Layer>
 constexpr layer_programs programs_of() {
-  return {Layer.code, plan_of<Layer>};
+  if constexpr (may_have_patches(plan_of<Layer>)) {
+    return {Layer.code, plan_of<Layer>, &patch_halves};
+  } else {
+    return {Layer.code, plan_of<Layer>, nullptr};
+  }
 }
 
 LAMINA_COLD inline exported_layer print_example(layer_programs layer, const device& target,
@@ -35,7 +39,7 @@ LAMINA_COLD inline exported_layer print_example(layer_programs layer, const devi
   const float_mode_scope mode;
   check_description(layer.written, target);
   const auto example = std::make_unique<const example_call>(layer.planned.code, settings);
-  scheduled_call call(layer.planned, may_rewrite);
+  scheduled_call call(layer.planned, layer.patches, may_rewrite);
   call.choose(example->given(), target, tuning{});
   const program_source printed = print_program(layer.written, call, target);
   return {printed.text, manifest_writer(call, example->given()).write(printed, target)};

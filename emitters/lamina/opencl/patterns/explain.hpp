@@ -62,7 +62,7 @@ LAMINA_COLD inline void explain_stage(const stage_call& call, const scheduled_st
   stage_adviser adviser(call, out);
   if (launch.variant.empty()) {
     out.add_stage(call.step.kind, kernels, "nothing to compute");
-  } else if (chosen.in_patches) {
+  } else if (chosen.patches != nullptr) {
     const auto variant = launch.variant.load<patch_variant>();
     out.add_stage(chosen.kind, kernels,
                   format("patches of {} in {}", patch_in_words(variant),
@@ -103,7 +103,7 @@ LAMINA_COLD inline call_explanation explain_call(layer_programs layer, const dev
                                                  const arguments& given, const tuning& tuned) {
   const float_mode_scope mode;
   check_description(layer.written, target);
-  scheduled_call call(layer.planned);
+  scheduled_call call(layer.planned, layer.patches);
   call.choose(given, target, tuned);
   // Only the source tells whether sizes overflow a kernel's arguments, which takes further kernels.
   const program_source printed = print_program(layer.written, call, target);

@@ -16,6 +16,8 @@ namespace lamina::opencl::detail {
 struct layer_programs {
   const program& written;
   const plan& planned;
+  // Null if no call of the layer can run in patches.
+  const patch_pattern* patches = &patch_halves;
 };
 
 LAMINA_COLD inline node_set computed_nodes(const plan& planned) {
@@ -86,8 +88,9 @@ LAMINA_COLD inline program_source print_stages(const program& written, const sch
     const stage& step = call.planned().stages[position];
     if (chosen.launch.variant.empty()) continue;
     file.begin_stage(position);
-    if (chosen.in_patches) print_patches(file, step, chosen.launch.variant);
-    if (chosen.kind == pattern::map && !chosen.in_patches) print_map(file, step, chosen.launch.variant);
+    if (chosen.patches != nullptr) chosen.patches->print(file, step, chosen.launch.variant);
+    if (chosen.kind == pattern::map && chosen.patches == nullptr)
+      print_map(file, step, chosen.launch.variant);
     if (chosen.kind == pattern::row) print_row(file, step, chosen.launch.variant);
     if (chosen.kind == pattern::contraction) print_contraction(file, step, chosen.launch.variant);
   }

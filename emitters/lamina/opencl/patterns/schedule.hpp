@@ -18,8 +18,8 @@ namespace lamina::opencl::detail {
 struct scheduled_stage {
   // The pattern whose kernels run it, which is a map wherever no other has a kernel for the call.
   pattern kind = pattern::map;
-  // Whether a map or a window has the kernel of patches. A window always does.
-  bool in_patches = false;
+  // Null unless it runs in patches, as a map may and a window always does.
+  const patch_pattern* patches = nullptr;
   stage_launch launch;
 };
 
@@ -50,11 +50,14 @@ inline pattern form_of(const stage_call& call) {
   return may_overrun || has_winner(call) ? pattern::contraction : by_size;
 }
 
-inline void choose_variant(const stage_call& call, scheduled_stage& chosen, binding& sizes) {
+inline void choose_variant(const stage_call& call, const patch_pattern* patches, scheduled_stage& chosen,
+                           binding& sizes) {
   if (call.bound.points(call.step.outer) == 0) return;
   const bool is_tuned = call.step.kind == pattern::contraction && has_winner(call);
-  chosen.in_patches = !is_tuned && choose_patches(call, chosen.launch, chosen.kind);
-  if (chosen.in_patches) return;
+  if (patches != nullptr && !is_tuned && patches->choose(call, chosen.launch, chosen.kind)) {
+    chosen.patches = patches;
+    return;
+  }
   const pattern form = form_of(call);
   if (form == pattern::contraction) choose_contraction(call, chosen.launch);
   if (form == pattern::row && call.step.row.indices != 0) choose_row(call, chosen.launch, sizes);
@@ -69,9 +72,11 @@ inline void choose_variant(const stage_call& call, scheduled_stage& chosen, bind
 // for any call, so choosing again allocates nothing.
 class scheduled_call {
  public:
-  // Without `may_rewrite`, every call runs as the layer was written.
-  LAMINA_COLD explicit scheduled_call(const plan& written, bool may_rewrite = true)
+  // Without `may_rewrite`, every call runs as the layer was written. `patches` may be null.
+  LAMINA_COLD explicit scheduled_call(const plan& written, const patch_pattern* patches = &patch_halves,
+                                      bool may_rewrite = true)
       : written_(written),
+        patches_(patches),
         canonical_(may_rewrite && written.has_canonical ? written.canonical : nullptr),
         written_sizes_(binding_for(written.code)),
         canonical_sizes_(canonical_ != nullptr ? binding_for(canonical_->code) : binding{}) {
@@ -86,7 +91,7 @@ class scheduled_call {
     if (canonical_ != nullptr) choose_plan(given, target, tuned);
     stages_.clear();
     for (const stage& step : planned().stages)
-      choose_variant(call_of(step, given, target, tuned), stages_.emplace_back(),
+      choose_variant(call_of(step, given, target, tuned), patches_, stages_.emplace_back(),
                      is_canonical_ ? canonical_sizes_ : written_sizes_);
   }
 
@@ -113,6 +118,7 @@ class scheduled_call {
   }
 
   const plan& written_;
+  const patch_pattern* patches_;
   const plan* canonical_;
   binding written_sizes_;
   binding canonical_sizes_;

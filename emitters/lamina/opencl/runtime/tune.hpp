@@ -82,7 +82,8 @@ LAMINA_COLD inline tuning tune_layer(launcher& layer, const plan& written, argum
   const device target = layer.target();
   tuning winners;
   layer.locate_buffers(given);
-  scheduled_call call(written);
+  // Only its plan and sizes are used.
+  scheduled_call call(written, nullptr);
   call.choose(given, target, winners);
   const std::vector<owned_buffer> outputs = divert_outputs(layer, given);
   for (const stage& step : call.planned().stages) {

@@ -41,4 +41,12 @@ LAMINA_COLD inline void print_patches(program_printer& file, const stage& step, 
   out.finish();
 }
 
+// The two halves are reached through this, so that a file compiles them only for a layer that may need them.
+struct patch_pattern {
+  bool (*choose)(const stage_call&, stage_launch&, pattern&);
+  void (*print)(program_printer&, const stage&, const variant_key&);
+};
+
+inline constexpr patch_pattern patch_halves{choose_patches, print_patches};
+
 }  // namespace lamina::opencl::detail

@@ -139,17 +139,30 @@ inline bool computes_a_window(const stage_call& call) {
   return false;
 }
 
+// Bare subscripts make no window, and only a map of several indices can change their layout.
+constexpr bool may_have_patches(const program& code, const stage& step) {
+  for (const int each : step.accesses) {
+    if (!is_bare(code.accesses[each]) || code.accesses[each].padded()) return true;
+  }
+  return step.kind == pattern::map && count_of(step.outer) > 1;
+}
+
+constexpr bool may_have_patches(const plan& planned) {
+  for (const stage& step : planned.stages) {
+    if (may_have_patches(planned.code, step)) return true;
+  }
+  return planned.has_canonical && may_have_patches(*planned.canonical);
+}
+
 // The cheap tests, which most calls fail.
 inline bool may_take_patches(const stage_call& call) {
   // A CPU's compiler makes vectors of neighbouring work-items, and its caches do the rest.
   if (call.target.is_cpu || caps_loops(call.target) || call.step.outer == 0) return false;
-  bool is_bare_only = true;
+  if (!may_have_patches(call.layer_plan.code, call.step)) return false;
   for (const int each : call.step.accesses) {
     const tensor_argument* argument = call.argument_of(each);
     if (argument != nullptr && argument->packed != nullptr) return false;
-    is_bare_only = is_bare_only && is_bare(call.layer_plan.code.accesses[each]);
   }
-  if (call.step.kind != pattern::map && is_bare_only) return false;
   const double terms = static_cast<double>(call.bound.points(call.step.outer)) *
                        static_cast<double>(call.bound.points(taps_of(call)));
   return terms >= static_cast<double>(call.target.compute_units * constants::fewest_patch_terms);
