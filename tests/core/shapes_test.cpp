@@ -27,7 +27,7 @@ constexpr auto norm_backward = [] {
 TEST(shapes, rows_leave_partial_results_of_their_columns) {
   EXPECT_THAT(
       explain<norm_backward>().text,
-      ::testing::EndsWith("pattern: general, kernels: 2, passes: 4, temporaries: 1\n"
+      ::testing::HasSubstr("pattern: general, kernels: 2, passes: 4, temporaries: 1\n"
                           "  row; parallel over b; along f\n"
                           "  row; parallel over f; along part\n"
                           "reductions across the rows leave partial results, which a kernel merges\n"));
@@ -35,7 +35,7 @@ TEST(shapes, rows_leave_partial_results_of_their_columns) {
 
 TEST(shapes, a_reduction_waits_for_the_pass_that_reads_its_input_anyway) {
   int in_first_pass = 0;
-  for (const detail::pass_node& each : detail::plan_of<norm_backward>.stages[0].row.reductions)
+  for (const detail::pass_node& each : detail::plan_of<norm_backward>.canonical->stages[0].row.reductions)
     in_first_pass += each.pass == 0 ? 1 : 0;
   EXPECT_EQ(in_first_pass, 1);
 }

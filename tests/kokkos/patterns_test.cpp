@@ -160,14 +160,15 @@ TEST(row, merges_columns_in_one_order) {
   }
 }
 
-TEST(row, takes_fewer_parts_where_it_lacks_scratch_memory) {
-  const array x = blank({600, 512}).filled_with(1), total = blank({512});
+// One row of partial results would already be too much for the stack.
+TEST(row, runs_as_written_where_it_lacks_memory_for_columns) {
+  const array x = blank({40, 16384}).filled_with(1), total = blank({16384});
   const array y = blank(x.extents());
   const detail::arguments call = arguments_for(shares.code, {{"x", x}, {"y", y}, {"total", total}});
   const cpu::compiled_plan& layer = cpu::compiled_of<detail::plan_of<shares>>;
-  EXPECT_EQ(cpu::scratch_bytes(layer, call), 32 * 512 * 4 + detail::scratch_alignment);
+  EXPECT_EQ(cpu::scratch_bytes(layer, call), std::int64_t{3} * 16384 * 4 + detail::scratch_alignment);
   cpu::execute(layer, call, {});
-  EXPECT_EQ(total.values(), std::vector<double>(512, 600.0 / 512));
+  EXPECT_EQ(total.values(), std::vector<double>(16384, 40.0 / 16384));
 }
 
 TEST(row, gives_the_same_bits_in_place) {

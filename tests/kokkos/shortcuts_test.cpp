@@ -77,6 +77,13 @@ TEST_F(shortcuts, a_window_too_large_for_the_stack_takes_another_form) {
   check<depthwise>(given, 1e-4);
 }
 
+TEST_F(shortcuts, long_blocks_that_do_not_overlap_are_no_windows) {
+  const tensors given{{"x", blank({4, 8, 640})}, {"w", blank({4, 1, 64})}, {"y", blank({4, 8, 9})}};
+  EXPECT_THAT(explained<depthwise>(given, {{"padding", 0}, {"stride", 64}}).forms,
+              ElementsAre(Not(pattern::window)));
+  EXPECT_THAT(explained<depthwise>(given, {{"padding", 0}}).forms, ElementsAre(pattern::window));
+}
+
 TEST_F(shortcuts, windows_take_any_stride_dilation_and_layout) {
   int windows = 0;
   for (int trial = 0; trial < 150; ++trial) {

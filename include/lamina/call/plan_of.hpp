@@ -12,7 +12,7 @@ inline constexpr plan canonical_plan_of = make_canonical_plan(Layer.code);
 
 template <const auto& Layer>
 constexpr bool has_canonical_plan() {
-  if constexpr (may_have_canonical_form(Layer.code) || guards_inputs(Layer.code))
+  if constexpr (may_have_canonical_form(Layer.code) || groups_outputs_warily(Layer.code))
     return !canonical_plan_of<Layer>.stages.empty();
   return false;
 }

@@ -28,7 +28,8 @@ constexpr bool has_several_shapes(const program& code) {
 
 class output_grouper {
  public:
-  constexpr output_grouper(const program& code, pattern_matcher& matcher) : code_(code), matcher_(matcher) {}
+  constexpr output_grouper(const program& code, pattern_matcher& matcher, bool takes_columns = false)
+      : code_(code), matcher_(matcher), takes_columns_(takes_columns) {}
 
   // A row takes every shape that it can, and each other shape has a stage to itself.
   constexpr output_groups group() {
@@ -189,7 +190,8 @@ class output_grouper {
     const index_set points = leader.indices | leader.bound;
     for (const store& each : code_.stores) {
       const index_set shape = shape_of(each);
-      if (row.columns.empty() && shape != points && includes(points, shape) && includes(shape, leader.bound))
+      if (takes_columns_ && row.columns.empty() && shape != points && includes(points, shape) &&
+          includes(shape, leader.bound))
         add_columns(row, shape);
     }
     const bool is_one_shape = with_shape(row.stores, shape_of(row.stores[0])).size() == row.stores.size();
@@ -214,6 +216,7 @@ class output_grouper {
 
   const program& code_;
   pattern_matcher& matcher_;
+  bool takes_columns_;
 };
 
 }  // namespace lamina::detail

@@ -10,9 +10,10 @@ namespace lamina::detail {
 // Divides a program into stages: one for each staged reduction, then one for each group of outputs.
 class planner {
  public:
-  // With `may_need_intact`, the plan need not serve every call that works in place.
-  constexpr explicit planner(plan& result, bool may_need_intact = false)
-      : plan_(result), code_(result.code), matcher_(result.code), may_need_intact_(may_need_intact) {}
+  // A canonical plan need not serve every call. It may need scratch memory for the partial results of
+  // columns, and may not work in place.
+  constexpr explicit planner(plan& result, bool is_canonical = false)
+      : plan_(result), code_(result.code), matcher_(result.code), is_canonical_(is_canonical) {}
 
   constexpr void run() {
     // Setting a reduction aside can change the fit of a stage that was matched before, so repeat until none
@@ -24,7 +25,7 @@ class planner {
       match_staged();
     } while (before != matcher_.staged());
 
-    for (int place = 0; may_need_intact_ && place + 1 < outputs_.size(); ++place) note_intact_inputs(place);
+    for (int place = 0; is_canonical_ && place + 1 < outputs_.size(); ++place) note_intact_inputs(place);
     for (const int id : matcher_.staged()) add_temporary(id);
     for (const output_group& group : outputs_) add_outputs(group);
     for (stage& step : plan_.stages) complete(step);
@@ -71,9 +72,9 @@ class planner {
   }
 
   constexpr void match_outputs() {
-    output_grouper grouper(code_, matcher_);
+    output_grouper grouper(code_, matcher_, is_canonical_);
     outputs_ = grouper.group();
-    if (grouper.sort_for_working_in_place(outputs_) || may_need_intact_) return;
+    if (grouper.sort_for_working_in_place(outputs_) || is_canonical_) return;
     // Every reduction then runs before any output is written, and what is left of the outputs has an order.
     matcher_.set_aside(matcher_.reductions_under(values_of(code_.stores)), staging_cause::several_shapes);
   }
@@ -149,7 +150,7 @@ class planner {
   plan& plan_;
   program& code_;
   pattern_matcher matcher_;
-  bool may_need_intact_;
+  bool is_canonical_;
   output_groups outputs_{};
   match matches_[max_nodes] = {};
 };
@@ -162,20 +163,22 @@ constexpr plan make_plan(const program& code) {
   return result;
 }
 
-// Whether some outputs go through scratch memory only because a call might work in place.
-constexpr bool guards_inputs(const program& code) {
+// Whether the outputs take more passes only because a call might work in place, or have no scratch memory.
+constexpr bool groups_outputs_warily(const program& code) {
   if (code.first_mistake.kind != mistake_kind::no_mistake || !has_several_shapes(code)) return false;
   const plan whole = make_plan(code);
   for (const staged_reduction& each : whole.staged) {
     if (each.cause == staging_cause::several_shapes) return true;
   }
-  return false;
+  const program unified = with_unified_indices(code);
+  pattern_matcher matcher(unified);
+  return !output_grouper(unified, matcher, true).group()[0].columns.empty();
 }
 
 // It has no stages if the program's own plan is as good. Precondition: it has no mistake.
 constexpr plan make_canonical_plan(const program& code) {
   plan result{with_unified_indices(code), pattern::map, {}, {}};
-  if (make_canonical(result.code) || guards_inputs(code)) planner(result, true).run();
+  if (make_canonical(result.code) || groups_outputs_warily(code)) planner(result, true).run();
   return result;
 }
 

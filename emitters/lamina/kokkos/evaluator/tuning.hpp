@@ -45,6 +45,7 @@ inline constexpr window_limits small_windows{.taps = 1024, .lines = 4};  // orde
 inline constexpr int most_window_lines = 8;       // enough sums at once to hide the latency of adding. Order.
 inline constexpr int costly_tap = 24;             // a term that keeps the processor busy by itself. Order.
 inline constexpr int64_t furthest_neighbour = 8;  // that shares a patch with another access
+inline constexpr int64_t long_run_of_taps = 16;   // order
 inline constexpr int64_t most_clipped_taps = 128;  // with more, a tile on the border copies its patch
 inline constexpr int64_t window_tasks_per_worker = 32;
 
@@ -98,7 +99,6 @@ inline constexpr int64_t narrowest_strip = 1024;  // of rows that lie side by si
 // more than a block. Order.
 inline constexpr int64_t usual_column_parts = 32;
 inline constexpr int64_t least_rows_in_part = 16;
-inline constexpr int64_t most_rows_in_part = 8192;  // for a call that has too little scratch memory for those
 // Past the caches, computing a kept value again is faster than reading it back.
 inline constexpr int64_t most_spilled_bytes_per_worker = 2 << 20;
 // Memory of their own is faster for kept values than an output's while it stays near the first cache.

@@ -86,13 +86,13 @@ void share_rows(const row_routines& parts, const row_work& who, const call& cont
 }
 
 // With columns, a task is a part: consecutive rows, whose number does not depend on the threads.
-inline void lay_out_columns(const stage& step, const call& context, bool saves_memory, binding& sizes) {
+inline void lay_out_columns(const stage& step, const call& context, binding& sizes) {
   const row_loops loops(step, context);
   const std::int64_t rows = sizes.points(step.outer & ~step.row.batch);
-  const std::int64_t usual =
+  const std::int64_t length =
       least(greatest(divide_up(loops.rows, tuning::usual_column_parts), tuning::least_rows_in_part),
             tuning::terms_in_a_block);
-  const std::int64_t parts = divide_up(rows, saves_memory ? tuning::most_rows_in_part : usual);
+  const std::int64_t parts = divide_up(rows, length);
   lay_out_partials(context.code, step.row, parts, loops.leader, loops.inner.extent, simd::lanes, sizes);
 }
 

@@ -12,14 +12,12 @@ class call_choices {
  public:
   // `room` has the layer's choices_bytes. It, `written` and `values` have to outlive this.
   // Where the canonical form needs more than `scratch_limit` bytes, the layer runs as it was written.
-  // Where that does too, its columns have as few parts as they can.
   call_choices(const compiled_plan& written, const arguments& values, int workers, std::byte* room,
                std::size_t scratch_limit = SIZE_MAX)
       : layer_(&written), values_(values), workers_(workers) {
     sizes_.accesses = reinterpret_cast<bound_access*>(room);
     written.bind(written.steps.code, values, sizes_);
     if (written.canonical == nullptr || !takes_canonical_form(written, scratch_limit)) choose_forms();
-    if (has_columns_ && static_cast<std::size_t>(scratch_bytes()) > scratch_limit) take_fewest_parts();
   }
 
   // In the form that runs.
@@ -82,13 +80,8 @@ class call_choices {
     return false;
   }
 
-  [[gnu::cold, gnu::noinline]] void take_fewest_parts() {
-    layer_->bind(layer_->steps.code, values_, sizes_);
-    choose_forms(true);
-  }
-
   // Picks each stage's form, and finds the scratch memory that they need.
-  void choose_forms(bool saves_memory = false) {
+  void choose_forms() {
     const plan& steps = layer_->steps;
     scheduled_ = stage_count() == 1
                      ? reinterpret_cast<std::byte*>(sizes_.accesses + steps.code.accesses.size())
@@ -96,9 +89,7 @@ class call_choices {
     call context{steps.code, values_, sizes_, nullptr, scheduled_, room_beside_temporaries()};
     for (int position = 0; position < stage_count(); ++position) {
       const auto lay_out_columns = layer_->stages[position].row.lay_out;
-      if (lay_out_columns == nullptr) continue;
-      lay_out_columns(steps.stages[position], context, saves_memory, sizes_);
-      has_columns_ = true;
+      if (lay_out_columns != nullptr) lay_out_columns(steps.stages[position], context, sizes_);
     }
     // A shortcut is chosen for the room that it will have, which partial results may just have made less.
     context.room_bytes = room_beside_temporaries();
@@ -133,7 +124,6 @@ class call_choices {
   std::int64_t contraction_bytes_ = 0;
   pattern forms_[max_stages];
   std::int8_t shortcuts_[max_stages];
-  bool has_columns_ = false;
   bool fits_stack_ = true;
 };
 

@@ -71,7 +71,9 @@ constexpr void add_contraction_shortcuts(shortcut_list& found) {
 template <const plan& Plan, int Stage>
 constexpr shortcut_list compile_shortcuts() {
   shortcut_list found{};
-  if constexpr (Plan.stages[Stage].window.found()) {
+  if constexpr (!Plan.stages[Stage].row.columns.empty()) {
+    return found;
+  } else if constexpr (Plan.stages[Stage].window.found()) {
     found.push_back(shortcut_for<windows::compiled_window<Plan, Stage>::value>(
         pattern::window, "patches, with their borders filled in"));
   } else if constexpr (gathers::shape_of(Plan.code, Plan.stages[Stage]).along != none) {

@@ -107,6 +107,7 @@ LAMINA_INLINE computed<Storage> load_alternate(const Storage* source, int count)
     });
   };
   const int span = 2 * count - 1;
+  if (count < 1 || count > lanes) __builtin_unreachable();  // or g++ warns of bounds that no call reaches
   if constexpr (sizeof(Storage) == 8) {
     const auto low = load(source, span < lanes ? span : lanes);
     const auto high = span > lanes ? load(source + lanes, span - lanes) : low;

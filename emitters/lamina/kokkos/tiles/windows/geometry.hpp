@@ -75,7 +75,7 @@ class geometry {
         budget_(context.room_bytes - room.bytes() - bytes_for(made) - 2 * table_bytes()) {
     choose_loops();
     has_runs = lines != lanes() && !promises_batch_invariance(step, context);
-    fits = make_patches(context) && lay_out() <= budget_;
+    fits = make_patches(context) && lay_out() <= budget_ && !is_made_of_rows(context);
   }
 
   int lanes() const { return order[0]; }
@@ -218,6 +218,19 @@ class geometry {
       patch_maker(patches[each]).arrange(is_fixed[each] && repeats_fixed ? none : lanes(), next);
     if (main_patch != none) choose_residence();
     return true;
+  }
+
+  // Long runs of taps that neighbours hardly share, as in a block-diagonal product, are better read as rows.
+  bool is_made_of_rows(const call& context) const {
+    if (main_patch == none) return false;
+    const int read = context.code.nodes[made_.readings[main_reading].node].symbol;
+    for (const direction& each : patches[main_patch].directions) {
+      const bool is_long_run = each.index != none && has(step_.window.taps, each.index) &&
+                               each.extra >= tuning::long_run_of_taps &&
+                               magnitude(sizes_.accesses[read].strides[each.index]) == 1;
+      if (is_long_run && stays_inside(context.code, sizes_, read)) return true;
+    }
+    return false;
   }
 
   void choose_residence() {
