@@ -120,9 +120,9 @@ TEST_P(conformance, each_batch_has_columns_of_its_own) {
         const array by_row = blank<i32>({3, rows}), by_column = blank<i32>({3, 20});
         run_on(which, erased<batched_margins>, {{"x", x}, {"by_row", by_row}, {"by_column", by_column}});
         const auto add = [&](double sum, const point& at) { return sum + x[at]; };
-        const folded_rows along(x, 2, 2, 0, add), across(x, 1, 1, 0, add);
-        EXPECT_TRUE(matches(by_row, [&](const point& at) { return along[at]; }));
-        EXPECT_TRUE(matches(by_column, [&](const point& at) { return across[{at[0], 0, at[1]}]; }));
+        const folded_rows by_rows(x, 2, 2, 0, add), by_columns(x, 1, 1, 0, add);
+        EXPECT_TRUE(matches(by_row, [&](const point& at) { return by_rows[at]; }));
+        EXPECT_TRUE(matches(by_column, [&](const point& at) { return by_columns[{at[0], 0, at[1]}]; }));
       }
     }
   }
