@@ -95,7 +95,7 @@ bool layer_norm() {
   return holds(y, {-1, 4});
 }
 
-bool rms_norm() {
+bool root_mean_square_norm() {
   const std::vector<float> x{1, 7};
   const std::vector<float> gain{1, 2};
   std::vector<float> y(2);
@@ -145,8 +145,9 @@ int main(int argc, char** argv) {
   const Kokkos::ScopeGuard runtime(argc, argv);
   int passed = 0;
   int failed = 0;
-  for (const auto example : {dense, conv2d, depthwise_conv2d, max_pool2d, average_pool2d, softmax, normalize,
-                             layer_norm, rms_norm, imad_dense, quantized_dense, quantized_activation}) {
+  for (const auto example :
+       {dense, conv2d, depthwise_conv2d, max_pool2d, average_pool2d, softmax, normalize, layer_norm,
+        root_mean_square_norm, imad_dense, quantized_dense, quantized_activation}) {
     ++(example() ? passed : failed);
   }
   std::printf("%d passed, %d failed\n", passed, failed);

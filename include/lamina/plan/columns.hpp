@@ -13,8 +13,10 @@ class column_cutter {
   constexpr column_cutter(program& code, const output_group& group, row_pattern& row)
       : code_(code), group_(group) {
     row.part = code.indices.push_back({.name = "part", .extent = none, .counts_parts = true});
-    row.batch = code.nodes[*group.columns.begin()].indices & ~row.indices;
-    for (const int id : group.columns) row.columns.push_back(cut(id, row.part));
+    for (const int id : group.columns) {
+      row.batch = code.nodes[id].indices & ~row.indices;  // the same for all
+      row.columns.push_back(cut(id, row.part));
+    }
   }
 
   // The outputs across the rows, from the partial results.
