@@ -19,6 +19,18 @@ using fastest_bytes = std::conditional_t<std::is_void_v<small_bytes>, engine::by
 // Less work than this is not worth waking a thread for, so its limit is that of one thread.
 constexpr int64_t least_threaded_work = 1 << 17;
 
+// Shares so many steps of a loop among the threads.
+template <class Loop>
+route shared_steps(const std::string& name, int64_t multiply_adds, int64_t per_step, Loop take_steps) {
+  return {name, "", [=, steps = multiply_adds / per_step] {
+            if (multiply_adds < least_threaded_work) return take_steps(steps);
+            // The cores of a shared machine differ in speed.
+            const int64_t parts = std::min<int64_t>(steps / 2000 + 1, 32 * int64_t{omp_get_max_threads()});
+#pragma omp parallel for schedule(dynamic)
+            for (int64_t part = 0; part < parts; ++part) take_steps(steps / parts);
+          }};
+}
+
 // The multiply-add of the contraction kernels, on registers alone.
 template <class Descriptor>
 route peak(const std::string& name, int64_t multiply_adds) {
@@ -39,13 +51,25 @@ route peak(const std::string& name, int64_t multiply_adds) {
     for (const vector& sum : sums) total += sum;
     benchmark::DoNotOptimize(total);
   };
-  return {name, "", [=, steps = multiply_adds / per_step] {
-            if (multiply_adds < least_threaded_work) return take_steps(steps);
-            // The cores of a shared machine differ in speed.
-            const int64_t parts = std::min<int64_t>(steps / 2000 + 1, 32 * int64_t{omp_get_max_threads()});
-#pragma omp parallel for schedule(dynamic)
-            for (int64_t part = 0; part < parts; ++part) take_steps(steps / parts);
-          }};
+  return shared_steps(name, multiply_adds, per_step, take_steps);
+}
+
+route integer_peak(const std::string& name, int64_t multiply_adds) {
+#if defined(LAMINA_SIMD_AMX)
+  using namespace engine::amx;
+  using bytes = kernel<left_factors::unsigned_bytes>;
+  const auto take_steps = [](int64_t steps) {
+    configure(int64_t{2} * tile_rows);
+    for (; steps > 0; --steps) {
+      bytes::multiply_add<sums_00, left_0, right_0>();
+      bytes::multiply_add<sums_11, left_1, right_1>();
+    }
+    release();
+  };
+  if (is_permitted())
+    return shared_steps(name, multiply_adds, tile_row_bytes * 2 * tile_rows * simd::lanes, take_steps);
+#endif
+  return peak<fastest_bytes>(name, multiply_adds);
 }
 
 enum class stores { none, cached, streamed };
@@ -106,7 +130,7 @@ routes memory_routes(const demand& needs) {
 routes limit_routes(const demand& needs) {
   switch (needs.kind) {
     case limit::fma: return {peak<engine::lane_descriptor<float>>("FMA peak", needs.amount)};
-    case limit::integer_dot: return {peak<fastest_bytes>("int8 peak", needs.amount)};
+    case limit::integer_dot: return {integer_peak("int8 peak", needs.amount)};
     case limit::memory: break;
   }
   return needs.amount == 3 * needs.bytes_written ? memory_routes<2>(needs) : memory_routes<1>(needs);

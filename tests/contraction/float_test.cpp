@@ -22,14 +22,16 @@ TEST(contraction, dense_in_every_shape_and_layout) {
     expect_dense<dense, float>(sizes, 0);
     expect_dense<dense, float>(sizes, layout++ % 7 + 1);
   }
-  expect_dense<dense, float>({2, 3200, 261}, 2);  // Shallow passes, and so a second total.
-  expect_dense<dense, float>({128, 70, 10}, 1);   // Steps that would share a cache set.
+  expect_dense<dense, float>({2, 3200, 261}, 2);   // Shallow passes, and so a second total.
+  expect_dense<dense, float>({128, 70, 10}, 1);    // Steps that would share a cache set.
+  expect_dense<dense, float>({150, 301, 131}, 3);  // A transposed left factor that is copied into rows.
 }
 
 TEST(contraction, doubles) {
   int layout = 0;
   for (const shape sizes : dense_shapes())
     expect_dense<lm::layers::dense<double>, double>(sizes, layout++ % 8);
+  expect_dense<lm::layers::dense<double>, double>({150, 301, 131}, 3);
 }
 
 TEST(contraction, the_bits_do_not_depend_on_the_workers) {

@@ -77,11 +77,11 @@ constexpr auto scaled_dense = [] {
                    lm::tensor<"y", float, 2>{}(b, o) = dot(i, lm::tensor<"x", float, 2>{}(b, i), weight));
 }();
 
-template <const auto& Layer>
+template <const auto& Layer, class T = float>
 void expect_the_same_bits_at_any_batch_size(int inputs, int outputs) {
   constexpr int most_rows = 70;
-  std::vector<float> x(static_cast<std::size_t>(most_rows + outputs) * inputs);
-  std::ranges::generate(x, [step = 0.0F]() mutable { return std::sin(++step); });
+  std::vector<T> x(static_cast<std::size_t>(most_rows + outputs) * inputs);
+  std::ranges::generate(x, [step = 0.0F]() mutable { return T(std::sin(++step)); });
   const auto weights =
       lm::kokkos::pack<Layer>("weights"_a = lm::view(&x[std::size_t{most_rows} * inputs], {outputs, inputs}));
   const auto first_row_of = [&](int rows) {
@@ -107,6 +107,50 @@ TEST_F(packing, gives_a_row_the_same_bits_at_any_batch_size) {
       expect_the_same_bits_at_any_batch_size<scaled_dense>(inputs, outputs);
     }
   }
+}
+
+template <class T>
+constexpr auto narrow_dense = [] {
+  lm::index<"b"> b;
+  lm::index<"i"> i;
+  lm::index<"o"> o;
+  return lm::layer("narrow_dense",
+                   lm::tensor<"y", float, 2>{}(b, o) =
+                       dot(i, lm::tensor<"x", T, 2>{}(b, i), lm::tensor<"weights", T, 2>{}(o, i)));
+}();
+
+template <class T>
+void expect_narrow_panels() {
+  for (const int inputs : {19, 2500}) expect_the_same_bits_at_any_batch_size<narrow_dense<T>, T>(inputs, 90);
+  const std::vector<T> weights(std::size_t{256} * 1500);
+  EXPECT_LT(lm::kokkos::pack<narrow_dense<T>>("weights"_a = lm::view(weights, {256, 1500})).bytes(),
+            weights.size() * sizeof(T) + 1024);
+}
+
+TEST_F(packing, keeps_16_bit_floats_in_16_bits) {
+  expect_narrow_panels<lm::half>();
+  expect_narrow_panels<lm::bfloat16>();
+}
+
+// Tiles of a matrix unit, or panels that are widened, would take more than the stack has.
+TEST_F(packing, makes_no_small_call_need_a_span) {
+  const auto last_sum = []<class T>(T one, int rows, int inputs, int outputs, bool packs) {
+    const std::vector<T> ones(static_cast<std::size_t>(std::max(rows, outputs)) * inputs, one);
+    std::vector<float> sums(static_cast<std::size_t>(rows) * outputs);
+    const auto others =
+        lm::bundle("x"_a = lm::view(ones.data(), {rows, inputs}), "y"_a = lm::view(sums, {rows, outputs}));
+    const auto matrix = lm::view(ones.data(), {outputs, inputs});
+    if (packs) {
+      lm::kokkos::evaluate<narrow_dense<T>>(
+          others, "weights"_a = lm::kokkos::pack<narrow_dense<T>>("weights"_a = matrix));
+    } else {
+      lm::kokkos::evaluate<narrow_dense<T>>(others, "weights"_a = matrix);
+    }
+    return sums.back();
+  };
+  EXPECT_EQ(last_sum(lm::bfloat16(1), 4, 1000, 128, false), 1000);
+  EXPECT_EQ(last_sum(lm::bfloat16(1), 1, 1000, 512, true), 1000);
+  EXPECT_EQ(last_sum(lm::half(1), 40, 80, 60, true), 80);
 }
 
 constexpr auto grouped = [] {

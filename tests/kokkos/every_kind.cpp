@@ -84,6 +84,7 @@ template <class... T>
 std::vector<trial> all_trials() {
   const std::map<std::string, shape> same{{"x", {5, 70}}, {"y", {5, 70}}};
   const std::map<std::string, shape> product{{"x", {11, 37}}, {"weights", {21, 37}}, {"y", {11, 21}}};
+  const std::map<std::string, shape> tiled{{"x", {35, 70}}, {"weights", {21, 70}}, {"y", {35, 21}}};
   const std::map<std::string, shape> image{
       {"x", {1, 4, 9, 9}}, {"weights", {16, 4, 3, 3}}, {"y", {1, 16, 9, 9}}};
   const auto batch = [](std::int64_t count, std::int64_t rows, std::int64_t size) {
@@ -96,6 +97,8 @@ std::vector<trial> all_trials() {
           trial_of<functions_of<double>>(same),
           trial_of<general_of<float>>({{"x", {80, 3}}, {"weights", {64, 3}}, {"y", {80, 64}}}),
           trial_of<general_of<lm::half>>({{"x", {3, 37}}, {"weights", {21, 37}}, {"y", {3, 21}}}),
+          trial_of<general_of<lm::bfloat16>>(tiled),
+          trial_of<general_of<std::int8_t>>(tiled),
           trial_of<batched>(batch(900, 2, 2)),
           trial_of<batched>(batch(30, 11, 11)),
           trial_of<batched>(batch(1, 2, 70)),

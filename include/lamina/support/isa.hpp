@@ -6,7 +6,15 @@
 #if defined(__AVX512F__) && defined(__AVX512BW__) && defined(__AVX512DQ__) && defined(__AVX512VL__) && \
     defined(__FMA__) && defined(__F16C__)
 #define LAMINA_SIMD_AVX512 1
-#if defined(__AVX512VNNI__) && defined(__AVX512VBMI__)
+#if defined(__AVX512VNNI__) && defined(__AVX512VBMI__) && defined(__AVX512BF16__)
+#define LAMINA_SIMD_BFLOAT16 1
+#if defined(__AMX_TILE__) && defined(__AMX_INT8__) && defined(__AMX_BF16__) && defined(__linux__)
+#define LAMINA_SIMD_AMX 1
+#define LAMINA_ISA avx512_amx
+#else
+#define LAMINA_ISA avx512_bf16
+#endif
+#elif defined(__AVX512VNNI__) && defined(__AVX512VBMI__)
 #define LAMINA_ISA avx512_vnni_vbmi
 #elif defined(__AVX512VBMI__)
 #define LAMINA_ISA avx512_vbmi
@@ -39,7 +47,10 @@
 #define LAMINA_ISA baseline_sse4
 #elif defined(__aarch64__) && defined(__ARM_NEON)
 #define LAMINA_SIMD_NEON 1
-#if defined(__ARM_FEATURE_DOTPROD)
+#if defined(__ARM_FEATURE_DOTPROD) && defined(__ARM_FEATURE_MATMUL_INT8)
+#define LAMINA_SIMD_I8MM 1
+#define LAMINA_ISA neon_i8mm
+#elif defined(__ARM_FEATURE_DOTPROD)
 #define LAMINA_ISA neon_dot
 #else
 #define LAMINA_ISA neon

@@ -50,6 +50,8 @@ struct call {
   std::int64_t room_bytes = tuning::stack_room_bytes;
   // If not null, the call runs on one thread, and its steps are recorded here.
   recorder* script = nullptr;
+  // Whether a contraction has to do without what only makes it faster, for lack of scratch memory.
+  bool spares_scratch = false;
 
   // Of the element that an access touches when every index is 0.
   address origin_of(int access_id) const {

@@ -133,6 +133,12 @@ inline constexpr int64_t deep_dot_depth = 256;
 inline constexpr int64_t most_rows_for_shallow_passes = 64;
 inline constexpr int64_t least_columns_for_shallow_passes = 256;
 inline constexpr int64_t shallow_pass_depth = 48;
+// A transposed left factor is copied into rows where so many columns use them. Its passes are shallow, so
+// that its blocks are wide and it is copied few times. Order.
+inline constexpr int64_t least_columns_to_turn_left = 128;
+inline constexpr int64_t turned_pass_depth = 256;
+// Widening 16-bit panels in registers slows a tile by a fifth, which with more rows outweighs a copy.
+inline constexpr int64_t least_rows_to_widen_panels = 32;
 // A smaller tensor is likely to be in a second-level cache.
 inline constexpr int64_t least_prefetched_bytes = 1 << 20;
 // The hardware finds longer rows by itself.

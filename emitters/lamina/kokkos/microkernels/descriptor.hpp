@@ -1,5 +1,6 @@
 // A descriptor says all that the engine knows of a multiply-add instruction. Each instruction set's file
 // derives three from those here: `lane_descriptor<T>`, `byte_descriptor`, and that one's `for_small_bytes`.
+// Some have a `bfloat16_descriptor` too.
 //
 // `multiply_add(left, right, sums)` adds to each lane of `sums` the products of `group` pairs of factors,
 // which lie side by side in that lane of its two operands. With several `planes`, each operand is first
@@ -15,6 +16,8 @@ namespace lamina::detail::inline LAMINA_ISA::cpu::contraction {
 
 using std::int64_t;
 
+struct matrix_unit;
+
 // One factor to a lane: floats, and integers of 32 or 64 bits, which are taken as unsigned so that they wrap.
 // A register tile is `tile_rows` by `tile_vectors`, and its sums should take three registers in four.
 template <class Sum, int TileVectors>
@@ -28,6 +31,11 @@ struct whole_lanes {
   static constexpr int tile_vectors = TileVectors;
   // A faster descriptor that reads the same panels, if no byte in them exceeds largest_small_byte; or void.
   using for_small_bytes = void;
+  // An instruction that multiplies whole matrices from the same panels, or null.
+  static constexpr const matrix_unit* unit() { return nullptr; }
+
+  static constexpr int panel_vector_bytes = simd::register_bytes;
+  LAMINA_INLINE static vector read_panel(const char* source) { return simd::read<vector>(source); }
 
   LAMINA_INLINE static vector left_plane(vector operand, int) { return operand; }
   LAMINA_INLINE static vector right_plane(vector operand, int) { return operand; }

@@ -12,3 +12,9 @@
 #else
 #include <lamina/kokkos/microkernels/baseline.hpp>
 #endif
+
+#if !defined(LAMINA_SIMD_BFLOAT16)
+namespace lamina::detail::inline LAMINA_ISA::cpu::contraction {
+using bfloat16_descriptor = void;
+}
+#endif

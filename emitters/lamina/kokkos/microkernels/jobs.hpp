@@ -1,7 +1,7 @@
 // What the kernels are given.
 //
-// A step is one lane of depth: one factor, or a group of bytes. A panel holds the right factors of up to
-// `tile_vectors` vectors of columns, one step after another.
+// A step is one lane of depth: one factor, or a group of narrow ones. A panel holds the right factors of up
+// to `tile_vectors` vectors of columns, one step after another.
 #pragma once
 
 #include <cstdint>
@@ -45,9 +45,22 @@ struct tile_job {
   int64_t panel_bytes;
   sum_block sums;
   lookahead* ahead;
-  // A last panel of fewer vectors, which only the kernel for a single row takes with the others.
+  // A last panel of fewer vectors, which only a single row or a matrix unit takes with the others.
   const char* narrow_panel;
   int64_t narrow_vectors;
+  int64_t depth_bytes;  // of a left row; its last step may be short
+};
+
+// Takes the place of a descriptor's tiles where a product has enough rows and steps.
+struct matrix_unit {
+  const char* name;
+  bool (*is_usable)();  // in this process
+  int tile_rows, tile_steps;
+  int fewest_rows, fewest_steps;
+  // If so, the left rows have to be equally spaced, and it reads no byte past their depth.
+  bool loads_whole_tiles;
+  void (*tiles)(const tile_job&);  // on all panels, of which the last may be narrow
+  void (*tiles_of_signed_bytes)(const tile_job&);
 };
 
 // The register tile of a reduction over pairs. Half of the registers are left for its term.

@@ -4,6 +4,7 @@
 #include <type_traits>
 #include <utility>
 
+#include <lamina/kokkos/microkernels/adjacent_lines.hpp>
 #include <lamina/kokkos/microkernels/instructions.hpp>
 #include <lamina/kokkos/microkernels/kernels.hpp>
 #include <lamina/kokkos/microkernels/packing.hpp>
@@ -15,7 +16,8 @@ struct kernel_set {
   using dot_kernel = void (*)(const dot_job&);
 
   int factor_bytes;
-  int step_bytes;  // also those of a sum
+  int step_bytes;        // also those of a sum
+  int panel_step_bytes;  // of one column
   int lanes;
   int planes;
   int tile_rows;
@@ -29,6 +31,9 @@ struct kernel_set {
   dot_kernel dots;
   void (*add)(char* target, const char* source, int64_t bytes);
   void (*pairs)(const pair_job&);  // a reduction over pairs has this kernel alone
+  const matrix_unit* unit;         // or null
+  void (*adjacent_to_rows)(const adjacent_job&);
+  void (*adjacent_to_panels)(const adjacent_job&);
 
   // For bytes alone.
   bool left_is_signed;
@@ -37,10 +42,19 @@ struct kernel_set {
   const kernel_set* for_small_bytes;  // or null
 
   constexpr bool multiplies_bytes() const { return factor_bytes == 1; }
+  constexpr bool has_groups() const { return factor_bytes != step_bytes; }
   constexpr int64_t panel_columns() const { return int64_t{tile_vectors} * lanes; }
   // Of one step of a whole panel.
-  constexpr int64_t panel_row_bytes() const { return panel_columns() * step_bytes; }
+  constexpr int64_t panel_row_bytes() const { return panel_columns() * panel_step_bytes; }
 };
+
+inline int64_t steps_of(const kernel_set& kernels, int64_t depth) {
+  return kernels.has_groups() ? (depth * kernels.factor_bytes + 3) >> 2 : depth;
+}
+
+inline int64_t vector_columns(const kernel_set& kernels, int64_t columns) {
+  return (columns + kernels.lanes - 1) & -int64_t{kernels.lanes};
+}
 
 template <class Descriptor, bool WithDots>
 constexpr kernel_set make_kernel_set();
@@ -59,6 +73,7 @@ constexpr kernel_set make_kernel_set() {
   kernel_set set{};
   set.step_bytes = sizeof(typename Descriptor::sum);
   set.factor_bytes = set.step_bytes / Descriptor::group;
+  set.panel_step_bytes = Descriptor::panel_vector_bytes / Descriptor::lanes;
   set.lanes = Descriptor::lanes;
   set.planes = Descriptor::planes;
   set.tile_rows = rows;
@@ -69,14 +84,20 @@ constexpr kernel_set make_kernel_set() {
   }(std::make_integer_sequence<int, vectors - 1>{});
   set.tiles[vectors - 1] = &all::template tiles<rows, vectors, (Descriptor::group > 1 && unrolls)>;
   set.single_row = &all::single_row_of_panels;
-  set.contiguous_tiles = &all::template tiles<rows, vectors, unrolls>;
-  set.short_tiles = &all::template tiles<rows - 2, vectors, unrolls>;
+  // Narrow panels are only read by few rows.
+  constexpr bool is_main = unrolls && Descriptor::panel_vector_bytes == simd::register_bytes;
+  set.contiguous_tiles = &all::template tiles<rows, vectors, is_main>;
+  set.short_tiles = &all::template tiles<rows - 2, vectors, is_main>;
   if constexpr (WithDots) {
     set.single_row_dots = &all::template dots<1, most_dot_columns>;
     set.dots = &all::template dots<dot_rows, (unrolls ? 4 : 2)>;
     set.add = &all::add;
   }
-  if constexpr (Descriptor::group > 1) {
+  set.unit = Descriptor::unit();
+  using lines = adjacent_lines<sizeof(typename Descriptor::sum) / Descriptor::group>;
+  set.adjacent_to_rows = &lines::to_rows;
+  set.adjacent_to_panels = &lines::to_panels;
+  if constexpr (Descriptor::group == 4) {
     set.left_is_signed = Descriptor::left_is_signed;
     set.pack_left = &pack_left_bytes<Descriptor>;
     set.finish_panel = &finish_byte_panel;

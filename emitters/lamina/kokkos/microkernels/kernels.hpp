@@ -13,9 +13,17 @@ struct kernels_of {
   using sum = typename Descriptor::sum;
   using vector = typename Descriptor::vector;
   static constexpr int64_t width = simd::register_bytes;
+  static constexpr int64_t panel_width = Descriptor::panel_vector_bytes;
   static constexpr int tile_vectors = Descriptor::tile_vectors;
 
-  LAMINA_INLINE static vector repeated(const char* source) { return simd::read<sum>(source) - vector{}; }
+  // A group of factors is only bits, which arithmetic on floats might change.
+  LAMINA_INLINE static vector repeated(const char* source) {
+    if constexpr (Descriptor::group > 1) {
+      return simd::reinterpret<vector>(simd::splat(simd::read<std::uint32_t>(source)));
+    } else {
+      return simd::read<sum>(source) - vector{};
+    }
+  }
 
   // Each block of steps starts from zero and is then added to the others, which keeps long sums accurate.
   LAMINA_INLINE static void deliver(char* target, vector total, bool accumulate) {
@@ -30,7 +38,7 @@ struct kernels_of {
       vector columns[Vectors];
 #pragma GCC unroll 4
       for (int v = 0; v < Vectors; ++v)
-        columns[v] = Descriptor::right_plane(simd::read<vector>(right + v * width), plane);
+        columns[v] = Descriptor::right_plane(Descriptor::read_panel(right + v * panel_width), plane);
 #pragma GCC unroll 8
       for (int row = 0; row < Rows; ++row) {
         const vector left = repeated(rows[row] + offset);
@@ -43,9 +51,9 @@ struct kernels_of {
     }
   }
 
-  // Bytes are always made contiguous first.
+  // Groups are always made contiguous first.
   LAMINA_INLINE static int64_t step_offset(const tile_job& job, int64_t step) {
-    return Descriptor::group > 1 ? step * Descriptor::group : job.step_offsets[step];
+    return Descriptor::group > 1 ? step * int64_t{sizeof(sum)} : job.step_offsets[step];
   }
 
   // `Contiguous` is the main case, and worth unrolling: the steps of a left row follow each other in memory.
@@ -70,16 +78,16 @@ struct kernels_of {
             __builtin_prefetch(reinterpret_cast<const void*>(wanted), 0, 2);
             wanted += advance;
 #pragma GCC unroll 4
-            for (int step = 0; step < together; ++step, right += Vectors * width) {
+            for (int step = 0; step < together; ++step, right += Vectors * panel_width) {
               take_step(rows, offset + step * size, plane_bytes, right, totals);
             }
           }
-          for (; offset < steps * size; offset += size, right += Vectors * width) {
+          for (; offset < steps * size; offset += size, right += Vectors * panel_width) {
             take_step(rows, offset, plane_bytes, right, totals);
           }
         } else {
 #pragma GCC unroll 2
-          for (int64_t step = 0; step < steps; ++step, right += Vectors * width) {
+          for (int64_t step = 0; step < steps; ++step, right += Vectors * panel_width) {
             take_step(rows, step_offset(job, step), plane_bytes, right, totals);
           }
         }
@@ -109,7 +117,8 @@ struct kernels_of {
     const char* const row[1] = {job.left.base + job.left.offsets[0]};
     vector total[1][1] = {};
     for (int64_t step = 0; step < job.steps; ++step)
-      take_step(row, step_offset(job, step), job.left.plane_bytes, job.narrow_panel + step * width, total);
+      take_step(row, step_offset(job, step), job.left.plane_bytes, job.narrow_panel + step * panel_width,
+                total);
     deliver(job.sums.base, total[0][0], job.sums.accumulate);
   }
 
@@ -127,7 +136,7 @@ struct kernels_of {
       for (int stream = 0; stream < Streams; ++stream) {
         const int64_t panel = first + stream * apart < count ? first + stream * apart : first;
         panels[stream] = panel < job.panel_count ? job.panels + panel * job.panel_bytes : job.narrow_panel;
-        row_bytes[stream] = (panel < job.panel_count ? tile_vectors : job.narrow_vectors) * width;
+        row_bytes[stream] = (panel < job.panel_count ? tile_vectors : job.narrow_vectors) * panel_width;
       }
       vector totals[Streams][1][tile_vectors] = {};
       for (int64_t step = 0; step < steps; ++step) {
@@ -142,7 +151,7 @@ struct kernels_of {
         const int64_t panel = first + stream * apart;
 #pragma GCC unroll 4
         for (int v = 0; v < tile_vectors; ++v) {
-          if (panel >= count || v * width >= row_bytes[stream]) break;
+          if (panel >= count || v * panel_width >= row_bytes[stream]) break;
           deliver(job.sums.base + (panel * tile_vectors + v) * width, totals[stream][0][v],
                   job.sums.accumulate);
         }
@@ -166,7 +175,7 @@ struct kernels_of {
 #pragma GCC unroll 8
     for (int column = 0; column < Columns; ++column) {
       vector right = simd::read<vector>(columns[column] + offset);
-      if constexpr (Descriptor::group > 1) right ^= job.flip;
+      if constexpr (Descriptor::group == 4) right ^= job.flip;
 #pragma GCC unroll 2
       for (int plane = 0; plane < Descriptor::planes; ++plane) {
 #pragma GCC unroll 3

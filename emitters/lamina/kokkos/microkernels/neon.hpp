@@ -3,6 +3,10 @@
 
 #include <lamina/kokkos/microkernels/baseline.hpp>
 
+#if defined(LAMINA_SIMD_I8MM)
+#include <lamina/kokkos/microkernels/i8mm.hpp>
+#endif
+
 namespace lamina::detail::inline LAMINA_ISA::cpu::contraction {
 
 template <class Sum>
@@ -14,6 +18,12 @@ struct byte_descriptor : four_bytes<4, true> {
     asm("sdot %0.4s, %1.16b, %2.16b" : "+w"(sums) : "w"(left), "w"(right));
     return sums;
   }
+#if defined(LAMINA_SIMD_I8MM)
+  template <class = void>
+  static constexpr const matrix_unit* unit() {
+    return &i8mm::unit<>;
+  }
+#endif
 };
 #else
 using byte_descriptor = portable_bytes<4>;

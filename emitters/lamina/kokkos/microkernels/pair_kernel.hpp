@@ -102,12 +102,14 @@ class pair_kernel : kernel<Plan, pair_phase<Plan, Stage, Product>> {
 template <const plan& Plan, int Stage, int Product>
 inline constexpr kernel_set kernels_for_pairs = [] {
   kernel_set set{};
-  set.factor_bytes = set.step_bytes =
+  set.factor_bytes = set.step_bytes = set.panel_step_bytes =
       size_of(Plan.code.nodes[Plan.stages[Stage].contraction.products[Product].sum].result);
   set.lanes = simd::register_bytes / set.step_bytes;
   set.planes = 1;
   set.tile_rows = pair_kernel<Plan, Stage, Product>::rows;
   set.tile_vectors = pair_tile_bytes / simd::register_bytes;
+  set.adjacent_to_panels = &adjacent_lines<size_of(
+      Plan.code.nodes[Plan.stages[Stage].contraction.products[Product].sum].result)>::to_panels;
   set.pairs = &pair_kernel<Plan, Stage, Product>::run;
   return set;
 }();

@@ -12,12 +12,14 @@ class call_choices {
  public:
   // `room` has the layer's choices_bytes. It, `written` and `values` have to outlive this.
   // Where the canonical form needs more than `scratch_limit` bytes, the layer runs as it was written.
+  // Where that does too, its contractions take as little as they can.
   call_choices(const compiled_plan& written, const arguments& values, int workers, std::byte* room,
                std::size_t scratch_limit = SIZE_MAX)
       : layer_(&written), values_(values), workers_(workers) {
     sizes_.accesses = reinterpret_cast<bound_access*>(room);
     written.bind(written.steps.code, values, sizes_);
     if (written.canonical == nullptr || !takes_canonical_form(written, scratch_limit)) choose_forms();
+    if (static_cast<std::size_t>(scratch_bytes()) > scratch_limit) spare_scratch(scratch_limit);
   }
 
   // In the form that runs.
@@ -48,8 +50,14 @@ class call_choices {
     std::int64_t room = room_beside_temporaries();
     if (fits_stack_ && forms_[position] == pattern::contraction && shortcuts_[position] == none)
       room -= contraction_bytes_;
-    return {layer_->steps.code, values_,    sizes_,
-            temporaries,        scheduled_, greatest(room, tuning::least_room_bytes)};
+    return {layer_->steps.code,
+            values_,
+            sizes_,
+            temporaries,
+            scheduled_,
+            greatest(room, tuning::least_room_bytes),
+            nullptr,
+            spares_scratch_};
   }
 
   // A schedule that is kept has the tensors' addresses in it. Call this when they have changed.
@@ -80,13 +88,24 @@ class call_choices {
     return false;
   }
 
+  // If even that is too much, the need that is reported stays the one of scratch_bytes.
+  [[gnu::cold, gnu::noinline]] void spare_scratch(std::size_t scratch_limit) {
+    for (const bool spares : {true, false}) {
+      spares_scratch_ = spares;
+      layer_->bind(layer_->steps.code, values_, sizes_);
+      choose_forms();
+      if (static_cast<std::size_t>(scratch_bytes()) <= scratch_limit) return;
+    }
+  }
+
   // Picks each stage's form, and finds the scratch memory that they need.
   void choose_forms() {
     const plan& steps = layer_->steps;
     scheduled_ = stage_count() == 1
                      ? reinterpret_cast<std::byte*>(sizes_.accesses + steps.code.accesses.size())
                      : nullptr;
-    call context{steps.code, values_, sizes_, nullptr, scheduled_, room_beside_temporaries()};
+    call context{steps.code, values_,        sizes_, nullptr, scheduled_, room_beside_temporaries(),
+                 nullptr,    spares_scratch_};
     for (int position = 0; position < stage_count(); ++position) {
       const auto lay_out_columns = layer_->stages[position].row.lay_out;
       if (lay_out_columns != nullptr) lay_out_columns(steps.stages[position], context, sizes_);
@@ -125,6 +144,7 @@ class call_choices {
   pattern forms_[max_stages];
   std::int8_t shortcuts_[max_stages];
   bool fits_stack_ = true;
+  bool spares_scratch_ = false;
 };
 
 }  // namespace lamina::detail::inline LAMINA_ISA::cpu

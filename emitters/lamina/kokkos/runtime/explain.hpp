@@ -87,7 +87,8 @@ class stage_explainer {
     account_.advise_on_access(made.output, contraction::innermost(whole.lines[whole.output_side]).index);
     if (form.uses_dots) return "dots";
     const bool is_packed = form.right(0).packed != nullptr;
-    return std::string(form.row_count() == 1 ? "one row" : "tiles") +
+    const std::string vectors = form.row_count() == 1 ? "one row" : "tiles";
+    return (form.units[0] != nullptr ? std::string(form.units[0]->name) + " tiles" : vectors) +
            (is_packed ? ", on packed panels" : ", on panels made for the call");
   }
 

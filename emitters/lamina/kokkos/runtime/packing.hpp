@@ -185,7 +185,11 @@ class packer {
   }
   int64_t bytes() const { return slice_count_ * slice_bytes(); }
 
-  int64_t scratch_bytes() const { return room_.bytes() + panel_scratch_bytes(kernels_, pass_depth_); }
+  // 16-bit floats pass through a panel of floats.
+  int64_t scratch_bytes() const {
+    return room_.bytes() + panel_scratch_bytes(kernels_, pass_depth_) +
+           (factor_.widening != nullptr ? pass_depth_ * kernels_.panel_row_bytes() : 0);
+  }
 
   // Returns whether the factor is bytes, all of them small.
   bool write(char* target, std::byte* memory) const {
@@ -204,7 +208,11 @@ class packer {
                         factor_.strides};
       for (int64_t begin = 0; begin < depth_; begin += pass_depth_) {
         const interval depth{begin, least(pass_depth_, depth_ - begin)};
-        small_bytes &= write_panels(kernels_, from, {0, lines_}, depth, target, scratch);
+        if (factor_.widening != nullptr) {
+          write_narrow_panels(from, depth, target, scratch);
+        } else {
+          small_bytes &= write_panels(kernels_, from, {0, lines_}, depth, target, scratch);
+        }
         target += pass_bytes(depth.count);
       }
     }
@@ -213,7 +221,17 @@ class packer {
 
  private:
   int64_t pass_bytes(int64_t depth) const {
-    return vector_columns(kernels_, lines_) * panel_column_bytes(kernels_, depth);
+    return vector_columns(kernels_, lines_) * panel_column_bytes(packed_kernels(kernels_, factor_), depth);
+  }
+
+  void write_narrow_panels(const source& from, interval depth, char* target, char* scratch) const {
+    char* const floats = scratch + panel_scratch_bytes(kernels_, pass_depth_);
+    for (int64_t first = 0; first < lines_; first += kernels_.panel_columns()) {
+      const int64_t count = least(kernels_.panel_columns(), lines_ - first);
+      write_panels(kernels_, from, {first, count}, depth, floats, scratch);
+      factor_.widening->narrow(floats, target + first * depth.count * widening_kernels::element_bytes,
+                               vector_columns(kernels_, count) * depth.count);
+    }
   }
 
   binding sizes_{};

@@ -52,18 +52,19 @@ template <const plan& Plan, int Stage>
 constexpr void add_contraction_shortcuts(shortcut_list& found) {
   using namespace contraction;
   constexpr const stage& step = Plan.stages[Stage];
+  [[maybe_unused]] constexpr factor_width width = width_for_shortcuts(Plan.code, step);
   if constexpr (step.contraction.is_pairwise()) {
-    found.push_back(contraction_shortcut<contraction::recipe_of<Plan, Stage>, suits_pair_tiles,
+    found.push_back(contraction_shortcut<contraction::recipe_of<Plan, Stage, width>, suits_pair_tiles,
                                          team_for_pairs, run_pairs>("tiles of pairs"));
   }
   if constexpr (may_be_small_products(Plan.code, step)) {
-    found.push_back(contraction_shortcut<contraction::recipe_of<Plan, Stage>, suits_small_products,
+    found.push_back(contraction_shortcut<contraction::recipe_of<Plan, Stage, width>, suits_small_products,
                                          team_for_small_products, run_small_products>(
         "small products, a block of them at a time"));
   }
   if constexpr (may_be_streamed(Plan.code, step)) {
     found.push_back(
-        contraction_shortcut<contraction::recipe_of<Plan, Stage>, suits_streaming, team_for_streaming,
+        contraction_shortcut<contraction::recipe_of<Plan, Stage, width>, suits_streaming, team_for_streaming,
                              run_streamed>("a few rows, with the matrix read in its own order"));
   }
 }

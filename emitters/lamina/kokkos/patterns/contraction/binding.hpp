@@ -63,9 +63,9 @@ namespace lamina::detail::inline LAMINA_ISA::cpu::contraction {
   list_loops(made.lines[side], context.sizes, &read.reads, bound.lines);
   const int64_t depth = list_loops(made.depth, context.sizes, &read.reads, bound.depth);
   if (read.method == reading::in_blocks) read.split_blocks(context, read.access, bound);
-  const bool widens = read.widening != nullptr && is_contiguous(bound.depth, bound.strides);
-  bound.widening = widens ? read.widening : nullptr;
-  bound.narrow_data = widens ? context.origin_of(read.access) : 0;
+  bound.widening = read.widening;
+  bound.has_narrow_lines = read.widening != nullptr && is_contiguous(bound.depth, bound.strides);
+  bound.narrow_data = bound.has_narrow_lines ? context.origin_of(read.access) : 0;
   return depth;
 }
 
@@ -106,6 +106,7 @@ class bound_problem : public problem {
       }
     }
     has_windows = windows != first_window;
+    spares_scratch = context.spares_scratch;
     folded = made.folded;
     epilogue = made.epilogue;
   }

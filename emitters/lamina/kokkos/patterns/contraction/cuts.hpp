@@ -45,12 +45,19 @@ class task_cuts {
   }
 
  private:
+  static constexpr int64_t tall_tile_rows = 32;
+
+  bool has_tall_tiles() const {
+    return form_.units[0] != nullptr && form_.units[0]->tile_rows == tall_tile_rows && !whole_.spares_scratch;
+  }
+
   // In cycles: multiplying, reading the right factor, and the epilogue.
   double work() const {
     const kernel_set& kernels = form_.kernels(0);
     const auto m = static_cast<double>(form_.row_count());
     const auto depth_bytes = static_cast<double>(whole_.depth_size) * kernels.factor_bytes;
-    const double per_column = depth_bytes * (m + 2) / (2 * simd::register_bytes) + m / 2;
+    const double at_once = form_.units[0] != nullptr ? divide_up(form_.units[0]->tile_steps, 4) : 1;
+    const double per_column = depth_bytes * (m / at_once + 2) / (2 * simd::register_bytes) + m / 2;
     return per_column * static_cast<double>(form_.column_count()) * whole_.product_count *
            static_cast<double>(whole_.batch_size) * static_cast<double>(whole_.fold_size);
   }
@@ -67,7 +74,11 @@ class task_cuts {
       most_columns = greatest(block_bytes / column_bytes / unit, 1) * unit;
     // A single row goes through four panels at once.
     if (!form_.uses_dots && form_.row_count() == 1) unit *= 4;
-    columns.cut(form_.column_count(), form_.column_count(), unit, most_columns);
+    const factor_access& right = form_.right(0);
+    const box_sizes boxes = right.padded != nullptr && right.packed == nullptr
+                                ? boxes_of(right, most_columns)
+                                : box_sizes{form_.column_count(), 1};
+    columns.cut(form_.column_count(), boxes.period, greatest(unit, boxes.unit), most_columns);
   }
 
   int64_t most_rows_with_reuse() const {
@@ -78,7 +89,7 @@ class task_cuts {
   // A register tile has 4, 6 or 8 rows, and a transposed strip should be whole vectors long too.
   void cut_strips() {
     pitch = rounded_up(columns.size, greatest(most_dot_columns, simd::lanes));
-    const int64_t unit = form_.transposes() ? 48 : 24;
+    const int64_t unit = has_tall_tiles() ? tall_tile_rows : form_.transposes() || form_.turns_left ? 48 : 24;
     strip_rows = unit;
     if (rows.size > unit)
       strip_rows =
@@ -102,19 +113,27 @@ class task_cuts {
   void cut_rows(int64_t most_rows) {
     // Blocks are whole tiles, unless they are so few that equal shares matter more.
     const kernel_set& kernels = form_.kernels(0);
-    int64_t period = form_.row_count(),
-            unit = form_.column_count() <= kernels.lanes ? most_tile_rows : kernels.tile_rows;
-    if (whole_.batch_size * columns.count * period < 32 * int64_t{workers}) unit = 4;
-    if (form_.transposes()) unit = period >= 1024 ? 48 : 16;
-    // A block of a padded factor's lines should be a box, so that the window which it reads is small.
-    if (const factor_access& left = form_.left(0); left.padded != nullptr) {
-      period = 1;
-      for (int level = left.lines.size() - 1; level >= 0 && period <= most_rows; --level) {
-        unit = period;
-        period *= left.lines[level].extent;
-      }
-    }
-    rows.cut(form_.row_count(), period, unit, most_rows);
+    int64_t unit = form_.column_count() <= kernels.lanes ? most_tile_rows : kernels.tile_rows;
+    if (whole_.batch_size * columns.count * form_.row_count() < 32 * int64_t{workers}) unit = 4;
+    if (form_.transposes()) unit = form_.row_count() >= 1024 ? 48 : 16;
+    if (has_tall_tiles()) unit = tall_tile_rows;
+    const factor_access& left = form_.left(0);
+    const box_sizes boxes =
+        left.padded != nullptr ? boxes_of(left, most_rows) : box_sizes{form_.row_count(), unit};
+    rows.cut(form_.row_count(), boxes.period, boxes.unit, most_rows);
+  }
+
+  struct box_sizes {
+    int64_t period;
+    int64_t unit;
+  };
+
+  // A block of a padded factor's lines should be a box, so that the window which it reads is small.
+  static box_sizes boxes_of(const factor_access& factor, int64_t most_lines) {
+    box_sizes found{1, 1};
+    for (int level = factor.lines.size() - 1; level >= 0 && found.period <= most_lines; --level)
+      found = {found.period * factor.lines[level].extent, found.period};
+    return found;
   }
 
   // Workers help each other out, a task at a time. Smaller blocks of rows cost almost nothing where the

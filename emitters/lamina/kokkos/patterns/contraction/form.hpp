@@ -10,12 +10,25 @@ class product_form {
  public:
   int right_side;
   bool uses_dots;
+  bool turns_left;  // whether it is a transposed matrix, which is copied into rows
   int64_t pass_depths[max_products];
+  const matrix_unit* units[max_products];  // null where vectors multiply
 
   [[gnu::noinline]] explicit product_form(const problem& whole) : whole_(whole) {
     choose_side();
-    for (int product = 0; product < whole.product_count; ++product)
+    turns_left = !uses_dots && !whole.spares_scratch &&
+                 column_count() >= tuning::least_columns_to_turn_left && !kernels(0).has_groups() &&
+                 is_transposed(left(0));
+    for (int product = 0; product < whole.product_count; ++product) {
       pass_depths[product] = choose_pass_depth(kernels(product), right(product));
+      units[product] = uses_dots ? nullptr : unit_for(kernels(product), row_count());
+    }
+  }
+
+  // Whether packed panels of 16-bit floats are widened a block at a time, rather than in registers.
+  bool widens_panels(int product) const {
+    return right(product).has_narrow_panels() && row_count() >= tuning::least_rows_to_widen_panels &&
+           !whole_.spares_scratch;
   }
 
   int left_side() const { return 1 - right_side; }
@@ -30,10 +43,27 @@ class product_form {
  private:
   const factor_access& factor(int product, int side) const { return whole_.products[product].sides[side]; }
 
+  static bool is_transposed(const factor_access& factor) {
+    return factor.data != nullptr && factor.depth.size() == 1 &&
+           !is_contiguous(factor.depth, factor.strides) &&
+           stride_along(factor.strides, innermost(factor.lines)) == 1;
+  }
+
+  // A unit sums in an order of its own, so with packed floats the number of rows has no say.
+  const matrix_unit* unit_for(const kernel_set& kernels, int64_t rows) const {
+    const matrix_unit* const unit = kernels.unit;
+    if (unit == nullptr || steps_of(kernels, whole_.depth_size) < unit->fewest_steps) return nullptr;
+    const bool is_promised = kernels.rounds && packed_side() != none;
+    const bool pays = rows >= unit->fewest_rows && !whole_.spares_scratch;
+    return (is_promised || pays) && unit->is_usable() ? unit : nullptr;
+  }
+
   // With few rows, panels would cost more to make than they save.
   bool suits_dots(int side) const {
-    if (whole_.line_count[1 - side] > (whole_.depth_size >= tuning::deep_dot_depth ? 3 * dot_rows : dot_rows))
-      return false;
+    const bool is_deep = whole_.depth_size >= tuning::deep_dot_depth;
+    const matrix_unit* const unit = unit_for(*whole_.products[0].kernels, whole_.line_count[side]);
+    const bool has_rival = unit != nullptr && unit->loads_whole_tiles;
+    if (whole_.line_count[1 - side] > (is_deep && !has_rival ? 3 * dot_rows : dot_rows)) return false;
     for (int product = 0; product < whole_.product_count; ++product) {
       const factor_access& right = factor(product, side);
       const bool follows_depth = right.data != nullptr ? is_contiguous(right.depth, right.strides)
@@ -52,13 +82,19 @@ class product_form {
     const double k = real(whole_.depth_size), steps = real(steps_of(kernels, whole_.depth_size));
     const double vectors = real(vector_columns(kernels, whole_.line_count[side])) / kernels.lanes;
     const loop line = innermost(right.lines);
-    const bool right_is_dense =
-        is_contiguous(right.depth, right.strides) ||
-        (stride_along(right.strides, line) * kernels.factor_bytes == kernels.step_bytes &&
-         (line.extent % kernels.lanes == 0 || line.extent >= 4 * kernels.lanes));
+    const int64_t spacing = stride_along(right.strides, line);
+    const bool fills_vectors = line.extent % kernels.lanes == 0 || line.extent >= 4 * kernels.lanes;
+    const bool is_interleaved =
+        kernels.has_groups() && spacing == 1 && line.extent >= kernels.lanes && !whole_.spares_scratch;
+    const bool right_is_dense = is_contiguous(right.depth, right.strides) || is_interleaved ||
+                                (spacing * kernels.factor_bytes == kernels.step_bytes && fills_vectors);
     const bool left_is_in_place = (left.data != nullptr || left.padded != nullptr) &&
-                                  (!kernels.multiplies_bytes() || is_contiguous(left.depth, left.strides));
-    return m * steps * (vectors == 1 ? 0.7 : 0.5 * vectors) + n * (right_is_dense ? 0.4 * steps : 1.5 * k) +
+                                  (!kernels.has_groups() || is_contiguous(left.depth, left.strides));
+    const matrix_unit* const unit = unit_for(kernels, whole_.line_count[1 - side]);
+    const double step_cycles = unit != nullptr ? (vectors + 2) / unit->tile_steps
+                               : vectors == 1  ? 0.7
+                                               : 0.5 * vectors;
+    return m * steps * step_cycles + n * (right_is_dense ? 0.4 * steps : 1.5 * k) +
            (left_is_in_place ? 0 : 0.5 * m * k * (1 + n / 128)) +
            (whole_.output_side == side ? 0 : 0.5 * m * n);
   }
@@ -90,9 +126,12 @@ class product_form {
     if (uses_dots) return pass_depth(whole_.depth_size, tuning::longest_dot_bytes / kernels.factor_bytes);
     const bool is_read_across = row_count() <= tuning::most_rows_for_shallow_passes &&
                                 column_count() >= tuning::least_columns_for_shallow_passes &&
-                                packed_side() == none && runs_along_lines(right, right.strides);
-    return is_read_across ? pass_depth(whole_.depth_size, tuning::shallow_pass_depth)
-                          : panel_pass_depth(kernels, whole_.depth_size);
+                                packed_side() == none && !kernels.has_groups() &&
+                                runs_along_lines(right, right.strides);
+    if (is_read_across) return pass_depth(whole_.depth_size, tuning::shallow_pass_depth);
+    // Shallower blocks are wider, so that the left factor is turned fewer times.
+    if (turns_left && packed_side() == none) return pass_depth(whole_.depth_size, tuning::turned_pass_depth);
+    return panel_pass_depth(kernels, whole_.depth_size);
   }
 
   const problem& whole_;

@@ -14,6 +14,8 @@ struct prefetching {
 
   prefetching(const problem& whole, const product_form& form) {
     if (form.uses_dots || form.row_count() <= most_tile_rows) return;
+    // Whole tiles are loaded so fast that fetching ahead only gets in their way.
+    if (form.units[0] != nullptr && form.units[0]->loads_whole_tiles) return;
     const int64_t all_rows = whole.batch_size * form.row_count();
     const int64_t cached_factors = tuning::least_prefetched_bytes / form.kernels(0).factor_bytes;
     left = all_rows * whole.depth_size > cached_factors;

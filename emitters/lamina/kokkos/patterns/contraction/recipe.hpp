@@ -19,10 +19,20 @@ constexpr bool multiplies_bytes(const program& code, const product& pair) {
   return encoding_of(code, pair) == product_encoding::bytes;
 }
 
-// A factor as the kernels read it: bytes without their offset, or else whole and in the type of the sum.
-constexpr factor kernel_factor(const program& code, const product& pair, int side) {
+constexpr bool multiplies_bfloat16(const program& code, const product& pair) {
+  return !std::is_void_v<bfloat16_descriptor> && encoding_of(code, pair) == product_encoding::halves &&
+         pair.left.storage == type::bf16;
+}
+
+// The tiles take the narrowest factors that an instruction multiplies. The shortcuts widen bfloat16.
+enum class factor_width : std::uint8_t { narrowest, widened };
+
+// A factor as the kernels read it: narrow and without its offset, or else whole and in the type of the sum.
+constexpr factor kernel_factor(const program& code, const product& pair, int side,
+                               factor_width width = factor_width::narrowest) {
   const factor& written = pair.side(side);
-  if (multiplies_bytes(code, pair)) return written;
+  if (multiplies_bytes(code, pair) || (width == factor_width::narrowest && multiplies_bfloat16(code, pair)))
+    return written;
   return {written.value, written.value, none, code.nodes[pair.sum].result};
 }
 
@@ -126,7 +136,7 @@ constexpr bool has_plain_factors(const program& code, const stage& step) {
   if (step.kind != pattern::contraction || step.contraction.fold != none) return false;
   for (const product& pair : step.contraction.products) {
     for (int side = 0; side < 2; ++side) {
-      const reading method = reading_of(code, step, kernel_factor(code, pair, side));
+      const reading method = reading_of(code, step, kernel_factor(code, pair, side, factor_width::widened));
       if (multiplies_bytes(code, pair) || method == reading::in_blocks || method == reading::through_window)
         return false;
     }
@@ -169,7 +179,7 @@ constexpr decltype(product_recipe::small) small_kernels_of_product() {
   }
 }
 
-template <const plan& Plan, int Stage, int Product>
+template <const plan& Plan, int Stage, int Product, factor_width Width>
 constexpr const kernel_set* kernels_of_product() {
   constexpr product pair = Plan.stages[Stage].contraction.products[Product];
   constexpr type sum = Plan.code.nodes[pair.sum].result;
@@ -177,6 +187,10 @@ constexpr const kernel_set* kernels_of_product() {
     return &kernels_for_pairs<Plan, Stage, Product>;
   } else if constexpr (multiplies_bytes(Plan.code, pair)) {
     return &kernels_for<byte_descriptor>;
+  } else if constexpr (multiplies_bfloat16(Plan.code, pair)) {
+    // Dependent, since the descriptor may be void.
+    using descriptor = std::conditional_t<Stage >= 0, bfloat16_descriptor, void>;
+    return Width == factor_width::narrowest ? &kernels_for<descriptor> : nullptr;
   } else {
     return &kernels_for<lane_descriptor<lane_of_sum<sum>>>;
   }
@@ -245,10 +259,10 @@ struct fold_steps {
   }
 };
 
-template <const plan& Plan, int Stage, int Product, int Side>
+template <const plan& Plan, int Stage, int Product, int Side, factor_width Width>
 constexpr factor_recipe make_factor_recipe() {
   constexpr const stage& step = Plan.stages[Stage];
-  constexpr factor read = kernel_factor(Plan.code, step.contraction.products[Product], Side);
+  constexpr factor read = kernel_factor(Plan.code, step.contraction.products[Product], Side, Width);
   constexpr reading method = reading_of(Plan.code, step, read);
   factor_recipe made{};
   made.reads = footprint_of(Plan, step, just(read.value));
@@ -273,7 +287,7 @@ constexpr factor_recipe make_factor_recipe() {
   return made;
 }
 
-template <const plan& Plan, int Stage>
+template <const plan& Plan, int Stage, factor_width Width = factor_width::narrowest>
 inline constexpr recipe recipe_of = []<int... Product>(std::integer_sequence<int, Product...>) {
   constexpr const stage& step = Plan.stages[Stage];
   recipe made{};
@@ -283,9 +297,10 @@ inline constexpr recipe recipe_of = []<int... Product>(std::integer_sequence<int
   made.depth = depth_order(Plan, step);
   for (int side = 0; side < 2; ++side) made.lines[side] = line_order(Plan, step, side);
   (made.products.push_back(
-       {kernels_of_product<Plan, Stage, Product>(),
+       {kernels_of_product<Plan, Stage, Product, Width>(),
         multiplies_bytes(Plan.code, step.contraction.products[Product]) ? &with_zero_points : nullptr,
-        {make_factor_recipe<Plan, Stage, Product, 0>(), make_factor_recipe<Plan, Stage, Product, 1>()},
+        {make_factor_recipe<Plan, Stage, Product, 0, Width>(),
+         make_factor_recipe<Plan, Stage, Product, 1, Width>()},
         small_kernels_of_product<Plan, Stage, Product>()}),
    ...);
   made.epilogue_reads = epilogue_footprint(Plan, step);
@@ -309,5 +324,12 @@ inline constexpr recipe recipe_of = []<int... Product>(std::integer_sequence<int
   }
   return made;
 }(std::make_integer_sequence<int, Plan.stages[Stage].contraction.products.size()>{});
+
+constexpr factor_width width_for_shortcuts(const program& code, const stage& step) {
+  for (const product& pair : step.contraction.products) {
+    if (multiplies_bfloat16(code, pair)) return factor_width::widened;
+  }
+  return factor_width::narrowest;
+}
 
 }  // namespace lamina::detail::inline LAMINA_ISA::cpu::contraction

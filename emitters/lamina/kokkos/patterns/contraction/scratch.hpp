@@ -89,7 +89,7 @@ class scratch_layout {
       const int64_t depth = form.pass_depths[product], columns = cuts.columns.size;
       if (form.uses_dots && !form.right(product).lies_ready_for_dots()) {
         right = greatest(right, columns * (line_bytes_of(kernels, depth) + cache_line_bytes));
-      } else if (!form.uses_dots && form.right(product).packed == nullptr) {
+      } else if (!form.uses_dots && (form.right(product).packed == nullptr || form.widens_panels(product))) {
         right = greatest(right, vector_columns(kernels, columns) * panel_column_bytes(kernels, depth));
         panel_scratch = greatest(panel_scratch, panel_scratch_bytes(kernels, depth));
       }

@@ -43,14 +43,19 @@ struct factors {
   source right;
   const kernel_set& kernels;
   const byte_operations* bytes;  // or null
+  const matrix_unit* unit;       // null unless it multiplies them
   bool uses_dots;                // rather than panels
+  bool turns_left;               // into rows, although the kernels could read its steps where they lie
+  bool widens_panels;            // of 16-bit floats, into scratch memory
   int64_t row_count;
   int64_t column_count;
   int64_t depth_size;
   int64_t pass_depth;   // of all passes but the last
   int64_t right_slice;  // its number among the factor's slices
 
-  byte_conversion left_conversion() const { return {left.factor, kernels.left_is_signed}; }
+  byte_conversion left_conversion() const {
+    return {left.factor, unit != nullptr ? left.factor.is_signed : kernels.left_is_signed};
+  }
   byte_conversion right_conversion() const { return {right.factor, true}; }
 };
 

@@ -41,9 +41,9 @@ class left_reader {
         depth(partner.depth),
         step_offsets(kernels.step_bytes == 4 ? steps_in_a_row<4>.offsets : steps_in_a_row<8>.offsets) {
     if (of.uses_dots || of.left.data == nullptr) return;
-    if (kernels.multiplies_bytes()) {
-      rows_in_place_ = byte_rows_in_place();
-    } else if (of.left.has_contiguous_depth() || list_scattered_steps()) {
+    if (kernels.has_groups()) {
+      rows_in_place_ = grouped_rows_in_place();
+    } else if (of.left.has_contiguous_depth() || (!of.turns_left && list_scattered_steps())) {
       rows_in_place_ = of.row_count;
     }
   }
@@ -72,9 +72,13 @@ class left_reader {
   }
 
  private:
-  int64_t byte_rows_in_place() const {
+  int64_t grouped_rows_in_place() const {
     const source& left = of.left;
-    if (!left.has_contiguous_depth() || kernels.planes != 1 || of.left_conversion().flip != 0) return 0;
+    if (!left.has_contiguous_depth() || kernels.planes != 1) return 0;
+    if (of.unit != nullptr && of.unit->loads_whole_tiles)
+      return left.factor.lines.size() <= 1 ? of.row_count : 0;
+    if (!kernels.multiplies_bytes()) return depth.count % 2 == 0 ? of.row_count : 0;
+    if (of.left_conversion().flip != 0) return 0;
     if (depth.count % kernels.step_bytes == 0) return of.row_count;
     // A short last step also takes in the first bytes of the next row, which the panels multiply by 0.
     const int64_t end = depth.begin + depth.count;
@@ -133,11 +137,14 @@ inline void pad_rows(const left_reader& reader, const left_rows& rows) {
 [[gnu::noinline]] inline void gather_rows(const left_reader& reader, interval rows, const int64_t* offsets) {
   const factors& of = reader.of;
   const int64_t row_bytes = reader.copy_row_bytes();
+  const std::uint32_t filling = of.bytes != nullptr ? of.left_conversion().flip : 0;
+  if (has_adjacent_lines(of.left))
+    return piece_cutter(of.kernels, of.left, rows, reader.depth)
+        .write_rows(reader.copy(), row_bytes, filling);
   // The filling comes first, because reading back what was just written in small pieces would stall.
-  const simd::u32 filling = simd::splat(of.bytes != nullptr ? of.left_conversion().flip : 0);
   char* const last =
       reader.copy() + ((reader.depth.count * of.left.element_bytes - 1) & -simd::register_bytes);
-  for (int64_t row = 0; row < rows.count; ++row) simd::write(last + row * row_bytes, filling);
+  for (int64_t row = 0; row < rows.count; ++row) simd::write(last + row * row_bytes, simd::splat(filling));
   of.left.copy_lines(rows, reader.depth, reader.copy(), row_bytes, offsets);
 }
 

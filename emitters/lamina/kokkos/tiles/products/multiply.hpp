@@ -8,8 +8,8 @@ namespace lamina::detail::inline LAMINA_ISA::cpu::contraction {
 // Whether `load` and `multiply` do nothing for this product that a script cannot hold.
 inline bool can_be_recorded(const factors& of) {
   const bool reads_right_in_place =
-      of.uses_dots ? of.right.factor.data != nullptr : of.right.factor.packed != nullptr;
-  return of.bytes == nullptr && reads_right_in_place && of.left.factor.data != nullptr &&
+      of.uses_dots ? of.right.factor.data != nullptr : of.right.factor.packed != nullptr && !of.widens_panels;
+  return !of.kernels.has_groups() && reads_right_in_place && of.left.factor.data != nullptr &&
          of.left.has_contiguous_depth();
 }
 
@@ -76,17 +76,21 @@ inline void multiply_steps(const left_tile& left, const right_tile& right, inter
   const int64_t rest = filled & (width - 1), whole_columns = filled - rest;
   const int64_t column_bytes = panel_column_bytes(kernels, right.depth.count);
   const int64_t skipped_bytes = steps.begin * kernels.step_bytes;
+  const int64_t skipped_of_column = steps.begin * kernels.panel_step_bytes;
   tile_job job{.left = left.rows,
                .step_offsets = reader.step_offsets + (reader.has_contiguous_steps ? 0 : steps.begin),
                .steps = steps.count,
-               .panels = right.data + skipped_bytes * width,
+               .panels = right.data + skipped_of_column * width,
                .panel_count = whole_columns >> __builtin_ctzll(width),
                .panel_bytes = width * column_bytes,
                .sums = sums,
                .ahead = &ahead,
-               .narrow_panel = right.data + whole_columns * column_bytes + skipped_bytes * rest,
-               .narrow_vectors = rest >> __builtin_ctz(kernels.lanes)};
+               .narrow_panel = right.data + whole_columns * column_bytes + skipped_of_column * rest,
+               .narrow_vectors = rest >> __builtin_ctz(kernels.lanes),
+               .depth_bytes = right.depth.count * kernels.factor_bytes - skipped_bytes};
   if (reader.has_contiguous_steps) job.left.base += skipped_bytes;
+  if (const matrix_unit* const unit = right.of.unit)
+    return (right.of.left.factor.is_signed ? unit->tiles_of_signed_bytes : unit->tiles)(job);
   if (right.of.row_count == 1) return run_kernel(right.of, kernels.single_row, job);
   if (job.panel_count > 0) multiply_whole_panels(reader, job);
   if (rest == 0) return;
@@ -100,7 +104,7 @@ inline void multiply_panels(const left_tile& left, const right_tile& right, sum_
                             lookahead& ahead) {
   // Rows that were copied are cut as scattered ones are, since the order of the sum must not depend on that.
   const int64_t steps = steps_of(*right.kernels, right.depth.count);
-  const bool is_scattered = right.of.bytes == nullptr && right.of.left.factor.depth.size() > 1;
+  const bool is_scattered = !right.kernels->has_groups() && right.of.left.factor.depth.size() > 1;
   const int64_t most_steps = is_scattered ? pass_depth(steps, tuning::most_scattered_steps) : steps;
   for (int64_t first = 0; first < steps; first += most_steps, sums.accumulate = true)
     multiply_steps(left, right, {first, least(most_steps, steps - first)}, sums, ahead);
@@ -116,8 +120,8 @@ inline void multiply_dots(const left_tile& left, const right_tile& right, const 
                     .flip = right.of.right_conversion().flip,
                     .sums = sums};
   const bool is_single = right.of.row_count == 1;
-  if (const widening_kernels* widening = right.of.right.factor.widening)
-    return (is_single ? widening->single_row_dots : widening->dots)(job);
+  if (const factor_access& factor = right.of.right.factor; factor.has_narrow_lines)
+    return (is_single ? factor.widening->single_row_dots : factor.widening->dots)(job);
   run_kernel(right.of, is_single ? kernels.single_row_dots : kernels.dots, job);
 }
 

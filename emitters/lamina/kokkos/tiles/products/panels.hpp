@@ -2,7 +2,7 @@
 #pragma once
 
 #include <lamina/kokkos/simd/transpose.hpp>
-#include <lamina/kokkos/tiles/products/source.hpp>
+#include <lamina/kokkos/tiles/products/adjacent.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu::contraction {
 
@@ -13,23 +13,14 @@ inline int64_t pass_depth(int64_t depth, int64_t longest) {
 }
 
 inline int64_t panel_pass_depth(const kernel_set& kernels, int64_t depth) {
-  return pass_depth(depth, kernels.multiplies_bytes()
-                               ? tuning::longest_panel_row_bytes / 2
-                               : tuning::longest_panel_row_bytes / kernels.factor_bytes);
-}
-
-inline int64_t steps_of(const kernel_set& kernels, int64_t depth) {
-  return kernels.multiplies_bytes() ? divide_up(depth, 4) : depth;
+  const int64_t longest = tuning::longest_panel_row_bytes / (kernels.has_groups() ? 2 : 1);
+  return pass_depth(depth, longest / kernels.factor_bytes);
 }
 
 // What each column adds to a block. A panel of bytes has one more step, for its columns' sums. The last
 // panel is only as many vectors wide as it needs.
 inline int64_t panel_column_bytes(const kernel_set& kernels, int64_t depth) {
-  return (steps_of(kernels, depth) + (kernels.multiplies_bytes() ? 1 : 0)) * kernels.step_bytes;
-}
-
-inline int64_t vector_columns(const kernel_set& kernels, int64_t columns) {
-  return (columns + kernels.lanes - 1) & -int64_t{kernels.lanes};
+  return (steps_of(kernels, depth) + (kernels.multiplies_bytes() ? 1 : 0)) * kernels.panel_step_bytes;
 }
 
 // The scratch memory that write_panels needs.
@@ -90,15 +81,16 @@ inline void write_panel_vector(const kernel_set& kernels, const source& from, in
       return transpose_lines(kernels, first, spacing, lines.count, depth_bytes, target, row_bytes);
     }
     if (evenly_spaced && lines.count == kernels.lanes && spacing == kernels.step_bytes) {
-      if (!kernels.multiplies_bytes()) {
+      if (!kernels.has_groups()) {
         return copy_adjacent_lines(from, offsets[0], {from.factor.depth, depth}, target, row_bytes);
       }
       const loop inner = innermost(from.factor.depth);
-      if (inner.extent == 4 && stride_along(from.strides, inner) == 1 && depth.count % 4 == 0) {
+      const int group = kernels.step_bytes / kernels.factor_bytes;
+      if (inner.extent == group && stride_along(from.strides, inner) == 1 && depth.count % group == 0) {
         loop_nest groups = from.factor.depth;
         groups.pop_back();
-        return copy_adjacent_lines(from, offsets[0], {groups, {depth.begin / 4, depth.count / 4}}, target,
-                                   row_bytes);
+        return copy_adjacent_lines(from, offsets[0], {groups, {depth.begin / group, depth.count / group}},
+                                   target, row_bytes);
       }
     }
   }
@@ -107,57 +99,33 @@ inline void write_panel_vector(const kernel_set& kernels, const source& from, in
   transpose_lines(kernels, scratch, line_bytes, lines.count, depth_bytes, target, row_bytes);
 }
 
-// Copies whole panels of contiguous lines, a step of all of them at a time, as they lie in memory.
-[[gnu::noinline]] inline void copy_across_panels(const kernel_set& kernels, const source& from,
-                                                 int64_t first_line, int64_t panels, interval depth,
-                                                 char* target) {
-  constexpr int64_t steps_ahead = 8;
-  const int64_t row_bytes = kernels.panel_row_bytes();
-  const int64_t step_bytes = stride_along(from.strides, innermost(from.factor.depth)) * from.element_bytes;
-  for (int64_t step = 0; step < depth.count; ++step) {
-    const char* row = from.data + (first_line * from.element_bytes + (depth.begin + step) * step_bytes);
-    for (int64_t panel = 0; panel < panels; ++panel, row += row_bytes) {
-      __builtin_prefetch(pointer_to(address_of(row) + steps_ahead * step_bytes));
-      char* to = target + (panel * depth.count + step) * row_bytes;
-#pragma GCC unroll 4
-      for (int64_t at = 0; at < int64_t{most_tile_vectors} * simd::register_bytes;
-           at += simd::register_bytes) {
-        if (at < row_bytes) simd::write(to + at, simd::read<simd::bytes>(row + at));
-      }
-    }
+inline void write_panel(const kernel_set& kernels, const source& from, interval lines, interval depth,
+                        char* panel, char* scratch) {
+  const int64_t width = vector_columns(kernels, lines.count), row_bytes = width * kernels.step_bytes;
+  if (from.data == nullptr && !kernels.has_groups() && runs_along_lines(from.factor, from.strides)) {
+    if (lines.count < width) __builtin_memset(panel, 0, depth.count * row_bytes);
+    return from.evaluate(lines, depth, panel, 1, width);
+  }
+  for (int64_t column = 0; column < lines.count; column += kernels.lanes) {
+    write_panel_vector(kernels, from, {lines.begin + column, least(kernels.lanes, lines.count - column)},
+                       depth, panel + column * kernels.step_bytes, row_bytes, scratch);
   }
 }
 
 // Returns whether the factor is bytes, all of them small.
 [[gnu::noinline]] inline bool write_panels(const kernel_set& kernels, const source& from, interval lines,
                                            interval depth, char* target, char* scratch) {
-  const bool evaluates_in_place =
-      from.data == nullptr && !kernels.multiplies_bytes() && runs_along_lines(from.factor, from.strides);
+  const int64_t column_bytes = panel_column_bytes(kernels, depth.count);
+  const bool are_adjacent = has_adjacent_lines(from);
+  if (are_adjacent) piece_cutter(kernels, from, lines, depth).write_panels(target, column_bytes);
   bool small_bytes = kernels.multiplies_bytes();
-  int64_t first = 0;
-  if (from.data != nullptr && !kernels.multiplies_bytes() && from.factor.depth.size() <= 1 &&
-      is_contiguous(from.factor.lines, from.strides)) {
-    const int64_t panels = lines.count / kernels.panel_columns();
-    copy_across_panels(kernels, from, lines.begin, panels, depth, target);
-    first = panels * kernels.panel_columns();
-  }
-  for (; first < lines.count; first += kernels.panel_columns()) {
+  for (int64_t first = 0; first < lines.count; first += kernels.panel_columns()) {
     const int64_t count = least(kernels.panel_columns(), lines.count - first);
-    const int64_t width = vector_columns(kernels, count), row_bytes = width * kernels.step_bytes;
-    char* panel = target + first * panel_column_bytes(kernels, depth.count);
-    if (evaluates_in_place) {
-      if (count < width) __builtin_memset(panel, 0, depth.count * row_bytes);
-      from.evaluate({lines.begin + first, count}, depth, panel, 1, width);
-      continue;
-    }
-    for (int64_t column = 0; column < count; column += kernels.lanes) {
-      write_panel_vector(kernels, from, {lines.begin + first + column, least(kernels.lanes, count - column)},
-                         depth, panel + column * kernels.step_bytes, row_bytes, scratch);
-    }
-    if (kernels.multiplies_bytes()) {
-      small_bytes &=
-          kernels.finish_panel(panel, row_bytes, depth.count, byte_conversion(from.factor, true).flip);
-    }
+    char* const panel = target + first * column_bytes;
+    if (!are_adjacent) write_panel(kernels, from, {lines.begin + first, count}, depth, panel, scratch);
+    if (!kernels.multiplies_bytes()) continue;
+    small_bytes &= kernels.finish_panel(panel, vector_columns(kernels, count) * kernels.step_bytes,
+                                        depth.count, byte_conversion(from.factor, true).flip);
   }
   return small_bytes;
 }

@@ -7,7 +7,7 @@
 #include <cstdint>
 
 #include <lamina/analysis/host_values.hpp>
-#include <lamina/kokkos/microkernels/widening_dots.hpp>
+#include <lamina/kokkos/microkernels/widening_kernels.hpp>
 #include <lamina/kokkos/tiles/products/evaluation.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu::contraction {
@@ -70,17 +70,19 @@ struct factor_access {
   const packed_panels* packed;
   bool is_constant;  // whether it was packed, even if only as a copy
   const window* padded;
-  const routine* values;  // null for a plain load
-  // For 16-bit floats that are contiguous along the depth, which dots read where they lie; or null. `strides`
-  // count from `narrow_data`.
-  const widening_kernels* widening;
+  const routine* values;             // null for a plain load
+  const widening_kernels* widening;  // null unless it is a plain load of 16-bit floats
+  // Whether those are contiguous along the depth, so that dots read them where they lie. `strides` then count
+  // from `narrow_data`.
+  bool has_narrow_lines;
   address narrow_data;
 
   // A product of bytes takes the offsets (zero points) off after the sum.
   bool is_signed;
   const routine* offsets;  // or null
 
-  bool lies_ready_for_dots() const { return data != nullptr || widening != nullptr; }
+  bool lies_ready_for_dots() const { return data != nullptr || has_narrow_lines; }
+  bool has_narrow_panels() const { return packed != nullptr && widening != nullptr; }
 };
 
 struct factor_pair {
@@ -114,8 +116,9 @@ struct problem {
   int output_side;   // the one along which the output is closest to contiguous
 
   int product_count;
-  bool has_windows;  // whether any factor is read through one
-  bool has_bytes;    // whether any product multiplies them
+  bool has_windows;     // whether any factor is read through one
+  bool has_bytes;       // whether any product multiplies them
+  bool spares_scratch;  // as the call does
   factor_pair* products;
   folding folded;
   const routine* epilogue;  // is given the sums, or else the folded value

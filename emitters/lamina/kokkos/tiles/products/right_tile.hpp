@@ -15,21 +15,27 @@ struct right_tile {
   int64_t* column_offsets() const { return of.self.room<int64_t>(of.self.offsets.column_offsets); }
 };
 
+// Those that read the factor's panels once it is packed.
+inline const kernel_set& packed_kernels(const kernel_set& kernels, const factor_access& factor) {
+  return factor.widening != nullptr ? *factor.widening->on_panels : kernels;
+}
+
 // Where the packed panels start that have this column and depth as their first.
 inline address packed_block(const factors& of, int64_t column, int64_t depth) {
   const packed_panels& packed = *of.right.factor.packed;
+  const kernel_set& kernels = packed_kernels(of.kernels, of.right.factor);
   const int64_t pass_bytes =
-      vector_columns(of.kernels, of.column_count) * panel_column_bytes(of.kernels, of.pass_depth);
+      vector_columns(kernels, of.column_count) * panel_column_bytes(kernels, of.pass_depth);
   return address_of(packed.data) + of.right_slice * packed.slice_bytes +
          (depth == 0 ? 0 : depth / of.pass_depth * pass_bytes) +
-         column * panel_column_bytes(of.kernels, least(of.pass_depth, of.depth_size - depth));
+         column * panel_column_bytes(kernels, least(of.pass_depth, of.depth_size - depth));
 }
 
 // Dots read the columns where they lie, unless those have to be evaluated.
 inline void load_columns(right_tile& tile) {
   const source& from = tile.of.right;
   int64_t* const offsets = tile.column_offsets();
-  if (from.factor.widening != nullptr) {
+  if (from.factor.has_narrow_lines) {
     constexpr int bytes = widening_kernels::element_bytes;
     int64_t start = tile.depth.begin;
     for (const int index : members{from.factor.slices}) start += from.origin.at[index] * from.strides[index];
@@ -51,10 +57,22 @@ inline void load_columns(right_tile& tile) {
   tile.data = copy;
 }
 
-// Returns whether they are bytes, all of them small.
+// This and the next return whether the panels are bytes, all of them small.
+inline bool make_panels(const right_tile& tile, char* target) {
+  const factors& of = tile.of;
+  if (!of.widens_panels) {
+    return write_panels(of.kernels, of.right, tile.columns, tile.depth, target,
+                        of.self.room(of.self.offsets.panel_scratch));
+  }
+  of.right.factor.widening->widen(pointer_to(packed_block(of, tile.columns.begin, tile.depth.begin)), target,
+                                  vector_columns(of.kernels, tile.columns.count) * tile.depth.count);
+  return false;
+}
+
 inline bool load_panels(right_tile& tile) {
   const factors& of = tile.of;
-  if (const packed_panels* packed = of.right.factor.packed) {
+  if (const packed_panels* packed = of.right.factor.packed; packed != nullptr && !of.widens_panels) {
+    tile.kernels = &packed_kernels(of.kernels, of.right.factor);
     tile.data = pointer_to(packed_block(of, tile.columns.begin, tile.depth.begin));
     return packed->small_bytes;
   }
@@ -63,8 +81,7 @@ inline bool load_panels(right_tile& tile) {
   if (held.factor != &of.right.factor || held.slice != of.right_slice ||
       held.first_column != tile.columns.begin || held.first_depth != tile.depth.begin) {
     held = {&of.right.factor, of.right_slice, tile.columns.begin, tile.depth.begin,
-            write_panels(of.kernels, of.right, tile.columns, tile.depth, panels,
-                         of.self.room(of.self.offsets.panel_scratch))};
+            make_panels(tile, panels)};
   }
   tile.data = panels;
   return held.small_bytes;

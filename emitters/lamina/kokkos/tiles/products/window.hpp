@@ -133,6 +133,7 @@ inline void copy_window(const factor_block& block, int element_bytes, char* targ
   const number fill = host.value(read.fill);
   switch (context.code.tensors[read.tensor].element) {
     case type::f32: return simd::write(described.fill, static_cast<float>(fill.real));
+    case type::bf16: return simd::write(described.fill, bfloat16(static_cast<float>(fill.real)));
     case type::f64: return simd::write(described.fill, fill.real);
     case type::i64: return simd::write(described.fill, fill.integer);
     case type::i32:

@@ -1,5 +1,5 @@
-// Dots whose right factor is 16-bit floats, read where they lie and widened in registers. The sums have the
-// bits that they would have from a copy in float.
+// Kernels whose right factor is 16-bit floats, read where they lie or from packed panels, and widened in
+// registers. The sums have the bits that they would have from a copy in float.
 #pragma once
 
 #include <cstdint>
@@ -66,16 +66,37 @@ void widening_dots(const dot_job& job) {
   }
 }
 
+// Its panels are those of floats, with each element in half the bytes.
+template <class Storage>
+struct widening_descriptor : lane_descriptor<float> {
+  static constexpr int panel_vector_bytes = simd::register_bytes / 2;
+  LAMINA_INLINE static vector read_panel(const char* source) {
+    return simd::load(reinterpret_cast<const Storage*>(source));
+  }
+};
+
+// Precondition: `count` is whole vectors.
+template <class From, class To>
+void convert_panels(const char* source, char* target, int64_t count) {
+  for (int64_t at = 0; at < count; at += simd::lanes)
+    simd::store(reinterpret_cast<To*>(target) + at, simd::load(reinterpret_cast<const From*>(source) + at));
+}
+
 struct widening_kernels {
   static constexpr int element_bytes = 2;
 
   kernel_set::dot_kernel single_row_dots;
   kernel_set::dot_kernel dots;
+  const kernel_set* on_panels;
+  void (*widen)(const char* source, char* target, int64_t count);
+  void (*narrow)(const char* source, char* target, int64_t count);
 };
 
 template <class Storage>
 inline constexpr widening_kernels widening_kernels_for{
     &widening_dots<Storage, 1, most_dot_columns>,
-    &widening_dots<Storage, 4, lane_descriptor<float>::tile_vectors>};
+    &widening_dots<Storage, 4, lane_descriptor<float>::tile_vectors>,
+    &kernels_for<widening_descriptor<Storage>, false>, &convert_panels<Storage, float>,
+    &convert_panels<float, Storage>};
 
 }  // namespace lamina::detail::inline LAMINA_ISA::cpu::contraction
