@@ -28,9 +28,9 @@ TEST(shapes, rows_leave_partial_results_of_their_columns) {
   EXPECT_THAT(
       explain<norm_backward>().text,
       ::testing::HasSubstr("pattern: general, kernels: 2, passes: 4, temporaries: 1\n"
-                          "  row; parallel over b; along f\n"
-                          "  row; parallel over f; along part\n"
-                          "reductions across the rows leave partial results, which a kernel merges\n"));
+                           "  row; parallel over b; along f\n"
+                           "  row; parallel over f; along part\n"
+                           "reductions across the rows leave partial results, which a kernel merges\n"));
 }
 
 TEST(shapes, a_reduction_waits_for_the_pass_that_reads_its_input_anyway) {
