@@ -64,6 +64,7 @@ inline std::vector<contraction_case> contraction_cases(bool large) {
       case_of<grouped>("grouped",
                        {{"x", {rows, 3, depth}}, {"w", {57, depth}}, {"scale", {57}}, {"y", {rows, 57}}}),
       case_of<adding>("adding", product(depth, aligned, aligned, skewed, {})),
+      case_of<dense<double>>("double_ragged", product(depth + 1, aligned, aligned, aligned, {bias})),
       case_of<nibbles>("nibbles", {{"x", {3, 3 * depth}},
                                    {"w", {columns, 3 * depth / 2}},
                                    {"scale", {columns, 3 * depth / 32}},

@@ -11,64 +11,16 @@
 #include <vector>
 
 #include <lamina/opencl.hpp>
-#include <lamina/reference.hpp>
 
-#include "cases.hpp"
-#include "support/opencl_device.hpp"
+#include "trial.hpp"
 
 namespace lamina::testing {
 namespace {
 
 namespace lm = lamina;
 using namespace literals;
-using namespace opencl::detail;
 using ::testing::HasSubstr;
 using ::testing::Not;
-
-bool on_gpu() { return environment("LAMINA_TEST_DEVICE") == "gpu"; }
-
-// A case with its expected memory.
-class trial {
- public:
-  explicit trial(contraction_case given) : case_(std::move(given)), expected_(*case_.written, case_.shapes) {
-    reference::detail::interpret(*case_.written, expected_.arguments());
-  }
-
-  [[nodiscard]] contraction_problem problem() const { return keyed_problem().first; }
-
-  // Returns the source that ran.
-  std::string check(const opencl::device& target, const contraction_choice* forced = nullptr) const {
-    opencl::options options{.target = target};
-    if (forced != nullptr)
-      tuning_access::keep(options.tuned, tuned_choice::of(keyed_problem().second, *forced));
-    const host_call call(*case_.written, case_.shapes);
-    launcher layer({*case_.written, *case_.planned}, opencl_queue(), options);
-    run_on_host_memory(layer, call.arguments());
-    EXPECT_EQ(layer.target().ptx_retargeting, target.ptx_retargeting)
-        << "the driver refused the retargeted PTX";
-    std::string source = layer.sources().at(0);
-    EXPECT_TRUE(call.memory() == expected_.memory()) << case_.name << " is wrong with\n"
-                                                     << source.substr(source.find("// Each"), 200);
-    return source;
-  }
-
- private:
-  // Of the plan that the call runs.
-  [[nodiscard]] std::pair<contraction_problem, std::int64_t> keyed_problem() const {
-    const opencl::device target;
-    const opencl::tuning untuned;
-    scheduled_call chosen(*case_.planned);
-    chosen.choose(expected_.arguments(), target, untuned);
-    EXPECT_EQ(chosen.planned().kind, pattern::contraction);
-    const stage_call call =
-        chosen.call_of(chosen.planned().stages[0], expected_.arguments(), target, untuned);
-    const contraction_problem found(call);
-    return {found, tuning_key(call, found)};
-  }
-
-  contraction_case case_;
-  host_call expected_;
-};
 
 class shapes : public ::testing::TestWithParam<std::size_t> {};
 
@@ -166,15 +118,23 @@ TEST(contraction, takes_the_matrix_units_where_a_device_has_them) {
   opencl::device target = opencl::devices::h100();
   EXPECT_EQ(form_on(target, halves), contraction_form::group_matrix);
   EXPECT_EQ(form_on(target, float_dense(2, 16, 2)), contraction_form::tiled);
+  const auto doubles = case_of<dense<double>>("double", float_dense(2, 16, 2).shapes);
+  EXPECT_EQ(form_on(target, doubles), contraction_form::warp_matrix);
   target.ptx_retargeting = false;
   EXPECT_EQ(form_on(target, halves), contraction_form::warp_matrix);
   EXPECT_EQ(form_on(target.without_vendor_paths(), halves), contraction_form::tiled);
+  target.nvidia_architecture = 86;
+  EXPECT_EQ(form_on(target, doubles), contraction_form::tiled);
 }
 
 TEST(contraction, retargets_only_the_ptx_that_it_expects) {
   const std::string marked = format("\t{}wgmma.fence;\n", hopper_only);
   EXPECT_EQ(retarget_to_hopper(".target sm_90, texmode\n" + marked + marked),
             ".target sm_90a, texmode\n\twgmma.fence;\n\twgmma.fence;\n");
+  const std::string plain = ".entry first() .reqntid 256\n";
+  const std::string trading = format("{}setmaxnreg.dec 56;\n", hopper_only);
+  EXPECT_EQ(retarget_to_hopper(".target sm_90\n" + plain + ".entry second() .reqntid 384\n" + trading + plain),
+            ".target sm_90a\n" + plain + ".entry second() .minnctapersm 1\n.reqntid 384\nsetmaxnreg.dec 56;\n" + plain);
   EXPECT_EQ(retarget_to_hopper(".target sm_80\n" + marked), "");
   EXPECT_EQ(retarget_to_hopper(".target sm_90\n"), "");
 }

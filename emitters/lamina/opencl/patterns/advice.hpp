@@ -50,6 +50,7 @@ class stage_adviser {
   }
 
   LAMINA_COLD void on_contraction(const contraction_variant& variant) {
+    if (variant.is_pipelined()) return;
     const contraction_problem problem(call_);
     for (const int side : {0, 1}) {
       const int leader = problem.side(side, variant.swapped).leader;

@@ -42,18 +42,24 @@ constexpr const char* in_words(contraction_form form) {
     case contraction_form::warp_matrix: return "mma.sync";
     case contraction_form::group_matrix: return "wgmma";
     case contraction_form::batched: return "batched";
+    case contraction_form::pipelined: return "pipelined wgmma";
   }
   __builtin_unreachable();
 }
 
 LAMINA_COLD inline std::string method_of(const contraction_variant& variant, const stage_launch& launch,
-                                         std::int64_t depth) {
+                                         const stage_call& call) {
   const tile_shape& shape = variant.shape;
+  const std::int64_t depth = variant.is_pipelined()
+                                 ? steps_along(call.bound, variant.depth, variant.step_values())
+                                 : call.bound.points(call.step.contraction.depth);
+  const int prepared = variant.pipeline.prepared_operands();
   const std::int64_t parts = variant.split ? divide_up(depth, launch.numbers[part_depth_slot]) : 1;
-  return format("{}, {} x {} {}outputs at a time{}{}", in_words(shape.form), shape.rows, shape.columns,
+  return format("{}, {} x {} {}outputs at a time{}{}{}", in_words(shape.form), shape.rows, shape.columns,
                 variant.runs_across ? "neighbouring " : "",
                 shape.lanes > 1 ? format(", teams of {}", shape.lanes) : "",
-                split_in_words(variant.split, parts));
+                split_in_words(variant.split, parts),
+                prepared == 0 ? "" : format(", with {} prepared in scratch memory", prepared == 1 ? "a factor" : format("{} factors", prepared)));
 }
 
 LAMINA_COLD inline void explain_stage(const stage_call& call, const scheduled_stage& chosen, int kernels,
@@ -71,7 +77,7 @@ LAMINA_COLD inline void explain_stage(const stage_call& call, const scheduled_st
   } else if (chosen.kind == pattern::contraction) {
     const auto variant = launch.variant.load<contraction_variant>();
     out.add_stage(chosen.kind, kernels,
-                  method_of(variant, launch, call.bound.points(call.step.contraction.depth)));
+                  method_of(variant, launch, call));
     adviser.on_contraction(variant);
   } else if (chosen.kind == pattern::row) {
     const auto variant = launch.variant.load<row_variant>();

@@ -75,6 +75,7 @@ inline constexpr const char* local = "local";
 inline constexpr const char* item_in_group = "get_local_id(0)";
 inline constexpr const char* item_in_grid = "get_global_id(0)";
 inline constexpr const char* group_across = "get_group_id(0)";
+inline constexpr const char* groups_across = "get_num_groups(0)";
 inline constexpr const char* group_down = "get_group_id(1)";
 
 inline constexpr const char* unroll = "#pragma unroll";

@@ -51,6 +51,15 @@ static float float_from_half(ushort bits) {
 
 // The inverse of `from_storage`, rounding to nearest even. `value` is a primary expression.
 LAMINA_COLD inline std::string to_storage(program_printer& file, type element, std::string_view value) {
+  if (element == type::bf16 && file.target().nvidia_architecture >= 80) {
+    return format("{}({})", file.helper("bfloat16_from_float", R"(
+static ushort bfloat16_from_float(float value) {
+  ushort bits;
+  __asm__("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+  return bits;
+})"),
+                  value);
+  }
   if (element == type::bf16) {
     return format("{}({})", file.helper("bfloat16_from_float", R"(
 static ushort bfloat16_from_float(float value) {

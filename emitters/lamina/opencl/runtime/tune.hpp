@@ -63,7 +63,7 @@ LAMINA_COLD inline void tune_stage(launcher& layer, arguments& given, const stag
   if (!suits_contraction(problem)) return;
   bool has_tiles = form_of(call) == pattern::contraction && !suits_batched_form(call);
   double best_time = has_tiles ? std::numeric_limits<double>::infinity() : time_trial(layer, given, winners);
-  for (const contraction_choice& choice : shape_rules(problem, call.target).shortlist()) {
+  for (const contraction_choice& choice : shortlist_for(call, problem)) {
     tuning trial = winners;
     tuning_access::keep(trial, tuned_choice::of(tuning_key(call, problem), choice));
     if (const double time = time_trial(layer, given, trial); time < constants::winning_ratio * best_time) {

@@ -99,6 +99,17 @@ inline constexpr int steps_to_start_and_store = 3;
 inline constexpr double launch_nanoseconds = 3000;
 inline constexpr double partial_sums_per_nanosecond = 300;
 
+// Contractions in the pipelined form, and what it is weighed against.
+inline constexpr std::int64_t fewest_pipelined_terms = 1 << 17;  // for each compute unit
+inline constexpr int pipeline_local_bytes = 224 * 1024;          // for the ring and the exchange of sums
+inline constexpr int most_pipeline_buffers = 6;
+inline constexpr int least_store_box = 8;  // of the index along which the output is contiguous
+inline constexpr int steps_to_store = 2;
+inline constexpr double pipeline_start_nanoseconds = 3000;
+inline constexpr double prepared_bytes_per_nanosecond = 1100;
+inline constexpr double evaluated_ring_slowdown = 3;  // of a ring that is not filled by copies alone
+inline constexpr int preparing_group = 256;
+
 // Reductions over pairs: the outputs that are worth tiles, and a work-item's most if a term is costly.
 inline constexpr std::int64_t pairs_to_fill_a_unit = 1024;
 inline constexpr int costly_item_pairs = 16;
@@ -129,6 +140,7 @@ inline constexpr int fewest_values_of_a_part = 128;
 
 // Tuning.
 inline constexpr int staged_shapes_to_time = 5;
+inline constexpr int pipelined_shapes_to_time = 2;
 inline constexpr int timed_rounds = 3;
 inline constexpr double round_seconds = 0.01;
 inline constexpr double most_calls_in_a_round = 50;

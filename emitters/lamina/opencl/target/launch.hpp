@@ -16,7 +16,7 @@ namespace lamina::opencl::detail {
 
 inline constexpr int max_stage_kernels = 12;
 inline constexpr int max_stage_numbers = 64;
-inline constexpr int max_workspaces = 4;
+inline constexpr int max_workspaces = 10;
 
 // The bytes of a pattern's own variant struct.
 class variant_key {

@@ -10,6 +10,7 @@
 #include <cstdint>
 
 #include <lamina/opencl/target/stage_call.hpp>
+#include <lamina/opencl/tiles/pipeline_layout.hpp>
 
 namespace lamina::opencl::detail {
 
@@ -20,6 +21,7 @@ enum class contraction_form : std::int16_t {
   warp_matrix = 2,   // NVIDIA's mma.sync
   group_matrix = 3,  // NVIDIA's wgmma
   batched = 4,       // several small products in each work-group; never a stored winner
+  pipelined = 5,     // wgmma, fed by Hopper's tensor copy engine
 };
 
 struct tile_shape {
@@ -42,7 +44,8 @@ struct tile_shape {
 
   [[nodiscard]] constexpr int lines(int side) const { return side == 0 ? rows : columns; }
   [[nodiscard]] constexpr bool on_matrix_units() const {
-    return form == contraction_form::warp_matrix || form == contraction_form::group_matrix;
+    return form == contraction_form::warp_matrix || form == contraction_form::group_matrix ||
+           form == contraction_form::pipelined;
   }
 };
 
@@ -71,7 +74,8 @@ using index_order = fixed_vector<std::int8_t, max_indices>;
 
 struct contraction_variant {
   // Loads that are contiguous along a run, by whether they are aligned to it. In the batched form, the first
-  // are those that are copied into local memory.
+  // are those that are copied into local memory. In the pipelined, they are the epilogue's loads and stores
+  // that move a run of neighbouring columns at once.
   access_set aligned;
   access_set unaligned;
   // Padded loads that never leave their tensor.
@@ -98,18 +102,23 @@ struct contraction_variant {
   bool many_parts;
   // Direct form: whether a tile's columns are neighbours, of which each `aligned` load brings all at once.
   bool runs_across;
-  std::array<bool, 6> padding;
+  std::array<bool, 2> padding;
+  pipeline_layout pipeline;
 
   [[nodiscard]] const index_order& lines_of(int side) const { return lines[static_cast<std::size_t>(side)]; }
+  // Precondition: the side has an index.
+  [[nodiscard]] int innermost_line(int side) const { return lines_of(side)[lines_of(side).size() - 1]; }
   [[nodiscard]] bool follows_depth(int side) const { return along_depth[static_cast<std::size_t>(side)]; }
   [[nodiscard]] int run_index() const { return depth[depth.size() - 1]; }
   [[nodiscard]] int run_words() const { return run / static_cast<int>(packing); }
   // The values of a line in one buffer of local memory.
   [[nodiscard]] int step_values() const { return shape.step_words * static_cast<int>(packing); }
+  [[nodiscard]] int step_runs() const { return step_values() / run; }
+  [[nodiscard]] bool is_pipelined() const { return shape.form == contraction_form::pipelined; }
 };
 
 inline constexpr int chunk_bytes = 16;
-// The stage's number that holds the depth of one part of a split sum.
+// The stage's number that holds the depth of one part of a split sum. The pipelined form counts it in steps.
 inline constexpr int part_depth_slot = 0;
 // Those of the batched form: the products of a work-group, and for each side the elements from one matrix of
 // its copy to the next, and the chunks after which the copy has a gap.

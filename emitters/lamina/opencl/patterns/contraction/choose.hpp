@@ -6,8 +6,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include <lamina/opencl/patterns/contraction/batched.hpp>
+#include <lamina/opencl/patterns/contraction/pipeline_rules.hpp>
 #include <lamina/opencl/patterns/contraction/shapes.hpp>
 #include <lamina/opencl/patterns/contraction/tuning.hpp>
 #include <lamina/opencl/target/loop_limit.hpp>
@@ -27,6 +29,10 @@ inline std::optional<contraction_choice> winner_for(const stage_call& call,
   if (call.tuned.empty()) return {};
   const tuned_choice* winner = tuning_access::find(call.tuned, tuning_key(call, problem));
   if (winner == nullptr) return {};
+  for (const contraction_choice& each : pipeline_rules(call, problem).candidates()) {
+    if (tuned_choice::of(winner->problem, {each.shape, winner->parts}) == *winner)
+      return contraction_choice{each.shape, winner->parts};
+  }
   for (const contraction_choice& each : rules.candidates()) {
     // Stored winners for a CPU may have whole groups, and run as they were timed.
     for (const tile_shape& shape : {each.shape, rules.without_idle_lanes(each.shape)}) {
@@ -93,6 +99,8 @@ inline void classify_loads_across(const stage_call& call, contraction_variant& v
 
 inline int run_length(const stage_call& call, const contraction_problem& problem,
                       const contraction_variant& variant) {
+  if (variant.shape.on_matrix_units() && variant.packing == word_packing::single)
+    return chunk_bytes / size_of(problem.sum_type);
   if (variant.shape.form != contraction_form::direct) return 4 * static_cast<int>(variant.packing);
   const problem_side& many = problem.side(1, variant.swapped);
   if (!many.has_runs) return 1;
@@ -151,6 +159,36 @@ LAMINA_COLD inline std::int64_t parts_within_loop_limit(const stage_call& call,
   return parts < call.target.max_loop_turns / problem.products ? parts : 0;
 }
 
+// The pipelined form, if it is likely to beat the choice of the other rules.
+inline contraction_choice choose_by_rules(const stage_call& call, const contraction_problem& problem,
+                                          const shape_rules& rules) {
+  const contraction_choice usual = rules.choose();
+  if (!usual.shape.on_matrix_units() ||
+      problem.outputs() < call.target.compute_units * constants::fewest_pipelined_terms / problem.depth)
+    return usual;
+  const pipeline_rules pipeline(call, problem);
+  const auto others = pipeline.candidates();
+  if (others.empty()) return usual;
+  const contraction_variant variant = describe_variant(call, problem, usual.shape, rules.packing(usual.shape));
+  const bool only_copies = std::ranges::all_of(problem.sides, [&](const problem_side& side) {
+    return !side.computed && side.leader != none && variant.aligned.contains(side.leader);
+  });
+  const double usual_time = rules.staged_estimate() * (only_copies ? 1 : constants::evaluated_ring_slowdown);
+  return pipeline.estimate(others[0]) < usual_time ? others[0] : usual;
+}
+
+// What the rules choose, then the few others that may well beat it.
+LAMINA_COLD inline std::vector<contraction_choice> shortlist_for(const stage_call& call,
+                                                                 const contraction_problem& problem) {
+  const shape_rules rules(problem, call.target);
+  std::vector<contraction_choice> list = rules.shortlist();
+  const bool pipelined_first = choose_by_rules(call, problem, rules) != list[0];
+  const auto others = pipeline_rules(call, problem).candidates();
+  list.insert(pipelined_first ? list.begin() : list.end(), others.begin(),
+              others.begin() + std::min(others.size(), constants::pipelined_shapes_to_time));
+  return list;
+}
+
 // Leaves the variant empty if the stage is better run as a map with nested reductions.
 inline void choose_contraction(const stage_call& call, stage_launch& launch) {
   const contraction_problem problem(call);
@@ -158,8 +196,9 @@ inline void choose_contraction(const stage_call& call, stage_launch& launch) {
   const shape_rules rules(problem, call.target);
   const std::optional<contraction_choice> winner = winner_for(call, problem, rules);
   if (!winner && !problem.pairwise && suits_batched_form(call)) return choose_batched(call, problem, launch);
-  const contraction_choice choice = winner ? *winner : rules.choose();
+  const contraction_choice choice = winner ? *winner : choose_by_rules(call, problem, rules);
   const tile_shape& shape = choice.shape;
+  if (shape.form == contraction_form::pipelined) return pipeline_rules(call, problem).fill(choice, launch);
   const std::int64_t step = rules.step(shape);
   const std::int64_t wanted_parts =
       caps_loops(call.target) ? parts_within_loop_limit(call, problem, choice, step) : choice.parts;

@@ -2,6 +2,7 @@
 
 // The forms for NVIDIA's matrix units, which multiply one step of the depth while the next few are loaded.
 
+#include <lamina/opencl/tiles/product/group_products.hpp>
 #include <lamina/opencl/tiles/product/warp_tile.hpp>
 
 namespace lamina::opencl::detail {
@@ -17,7 +18,7 @@ LAMINA_COLD inline void sum_in_warps(product_printer& out, const tile_ring& ring
   ring.load(shares, next, steps);
 
   const ring_buffer buffer = ring.buffer_of(step);
-  const counter slab = warp.each_slab(buffer);
+  const counter slab = warp.each_slab();
   const fragment_tile left = warp.load(0, buffer, slab, sums);
   const fragment_tile right = warp.load(1, buffer, slab, sums);
   warp.multiply(sums, left, right);
@@ -35,11 +36,11 @@ LAMINA_COLD inline void sum_in_warp_groups(product_printer& out, const tile_ring
     ring.await_step();
     // Copies are quick to start, and should start early. Evaluation is slow, and hides behind the products.
     if (ring.only_copies()) ring.load(shares, next, steps);
-    warp.multiply(sums, ring.buffer_of(step));
+    start_group_products(out, sums, ring.buffer_of(step), warp.warp());
     if (!ring.only_copies()) ring.load(shares, next, steps);
-    warp.await_products(ring.overlapping());
+    await_group_products(out, ring.overlapping());
   }
-  warp.await_sums(sums);
+  await_group_sums(out, sums);
 }
 
 LAMINA_COLD inline void print_matrix_form(product_printer& out, product_unit unit) {

@@ -42,6 +42,9 @@ constexpr tile_shape staged_shape(contraction_form form, std::int16_t rows, std:
   return {form, rows, columns, item_rows, item_columns, step_words, buffers, 1, group_size};
 }
 
+// The step of the shapes that multiply doubles on the matrix units, and of no other such shape.
+inline constexpr std::int16_t double_step = 8;
+
 inline constexpr auto staged_shapes = [] {
   using enum contraction_form;
   return std::to_array<rated_shape>({
@@ -51,6 +54,8 @@ inline constexpr auto staged_shapes = [] {
       {staged_shape(warp_matrix, 128, 128, 64, 64, 16, 3), 740, 2},
       {staged_shape(warp_matrix, 64, 64, 32, 32, 16, 3), 450, 3},
       {staged_shape(warp_matrix, 32, 64, 16, 32, 32, 3), 300, 3},
+      {staged_shape(warp_matrix, 128, 128, 64, 32, double_step, 3), 200, 1},
+      {staged_shape(warp_matrix, 64, 64, 32, 32, double_step, 4), 170, 3},
       {staged_shape(tiled, 128, 128, 16, 8, 16, 2), 185, 2},
       {staged_shape(tiled, 64, 128, 8, 8, 16, 2), 160, 2},
       {staged_shape(tiled, 64, 64, 8, 4, 16, 2), 152, 3},
@@ -73,6 +78,18 @@ static_assert(std::ranges::all_of(staged_shapes,
 
 // NVIDIA's, from Ampere on.
 inline bool has_matrix_units(const device& target) { return target.nvidia_architecture >= 80; }
+
+// Whether kernels may use wgmma.
+inline bool has_group_matrix_units(const device& target) {
+  return target.nvidia_architecture == 90 && target.ptx_retargeting;
+}
+
+// In nanoseconds.
+inline double time_to_add_parts(const contraction_problem& problem, std::int64_t parts) {
+  if (parts == 1) return 0;
+  return constants::launch_nanoseconds + static_cast<double>(parts) * static_cast<double>(problem.outputs()) /
+                                             constants::partial_sums_per_nanosecond;
+}
 
 class shape_rules {
  public:
@@ -142,6 +159,9 @@ class shape_rules {
     return {shape, direct_parts(shape)};
   }
 
+  // In nanoseconds, for the shape that `choose` gives, if that is not direct and only copies its factors.
+  [[nodiscard]] double staged_estimate() const { return estimate(*best_staged_shape()); }
+
   // What the rules choose, then the few others that may well beat it.
   [[nodiscard]] LAMINA_COLD std::vector<contraction_choice> shortlist() const {
     const contraction_choice ruled = choose();
@@ -193,6 +213,11 @@ class shape_rules {
     return has_matrix_units(target_) && problem_.packing != word_packing::single;
   }
 
+  // Only Hopper has the instruction and is known to be fast at it.
+  [[nodiscard]] bool suits_double_units() const {
+    return target_.nvidia_architecture == 90 && problem_.sum_type == type::f64 && !problem_.pairwise;
+  }
+
   // The 32-bit registers that one output takes while it is summed.
   [[nodiscard]] int output_registers() const {
     return (problem_.products + (problem_.folded ? 1 : 0)) * size_of(problem_.sum_type) / 4;
@@ -214,14 +239,16 @@ class shape_rules {
   }
 
   [[nodiscard]] bool fits(const tile_shape& shape) const {
-    if (shape.group_size > target_.max_group_size || (shape.on_matrix_units() && !suits_matrix_units()))
+    if (shape.group_size > target_.max_group_size) return false;
+    if (shape.on_matrix_units() &&
+        !(shape.step_words == double_step ? suits_double_units() : suits_matrix_units()))
       return false;
     if (problem_.costly && shape.item_rows * shape.item_columns > constants::costly_item_pairs) return false;
     const int registers = shape.rows * shape.columns * output_registers();
     if (registers > std::min(register_budget() * shape.group_size, constants::group_registers)) return false;
     int local_bytes = target_.local_memory_bytes;
     if (shape.form == contraction_form::group_matrix) {
-      if (target_.nvidia_architecture != 90 || !target_.ptx_retargeting) return false;
+      if (!has_group_matrix_units(target_)) return false;
       if (problem_.folded || problem_.has_offsets) return false;
       // The limit that the driver reports does not bind retargeted code, but a lowered one is a wish.
       if (local_bytes >= constants::reported_hopper_local_bytes) local_bytes = constants::hopper_local_bytes;
@@ -264,10 +291,7 @@ class shape_rules {
         static_cast<double>(pieces(problem_.depth, step(shape))) / static_cast<double>(parts);
     const double time = static_cast<double>(turns) * (steps + constants::steps_to_start_and_store) *
                         (shape.step_words * shape.rows * shape.columns) / rated.speed;
-    if (parts == 1) return time;
-    return time + constants::launch_nanoseconds +
-           static_cast<double>(parts) * static_cast<double>(problem_.outputs()) /
-               constants::partial_sums_per_nanosecond;
+    return time + time_to_add_parts(problem_, parts);
   }
 
   // The nearest direct shape that fits the device.

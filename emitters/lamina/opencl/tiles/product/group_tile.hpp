@@ -4,6 +4,7 @@
 // to the work-items, and storing it.
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <string>
 #include <vector>
@@ -12,6 +13,21 @@
 #include <lamina/opencl/tiles/product/run_tile.hpp>
 
 namespace lamina::opencl::detail {
+
+// Declares which row and column of a product's tiles is the one with this number. Numbers go down bands of
+// tiles, so that the groups that run together share lines in the cache.
+LAMINA_COLD inline std::array<std::string, 2> place_in_bands(product_printer& out, const piece& number,
+                                                             const variable& down, const variable& across,
+                                                             int band) {
+  out.line("// Groups go down bands of {} tiles, so that those that run together share lines in the cache.",
+           band);
+  const variable tile = out.define("tile", "{} % ({} * {})", number, down, across);
+  const variable top = out.define("band_top", "{0} / ({1} * {2}) * {1}", tile, band, across);
+  const variable height =
+      out.define("band_height", "min({} - {}, ({}){})", down, top, c_type(out.position_type()), band);
+  const variable in_band = out.define("in_band", "{} - {} * {}", tile, top, across);
+  return {format("({} + {} % {})", top, in_band, height), format("{} / {}", in_band, height)};
+}
 
 // The outputs of one work-group.
 class group_tile {
@@ -23,15 +39,9 @@ class group_tile {
     const variable across = slice_.sizes.count_tiles(out, 1);
     const variable group = out.define("group", dialect::group_across);
     slice_.place(out, format("{} / ({} * {})", group, down, across));
-    out.line("// Groups go down bands of {} tiles, so that those that run together share lines in the cache.",
-             band);
-    const variable tile = out.define("tile", "{} % ({} * {})", group, down, across);
-    const variable top = out.define("band_top", "{0} / ({1} * {2}) * {1}", tile, band, across);
-    const variable height =
-        out.define("band_height", "min({} - {}, ({}){})", down, top, c_type(out.position_type()), band);
-    const variable in_band = out.define("in_band", "{} - {} * {}", tile, top, across);
-    first_line_[0] = out.define("first_row", "({} + {} % {}) * {}", top, in_band, height, shape_.rows);
-    first_line_[1] = out.define("first_column", "{} / {} * {}", in_band, height, shape_.columns);
+    const auto [row, column] = place_in_bands(out, group, down, across, band);
+    first_line_[0] = out.define("first_row", "{} * {}", row, shape_.rows);
+    first_line_[1] = out.define("first_column", "{} * {}", column, shape_.columns);
     item_ = out.constant(type::u32, "item", dialect::item_in_group);
   }
 
@@ -142,10 +152,10 @@ struct run_share {
   // Neighbouring work-items follow the side's memory.
   LAMINA_COLD run_share(product_printer& out, const group_tile& group, int which_side)
       : side(which_side),
-        line_stride(out.shape().group_size / (out.shape().step_words / 4)),
+        line_stride(out.shape().group_size / out.variant().step_runs()),
         lines(out.shape().lines(side) / line_stride) {
     const bool along = out.variant().follows_depth(side);
-    const int period = along ? out.shape().step_words / 4 : line_stride;
+    const int period = along ? out.variant().step_runs() : line_stride;
     const std::string inner = format("{} % {}", group.item(), period);
     const std::string outer = format("{} / {}", group.item(), period);
     const auto declared = out.coordinates(format("{}_run", line_name(side)), along ? inner : outer,

@@ -31,6 +31,14 @@ inline constexpr lane_layout nvidia_lanes{
     .load_run = {"{1} / 16", "{1} / 8 % 2"},
 };
 
+// A lane loads a run of two doubles for itself. Both sides take the depth in the same order, so any will do.
+inline constexpr lane_layout nvidia_double_lanes{
+    .lanes = {8, 4},
+    .sum_line = {nvidia_lanes.sum_line[0], nvidia_lanes.sum_line[1]},
+    .load_line = {"{1} / 4", "{1} / 4"},
+    .load_run = {"{1} % 4", "{1} % 4"},
+};
+
 struct instruction_shape {
   int rows;
   // 0 if it is that of the tile.
@@ -52,6 +60,7 @@ struct product_instruction {
   // Matrix instructions only.
   int warps = 0;
   const lane_layout* layout = nullptr;
+  // A pattern, in which {0} and {1} say whether each side's tile is turned.
   const char* last_operands = "";
 
   // Where several instructions do the same, the first that the device has is used. Null stands for any
@@ -60,7 +69,9 @@ struct product_instruction {
   const char* extension = nullptr;
   bool needs_device_language = false;
 
-  [[nodiscard]] constexpr int slab_bytes() const { return shape.depth * 4 / static_cast<int>(packing); }
+  [[nodiscard]] constexpr int slab_bytes() const {
+    return shape.depth * (packing == word_packing::single ? 8 : 4 / static_cast<int>(packing));
+  }
 };
 
 inline constexpr product_instruction product_instructions[] = {
@@ -70,7 +81,7 @@ inline constexpr product_instruction product_instructions[] = {
      .spelling = "wgmma.mma_async.sync.aligned.{2}.f32.{0}.{1}",
      .warps = 4,
      .layout = &nvidia_lanes,
-     .last_operands = "1, 1, 1, 0, 0"},
+     .last_operands = "1, 1, 1, {0}, {1}"},
     {.unit = product_unit::warp_group,
      .packing = word_packing::bytes,
      .shape = {64, 0, 32},
@@ -90,6 +101,12 @@ inline constexpr product_instruction product_instructions[] = {
      .spelling = "mma.sync.aligned.{2}.row.col.s32.{0}.{1}.s32",
      .warps = 1,
      .layout = &nvidia_lanes},
+    {.unit = product_unit::warp,
+     .packing = word_packing::single,
+     .shape = {16, 8, 8},
+     .spelling = "mma.sync.aligned.{2}.row.col.f64.{0}.{1}.f64",
+     .warps = 1,
+     .layout = &nvidia_double_lanes},
     {.unit = product_unit::item,
      .packing = word_packing::bytes,
      .shape = {1, 1, 4},

@@ -25,6 +25,14 @@ LAMINA_COLD inline array_variable partial_sums(product_printer& out, std::size_t
   return out.workspace(static_cast<int>(pair), numbered("partial_sums", pair), out.sum_type());
 }
 
+LAMINA_COLD inline std::string partial_sum_place(const product_slice& slice, const piece& row,
+                                                 const piece& column) {
+  const product_sizes& sizes = slice.sizes;
+  const std::string matrix =
+      format(slice.batch.exists() ? "({} * {} + {})" : "{}", slice.part, sizes.batches, slice.batch);
+  return format("({} * {} + {}) * {} + {}", matrix, sizes.lines[0], row, sizes.lines[1], column);
+}
+
 // Computes and writes the stage's stores. All its outer indices must be set.
 LAMINA_COLD inline void store_epilogue(product_printer& out, const cell_results& results) {
   if (const int fold = out.step().contraction.fold; fold != none) {
@@ -52,11 +60,7 @@ LAMINA_COLD inline counter if_line_exists(product_printer& out, const product_si
 LAMINA_COLD inline void store_cell(product_printer& out, const product_slice& slice, const piece& row,
                                    const piece& column, const cell_results& results) {
   if (!out.variant().split) return store_epilogue(out, results);
-  const product_sizes& sizes = slice.sizes;
-  const std::string matrix =
-      format(slice.batch.exists() ? "({} * {} + {})" : "{}", slice.part, sizes.batches, slice.batch);
-  const std::string place =
-      format("({} * {} + {}) * {} + {}", matrix, sizes.lines[0], row, sizes.lines[1], column);
+  const std::string place = partial_sum_place(slice, row, column);
   for (std::size_t pair = 0; pair < results.size(); ++pair)
     out.assign(partial_sums(out, pair).at(place), results[pair]);
 }

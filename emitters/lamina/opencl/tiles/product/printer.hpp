@@ -66,6 +66,9 @@ class product_printer : public kernel_printer {
     return is_pairwise() ? data_type{product_type()} : wrapping(product_type());
   }
 
+  // Of one line in one buffer of local memory.
+  [[nodiscard]] int line_bytes() const { return shape().step_words * size_of(product_type()); }
+
   // What the operands of a staged shape take of local memory, in all its buffers.
   [[nodiscard]] int staged_bytes() const {
     return tile_bytes(shape(), static_cast<int>(operands_[0].size()), static_cast<int>(operands_[1].size()),

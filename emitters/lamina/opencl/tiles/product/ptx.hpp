@@ -27,6 +27,13 @@ LAMINA_COLD inline std::string retarget_to_hopper(const std::string& ptx) {
        at = edited.find(hopper_only, at)) {
     edited.erase(at, hopper_only.size());
   }
+  // A kernel may move registers between its warps only if it has all those of its compute unit.
+  for (std::size_t at = edited.find("setmaxnreg.dec"); at != std::string::npos;
+       at = edited.find("setmaxnreg.dec", edited.find(".entry", at))) {
+    const std::size_t heading = edited.rfind(".reqntid", at);
+    if (heading == std::string::npos) return {};
+    edited.insert(heading, ".minnctapersm 1\n");
+  }
   return edited;
 }
 
@@ -48,7 +55,18 @@ static void start_copy($local uchar* target, $global const void* source, int byt
 })");
 }
 
-LAMINA_COLD inline std::string fragment_function(program_printer& file) {
+// What a lane holds of one slab of 16 lines.
+constexpr data_type fragment_type(type storage) { return {storage == type::f64 ? storage : type::u32, 4}; }
+
+LAMINA_COLD inline std::string fragment_function(program_printer& file, type storage, int line_bytes) {
+  if (storage == type::f64) {
+    return file.helper("load_double_fragments", format(R"(
+// The same run of two lines that are 8 apart.
+static double4 load_double_fragments($local const uchar* run) {
+  return (double4)(*($local const double2*)run, *($local const double2*)(run + 8 * {}));
+})",
+                                                       line_bytes));
+  }
   return file.helper("load_fragments", R"(
 // Four blocks of 8 lines by 16 bytes. Each lane names one line.
 static uint4 load_fragments($local const uchar* line) {
@@ -62,13 +80,17 @@ static uint4 load_fragments($local const uchar* line) {
 
 // For the operands of matrix instructions.
 constexpr const char* ptx_type(type storage) {
+  if (storage == type::f64) return "f64";
   if (is_float(storage)) return storage == type::f16 ? "f16" : "bf16";
   return storage == type::i8 ? "s8" : "u8";
 }
 
 // The type of the sums of such operands, and the constraint by which inline PTX updates one.
 constexpr type sum_type_for(type storage) { return wrapping(compute_type(storage)).element; }
-constexpr const char* sum_constraint(type sum) { return is_float(sum) ? R"("+f")" : R"("+r")"; }
+constexpr const char* sum_constraint(type sum) {
+  if (sum == type::f64) return R"("+d")";
+  return is_float(sum) ? R"("+f")" : R"("+r")";
+}
 
 LAMINA_COLD inline std::string ptx_spelling(const product_instruction& instruction, type left, type right,
                                             int columns) {
@@ -81,51 +103,20 @@ LAMINA_COLD inline std::string warp_product_function(program_printer& file,
                                                      type right) {
   const type sum = sum_type_for(left);
   const std::string name = format("warp_product_{}_{}", ptx_type(left), ptx_type(right));
+  const char* factors = sum == type::f64
+                            ? R"("d"(left.x), "d"(left.z), "d"(left.y), "d"(left.w), "d"(right.x), "d"(right.y))"
+                            : R"("r"(left.x), "r"(left.y), "r"(left.z), "r"(left.w), "r"(right.x), "r"(right.y))";
   return file.helper(
       name, format(R"(
 // Adds to 16 x 8 sums. A lane holds two neighbours in an upper row, and the two that are 8 rows lower.
-static void {0}({1}* upper, {1}* lower, uint4 left, uint2 right) {
+static void {0}({1}* upper, {1}* lower, {4}4 left, {4}2 right) {
   __asm__ volatile("{2} "
                    "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
                    : {3}(upper[0]), {3}(upper[1]), {3}(lower[0]), {3}(lower[1])
-                   : "r"(left.x), "r"(left.y), "r"(left.z), "r"(left.w), "r"(right.x), "r"(right.y));
+                   : {5});
 })",
                    name, c_type(sum), ptx_spelling(instruction, left, right, instruction.shape.columns),
-                   sum_constraint(sum)));
-}
-
-LAMINA_COLD inline std::string group_product_function(program_printer& file,
-                                                      const product_instruction& instruction, type left,
-                                                      type right, int columns) {
-  file.helper("describe_tile", R"(
-// Lines of 128 bytes, swizzled, in blocks of 8 lines.
-static ulong describe_tile($local const uchar* start) {
-  return ((uint)(size_t)start & 0x3FFFF) >> 4 | 1UL << 16 | 64UL << 32 | 1UL << 62;
-})");
-  const type sum = sum_type_for(left);
-  const int count = columns / 2;
-  std::string registers;
-  std::string operands;
-  for (int held = 0; held < count; ++held) {
-    append_item(registers, held % 16 == 0 ? ", \"\n      \"" : ", ", format("%{}", held));
-    append_item(operands, held % 4 == 0 ? ",\n        " : ", ",
-                format("{}(sums[{}][{}])", sum_constraint(sum), held / 2 % 2, held / 4 * 2 + held % 2));
-  }
-  const std::string name = format("start_group_product_{}_{}_{}", ptx_type(left), ptx_type(right), columns);
-  const std::string spelling = format("{}{}", hopper_only, ptx_spelling(instruction, left, right, columns));
-  return file.helper(name, format(R"(
-// Four warps add to 64 x {2} sums in the background.
-static __attribute__((always_inline)) void {0}(
-    {1} sums[2][{3}], $local const uchar* left, $local const uchar* right) {
-  __asm__ volatile(
-      "{4} {"
-      "{5}}, %{6}, %{7}, {8};"
-      : {9}
-      : "l"(describe_tile(left)), "l"(describe_tile(right))
-      : "memory");
-})",
-                                  name, c_type(sum), columns, columns / 4, spelling, registers, count,
-                                  count + 1, instruction.last_operands, operands));
+                   sum_constraint(sum), c_type(fragment_type(left).element), factors));
 }
 
 }  // namespace lamina::opencl::detail

@@ -7,49 +7,17 @@
 #include <vector>
 
 #include <lamina/opencl/tiles/product/group_tile.hpp>
-#include <lamina/opencl/tiles/product/ptx.hpp>
+#include <lamina/opencl/tiles/product/ring_buffer.hpp>
 
 namespace lamina::opencl::detail {
-
-// One buffer of the ring.
-struct ring_buffer {
-  // For each side and operand, a pointer to its bytes, line after line.
-  array_list tiles[2];
-  int line_bytes;
-  std::string offset_function;
-
-  // Blocks of 8 lines are permuted alike, so `block_line`, a multiple of 8, stays a constant offset.
-  [[nodiscard]] LAMINA_COLD std::string run_address(int side, const operand& source, const piece& block_line,
-                                                    const piece& line, const piece& run) const {
-    return format("{} + {} * {} + {}({}, {})", tiles[side][source.position], block_line, line_bytes,
-                  offset_function, line, run);
-  }
-
-  // Where a work-item puts its run of a line.
-  [[nodiscard]] LAMINA_COLD std::string own_run(const run_share& share, const operand& source,
-                                                const counter& line) const {
-    return run_address(share.side, source, format("{} * {}", line, share.line_stride), share.first_line,
-                       share.run);
-  }
-};
 
 class tile_ring {
  public:
   // Writes the declaration.
   LAMINA_COLD tile_ring(product_printer& out, const product_instruction& instruction)
       : out_(out),
-        line_bytes_(out.shape().step_words * 4),
-        for_groups_(instruction.unit == product_unit::warp_group) {
-    const int runs = line_bytes_ / chunk_bytes;
-    offset_function_ = format("run_offset{}", line_bytes_);
-    out.file().helper(offset_function_, format(R"(
-// The runs of a line are permuted, so that the same run of 8 lines lies in different banks.
-static uint {}(uint line, uint run) { return line * {} + (run ^ line / {} % {}) * 16; })",
-                                               offset_function_, line_bytes_, 8 / runs, runs));
-    const std::string memory = for_groups_ ? reserve_in_ptx() : reserve();
-    start_ =
-        out.local_pointer(type::u8, "ring", "({}){}", dialect::pointer(dialect::local, type::u8), memory);
-  }
+        for_groups_(instruction.unit == product_unit::warp_group),
+        start_(for_groups_ ? reserve_ring_in_ptx(out, out.staged_bytes()) : reserve()) {}
 
   [[nodiscard]] const array_variable& address() const { return start_; }
 
@@ -69,19 +37,7 @@ static uint {}(uint line, uint run) { return line * {} + (run ^ line / {} % {}) 
 
   // Declares where each operand's tile is for a step.
   [[nodiscard]] LAMINA_COLD ring_buffer buffer_of(const piece& step) const {
-    const tile_shape& shape = out_.shape();
-    const array_variable start = out_.local_pointer(type::u8, "buffer", "{} + (uint){} % {} * {}", start_,
-                                                    step, shape.buffers, out_.staged_bytes() / shape.buffers);
-    ring_buffer buffer{{}, line_bytes_, offset_function_};
-    int offset = 0;
-    for (const int side : {0, 1}) {
-      for (const operand& each : out_.operands(side)) {
-        buffer.tiles[side].push_back(
-            out_.local_pointer(type::u8, each.stem + "_tile", "{} + {}", start, offset));
-        offset += shape.lines(side) * line_bytes_;
-      }
-    }
-    return buffer;
+    return {out_, start_, step};
   }
 
   // Starts to fill the buffer of a step, if that is below `steps`.
@@ -111,22 +67,17 @@ static uint {}(uint line, uint run) { return line * {} + (run ^ line / {} % {}) 
   }
 
  private:
-  [[nodiscard]] LAMINA_COLD std::string reserve() const {
+  [[nodiscard]] LAMINA_COLD array_variable reserve() const {
     const array_variable memory({type::u32, 4}, "memory", {out_.staged_bytes() / chunk_bytes});
     out_.line("{} {} __attribute__((aligned(128)));", dialect::local, memory.declaration());
-    return memory.text;
+    return point_at_ring(out_, memory);
   }
 
-  // The driver would refuse so much local memory in source.
-  [[nodiscard]] LAMINA_COLD std::string reserve_in_ptx() const {
-    out_.describe(
-        "To run it, take its PTX, delete each trap with the comment mark behind it, and set the target to "
-        "sm_90a.");
-    out_.file().retarget_ptx(retarget_to_hopper);
-    const array_variable address = out_.declare({type::u32, "ring_address", {}});
-    out_.line(R"(__asm__ volatile("{}{ .shared .align 1024 .b8 ring[{}]; mov.u32 %0, ring; }" : "=r"({}));)",
-              hopper_only, out_.staged_bytes(), address);
-    return format("(size_t){}", address);
+  // Where a work-item puts its run of a line.
+  LAMINA_COLD static std::string own_run(const ring_buffer& buffer, const run_share& share, const operand& source,
+                                         const counter& line) {
+    return buffer.run_address(share.side, source, format("{} * {}", line, share.line_stride), share.first_line,
+                              share.run);
   }
 
   [[nodiscard]] bool is_copied(const operand& source) const {
@@ -149,14 +100,15 @@ static uint {}(uint line, uint run) { return line * {} + (run ^ line / {} % {}) 
 
   LAMINA_COLD void evaluate(const ring_buffer& buffer, const group_tile& group, const run_share& share,
                             const variable& first, const std::vector<operand>& sources) const {
-    constexpr data_type run{type::u32, 4};
+    const run_array values{sources[0].storage, out_.variant().run};
+    const data_type run{values.unit(), values.units()};
     const run_tile runs = share.registers(out_, group, sources);
     runs.declare();
     load_runs(out_, group.slice(), first, {&runs});
     const counter line = out_.repeat("line", share.lines);
     for (const held_runs& each : runs.operands()) {
       out_.line("*({})({}) =\n    {};", dialect::pointer(dialect::local, run),
-                buffer.own_run(share, each.source, line), vector_from(each.runs.at(line), run));
+                own_run(buffer, share, each.source, line), vector_from(each.runs.at(line), run));
     }
   }
 
@@ -173,15 +125,13 @@ static uint {}(uint line, uint run) { return line * {} + (run ^ line / {} % {}) 
       const int access_id = out_.code().nodes[each.id].symbol;
       out_.assume_stride(access_id, variant.run_index(), 1);
       const std::string source = out_.element(access_id);
-      out_.line("{}({},\n           &{}, {});", copy_function(out_.file()), buffer.own_run(share, each, line),
+      out_.line("{}({},\n           &{}, {});", copy_function(out_.file()), own_run(buffer, share, each, line),
                 source, bytes);
     }
   }
 
   product_printer& out_;
-  int line_bytes_;
   bool for_groups_;
-  std::string offset_function_;
   array_variable start_;
 };
 

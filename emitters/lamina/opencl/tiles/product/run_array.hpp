@@ -58,6 +58,14 @@ static void {0}(uint* words, int position, {1} value) {
     out.line("{0}({1} + {2} * {3}, ({4})[{2}]);", spread, run, chunk, width, chunks);
   }
 
+  LAMINA_COLD void store_aligned(product_printer& out, std::string_view run, std::string_view start) const {
+    const data_type vector{unit(), std::min(bytes(), chunk_bytes) / size_of(unit())};
+    for (int first = 0; first < units(); first += vector.width) {
+      out.line("(({})&{})[{}] =\n    {};", dialect::pointer(dialect::global, vector), start,
+               first / vector.width, vector_from(first == 0 ? std::string(run) : format("({} + {})", run, first), vector));
+    }
+  }
+
   LAMINA_COLD void load_shifted(product_printer& out, std::string_view run, std::string_view start) const {
     const std::string name = format("load_unaligned{}", bytes());
     out.file().helper(name, format(R"(

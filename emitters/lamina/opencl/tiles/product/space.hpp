@@ -33,11 +33,18 @@ static int quotient(int position, int extent, uint reciprocal) {
 
 inline std::string part_depth(product_printer& out) { return out.number(part_depth_slot, "part_depth"); }
 
+inline index_order without_innermost(index_order order) {
+  order.pop_back();
+  return order;
+}
+
 // Those that the contraction lacks do not exist.
 struct product_sizes {
   variable batches;
   variable lines[2];
+  // The pipelined form counts it in steps: so many `blocks` of the innermost index for each value of the others.
   variable depth;
+  variable blocks;
   variable folds;
   variable parts;
 
@@ -47,7 +54,7 @@ struct product_sizes {
     if (!variant.batch.empty()) batches = declare(out, "batches", variant.batch);
     lines[0] = declare(out, "rows", variant.lines_of(0));
     lines[1] = declare(out, "columns", variant.lines_of(1));
-    depth = declare(out, "depth", variant.depth);
+    depth = variant.is_pipelined() ? declare_steps(out) : declare(out, "depth", variant.depth);
     if (out.step().contraction.fold != none) folds = declare(out, "folds", variant.fold);
     if (variant.split) parts = out.define("parts", "({} - 1) / {} + 1", depth, part_depth(out));
   }
@@ -59,6 +66,15 @@ struct product_sizes {
   }
 
  private:
+  LAMINA_COLD variable declare_steps(product_printer& out) {
+    const contraction_variant& variant = out.variant();
+    const bool has_taps = variant.depth.size() > 1;
+    blocks = out.define(has_taps ? "blocks" : "steps", "({} - 1) / {} + 1", out.extent(variant.run_index()),
+                        variant.step_values());
+    if (!has_taps) return blocks;
+    return out.define("steps", "{} * {}", declare(out, "taps", without_innermost(variant.depth)), blocks);
+  }
+
   LAMINA_COLD static variable declare(product_printer& out, std::string_view name, const index_order& order) {
     std::string product;
     for (const int index : order) append_item(product, " * ", out.extent(index));

@@ -44,11 +44,13 @@ class warp_tile {
     }
   }
 
+  [[nodiscard]] const variable& warp() const { return warp_; }
+
   // Within the group's tile.
   [[nodiscard]] const sum_layout& cells() const { return cells_; }
 
-  LAMINA_COLD counter each_slab(const ring_buffer& buffer) const {
-    return out_.repeat("slab", buffer.line_bytes / instruction_.slab_bytes());
+  LAMINA_COLD counter each_slab() const {
+    return out_.repeat("slab", out_.line_bytes() / instruction_.slab_bytes());
   }
 
   // It also adds to the totals of `sums`.
@@ -60,12 +62,12 @@ class warp_tile {
                                    format(layout_.load_run[side], "", lane_));
     fragment_tile loaded;
     for (const operand& each : out_.operands(side)) {
-      const array_variable fragments = out_.declare({{type::u32, 4}, each.stem + "_fragments", {blocks}});
+      const array_variable fragments = out_.declare({fragment_type(each.storage), each.stem + "_fragments", {blocks}});
       loaded.blocks.push_back(fragments);
       {
         const counter block = out_.repeat("block", blocks);
         out_.line(
-            "{} = {}(\n    {});", fragments.at(block), fragment_function(out_.file()),
+            "{} = {}(\n    {});", fragments.at(block), fragment_function(out_.file(), each.storage, out_.line_bytes()),
             buffer.run_address(side, each, format("{} * {}", block, fragment_tile::block_lines), line, run));
       }
       if (each.totalled) add_to_totals(side, each, fragments, sums.totals(side, each));
@@ -86,39 +88,6 @@ class warp_tile {
                 sums[pair].at(upper(row), upper(column)), sums[pair].at(lower(row), upper(column)),
                 left.blocks[first.position].at(row), half_block(right.blocks[second.position], column));
     }
-  }
-
-  // By a warp group, from local memory. It only starts the products, which go on in the background.
-  LAMINA_COLD void multiply(const sum_tile& sums, const ring_buffer& buffer) const {
-    write_hopper_ptx(out_, "wgmma.fence.sync.aligned");
-    {
-      const counter slab = each_slab(buffer);
-      const std::string rows =
-          format("{} / {} * {}", warp_, instruction_.warps, instruction_.shape.rows * buffer.line_bytes);
-      for (std::size_t pair = 0; pair < out_.products(); ++pair) {
-        const operand& first = out_.operand_of(pair, 0);
-        const operand& second = out_.operand_of(pair, 1);
-        out_.line("{0}({1}, {2} + {3} + {5} * {6}, {4} + {5} * {6});",
-                  group_product_function(out_.file(), instruction_, first.storage, second.storage, lines_[1]),
-                  sums[pair], buffer.tiles[0][first.position], rows, buffer.tiles[1][second.position], slab,
-                  instruction_.slab_bytes());
-      }
-    }
-    write_hopper_ptx(out_, "wgmma.commit_group.sync.aligned");
-  }
-
-  // Waits until the products of at most so many steps are running.
-  LAMINA_COLD void await_products(int running) const {
-    write_hopper_ptx(out_, format("wgmma.wait_group.sync.aligned {}", running));
-  }
-
-  LAMINA_COLD void await_sums(const sum_tile& sums) const {
-    await_products(0);
-    out_.line("// Keeps the compiler from reading a sum before that wait.");
-    const cell_loops cell = each_cell(out_, cells_);
-    for (const array_variable& each : sums.arrays())
-      out_.line(R"(__asm__ volatile("" : {}({}) :: "memory");)", sum_constraint(each.held.element),
-                cell.of(each));
   }
 
  private:

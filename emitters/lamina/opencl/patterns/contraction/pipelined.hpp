@@ -1,0 +1,101 @@
+#pragma once
+
+// The pipelined form, for Hopper. A group stays on its compute unit and takes tile after tile. One work-item
+// has the copy engine fill a ring of buffers, and so loads the next tile while the others store this one.
+
+#include <lamina/opencl/patterns/contraction/pipeline_rules.hpp>
+#include <lamina/opencl/tiles/product/group_products.hpp>
+#include <lamina/opencl/tiles/product/tensor_maps.hpp>
+#include <lamina/opencl/tiles/product/warp_stores.hpp>
+
+namespace lamina::opencl::detail {
+
+// What the loading and the multiplying work-items have in common.
+struct pipeline {
+  product_printer& out;
+  // The work-items that multiply. The loading ones follow them.
+  int multipliers;
+  array_variable ring;
+  array_variable exchange;
+  variable item;
+  ring_signals signals;
+  boxed_tiles tiles;
+
+  LAMINA_COLD pipeline(product_printer& printer, int exchanged)
+      : out(printer),
+        multipliers(out.shape().group_size - warp_group_size),
+        ring(reserve_ring_in_ptx(out, out.staged_bytes() + exchanged + ring_signals::bytes_for(out.shape()))),
+        exchange(out.local_pointer(type::u8, "exchange", "{} + {}", ring, out.staged_bytes())),
+        item(out.constant(type::u32, "item", dialect::item_in_group)),
+        signals(out, format("{} + {}", exchange, exchanged), item, multipliers / warp_size),
+        tiles(out) {}
+
+  // The loading warps give up the registers that the others take. Both counts are multiples of 8.
+  [[nodiscard]] int registers(bool for_loading) const {
+    constexpr int of_compute_unit = 65536, loading = 56;
+    const int of_group = of_compute_unit / out.shape().group_size / 8 * 8 * out.shape().group_size;
+    return for_loading ? loading : (of_group - loading * warp_group_size) / multipliers / 8 * 8;
+  }
+};
+
+LAMINA_COLD inline void load_in_pipeline(pipeline& shared, const variable& turn) {
+  product_printer& out = shared.out;
+  write_hopper_ptx(out, format("setmaxnreg.dec.sync.aligned.u32 {}", shared.registers(true)));
+  const variable loader = out.constant(type::u32, "loader", "{} - {}", shared.item, shared.multipliers);
+  // No sums are exchanged before the first copies have arrived.
+  const tensor_maps maps(out, shared.exchange, loader);
+  out.line("if ({} != 0) return;", loader);
+  maps.acquire();
+
+  const counter tile = shared.tiles.each_tile();
+  shared.tiles.place_boxes(tile);
+  const counter step = shared.tiles.each_step(turn);
+  shared.tiles.place_step(step);
+  const array_variable signal = shared.signals.claim(turn);
+  maps.start_copies(shared.tiles, ring_buffer(out, shared.ring, turn), signal);
+}
+
+LAMINA_COLD inline void multiply_in_pipeline(pipeline& shared, const variable& turn) {
+  product_printer& out = shared.out;
+  write_hopper_ptx(out, format("setmaxnreg.inc.sync.aligned.u32 {}", shared.registers(false)));
+  const auto [lane, warp] = out.coordinates("lane", format("{} % {}", shared.item, warp_size), "warp",
+                                            format("{} / {}", shared.item, warp_size));
+  const warp_stores stores(out, shared.tiles, shared.exchange, warp, lane);
+  const sum_layout layout{.lines = {2, out.shape().columns / 4}, .line_of = {}};
+
+  const counter tile = shared.tiles.each_tile();
+  const sum_tile sums(out, shared.tiles.slice(), layout);
+  {
+    const counter step = shared.tiles.each_step(turn);
+    shared.signals.await_full(turn);
+    start_group_products(out, sums, ring_buffer(out, shared.ring, turn), warp);
+    await_group_products(out, 1);
+    shared.signals.release_previous(
+        turn, format("{} == 0 && {} > {}", lane, step, shared.tiles.slice().depth_begin));
+  }
+  out.line("// The last products are still running.");
+  shared.tiles.place_boxes(tile);
+  shared.tiles.pin_boxes();
+  stores.prefetch();
+  await_group_sums(out, sums);
+  shared.signals.release_previous(turn, format("{} == 0", lane));
+  out.blank();
+  stores.store(sums);
+}
+
+LAMINA_COLD inline void print_pipelined_form(product_printer& out) {
+  const tile_shape& shape = out.shape();
+  out.describe(format(
+      "Each work-group sums {} x {} outputs at a time on the matrix units. Its last four warps only load.",
+      shape.rows, shape.columns));
+  pipeline shared(out, exchange_bytes(shape, static_cast<int>(out.products()), out.variant().pipeline.strip));
+  out.describe("It is faster with the directive .minnctapersm 1 beside its .reqntid.");
+  const variable turn = out.declare(type::u32, "turn", 0);
+  out.blank();
+  const scope role = out.when("{} >= {}", shared.item, shared.multipliers);
+  load_in_pipeline(shared, turn);
+  role.otherwise();
+  multiply_in_pipeline(shared, turn);
+}
+
+}  // namespace lamina::opencl::detail

@@ -1,0 +1,147 @@
+#pragma once
+
+// The products that four warps run together by wgmma, from local memory and in the background.
+
+#include <cstddef>
+#include <string>
+
+#include <lamina/opencl/tiles/product/ring_buffer.hpp>
+#include <lamina/opencl/tiles/product/sum_tile.hpp>
+
+namespace lamina::opencl::detail {
+
+// One instruction, which serves so many products if their right tiles follow each other.
+class group_product {
+ public:
+  LAMINA_COLD group_product(product_printer& out, std::size_t first_pair)
+      : out_(out),
+        instruction_(instruction_for(out.file().target(), product_unit::warp_group, out.variant().packing)),
+        first_(first_pair) {
+    while (first_ + count_ < out.products() && continues(first_ + count_)) ++count_;
+  }
+
+  [[nodiscard]] std::size_t count() const { return count_; }
+  [[nodiscard]] int slabs() const { return out_.line_bytes() / instruction_.slab_bytes(); }
+
+  LAMINA_COLD void start(const sum_tile& sums, const ring_buffer& buffer, const piece& warp,
+                         const counter& slab) const {
+    std::string arrays;
+    for (std::size_t pair = first_; pair < first_ + count_; ++pair) append_item(arrays, ", ", sums[pair].text);
+    out_.line("{0}({1}, {2} + {3} / {4} * {5} + {6} * {7}, {8} + {6} * {9});", function(), arrays,
+              buffer.tile(0, source(0)), warp, instruction_.warps, instruction_.shape.rows * out_.line_bytes(),
+              slab, slab_bytes(0), buffer.tile(1, source(1)), slab_bytes(1));
+  }
+
+ private:
+  static constexpr int most_columns = 256;
+
+  [[nodiscard]] const operand& source(int side) const { return out_.operand_of(first_, side); }
+  [[nodiscard]] int columns() const { return out_.shape().item_columns; }
+
+  [[nodiscard]] bool is_turned(int side, const operand& each) const {
+    return out_.variant().pipeline.copy(operand_number(side, each.position)).turned;
+  }
+
+  [[nodiscard]] bool continues(std::size_t pair) const {
+    const operand& right = out_.operand_of(pair, 1);
+    return out_.operand_of(pair, 0).position == source(0).position &&
+           right.position == source(1).position + count_ && right.storage == source(1).storage &&
+           is_turned(1, right) == is_turned(1, source(1)) &&
+           static_cast<int>(count_ + 1) * columns() <= most_columns;
+  }
+
+  // From one slab of a side's tile to the next.
+  [[nodiscard]] int slab_bytes(int side) const {
+    return is_turned(side, source(side)) ? instruction_.shape.depth * out_.line_bytes()
+                                         : instruction_.slab_bytes();
+  }
+
+  [[nodiscard]] LAMINA_COLD std::string describer(int side) const {
+    if (is_turned(side, source(side))) {
+      return out_.file().helper("describe_turned_tile", R"(
+// Blocks of 64 lines. In each, a value of the depth has 128 bytes, swizzled.
+static ulong describe_turned_tile($local const uchar* start) {
+  return ((uint)(size_t)start & 0x3FFFF) >> 4 | 512UL << 16 | 64UL << 32 | 1UL << 62;
+})");
+    }
+    return out_.file().helper("describe_tile", R"(
+// Lines of 128 bytes, swizzled, in blocks of 8 lines.
+static ulong describe_tile($local const uchar* start) {
+  return ((uint)(size_t)start & 0x3FFFF) >> 4 | 1UL << 16 | 64UL << 32 | 1UL << 62;
+})");
+  }
+
+  [[nodiscard]] LAMINA_COLD std::string function() const {
+    const type left = source(0).storage;
+    const type right = source(1).storage;
+    const type sum = sum_type_for(left);
+    std::string parameters;
+    std::string registers;
+    std::string operands;
+    int held = 0;
+    for (std::size_t pair = 0; pair < count_; ++pair) {
+      const std::string array = numbered("sums", pair);
+      append_item(parameters, ", ", format("{} {}[2][{}]", c_type(sum), array, columns() / 4));
+      for (int own = 0; own < columns() / 2; ++own, ++held) {
+        append_item(registers, held % 16 == 0 ? ", \"\n      \"" : ", ", format("%{}", held));
+        append_item(operands, held % 4 == 0 ? ",\n        " : ", ",
+                    format("{}({}[{}][{}])", sum_constraint(sum), array, own / 2 % 2, own / 4 * 2 + own % 2));
+      }
+    }
+    const bool turned[] = {is_turned(0, source(0)), is_turned(1, source(1))};
+    const std::string name =
+        format("start_group_product_{}{}_{}{}_{}{}", ptx_type(left), turned[0] ? "_turned" : "", ptx_type(right),
+               turned[1] ? "_turned" : "", count_ > 1 ? format("{}x", count_) : "", columns());
+    const std::string statement =
+        format("\"{}{} {\"\n      \"{}}, %{}, %{}, {};\"", hopper_only,
+               ptx_spelling(instruction_, left, right, 2 * held), registers, held, held + 1,
+               format(instruction_.last_operands, turned[0], turned[1]));
+    const std::string tiles[] = {describer(0), describer(1)};
+    return out_.file().helper(name, format(R"(
+// Four warps add to 64 x {} sums in the background.
+static __attribute__((always_inline)) void {}(
+    {}, $local const uchar* left, $local const uchar* right) {
+  __asm__ volatile(
+      {}
+      : {}
+      : "l"({}(left)), "l"({}(right))
+      : "memory");
+})",
+                                           2 * held, name, parameters, statement, operands, tiles[0], tiles[1]));
+  }
+
+  product_printer& out_;
+  const product_instruction& instruction_;
+  std::size_t first_;
+  std::size_t count_ = 1;
+};
+
+// Starts all the products of one step. `warp` counts the warps that multiply.
+LAMINA_COLD inline void start_group_products(product_printer& out, const sum_tile& sums,
+                                             const ring_buffer& buffer, const piece& warp) {
+  write_hopper_ptx(out, "wgmma.fence.sync.aligned");
+  {
+    const counter slab = out.repeat("slab", group_product(out, 0).slabs());
+    for (std::size_t pair = 0; pair < out.products();) {
+      const group_product several(out, pair);
+      several.start(sums, buffer, warp, slab);
+      pair += several.count();
+    }
+  }
+  write_hopper_ptx(out, "wgmma.commit_group.sync.aligned");
+}
+
+// Waits until the products of at most so many steps are running.
+LAMINA_COLD inline void await_group_products(product_printer& out, int running) {
+  write_hopper_ptx(out, format("wgmma.wait_group.sync.aligned {}", running));
+}
+
+LAMINA_COLD inline void await_group_sums(product_printer& out, const sum_tile& sums) {
+  await_group_products(out, 0);
+  out.line("// Keeps the compiler from reading a sum before that wait.");
+  const cell_loops cell = each_cell(out, sums.layout());
+  for (const array_variable& each : sums.arrays())
+    out.line(R"(__asm__ volatile("" : {}({}) :: "memory");)", sum_constraint(each.held.element), cell.of(each));
+}
+
+}  // namespace lamina::opencl::detail

@@ -1,0 +1,67 @@
+#pragma once
+
+// Where the matrix units find one step of every operand, in a ring of such buffers in local memory.
+
+#include <string>
+
+#include <lamina/opencl/tiles/product/printer.hpp>
+#include <lamina/opencl/tiles/product/ptx.hpp>
+
+namespace lamina::opencl::detail {
+
+LAMINA_COLD inline array_variable point_at_ring(product_printer& out, const piece& address) {
+  return out.local_pointer(type::u8, "ring", "({}){}", dialect::pointer(dialect::local, type::u8), address);
+}
+
+// The driver would refuse so much local memory in source.
+LAMINA_COLD inline array_variable reserve_ring_in_ptx(product_printer& out, int bytes) {
+  out.describe(
+      "To run it, take its PTX, delete each trap with the comment mark behind it, and set the target to "
+      "sm_90a.");
+  out.file().retarget_ptx(retarget_to_hopper);
+  const array_variable address = out.declare({type::u32, "ring_address", {}});
+  out.line(R"(__asm__ volatile("{}{ .shared .align 1024 .b8 ring[{}]; mov.u32 %0, ring; }" : "=r"({}));)",
+           hopper_only, bytes, address);
+  return point_at_ring(out, format("(size_t){}", address));
+}
+
+class ring_buffer {
+ public:
+  // Declares where each operand's tile is, when so many buffers have been filled before.
+  LAMINA_COLD ring_buffer(product_printer& out, const array_variable& ring, const piece& turn) : out_(out) {
+    const tile_shape& shape = out.shape();
+    const array_variable start = out.local_pointer(type::u8, "buffer", "{} + (uint){} % {} * {}", ring, turn,
+                                                   shape.buffers, out.staged_bytes() / shape.buffers);
+    int offset = 0;
+    for (const int side : {0, 1}) {
+      for (const operand& each : out.operands(side)) {
+        tiles_[side].push_back(out.local_pointer(type::u8, each.stem + "_tile", "{} + {}", start, offset));
+        offset += shape.lines(side) * out.line_bytes();
+      }
+    }
+  }
+
+  // A pointer to its bytes, line after line. Those of a side's operands follow each other.
+  [[nodiscard]] const array_variable& tile(int side, const operand& source) const {
+    return tiles_[side][source.position];
+  }
+
+  // Blocks of 8 lines are permuted alike, so `block_line`, a multiple of 8, stays a constant offset.
+  [[nodiscard]] LAMINA_COLD std::string run_address(int side, const operand& source, const piece& block_line,
+                                                    const piece& line, const piece& run) const {
+    const int runs = out_.line_bytes() / chunk_bytes;
+    const std::string name = format("run_offset{}", out_.line_bytes());
+    out_.file().helper(name, format(R"(
+// The runs of a line are permuted, so that the same run of 8 lines lies in different banks.
+static uint {}(uint line, uint run) { return line * {} + (run ^ line / {} % {}) * 16; })",
+                                    name, out_.line_bytes(), 8 / runs, runs));
+    return format("{} + {} * {} + {}({}, {})", tile(side, source), block_line, out_.line_bytes(), name, line,
+                  run);
+  }
+
+ private:
+  product_printer& out_;
+  array_list tiles_[2];
+};
+
+}  // namespace lamina::opencl::detail

@@ -1,0 +1,89 @@
+#pragma once
+
+// How the loader of a pipelined ring and the warps that multiply tell each other that a buffer is full, or
+// free again. A *turn* counts the buffers that have been filled, over all of a group's tiles.
+
+#include <string>
+
+#include <lamina/opencl/tiles/product/ring_buffer.hpp>
+
+namespace lamina::opencl::detail {
+
+LAMINA_COLD inline void synchronise_warp(source_writer& out) { write_ptx(out, "bar.warp.sync 0xffffffff"); }
+
+class ring_signals {
+ public:
+  static constexpr int bytes_for(const tile_shape& shape) { return 2 * shape.buffers * 8; }
+
+  // Declares them at `address`, and has the whole group wait until they are ready.
+  LAMINA_COLD ring_signals(product_printer& out, const piece& address, const variable& item, int reading_warps)
+      : out_(out),
+        buffers_(out.shape().buffers),
+        full_(out.local_pointer(type::i64, "full", "({})({})", dialect::pointer(dialect::local, type::i64),
+                                address)),
+        free_(out.local_pointer(type::i64, "vacant", "{} + {}", full_, buffers_)) {
+    const std::string start = helper("start_signal", R"(
+// A round of the signal is over when so many have arrived at it.
+static void start_signal($local long* signal, uint arrivals) {
+  __asm__ volatile("{}mbarrier.init.shared::cta.b64 [%0], %1;"
+                   :: "r"((uint)(size_t)signal), "r"(arrivals) : "memory");
+})");
+    {
+      const scope one_each = out.when("{} < {}", item, buffers_);
+      out.line("{}({} + {}, 1);", start, full_, item);
+      out.line("{}({} + {}, {});", start, free_, item, reading_warps);
+      write_hopper_ptx(out, "fence.proxy.async");
+    }
+    out.barrier();
+  }
+
+  // For the loader: waits until the turn's buffer is free. Returns the signal that its copies must report to.
+  [[nodiscard]] LAMINA_COLD array_variable claim(const variable& turn) const {
+    await(free_, turn, format("{} / {} + 1", turn, buffers_));
+    array_variable signal = out_.local_pointer(type::i64, "signal", "{} + {} % {}", full_, turn, buffers_);
+    out_.line("{}({}, {});", helper("expect_bytes", R"(
+// Arrives, and keeps the round open until the copy engine has reported so many bytes.
+static void expect_bytes($local long* signal, uint bytes) {
+  __asm__ volatile("{}mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;"
+                   :: "r"((uint)(size_t)signal), "r"(bytes) : "memory");
+})"),
+              signal, out_.staged_bytes() / buffers_);
+    return signal;
+  }
+
+  LAMINA_COLD void await_full(const variable& turn) const {
+    await(full_, turn, format("{} / {}", turn, buffers_));
+  }
+
+  // Frees the buffer of the turn before this one. One lane of each warp has to.
+  LAMINA_COLD void release_previous(const variable& turn, const piece& condition) const {
+    out_.line("if ({}) {}({} + ({} - 1) % {});", condition, helper("arrive", R"(
+static void arrive($local long* signal) {
+  __asm__ volatile("{}mbarrier.arrive.shared::cta.b64 _, [%0];" :: "r"((uint)(size_t)signal) : "memory");
+})"),
+              free_, turn, buffers_);
+  }
+
+ private:
+  LAMINA_COLD std::string helper(const char* name, const char* definition) const {
+    return out_.file().helper(name, format(definition, hopper_only));
+  }
+
+  LAMINA_COLD void await(const array_variable& signals, const variable& turn, const piece& round) const {
+    out_.line("{}({} + {} % {}, {});", helper("await_round", R"(
+// Only the parity of the round counts, so a new signal has just finished round 1.
+static void await_round($local long* signal, uint round) {
+  __asm__ volatile("{}{ .reg .pred over; AGAIN: "
+                   "mbarrier.try_wait.parity.shared::cta.b64 over, [%0], %1; @!over bra AGAIN; }"
+                   :: "r"((uint)(size_t)signal), "r"(round % 2) : "memory");
+})"),
+              signals, turn, buffers_, round);
+  }
+
+  product_printer& out_;
+  int buffers_;
+  array_variable full_;
+  array_variable free_;
+};
+
+}  // namespace lamina::opencl::detail
