@@ -109,6 +109,7 @@ inline constexpr double pipeline_start_nanoseconds = 3000;
 inline constexpr double prepared_bytes_per_nanosecond = 1100;
 inline constexpr double evaluated_ring_slowdown = 3;  // of a ring that is not filled by copies alone
 inline constexpr int preparing_group = 256;
+inline constexpr int prepared_lines = 64;  // that such a group turns, one step of each
 
 // Reductions over pairs: the outputs that are worth tiles, and a work-item's most if a term is costly.
 inline constexpr std::int64_t pairs_to_fill_a_unit = 1024;

@@ -54,8 +54,6 @@ struct operand_copy {
   [[nodiscard]] bool exists() const { return rank > 0; }
   [[nodiscard]] bool is_prepared() const { return source != operand_source::in_place; }
   [[nodiscard]] bool follows_tensor() const { return axes[0].tensor_axis != none; }
-  // The 16-byte runs that a work-item prepares. Two fill a sector of memory where neighbours' runs lie apart.
-  [[nodiscard]] int prepared_runs() const { return made_along_depth ? 1 : 2; }
 };
 
 // Operands are numbered by side, and then by their position on it.

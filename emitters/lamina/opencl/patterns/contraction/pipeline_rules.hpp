@@ -114,7 +114,7 @@ class pipeline_rules {
     for (int number = 0; number < most_operands; ++number) {
       const prepared_size& size = prepared_[static_cast<std::size_t>(number)];
       if (size.bytes == 0) continue;
-      launch.groups[kernel++] = {divide_up(size.items, constants::preparing_group), 1, 1};
+      launch.groups[kernel++] = {size.groups, 1, 1};
       launch.workspace_bytes[static_cast<std::size_t>(prepared_slot(number))] = size.bytes;
     }
     const std::int64_t groups = least(tiles_of(variant.pipeline.box) * parts, call_.target.compute_units);
@@ -132,7 +132,7 @@ class pipeline_rules {
 
   struct prepared_size {
     std::int64_t bytes = 0;
-    std::int64_t items = 0;
+    std::int64_t groups = 0;
   };
 
   static constexpr int narrow_strip = 32, wide_strip = 64;
@@ -182,8 +182,10 @@ class pipeline_rules {
     std::int64_t lines = 1;
     for (int position = 1; position < copy.rank; ++position) lines *= planner.extent_of(copy.axis(position));
     const std::int64_t length = planner.extent_of(copy.axis(0));
-    return {lines * rounded_up(length, variant_.step_values()) * element_bytes,
-            lines * divide_up(length, std::int64_t{copy.prepared_runs()} * variant_.run)};
+    const std::int64_t steps = divide_up(length, variant_.step_values());
+    return {lines * steps * variant_.step_values() * element_bytes,
+            copy.made_along_depth ? divide_up(lines * divide_up(length, variant_.run), constants::preparing_group)
+                                  : divide_up(lines, constants::prepared_lines) * steps};
   }
 
   [[nodiscard]] std::int64_t fewest_parts() const {

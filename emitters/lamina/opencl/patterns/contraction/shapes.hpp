@@ -32,6 +32,8 @@ struct rated_shape {
   int speed;
   // The groups that a compute unit needs for that speed.
   int resident;
+  // On the matrix units, a shape is either for doubles or for narrow values.
+  bool for_doubles = false;
 };
 
 constexpr tile_shape staged_shape(contraction_form form, std::int16_t rows, std::int16_t columns,
@@ -42,9 +44,6 @@ constexpr tile_shape staged_shape(contraction_form form, std::int16_t rows, std:
   return {form, rows, columns, item_rows, item_columns, step_words, buffers, 1, group_size};
 }
 
-// The step of the shapes that multiply doubles on the matrix units, and of no other such shape.
-inline constexpr std::int16_t double_step = 8;
-
 inline constexpr auto staged_shapes = [] {
   using enum contraction_form;
   return std::to_array<rated_shape>({
@@ -54,8 +53,8 @@ inline constexpr auto staged_shapes = [] {
       {staged_shape(warp_matrix, 128, 128, 64, 64, 16, 3), 740, 2},
       {staged_shape(warp_matrix, 64, 64, 32, 32, 16, 3), 450, 3},
       {staged_shape(warp_matrix, 32, 64, 16, 32, 32, 3), 300, 3},
-      {staged_shape(warp_matrix, 128, 128, 64, 32, double_step, 3), 200, 1},
-      {staged_shape(warp_matrix, 64, 64, 32, 32, double_step, 4), 170, 3},
+      {staged_shape(warp_matrix, 128, 64, 64, 32, 16, 2), 172, 2, true},
+      {staged_shape(warp_matrix, 64, 64, 32, 32, 16, 3), 167, 3, true},
       {staged_shape(tiled, 128, 128, 16, 8, 16, 2), 185, 2},
       {staged_shape(tiled, 64, 128, 8, 8, 16, 2), 160, 2},
       {staged_shape(tiled, 64, 64, 8, 4, 16, 2), 152, 3},
@@ -133,7 +132,7 @@ class shape_rules {
   [[nodiscard]] fixed_vector<contraction_choice, 32> candidates() const {
     fixed_vector<contraction_choice, 32> found{};
     for (const rated_shape& each : staged_shapes) {
-      if (fits(each.shape)) found.push_back({each.shape, staged_parts(each)});
+      if (fits(each)) found.push_back({each.shape, staged_parts(each)});
     }
     for (const int lanes : {1, constants::small_team, constants::medium_team, constants::large_team}) {
       for (const int columns : {1, 2, 4, 8}) {
@@ -176,7 +175,7 @@ class shape_rules {
     }
     std::vector<rated_shape> staged;
     for (const rated_shape& each : staged_shapes) {
-      if (fits(each.shape)) staged.push_back(each);
+      if (fits(each)) staged.push_back(each);
     }
     const bool direct = ruled.shape.form == contraction_form::direct;
     for (int remaining = direct ? 1 : constants::staged_shapes_to_time; remaining > 0 && !staged.empty();
@@ -238,10 +237,11 @@ class shape_rules {
     return few().lines <= constants::few_lines_without_runs;
   }
 
-  [[nodiscard]] bool fits(const tile_shape& shape) const {
+  [[nodiscard]] bool fits(const rated_shape& rated) const {
+    const tile_shape& shape = rated.shape;
     if (shape.group_size > target_.max_group_size) return false;
     if (shape.on_matrix_units() &&
-        !(shape.step_words == double_step ? suits_double_units() : suits_matrix_units()))
+        !(rated.for_doubles ? suits_double_units() : suits_matrix_units()))
       return false;
     if (problem_.costly && shape.item_rows * shape.item_columns > constants::costly_item_pairs) return false;
     const int registers = shape.rows * shape.columns * output_registers();
@@ -263,7 +263,7 @@ class shape_rules {
     double least_time = 0;
     for (const rated_shape& each : staged_shapes) {
       if (best != nullptr && best->shape.on_matrix_units() && !each.shape.on_matrix_units()) break;
-      if (!fits(each.shape)) continue;
+      if (!fits(each)) continue;
       if (const double time = estimate(each); best == nullptr || time < least_time) {
         best = &each;
         least_time = time;

@@ -19,7 +19,7 @@ struct lane_layout {
   int lanes[2];
   // The row, and the column, of a lane's sum number {0} along that side.
   const char* sum_line[2];
-  // For each side, the line and the 16-byte run that a lane names when its warp loads 16 lines of a slab.
+  // For each side, the line and the 16-byte run that a lane names when its warp loads 16 lines of slab {0}.
   const char* load_line[2];
   const char* load_run[2];
 };
@@ -28,15 +28,16 @@ inline constexpr lane_layout nvidia_lanes{
     .lanes = {8, 4},
     .sum_line = {"{0} * 8 + {1} / 4", "{0} / 2 * 8 + {1} % 4 * 2 + {0} % 2"},
     .load_line = {"{1} % 16", "{1} / 16 * 8 + {1} % 8"},
-    .load_run = {"{1} / 16", "{1} / 8 % 2"},
+    .load_run = {"{0} * 2 + {1} / 16", "{0} * 2 + {1} / 8 % 2"},
 };
 
-// A lane loads a run of two doubles for itself. Both sides take the depth in the same order, so any will do.
+// A lane loads a run of two doubles for itself. Both sides take the depth in the same order, so the two
+// slabs of a step may take every other run, which keeps neighbouring lines in different banks.
 inline constexpr lane_layout nvidia_double_lanes{
     .lanes = {8, 4},
     .sum_line = {nvidia_lanes.sum_line[0], nvidia_lanes.sum_line[1]},
     .load_line = {"{1} / 4", "{1} / 4"},
-    .load_run = {"{1} % 4", "{1} % 4"},
+    .load_run = {"{1} % 4 * 2 + {0}", "{1} % 4 * 2 + {0}"},
 };
 
 struct instruction_shape {

@@ -58,8 +58,7 @@ class warp_tile {
                                                const sum_tile& sums) const {
     const int blocks = lines_[side] / fragment_tile::block_lines;
     const std::string line = format("{} + {}", first_line_[side], format(layout_.load_line[side], "", lane_));
-    const std::string run = format("{} * {} + {}", slab, instruction_.slab_bytes() / chunk_bytes,
-                                   format(layout_.load_run[side], "", lane_));
+    const std::string run = format(layout_.load_run[side], slab, lane_);
     fragment_tile loaded;
     for (const operand& each : out_.operands(side)) {
       const array_variable fragments = out_.declare({fragment_type(each.storage), each.stem + "_fragments", {blocks}});
