@@ -127,6 +127,18 @@ TEST(contraction, takes_the_matrix_units_where_a_device_has_them) {
   EXPECT_EQ(form_on(target, doubles), contraction_form::tiled);
 }
 
+TEST(contraction, turns_transposed_halves_on_the_matrix_units) {
+  const contraction_case each = contraction_cases(true).end()[-2];
+  opencl::device target = opencl::devices::h100();
+  target.nvidia_architecture = 80;
+  target.compute_units = 2;
+  const host_call memory(*each.written, each.shapes);
+  scheduled_call call(*each.planned);
+  call.choose(memory.arguments(), target, {});
+  EXPECT_THAT(print_program(*each.written, call, target).text,
+              AllOf(HasSubstr("= load_turned_fragments("), Not(HasSubstr("= load_fragments("))));
+}
+
 TEST(contraction, retargets_only_the_ptx_that_it_expects) {
   const std::string marked = format("\t{}wgmma.fence;\n", hopper_only);
   EXPECT_EQ(retarget_to_hopper(".target sm_90, texmode\n" + marked + marked),

@@ -102,13 +102,18 @@ struct contraction_variant {
   bool many_parts;
   // Direct form: whether a tile's columns are neighbours, of which each `aligned` load brings all at once.
   bool runs_across;
-  std::array<bool, 2> padding;
+  // In a ring that `cp.async` fills: whether a side's factors are copied in runs of neighbouring lines.
+  std::array<bool, 2> turned;
   pipeline_layout pipeline;
 
   [[nodiscard]] const index_order& lines_of(int side) const { return lines[static_cast<std::size_t>(side)]; }
   // Precondition: the side has an index.
   [[nodiscard]] int innermost_line(int side) const { return lines_of(side)[lines_of(side).size() - 1]; }
   [[nodiscard]] bool follows_depth(int side) const { return along_depth[static_cast<std::size_t>(side)]; }
+  // Whether an operand's tile lies in blocks of lines, in which the lines follow each other and not the depth.
+  [[nodiscard]] bool is_turned(int side, std::size_t position = 0) const {
+    return turned[static_cast<std::size_t>(side)] || pipeline.copy(operand_number(side, position)).turned;
+  }
   [[nodiscard]] int run_index() const { return depth[depth.size() - 1]; }
   [[nodiscard]] int run_words() const { return run / static_cast<int>(packing); }
   // The values of a line in one buffer of local memory.

@@ -97,6 +97,20 @@ inline void classify_loads_across(const stage_call& call, contraction_variant& v
   variant.runs_across = !variant.aligned.empty();
 }
 
+// Whether every factor of a side is memory that follows the lines, in which the matrix units can take it.
+inline bool can_turn(const stage_call& call, const contraction_variant& variant, int side) {
+  if (variant.packing != word_packing::halves || variant.shape.lines(side) < turned_block_lines ||
+      variant.lines_of(side).empty())
+    return false;
+  const program& code = call.layer_plan.code;
+  return std::ranges::all_of(call.step.contraction.products, [&](const product& term) {
+    const factor& own = factor_of(term, side, variant.swapped);
+    const node& value = code.nodes[own.core];
+    return value.code == op::load && element_of(code, value.symbol) == own.storage &&
+           loads_across(call, value.symbol, variant.innermost_line(side), variant.run);
+  });
+}
+
 inline int run_length(const stage_call& call, const contraction_problem& problem,
                       const contraction_variant& variant) {
   if (variant.shape.on_matrix_units() && variant.packing == word_packing::single)
@@ -130,6 +144,7 @@ inline contraction_variant describe_variant(const stage_call& call, const contra
   }
   variant.run = static_cast<std::int16_t>(run_length(call, problem, variant));
   classify_loads(call, variant);
+  variant.turned = {can_turn(call, variant, 0), can_turn(call, variant, 1)};
   if (shape.form == contraction_form::direct && problem.lines_across != 0)
     classify_loads_across(call, variant);
   for (const int access_id : step.accesses) {
@@ -170,9 +185,12 @@ inline contraction_choice choose_by_rules(const stage_call& call, const contract
   const auto others = pipeline.candidates();
   if (others.empty()) return usual;
   const contraction_variant variant = describe_variant(call, problem, usual.shape, rules.packing(usual.shape));
-  const bool only_copies = std::ranges::all_of(problem.sides, [&](const problem_side& side) {
-    return !side.computed && side.leader != none && variant.aligned.contains(side.leader);
-  });
+  const auto is_copied = [&](int position) {
+    const problem_side& side = problem.side(position, variant.swapped);
+    return variant.is_turned(position) ||
+           (!side.computed && side.leader != none && variant.aligned.contains(side.leader));
+  };
+  const bool only_copies = is_copied(0) && is_copied(1);
   const double usual_time = rules.staged_estimate() * (only_copies ? 1 : constants::evaluated_ring_slowdown);
   return pipeline.estimate(others[0]) < usual_time ? others[0] : usual;
 }

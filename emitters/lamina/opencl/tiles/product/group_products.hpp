@@ -39,7 +39,7 @@ class group_product {
   [[nodiscard]] int columns() const { return out_.shape().item_columns; }
 
   [[nodiscard]] bool is_turned(int side, const operand& each) const {
-    return out_.variant().pipeline.copy(operand_number(side, each.position)).turned;
+    return out_.variant().is_turned(side, each.position);
   }
 
   [[nodiscard]] bool continues(std::size_t pair) const {

@@ -22,6 +22,9 @@ struct lane_layout {
   // For each side, the line and the 16-byte run that a lane names when its warp loads 16 lines of slab {0}.
   const char* load_line[2];
   const char* load_run[2];
+  // The same in a turned tile: the first of 8 lines, and the value of the step.
+  const char* turned_line[2] = {};
+  const char* turned_value[2] = {};
 };
 
 inline constexpr lane_layout nvidia_lanes{
@@ -29,6 +32,8 @@ inline constexpr lane_layout nvidia_lanes{
     .sum_line = {"{0} * 8 + {1} / 4", "{0} / 2 * 8 + {1} % 4 * 2 + {0} % 2"},
     .load_line = {"{1} % 16", "{1} / 16 * 8 + {1} % 8"},
     .load_run = {"{0} * 2 + {1} / 16", "{0} * 2 + {1} / 8 % 2"},
+    .turned_line = {"{1} / 8 % 2 * 8", "{1} / 16 * 8"},
+    .turned_value = {"{0} * 16 + {1} / 16 * 8 + {1} % 8", "{0} * 16 + {1} % 16"},
 };
 
 // A lane loads a run of two doubles for itself. Both sides take the depth in the same order, so the two

@@ -58,7 +58,7 @@ static void start_copy($local uchar* target, $global const void* source, int byt
 // What a lane holds of one slab of 16 lines.
 constexpr data_type fragment_type(type storage) { return {storage == type::f64 ? storage : type::u32, 4}; }
 
-LAMINA_COLD inline std::string fragment_function(program_printer& file, type storage, int line_bytes) {
+LAMINA_COLD inline std::string fragment_function(program_printer& file, type storage, int line_bytes, bool turned) {
   if (storage == type::f64) {
     return file.helper("load_double_fragments", format(R"(
 // The same run of two lines that are 8 apart.
@@ -67,15 +67,17 @@ static double4 load_double_fragments($local const uchar* run) {
 })",
                                                        line_bytes));
   }
-  return file.helper("load_fragments", R"(
+  const char* name = turned ? "load_turned_fragments" : "load_fragments";
+  return file.helper(name, format(R"(
 // Four blocks of 8 lines by 16 bytes. Each lane names one line.
-static uint4 load_fragments($local const uchar* line) {
+static uint4 {}($local const uchar* line) {
   uint first, second, third, fourth;
-  __asm__ volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+  __asm__ volatile("ldmatrix.sync.aligned.m8n8.x4{}.shared.b16 {%0, %1, %2, %3}, [%4];"
                    : "=r"(first), "=r"(second), "=r"(third), "=r"(fourth)
                    : "r"((uint)(size_t)line) : "memory");
   return (uint4)(first, second, third, fourth);
-})");
+})",
+                                  name, turned ? ".trans" : ""));
 }
 
 // For the operands of matrix instructions.

@@ -29,7 +29,7 @@ class tile_ring {
   [[nodiscard]] LAMINA_COLD bool only_copies() const {
     for (const int side : {0, 1}) {
       for (const operand& each : out_.operands(side)) {
-        if (!is_copied(each)) return false;
+        if (!out_.variant().is_turned(side) && !is_copied(each)) return false;
       }
     }
     return true;
@@ -88,6 +88,7 @@ class tile_ring {
 
   LAMINA_COLD void load_side(const ring_buffer& buffer, const group_tile& group, const run_share& share,
                              const piece& step) const {
+    if (out_.variant().is_turned(share.side)) return copy_turned(buffer, group, share.side, step);
     std::vector<operand> copied;
     std::vector<operand> evaluated;
     for (const operand& each : out_.operands(share.side))
@@ -127,6 +128,29 @@ class tile_ring {
       const std::string source = out_.element(access_id);
       out_.line("{}({},\n           &{}, {});", copy_function(out_.file()), own_run(buffer, share, each, line),
                 source, bytes);
+    }
+  }
+
+  // Eight neighbouring work-items bring one value of a block's lines.
+  LAMINA_COLD void copy_turned(const ring_buffer& buffer, const group_tile& group, int side,
+                               const piece& step) const {
+    const contraction_variant& variant = out_.variant();
+    const product_slice& slice = group.slice();
+    const int values_at_once = out_.shape().group_size / 8;
+    const counter turn = out_.repeat("turn", variant.step_values() / values_at_once);
+    const variable value = out_.constant(type::i32, "value", "{} * {} + {} / 8", turn, values_at_once, group.item());
+    const variable at = out_.define("at", "{} + {} * {} + {}", slice.depth_begin, step, variant.step_values(), value);
+    place_indices(out_, variant.depth, out_.define("position", "min({}, {} - 1)", at, slice.depth_end));
+    const counter block = out_.repeat("block", out_.shape().lines(side) / turned_block_lines);
+    const variable line = out_.constant(type::u32, "line", "{} * {} + {} % 8 * 8", block, turned_block_lines, group.item());
+    place_indices(out_, variant.lines_of(side),
+                  out_.define(line_name(side), "min({} + (int){}, {} - 8)", group.first_line(side), line, slice.sizes.lines[side]));
+    for (const operand& each : out_.operands(side)) {
+      const int access_id = out_.code().nodes[each.id].symbol;
+      out_.assume_stride(access_id, variant.innermost_line(side), 1);
+      const std::string source = out_.element(access_id);
+      out_.line("{}({},\n           &{}, {} < {} ? 16 : 0);", copy_function(out_.file()),
+                buffer.turned_address(side, each, line, value), source, at, slice.depth_end);
     }
   }
 

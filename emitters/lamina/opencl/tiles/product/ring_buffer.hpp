@@ -49,17 +49,27 @@ class ring_buffer {
   // Blocks of 8 lines are permuted alike, so `block_line`, a multiple of 8, stays a constant offset.
   [[nodiscard]] LAMINA_COLD std::string run_address(int side, const operand& source, const piece& block_line,
                                                     const piece& line, const piece& run) const {
-    const int runs = out_.line_bytes() / chunk_bytes;
-    const std::string name = format("run_offset{}", out_.line_bytes());
-    out_.file().helper(name, format(R"(
-// The runs of a line are permuted, so that the same run of 8 lines lies in different banks.
-static uint {}(uint line, uint run) { return line * {} + (run ^ line / {} % {}) * 16; })",
-                                    name, out_.line_bytes(), 8 / runs, runs));
-    return format("{} + {} * {} + {}({}, {})", tile(side, source), block_line, out_.line_bytes(), name, line,
-                  run);
+    return format("{} + {} * {} + {}({}, {})", tile(side, source), block_line, out_.line_bytes(),
+                  offset_function(out_.line_bytes()), line, run);
+  }
+
+  // In a turned tile: where 8 lines, from a multiple of 8, have one value of the step.
+  [[nodiscard]] LAMINA_COLD std::string turned_address(int side, const operand& source, const variable& line,
+                                                       const piece& value) const {
+    return format("{0} + {1} / {2} * {3} + {4}({5}, {1} / 8 % 8)", tile(side, source), line, turned_block_lines,
+                  turned_block_lines * out_.line_bytes(), offset_function(2 * turned_block_lines), value);
   }
 
  private:
+  [[nodiscard]] LAMINA_COLD std::string offset_function(int line_bytes) const {
+    const int runs = line_bytes / chunk_bytes;
+    const std::string name = format("run_offset{}", line_bytes);
+    return out_.file().helper(name, format(R"(
+// The runs of a line are permuted, so that the same run of 8 lines lies in different banks.
+static uint {}(uint line, uint run) { return line * {} + (run ^ line / {} % {}) * 16; })",
+                                           name, line_bytes, 8 / runs, runs));
+  }
+
   product_printer& out_;
   array_list tiles_[2];
 };
