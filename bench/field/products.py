@@ -134,8 +134,13 @@ WORKLOADS = [
     relative(
         "conv 3x3/2, channels last",
         "conv_halving",
-        lambda d: {"x": d.reals(d.batch(256, 8), 28, 28, 256), "w": d.reals(d.size(512, 128), 3, 3, 256) / 48},
-        lambda x, w: channels_last(functional.conv2d(channels_first(x), channels_first(w), stride=2, padding=1)),
+        lambda d: {
+            "x": d.reals(d.batch(256, 8), 28, 28, 256),
+            "w": d.reals(d.size(512, 128), 3, 3, 256) / 48,
+        },
+        lambda x, w: channels_last(
+            functional.conv2d(channels_first(x), channels_first(w), stride=2, padding=1)
+        ),
     ),
     relative(
         "conv 1-D, 7 taps, dilation 3",

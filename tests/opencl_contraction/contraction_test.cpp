@@ -145,8 +145,10 @@ TEST(contraction, retargets_only_the_ptx_that_it_expects) {
             ".target sm_90a, texmode\n\twgmma.fence;\n\twgmma.fence;\n");
   const std::string plain = ".entry first() .reqntid 256\n";
   const std::string trading = format("{}setmaxnreg.dec 56;\n", hopper_only);
-  EXPECT_EQ(retarget_to_hopper(".target sm_90\n" + plain + ".entry second() .reqntid 384\n" + trading + plain),
-            ".target sm_90a\n" + plain + ".entry second() .minnctapersm 1\n.reqntid 384\nsetmaxnreg.dec 56;\n" + plain);
+  EXPECT_EQ(
+      retarget_to_hopper(".target sm_90\n" + plain + ".entry second() .reqntid 384\n" + trading + plain),
+      ".target sm_90a\n" + plain + ".entry second() .minnctapersm 1\n.reqntid 384\nsetmaxnreg.dec 56;\n" +
+          plain);
   EXPECT_EQ(retarget_to_hopper(".target sm_80\n" + marked), "");
   EXPECT_EQ(retarget_to_hopper(".target sm_90\n"), "");
 }

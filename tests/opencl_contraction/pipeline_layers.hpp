@@ -78,7 +78,8 @@ inline constexpr auto volume_convolution = [] {
   tensor<"x", std::uint8_t, 5> x;
   tensor<"w", std::int8_t, 5> w;
   tensor<"y", std::int8_t, 5> y;
-  const auto total = sum(kz, ky, kx, c, padded(x, 0)(n, h + kz - 1, i + ky, j + kx - 1, c) * w(o, kz, ky, kx, c));
+  const auto total =
+      sum(kz, ky, kx, c, padded(x, 0)(n, h + kz - 1, i + ky, j + kx - 1, c) * w(o, kz, ky, kx, c));
   return layer("volume_convolution", y(n, h, i, j, o) = cast<std::int8_t>(total));
 }();
 

@@ -26,24 +26,28 @@ struct pipeline_case {
 // There are several tiles each way, and no extent is a multiple of one.
 std::vector<pipeline_case> pipeline_cases() {
   using enum spacing;
-  const auto product = [](spacing x, spacing w, spacing y, std::int64_t columns, std::vector<tensor_shape> others) {
+  const auto product = [](spacing x, spacing w, spacing y, std::int64_t columns,
+                          std::vector<tensor_shape> others) {
     constexpr std::int64_t rows = 261, depth = 147;
     for (tensor_shape& each : others) {
       if (each.name == "bias") each.extents = {columns};
       if (each.name == "gate") each.extents = {columns, depth};
       if (each.name == "opening") each.extents = {rows, columns};
     }
-    others.insert(others.end(), {{"x", {rows, depth}, x}, {"w", {columns, depth}, w}, {"y", {rows, columns}, y}});
+    others.insert(others.end(),
+                  {{"x", {rows, depth}, x}, {"w", {columns, depth}, w}, {"y", {rows, columns}, y}});
     return others;
   };
   const tensor_shape bias{"bias", {}};
   return {
       {case_of<dense<half>>("plain", product(aligned, aligned, aligned, 264, {bias})), "kk"},
       {case_of<dense<half>>("left_turned", product(transposed, aligned, aligned, 76, {bias})), "tk"},
-      {case_of<dense<bfloat16>>("both_turned", product(transposed, transposed, transposed, 267, {bias})), "tt"},
+      {case_of<dense<bfloat16>>("both_turned", product(transposed, transposed, transposed, 267, {bias})),
+       "tt"},
       {case_of<dense<half>>("unaligned", product(skewed, reversed, skewed, 70, {bias})), "ff"},
       {case_of<bytes>("bytes", product(aligned, transposed, aligned, 266, {})), "kf"},
-      {case_of<gated>("gated", product(aligned, aligned, aligned, 136, {{"gate", {}}, {"opening", {}, skewed}})),
+      {case_of<gated>("gated",
+                      product(aligned, aligned, aligned, 136, {{"gate", {}}, {"opening", {}, skewed}})),
        "fkk"},
       {case_of<adding>("adding", product(aligned, transposed, aligned, 72, {})), "kt"},
       {case_of<three_projections>("three_projections", {{"x", {131, 139}},
@@ -52,11 +56,9 @@ std::vector<pipeline_case> pipeline_cases() {
                                                         {"third", {72, 139}},
                                                         {"y", {131, 72}}}),
        "ktkk"},
-      {case_of<routed>("routed", {{"x", {200, 77}},
-                                  {"token", {5, 133}},
-                                  {"w", {4, 68, 77}},
-                                  {"expert", {5}},
-                                  {"y", {5, 133, 68}}}),
+      {case_of<routed>(
+           "routed",
+           {{"x", {200, 77}}, {"token", {5, 133}}, {"w", {4, 68, 77}}, {"expert", {5}}, {"y", {5, 133, 68}}}),
        "fk"},
       {case_of<convolution_last<1, 1>>("convolution",
                                        {{"x", {3, 9, 12, 70}}, {"w", {40, 3, 2, 70}}, {"y", {3, 9, 12, 40}}}),
@@ -64,13 +66,14 @@ std::vector<pipeline_case> pipeline_cases() {
       {case_of<convolution_last<2, 3>>("strided_convolution",
                                        {{"x", {5, 13, 19, 40}}, {"w", {24, 2, 3, 40}}, {"y", {5, 7, 9, 24}}}),
        "kk"},
-      {case_of<convolution_first>("channels_first",
-                                  {{"x", {3, 75, 92}}, {"w", {37, 75, 4}}, {"bias", {37}}, {"y", {3, 37, 92}}}),
+      {case_of<convolution_first>(
+           "channels_first", {{"x", {3, 75, 92}}, {"w", {37, 75, 4}}, {"bias", {37}}, {"y", {3, 37, 92}}}),
        "fp"},
       {case_of<volume_convolution>(
            "volume", {{"x", {2, 5, 6, 7, 48}}, {"w", {24, 3, 2, 2, 48}}, {"y", {2, 5, 6, 7, 24}}}),
        "kk"},
-      {case_of<window_gradient>("window_gradient", {{"x", {67, 70, 72}}, {"dy", {67, 70, 41}}, {"y", {41, 3, 72}}}),
+      {case_of<window_gradient>("window_gradient",
+                                {{"x", {67, 70, 72}}, {"dy", {67, 70, 41}}, {"y", {41, 3, 72}}}),
        "tt"},
   };
 }
@@ -115,14 +118,16 @@ TEST_P(pipelined, matches_the_interpreter) {
   // So that a group takes several tiles, and its ring goes round.
   target.compute_units = 2;
   const contraction_case given = pipeline_cases()[GetParam()].given;
-  const auto choices = with_stage(given, target, [](const pipeline_rules& rules) { return rules.candidates(); });
+  const auto choices =
+      with_stage(given, target, [](const pipeline_rules& rules) { return rules.candidates(); });
   ASSERT_FALSE(choices.empty());
   const trial each(given);
   std::size_t count = GetParam();
   for (contraction_choice choice : choices) {
     choice.parts = ++count % 3 == 0 ? 2 : 1;
-    EXPECT_THAT(each.check(target, &choice), ::testing::HasSubstr(format("sums {} x {} outputs at a time",
-                                                                         choice.shape.rows, choice.shape.columns)));
+    EXPECT_THAT(each.check(target, &choice),
+                ::testing::HasSubstr(
+                    format("sums {} x {} outputs at a time", choice.shape.rows, choice.shape.columns)));
   }
 }
 
@@ -165,9 +170,17 @@ TEST(pipelined_form, is_chosen_where_it_pays) {
   EXPECT_THAT(dense_at(64, 64, 64).text, Not(HasSubstr("pipelined")));
 
   const auto convolution_of = [](int channels, int taps) {
-    return explained_on_hopper<layers::conv2d<half>>(
-        {{"n", 256}, {"c", channels}, {"o", 128}, {"oy", 28}, {"ox", 28}, {"ky", taps}, {"kx", taps}, {"x[0]", 256},
-         {"x[1]", channels}, {"x[2]", 27 + taps}, {"x[3]", 27 + taps}});
+    return explained_on_hopper<layers::conv2d<half>>({{"n", 256},
+                                                      {"c", channels},
+                                                      {"o", 128},
+                                                      {"oy", 28},
+                                                      {"ox", 28},
+                                                      {"ky", taps},
+                                                      {"kx", taps},
+                                                      {"x[0]", 256},
+                                                      {"x[1]", channels},
+                                                      {"x[2]", 27 + taps},
+                                                      {"x[3]", 27 + taps}});
   };
   const call_explanation windows = convolution_of(128, 3);
   EXPECT_THAT(windows.text, HasSubstr("with 2 factors prepared"));

@@ -56,7 +56,8 @@ class stage_adviser {
       const int leader = problem.side(side, variant.swapped).leader;
       const bool is_copied = variant.shape.form == contraction_form::batched && leader != none &&
                              variant.aligned.contains(leader);
-      if (leader != none && matters(leader) && !is_copied && !variant.is_turned(side)) on_factor(leader, variant.lines_of(side), variant);
+      if (leader != none && matters(leader) && !is_copied && !variant.is_turned(side))
+        on_factor(leader, variant.lines_of(side), variant);
     }
     if (variant.shape.form == contraction_form::tiled && !problem.pairwise) on_matrix_units(problem);
   }

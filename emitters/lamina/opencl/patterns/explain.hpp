@@ -59,7 +59,9 @@ LAMINA_COLD inline std::string method_of(const contraction_variant& variant, con
                 variant.runs_across ? "neighbouring " : "",
                 shape.lanes > 1 ? format(", teams of {}", shape.lanes) : "",
                 split_in_words(variant.split, parts),
-                prepared == 0 ? "" : format(", with {} prepared in scratch memory", prepared == 1 ? "a factor" : format("{} factors", prepared)));
+                prepared == 0 ? ""
+                              : format(", with {} prepared in scratch memory",
+                                       prepared == 1 ? "a factor" : format("{} factors", prepared)));
 }
 
 LAMINA_COLD inline void explain_stage(const stage_call& call, const scheduled_stage& chosen, int kernels,
@@ -76,8 +78,7 @@ LAMINA_COLD inline void explain_stage(const stage_call& call, const scheduled_st
     adviser.on_patches(variant);
   } else if (chosen.kind == pattern::contraction) {
     const auto variant = launch.variant.load<contraction_variant>();
-    out.add_stage(chosen.kind, kernels,
-                  method_of(variant, launch, call));
+    out.add_stage(chosen.kind, kernels, method_of(variant, launch, call));
     adviser.on_contraction(variant);
   } else if (chosen.kind == pattern::row) {
     const auto variant = launch.variant.load<row_variant>();

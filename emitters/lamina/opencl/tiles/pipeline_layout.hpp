@@ -75,7 +75,9 @@ struct pipeline_layout {
   std::int16_t store_width;
   std::int16_t strip;
 
-  [[nodiscard]] const operand_copy& copy(int number) const { return copies[static_cast<std::size_t>(number)]; }
+  [[nodiscard]] const operand_copy& copy(int number) const {
+    return copies[static_cast<std::size_t>(number)];
+  }
   [[nodiscard]] int box_of(int index) const { return box[static_cast<std::size_t>(index)]; }
 
   [[nodiscard]] int prepared_operands() const {

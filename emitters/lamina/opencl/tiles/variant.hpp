@@ -110,7 +110,8 @@ struct contraction_variant {
   // Precondition: the side has an index.
   [[nodiscard]] int innermost_line(int side) const { return lines_of(side)[lines_of(side).size() - 1]; }
   [[nodiscard]] bool follows_depth(int side) const { return along_depth[static_cast<std::size_t>(side)]; }
-  // Whether an operand's tile lies in blocks of lines, in which the lines follow each other and not the depth.
+  // Whether an operand's tile lies in blocks of lines, in which the lines follow each other and not the
+  // depth.
   [[nodiscard]] bool is_turned(int side, std::size_t position = 0) const {
     return turned[static_cast<std::size_t>(side)] || pipeline.copy(operand_number(side, position)).turned;
   }

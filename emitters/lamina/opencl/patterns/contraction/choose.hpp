@@ -184,7 +184,8 @@ inline contraction_choice choose_by_rules(const stage_call& call, const contract
   const pipeline_rules pipeline(call, problem);
   const auto others = pipeline.candidates();
   if (others.empty()) return usual;
-  const contraction_variant variant = describe_variant(call, problem, usual.shape, rules.packing(usual.shape));
+  const contraction_variant variant =
+      describe_variant(call, problem, usual.shape, rules.packing(usual.shape));
   const auto is_copied = [&](int position) {
     const problem_side& side = problem.side(position, variant.swapped);
     return variant.is_turned(position) ||

@@ -1,7 +1,7 @@
 #pragma once
 
-// How the tensor copy engine can bring a factor's tiles: from where the factor lies if its layout allows that,
-// and otherwise from a prepared copy.
+// How the tensor copy engine can bring a factor's tiles: from where the factor lies if its layout allows
+// that, and otherwise from a prepared copy.
 
 #include <cstddef>
 #include <cstdint>
@@ -37,7 +37,8 @@ class copy_planner {
     if (const operand_copy copy = over_indices(false); copy.exists() && !grows_if_prepared())
       return prepared(copy, operand_source::prepared_factor);
     const operand_copy copy = over_axes(false);
-    const bool is_aligned = copy.exists() && place().axes[copy.axis(0).tensor_axis].kind == subscript_kind::bare;
+    const bool is_aligned =
+        copy.exists() && place().axes[copy.axis(0).tensor_axis].kind == subscript_kind::bare;
     return is_aligned ? prepared(copy, operand_source::prepared_tensor) : operand_copy{};
   }
 
@@ -52,7 +53,9 @@ class copy_planner {
 
   [[nodiscard]] const access& place() const { return code_.accesses[leader_]; }
   [[nodiscard]] const tensor_argument& view() const { return *call_.argument_of(leader_); }
-  [[nodiscard]] bool never_pads() const { return !place().padded() || stays_inside(code_, call_.bound, leader_); }
+  [[nodiscard]] bool never_pads() const {
+    return !place().padded() || stays_inside(code_, call_.bound, leader_);
+  }
 
   // The indices that move within one copy, in the order that the tile needs.
   [[nodiscard]] index_order boxed_indices(bool turned) const {
@@ -66,8 +69,9 @@ class copy_planner {
   }
 
   static void append(operand_copy& copy, int tensor_axis, int index, std::int64_t step) {
-    copy.axes[static_cast<std::size_t>(copy.rank++)] = {
-        static_cast<std::int8_t>(tensor_axis), static_cast<std::int8_t>(index), static_cast<std::int8_t>(step), 0};
+    copy.axes[static_cast<std::size_t>(copy.rank++)] = {static_cast<std::int8_t>(tensor_axis),
+                                                        static_cast<std::int8_t>(index),
+                                                        static_cast<std::int8_t>(step), 0};
   }
 
   // With an axis for each of the factor's indices.
@@ -181,7 +185,8 @@ class copy_planner {
     for (int position = 1; position < copy.rank; ++position) {
       if (distance(position) < distance(0)) copy.made_along_depth = false;
       for (int other = 1; other < copy.rank; ++other) {
-        if (distance(other) > distance(position) || (distance(other) == distance(position) && other > position))
+        if (distance(other) > distance(position) ||
+            (distance(other) == distance(position) && other > position))
           ++copy.axes[static_cast<std::size_t>(position)].order;
       }
     }

@@ -44,7 +44,8 @@ class pipeline_rules {
  public:
   using choice_list = fixed_vector<contraction_choice, pipelined_shapes.size()>;
 
-  pipeline_rules(const stage_call& call, const contraction_problem& problem) : call_(call), problem_(problem) {
+  pipeline_rules(const stage_call& call, const contraction_problem& problem)
+      : call_(call), problem_(problem) {
     if (!is_supported()) return;
     variant_.shape = pipelined_shapes[0].shape;
     variant_.packing = problem.packing;
@@ -147,7 +148,8 @@ class pipeline_rules {
 
   [[nodiscard]] bool is_supported() const {
     const device& target = call_.target;
-    return has_group_matrix_units(target) && target.local_memory_bytes >= constants::reported_hopper_local_bytes &&
+    return has_group_matrix_units(target) &&
+           target.local_memory_bytes >= constants::reported_hopper_local_bytes &&
            problem_.packing != word_packing::single && !problem_.folded && !problem_.has_offsets &&
            problem_.depth > 1 && problem_.sides[0].lines > 1 && problem_.sides[1].lines > 1 &&
            !caps_loops(target) && !call_.needs_wide_addresses();
@@ -184,8 +186,9 @@ class pipeline_rules {
     const std::int64_t length = planner.extent_of(copy.axis(0));
     const std::int64_t steps = divide_up(length, variant_.step_values());
     return {lines * steps * variant_.step_values() * element_bytes,
-            copy.made_along_depth ? divide_up(lines * divide_up(length, variant_.run), constants::preparing_group)
-                                  : divide_up(lines, constants::prepared_lines) * steps};
+            copy.made_along_depth
+                ? divide_up(lines * divide_up(length, variant_.run), constants::preparing_group)
+                : divide_up(lines, constants::prepared_lines) * steps};
   }
 
   [[nodiscard]] std::int64_t fewest_parts() const {
@@ -213,7 +216,8 @@ class pipeline_rules {
         shape.rows * shape.columns * problem_.products > constants::group_registers)
       return shape;
     shape.buffers = 1;
-    const int room = constants::pipeline_local_bytes - exchange_bytes(shape, problem_.products, strip_for(shape));
+    const int room =
+        constants::pipeline_local_bytes - exchange_bytes(shape, problem_.products, strip_for(shape));
     const int buffers = room / tile_bytes(shape, factors(0), factors(1), size_of(problem_.sum_type));
     shape.buffers = static_cast<std::int16_t>(
         buffers < fewest_buffers ? 0 : std::min(buffers, constants::most_pipeline_buffers));
@@ -236,7 +240,8 @@ class pipeline_rules {
     for (int position = 0; position < factors(side); ++position) {
       if (variant_.pipeline.copy(operand_number(side, 0) + position).turned) return turned_block_lines;
     }
-    const auto all = static_cast<std::uint64_t>(least(extent(variant_.innermost_line(side)), constants::least_store_box));
+    const auto all =
+        static_cast<std::uint64_t>(least(extent(variant_.innermost_line(side)), constants::least_store_box));
     return side == 0 ? 1 : static_cast<int>(std::bit_ceil(all));
   }
 
@@ -244,7 +249,9 @@ class pipeline_rules {
   bool choose_box(const tile_shape& shape, box_sizes& box) const {
     box.fill(1);
     for (const int side : {0, 1}) {
-      const auto size_along = [&](int index) -> std::int16_t& { return box[static_cast<std::size_t>(index)]; };
+      const auto size_along = [&](int index) -> std::int16_t& {
+        return box[static_cast<std::size_t>(index)];
+      };
       const int first = first_box(side);
       if (first > widest_box(side, variant_.innermost_line(side))) return false;
       size_along(variant_.innermost_line(side)) = static_cast<std::int16_t>(first);
@@ -254,7 +261,8 @@ class pipeline_rules {
         for (const int index : variant_.lines_of(side)) {
           const std::int64_t boxes = divide_up(extent(index), size_along(index));
           const double waste = boxes % 2 == 0 ? 0 : 1 / static_cast<double>(boxes);
-          if (2 * size_along(index) > widest_box(side, index) || (best != none && waste > least_waste)) continue;
+          if (2 * size_along(index) > widest_box(side, index) || (best != none && waste > least_waste))
+            continue;
           best = index;
           least_waste = waste;
         }
@@ -295,14 +303,16 @@ class pipeline_rules {
     int width = std::min({widest, chunk_bytes / bytes, variant.pipeline.box_of(inner)});
     const auto takes_runs = [&](int access_id) {
       const int run_bytes = width * size_of(element_of(call_.layer_plan.code, access_id));
-      return is_plain(call_.layer_plan.code.accesses[access_id]) && call_.bound.accesses[access_id].strides[inner] == 1 &&
+      return is_plain(call_.layer_plan.code.accesses[access_id]) &&
+             call_.bound.accesses[access_id].strides[inner] == 1 &&
              call_.alignment(access_id, only(inner)) >= std::min(run_bytes, chunk_bytes);
     };
     while (width > 1 && (extent(inner) % width != 0 || !(variant.split || takes_runs(first)))) width /= 2;
     variant.pipeline.store_width = static_cast<std::int16_t>(width);
     variant.pipeline.strip = static_cast<std::int16_t>(width > 1 ? strip_for(variant.shape) : narrow_strip);
     for (const int each : call_.step.accesses) {
-      const bool is_factor = (call_.layer_plan.code.accesses[each].indices & call_.step.contraction.depth) != 0;
+      const bool is_factor =
+          (call_.layer_plan.code.accesses[each].indices & call_.step.contraction.depth) != 0;
       if (width > 1 && !variant.split && !is_factor && takes_runs(each)) variant.aligned.insert(each);
     }
   }

@@ -22,7 +22,8 @@ class preparation {
         run_{source.storage, out.variant().run} {}
 
   LAMINA_COLD void print() const {
-    out_.describe(format("Writes {} with the depth innermost.", copy_.follows_tensor() ? "a factor's tensor" : "a factor"));
+    out_.describe(format("Writes {} with the depth innermost.",
+                         copy_.follows_tensor() ? "a factor's tensor" : "a factor"));
     std::string product;
     for (int position = 1; position < copy_.rank; ++position)
       append_item(product, " * ", memory_.extent(position));
@@ -56,24 +57,28 @@ class preparation {
     const variable top = out_.define("top", "{} / {} * {}", group, steps, group_lines);
     const variable left = out_.define("left", "{} % {} * {}", group, steps, runs * run_.count);
     const variable item = out_.define("item", dialect::item_in_group);
-    const std::string start = place_line(out_.define("line", "min({} + {} % {}, {} - 1)", top, item, group_lines, lines));
+    const std::string start =
+        place_line(out_.define("line", "min({} + {} % {}, {} - 1)", top, item, group_lines, lines));
     {
       const counter turn = out_.repeat("turn", turns);
       const variable run = out_.define("run", "{} / {} * {} + {}", item, group_lines, turns, turn);
-      const std::string values = evaluate_run(start, out_.define("first", "{} + {} * {}", left, run, run_.count), length);
+      const std::string values =
+          evaluate_run(start, out_.define("first", "{} + {} * {}", left, run, run_.count), length);
       out_.assign(tile.at(format("{} % {}", item, group_lines), run), values);
     }
     out_.barrier();
     const counter turn = out_.repeat("turn", turns);
     const variable down = out_.define("down", "{} * {} + {} / {}", turn, group_size / runs, item, runs);
     const scope inside = out_.when("{} + {} < {}", top, down, lines);
-    out_.assign(target(format("({} + {})", top, down), format("{} + {} % {} * {}", left, item, runs, run_.count)),
-                tile.at(down, format("{} % {}", item, runs)));
+    out_.assign(
+        target(format("({} + {})", top, down), format("{} + {} % {} * {}", left, item, runs, run_.count)),
+        tile.at(down, format("{} % {}", item, runs)));
   }
 
   [[nodiscard]] LAMINA_COLD std::string target(const piece& line, const piece& first) const {
-    return dialect::reinterpret(dialect::global, chunk,
-                                memory_.prepared().at(format("{} * ({}) + {}", line, memory_.pitch(), first)));
+    return dialect::reinterpret(
+        dialect::global, chunk,
+        memory_.prepared().at(format("{} * ({}) + {}", line, memory_.pitch(), first)));
   }
 
   [[nodiscard]] LAMINA_COLD std::string evaluate_run(const std::string& start, const variable& first,
@@ -127,7 +132,8 @@ class preparation {
   run_array run_;
 };
 
-LAMINA_COLD inline void print_preparations(program_printer& file, const stage& step, contraction_variant variant) {
+LAMINA_COLD inline void print_preparations(program_printer& file, const stage& step,
+                                           contraction_variant variant) {
   variant.shape.group_size = constants::preparing_group;
   for (int number = 0; number < most_operands; ++number) {
     if (!variant.pipeline.copy(number).is_prepared()) continue;

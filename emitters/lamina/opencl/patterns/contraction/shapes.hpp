@@ -240,8 +240,7 @@ class shape_rules {
   [[nodiscard]] bool fits(const rated_shape& rated) const {
     const tile_shape& shape = rated.shape;
     if (shape.group_size > target_.max_group_size) return false;
-    if (shape.on_matrix_units() &&
-        !(rated.for_doubles ? suits_double_units() : suits_matrix_units()))
+    if (shape.on_matrix_units() && !(rated.for_doubles ? suits_double_units() : suits_matrix_units()))
       return false;
     if (problem_.costly && shape.item_rows * shape.item_columns > constants::costly_item_pairs) return false;
     const int registers = shape.rows * shape.columns * output_registers();

@@ -16,9 +16,10 @@ class boxed_tiles {
     for (const int side : {0, 1}) {
       std::string product;
       for (const int index : out.variant().lines_of(side)) {
-        append_item(product, " * ",
-                    out.define(name_beside(out, "boxes", index), "({} - 1) / {} + 1", out.extent(index), box(index))
-                        .text);
+        append_item(
+            product, " * ",
+            out.define(name_beside(out, "boxes", index), "({} - 1) / {} + 1", out.extent(index), box(index))
+                .text);
       }
       along_[side] = out.define(format("{}_tiles", line_name(side)), product);
     }
@@ -58,8 +59,8 @@ class boxed_tiles {
 
   // A loop over the tile's steps, which counts up `turn` too.
   LAMINA_COLD counter each_step(const variable& turn) const {
-    return out_.loop_over("step", "int {0} = {1}; {0} < {2}; ++{0}, ++{3}", slice_.depth_begin, slice_.depth_end,
-                          turn);
+    return out_.loop_over("step", "int {0} = {1}; {0} < {2}; ++{0}, ++{3}", slice_.depth_begin,
+                          slice_.depth_end, turn);
   }
 
   // Sets the depth's indices to the start of a step.
@@ -80,8 +81,8 @@ class boxed_tiles {
     for (const int index : out_.variant().lines_of(side)) out_.set_index(index, first_of(index));
   }
 
-  // Sets them to any of its lines. Returns the condition that the line exists. With `clamped_run`, a line that
-  // does not is moved to one that does, as do so many neighbours from it on.
+  // Sets them to any of its lines. Returns the condition that the line exists. With `clamped_run`, a line
+  // that does not is moved to one that does, as do so many neighbours from it on.
   LAMINA_COLD std::string place_line(int side, const variable& line, int clamped_run = 0) const {
     std::string exists;
     int period = out_.shape().lines(side);
@@ -95,8 +96,8 @@ class boxed_tiles {
       std::string within = format(period == 1 ? "{}" : "{} / {}", line, period);
       if (!is_outermost) within += format(" % {}", box(index));
       const variable at =
-          out_.define(out_.index_name(index), clamped_run > 0 ? "min({} + {}, {} - {})" : "{} + {}", first_of(index),
-                      within, out_.extent(index), period == 1 ? clamped_run : 1);
+          out_.define(out_.index_name(index), clamped_run > 0 ? "min({} + {}, {} - {})" : "{} + {}",
+                      first_of(index), within, out_.extent(index), period == 1 ? clamped_run : 1);
       out_.set_index(index, at);
       append_item(exists, " && ", format("{} < {}", at, out_.extent(index)));
     }

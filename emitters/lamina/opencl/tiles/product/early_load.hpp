@@ -19,7 +19,8 @@ LAMINA_COLD inline fixed_vector<int, 4> early_loads(const product_printer& out) 
   fixed_vector<int, 4> found{};
   if (out.variant().split) return found;
   for (const int id : scope_of(out.code(), values_of(out.step().stores))) {
-    if (!found.full() && out.code().nodes[id].code == op::load && reductions_in_scope(out.code(), just(id)).empty())
+    if (!found.full() && out.code().nodes[id].code == op::load &&
+        reductions_in_scope(out.code(), just(id)).empty())
       found.push_back(id);
   }
   return found;
@@ -42,7 +43,9 @@ class early_load {
         access_id_(out.code().nodes[id].symbol),
         in_runs_(out.variant().aligned.contains(access_id_)),
         run_{in_runs_ ? element_of(out.code(), access_id_) : out.code().nodes[id].result,
-             has(out.code().nodes[id].indices, out.variant().innermost_line(1)) ? out.variant().pipeline.store_width : 1},
+             has(out.code().nodes[id].indices, out.variant().innermost_line(1))
+                 ? out.variant().pipeline.store_width
+                 : 1},
         values_(out.declare(run_.for_lines(out.names().fresh(out.access_name(access_id_) + "_early"),
                                            varies_along(out, id, 0) ? passes : 1))) {}
 
@@ -61,8 +64,8 @@ class early_load {
 
   // From here on, the load has its value at one output.
   LAMINA_COLD void give(const counter& pass, const counter& neighbour) const {
-    const std::string held =
-        run_.get(out_->file(), values_.at(passes() > 1 ? pass.text : "0"), run_.count > 1 ? neighbour.text : "0");
+    const std::string held = run_.get(out_->file(), values_.at(passes() > 1 ? pass.text : "0"),
+                                      run_.count > 1 ? neighbour.text : "0");
     out_->set_value(id_, in_runs_ ? out_->from_storage(run_.element, held) : held);
   }
 

@@ -26,10 +26,12 @@ class group_product {
   LAMINA_COLD void start(const sum_tile& sums, const ring_buffer& buffer, const piece& warp,
                          const counter& slab) const {
     std::string arrays;
-    for (std::size_t pair = first_; pair < first_ + count_; ++pair) append_item(arrays, ", ", sums[pair].text);
+    for (std::size_t pair = first_; pair < first_ + count_; ++pair)
+      append_item(arrays, ", ", sums[pair].text);
     out_.line("{0}({1}, {2} + {3} / {4} * {5} + {6} * {7}, {8} + {6} * {9});", function(), arrays,
-              buffer.tile(0, source(0)), warp, instruction_.warps, instruction_.shape.rows * out_.line_bytes(),
-              slab, slab_bytes(0), buffer.tile(1, source(1)), slab_bytes(1));
+              buffer.tile(0, source(0)), warp, instruction_.warps,
+              instruction_.shape.rows * out_.line_bytes(), slab, slab_bytes(0), buffer.tile(1, source(1)),
+              slab_bytes(1));
   }
 
  private:
@@ -89,15 +91,15 @@ static ulong describe_tile($local const uchar* start) {
       }
     }
     const bool turned[] = {is_turned(0, source(0)), is_turned(1, source(1))};
-    const std::string name =
-        format("start_group_product_{}{}_{}{}_{}{}", ptx_type(left), turned[0] ? "_turned" : "", ptx_type(right),
-               turned[1] ? "_turned" : "", count_ > 1 ? format("{}x", count_) : "", columns());
-    const std::string statement =
-        format("\"{}{} {\"\n      \"{}}, %{}, %{}, {};\"", hopper_only,
-               ptx_spelling(instruction_, left, right, 2 * held), registers, held, held + 1,
-               format(instruction_.last_operands, turned[0], turned[1]));
+    const std::string name = format("start_group_product_{}{}_{}{}_{}{}", ptx_type(left),
+                                    turned[0] ? "_turned" : "", ptx_type(right), turned[1] ? "_turned" : "",
+                                    count_ > 1 ? format("{}x", count_) : "", columns());
+    const std::string statement = format("\"{}{} {\"\n      \"{}}, %{}, %{}, {};\"", hopper_only,
+                                         ptx_spelling(instruction_, left, right, 2 * held), registers, held,
+                                         held + 1, format(instruction_.last_operands, turned[0], turned[1]));
     const std::string tiles[] = {describer(0), describer(1)};
-    return out_.file().helper(name, format(R"(
+    return out_.file().helper(name,
+                              format(R"(
 // Four warps add to 64 x {} sums in the background.
 static __attribute__((always_inline)) void {}(
     {}, $local const uchar* left, $local const uchar* right) {
@@ -107,7 +109,7 @@ static __attribute__((always_inline)) void {}(
       : "l"({}(left)), "l"({}(right))
       : "memory");
 })",
-                                           2 * held, name, parameters, statement, operands, tiles[0], tiles[1]));
+                                     2 * held, name, parameters, statement, operands, tiles[0], tiles[1]));
   }
 
   product_printer& out_;
@@ -141,7 +143,8 @@ LAMINA_COLD inline void await_group_sums(product_printer& out, const sum_tile& s
   out.line("// Keeps the compiler from reading a sum before that wait.");
   const cell_loops cell = each_cell(out, sums.layout());
   for (const array_variable& each : sums.arrays())
-    out.line(R"(__asm__ volatile("" : {}({}) :: "memory");)", sum_constraint(each.held.element), cell.of(each));
+    out.line(R"(__asm__ volatile("" : {}({}) :: "memory");)", sum_constraint(each.held.element),
+             cell.of(each));
 }
 
 }  // namespace lamina::opencl::detail

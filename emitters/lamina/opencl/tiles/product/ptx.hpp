@@ -58,7 +58,8 @@ static void start_copy($local uchar* target, $global const void* source, int byt
 // What a lane holds of one slab of 16 lines.
 constexpr data_type fragment_type(type storage) { return {storage == type::f64 ? storage : type::u32, 4}; }
 
-LAMINA_COLD inline std::string fragment_function(program_printer& file, type storage, int line_bytes, bool turned) {
+LAMINA_COLD inline std::string fragment_function(program_printer& file, type storage, int line_bytes,
+                                                 bool turned) {
   if (storage == type::f64) {
     return file.helper("load_double_fragments", format(R"(
 // The same run of two lines that are 8 apart.
@@ -105,9 +106,9 @@ LAMINA_COLD inline std::string warp_product_function(program_printer& file,
                                                      type right) {
   const type sum = sum_type_for(left);
   const std::string name = format("warp_product_{}_{}", ptx_type(left), ptx_type(right));
-  const char* factors = sum == type::f64
-                            ? R"("d"(left.x), "d"(left.z), "d"(left.y), "d"(left.w), "d"(right.x), "d"(right.y))"
-                            : R"("r"(left.x), "r"(left.y), "r"(left.z), "r"(left.w), "r"(right.x), "r"(right.y))";
+  const char* factors =
+      sum == type::f64 ? R"("d"(left.x), "d"(left.z), "d"(left.y), "d"(left.w), "d"(right.x), "d"(right.y))"
+                       : R"("r"(left.x), "r"(left.y), "r"(left.z), "r"(left.w), "r"(right.x), "r"(right.y))";
   return file.helper(
       name, format(R"(
 // Adds to 16 x 8 sums. A lane holds two neighbours in an upper row, and the two that are 8 rows lower.

@@ -36,9 +36,7 @@ class tile_ring {
   }
 
   // Declares where each operand's tile is for a step.
-  [[nodiscard]] LAMINA_COLD ring_buffer buffer_of(const piece& step) const {
-    return {out_, start_, step};
-  }
+  [[nodiscard]] LAMINA_COLD ring_buffer buffer_of(const piece& step) const { return {out_, start_, step}; }
 
   // Starts to fill the buffer of a step, if that is below `steps`.
   LAMINA_COLD void load(const group_shares& shares, const piece& step, const variable& steps) const {
@@ -74,10 +72,10 @@ class tile_ring {
   }
 
   // Where a work-item puts its run of a line.
-  LAMINA_COLD static std::string own_run(const ring_buffer& buffer, const run_share& share, const operand& source,
-                                         const counter& line) {
-    return buffer.run_address(share.side, source, format("{} * {}", line, share.line_stride), share.first_line,
-                              share.run);
+  LAMINA_COLD static std::string own_run(const ring_buffer& buffer, const run_share& share,
+                                         const operand& source, const counter& line) {
+    return buffer.run_address(share.side, source, format("{} * {}", line, share.line_stride),
+                              share.first_line, share.run);
   }
 
   [[nodiscard]] bool is_copied(const operand& source) const {
@@ -126,8 +124,8 @@ class tile_ring {
       const int access_id = out_.code().nodes[each.id].symbol;
       out_.assume_stride(access_id, variant.run_index(), 1);
       const std::string source = out_.element(access_id);
-      out_.line("{}({},\n           &{}, {});", copy_function(out_.file()), own_run(buffer, share, each, line),
-                source, bytes);
+      out_.line("{}({},\n           &{}, {});", copy_function(out_.file()),
+                own_run(buffer, share, each, line), source, bytes);
     }
   }
 
@@ -138,13 +136,17 @@ class tile_ring {
     const product_slice& slice = group.slice();
     const int values_at_once = out_.shape().group_size / 8;
     const counter turn = out_.repeat("turn", variant.step_values() / values_at_once);
-    const variable value = out_.constant(type::i32, "value", "{} * {} + {} / 8", turn, values_at_once, group.item());
-    const variable at = out_.define("at", "{} + {} * {} + {}", slice.depth_begin, step, variant.step_values(), value);
+    const variable value =
+        out_.constant(type::i32, "value", "{} * {} + {} / 8", turn, values_at_once, group.item());
+    const variable at =
+        out_.define("at", "{} + {} * {} + {}", slice.depth_begin, step, variant.step_values(), value);
     place_indices(out_, variant.depth, out_.define("position", "min({}, {} - 1)", at, slice.depth_end));
     const counter block = out_.repeat("block", out_.shape().lines(side) / turned_block_lines);
-    const variable line = out_.constant(type::u32, "line", "{} * {} + {} % 8 * 8", block, turned_block_lines, group.item());
+    const variable line =
+        out_.constant(type::u32, "line", "{} * {} + {} % 8 * 8", block, turned_block_lines, group.item());
     place_indices(out_, variant.lines_of(side),
-                  out_.define(line_name(side), "min({} + (int){}, {} - 8)", group.first_line(side), line, slice.sizes.lines[side]));
+                  out_.define(line_name(side), "min({} + (int){}, {} - 8)", group.first_line(side), line,
+                              slice.sizes.lines[side]));
     for (const operand& each : out_.operands(side)) {
       const int access_id = out_.code().nodes[each.id].symbol;
       out_.assume_stride(access_id, variant.innermost_line(side), 1);

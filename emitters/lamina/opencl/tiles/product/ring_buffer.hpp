@@ -56,8 +56,9 @@ class ring_buffer {
   // In a turned tile: where 8 lines, from a multiple of 8, have one value of the step.
   [[nodiscard]] LAMINA_COLD std::string turned_address(int side, const operand& source, const variable& line,
                                                        const piece& value) const {
-    return format("{0} + {1} / {2} * {3} + {4}({5}, {1} / 8 % 8)", tile(side, source), line, turned_block_lines,
-                  turned_block_lines * out_.line_bytes(), offset_function(2 * turned_block_lines), value);
+    return format("{0} + {1} / {2} * {3} + {4}({5}, {1} / 8 % 8)", tile(side, source), line,
+                  turned_block_lines, turned_block_lines * out_.line_bytes(),
+                  offset_function(2 * turned_block_lines), value);
   }
 
  private:

@@ -16,7 +16,8 @@ class ring_signals {
   static constexpr int bytes_for(const tile_shape& shape) { return 2 * shape.buffers * 8; }
 
   // Declares them at `address`, and has the whole group wait until they are ready.
-  LAMINA_COLD ring_signals(product_printer& out, const piece& address, const variable& item, int reading_warps)
+  LAMINA_COLD ring_signals(product_printer& out, const piece& address, const variable& item,
+                           int reading_warps)
       : out_(out),
         buffers_(out.shape().buffers),
         full_(out.local_pointer(type::i64, "full", "({})({})", dialect::pointer(dialect::local, type::i64),

@@ -62,7 +62,8 @@ static void {0}(uint* words, int position, {1} value) {
     const data_type vector{unit(), std::min(bytes(), chunk_bytes) / size_of(unit())};
     for (int first = 0; first < units(); first += vector.width) {
       out.line("(({})&{})[{}] =\n    {};", dialect::pointer(dialect::global, vector), start,
-               first / vector.width, vector_from(first == 0 ? std::string(run) : format("({} + {})", run, first), vector));
+               first / vector.width,
+               vector_from(first == 0 ? std::string(run) : format("({} + {})", run, first), vector));
     }
   }
 

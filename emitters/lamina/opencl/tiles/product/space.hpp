@@ -42,7 +42,8 @@ inline index_order without_innermost(index_order order) {
 struct product_sizes {
   variable batches;
   variable lines[2];
-  // The pipelined form counts it in steps: so many `blocks` of the innermost index for each value of the others.
+  // The pipelined form counts it in steps: so many `blocks` of the innermost index for each value of the
+  // others.
   variable depth;
   variable blocks;
   variable folds;

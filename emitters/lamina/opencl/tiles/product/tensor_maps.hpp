@@ -15,7 +15,8 @@ class tensor_maps {
  public:
   // The loading warps write the maps side by side, by way of `drafts` in local memory, and then meet.
   // `loader` counts their work-items.
-  LAMINA_COLD tensor_maps(product_printer& out, const array_variable& drafts, const variable& loader) : out_(out) {
+  LAMINA_COLD tensor_maps(product_printer& out, const array_variable& drafts, const variable& loader)
+      : out_(out) {
     const array_variable all = out.workspace(tensor_maps_slot, "tensor_maps", type::u8);
     const auto count = static_cast<int>(out.operands(0).size() + out.operands(1).size());
     int number = 0;
@@ -23,7 +24,8 @@ class tensor_maps {
       for (const operand& each : out.operands(side)) {
         out.line("{} const {} = {} + ({} * {} + {}) * {};", dialect::pointer(dialect::global, type::u8),
                  map_of(each), all, dialect::group_across, count, number, tensor_map_bytes);
-        const scope one_warp = out.when("{} / {} == {}", loader, warp_size, number % (warp_group_size / warp_size));
+        const scope one_warp =
+            out.when("{} / {} == {}", loader, warp_size, number % (warp_group_size / warp_size));
         write(side, each, format("{} + {}", drafts, number++ * tensor_map_bytes));
       }
     }
@@ -54,7 +56,8 @@ static void acquire_map($global const uchar* map) {
           const counter block = out_.repeat("block", out_.shape().lines(side) / turned_block_lines);
           const variable line = out_.define("line", "{} * {}", block, turned_block_lines);
           tiles.place_line(side, line);
-          start_copy(source, each, format("{} + {} * {}", buffer.tile(side, each), line, out_.line_bytes()), signal);
+          start_copy(source, each, format("{} + {} * {}", buffer.tile(side, each), line, out_.line_bytes()),
+                     signal);
         } else {
           tiles.place_first_line(side);
           start_copy(source, each, buffer.tile(side, each), signal);
@@ -107,9 +110,10 @@ static void acquire_map($global const uchar* map) {
 )",
                      axis);
       if (axis == 0) continue;
-      axes += format(R"(    SET_MAP("global_stride", 64, "{1}, %1", "l"(extents[{0}] > 1 ? {2}L * strides[{0}] : 0L));
+      axes += format(
+          R"(    SET_MAP("global_stride", 64, "{1}, %1", "l"(extents[{0}] > 1 ? {2}L * strides[{0}] : 0L));
 )",
-                     axis, axis - 1, element_bytes);
+          axis, axis - 1, element_bytes);
     }
     const std::string name = format("write_map_{}d_b{}", rank, 8 * element_bytes);
     return out_.file().helper(name, format(R"(

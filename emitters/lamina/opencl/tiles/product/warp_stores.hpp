@@ -18,8 +18,8 @@ namespace lamina::opencl::detail {
 class warp_stores {
  public:
   // Declares the warp's part of the memory at `exchange`.
-  LAMINA_COLD warp_stores(product_printer& out, const boxed_tiles& tiles, const piece& exchange, variable warp,
-                          variable lane)
+  LAMINA_COLD warp_stores(product_printer& out, const boxed_tiles& tiles, const piece& exchange,
+                          variable warp, variable lane)
       : out_(out),
         tiles_(tiles),
         warp_(std::move(warp)),
@@ -112,7 +112,8 @@ static uint {}(uint row, uint column) {
       const std::string target = place(pair, format("{} * 8 + {} / 4", half, lane_),
                                        format("{} % {} * 8 + {} % 4 * 2", block, strip_ / 8, lane_));
       out_.line("{} =\n    ({})({}, {});", dialect::reinterpret(dialect::local, two, target), c_type(two),
-                sums[pair].at(half, format("2 * {}", block)), sums[pair].at(half, format("2 * {} + 1", block)));
+                sums[pair].at(half, format("2 * {}", block)),
+                sums[pair].at(half, format("2 * {} + 1", block)));
     }
   }
 
@@ -142,7 +143,8 @@ static uint {}(uint row, uint column) {
     }
   }
 
-  LAMINA_COLD void store_outputs(const array_list& results, const std::vector<early_load>& early, const counter& pass) const {
+  LAMINA_COLD void store_outputs(const array_list& results, const std::vector<early_load>& early,
+                                 const counter& pass) const {
     const store_list& stores = out_.step().stores;
     const auto run_of = [&](const detail::store& each) {
       return run_array{element_of(out_.code(), each.target), width_};
@@ -159,7 +161,8 @@ static uint {}(uint row, uint column) {
     {
       const counter neighbour = each_neighbour(out_, width_);
       for (const early_load& each : early) each.give(pass, neighbour);
-      for (std::size_t pair = 0; pair < results.size(); ++pair) give_sum(out_, pair, results[pair].at(neighbour));
+      for (std::size_t pair = 0; pair < results.size(); ++pair)
+        give_sum(out_, pair, results[pair].at(neighbour));
       out_.compute_before_storing(stores);
       auto run = runs.begin();
       for (const detail::store& each : stores) {

@@ -59,13 +59,16 @@ class warp_tile {
     const int blocks = lines_[side] / fragment_tile::block_lines;
     fragment_tile loaded;
     for (const operand& each : out_.operands(side)) {
-      const array_variable fragments = out_.declare({fragment_type(each.storage), each.stem + "_fragments", {blocks}});
+      const array_variable fragments =
+          out_.declare({fragment_type(each.storage), each.stem + "_fragments", {blocks}});
       loaded.blocks.push_back(fragments);
       {
         const counter block = out_.repeat("block", blocks);
         const std::string address = lane_address(side, each, buffer, block, slab);
-        out_.line("{} = {}(\n    {});", fragments.at(block),
-                  fragment_function(out_.file(), each.storage, out_.line_bytes(), out_.variant().is_turned(side)), address);
+        out_.line(
+            "{} = {}(\n    {});", fragments.at(block),
+            fragment_function(out_.file(), each.storage, out_.line_bytes(), out_.variant().is_turned(side)),
+            address);
       }
       if (each.totalled) add_to_totals(side, each, fragments, sums.totals(side, each));
     }
@@ -89,17 +92,19 @@ class warp_tile {
 
  private:
   // What this lane names when its warp loads a block.
-  [[nodiscard]] LAMINA_COLD std::string lane_address(int side, const operand& source, const ring_buffer& buffer,
-                                                     const counter& block, const counter& slab) const {
+  [[nodiscard]] LAMINA_COLD std::string lane_address(int side, const operand& source,
+                                                     const ring_buffer& buffer, const counter& block,
+                                                     const counter& slab) const {
     const std::string block_line = format("{} * {}", block, fragment_tile::block_lines);
     if (out_.variant().is_turned(side)) {
       const variable line = out_.constant(type::u32, "line", "{} + {} + {}", first_line_[side], block_line,
                                           format(layout_.turned_line[side], "", lane_));
       return buffer.turned_address(side, source, line, format(layout_.turned_value[side], slab, lane_));
     }
-    return buffer.run_address(side, source, block_line,
-                              format("{} + {}", first_line_[side], format(layout_.load_line[side], "", lane_)),
-                              format(layout_.load_run[side], slab, lane_));
+    return buffer.run_address(
+        side, source, block_line,
+        format("{} + {}", first_line_[side], format(layout_.load_line[side], "", lane_)),
+        format(layout_.load_run[side], slab, lane_));
   }
 
   LAMINA_COLD counter each_instruction(int side) const {
