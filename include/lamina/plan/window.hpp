@@ -73,6 +73,20 @@ constexpr bool take_window_body(const program& code, int reduction, window_patte
   return true;
 }
 
+// The group of a grouped convolution shares a subscript with its channels, as a window does with its taps. But
+// the weights follow it too, so neighbours along it have nothing in common.
+constexpr index_set without_groups(const program& code, const stage_outline& step, const window_pattern& window) {
+  index_set sliding = window.sliding;
+  for (const int each : step.accesses) {
+    const index_set indices = code.accesses[each].indices;
+    if (!window.slides.contains(each) && (indices & window.taps) != 0) sliding &= ~indices;
+  }
+  for (const int each : window.slides) {
+    if ((sliding_indices(code, code.accesses[each], window.taps) & sliding) == 0) return window.sliding;
+  }
+  return sliding;
+}
+
 // The result is not found() if the stage is no window.
 constexpr window_pattern plan_window(const program& code, const stage_outline& step) {
   bool has_neighbours = false;
@@ -98,6 +112,7 @@ constexpr window_pattern plan_window(const program& code, const stage_outline& s
     window.sliding |= sliding;
     if (sliding != 0) window.slides.insert(each);
   }
+  window.sliding = without_groups(code, step, window);
   return window;
 }
 

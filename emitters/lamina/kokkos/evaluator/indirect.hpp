@@ -55,8 +55,10 @@ struct lane_shuffle {
 
   template <class Storage>
   LAMINA_INLINE simd::computed<Storage> load(address line) const {
-    return simd::permute(simd::load(pointer_to<Storage>(line + offsets[0])),
-                         simd::load(pointer_to<Storage>(line + offsets[1])), picks);
+    const auto first = simd::load(pointer_to<Storage>(line + offsets[0]));
+    // Only AVX-512 picks from two vectors as fast as from one.
+    if (simd::register_bytes < 64 && offsets[0] == offsets[1]) return simd::permute(first, picks);
+    return simd::permute(first, simd::load(pointer_to<Storage>(line + offsets[1])), picks);
   }
 };
 

@@ -147,7 +147,19 @@ LAMINA_INLINE vector_of<Result> narrow_value(V value) {
   return simd::convert<lane_type<Result>>(computed);
 }
 
-template <type Storage, type From>
+// Whether a float node is a clamp between constants that an int32 holds, as in `quantize`.
+constexpr bool is_clamped_to_words(const program& code, int id) {
+  const auto is_bound = [&](int bound) {
+    const node& each = code.nodes[bound];
+    return each.code == op::constant && each.constant.real >= -0x1p30 && each.constant.real <= 0x1p30;
+  };
+  const node& outer = code.nodes[id];
+  if (!is_float(outer.result) || outer.code != op::min || !is_bound(outer.operands[1])) return false;
+  const node& inner = code.nodes[outer.operands[0]];
+  return inner.code == op::max && is_bound(inner.operands[1]);
+}
+
+template <type Storage, type From, bool IsClamped>
 LAMINA_INLINE vector_of<Storage> saturate_value(vector_of<From> value) {
   using lane = lane_type<From>;
   constexpr range target = range_of(Storage);
@@ -162,6 +174,8 @@ LAMINA_INLINE vector_of<Storage> saturate_value(vector_of<From> value) {
     const auto ordered = simd::select(simd::is_nan(value), vector_of<From>{}, value);
     const auto raised = simd::at_least(simd::splat(static_cast<lane>(target.low)), ordered);
     return simd::convert<std::int32_t>(simd::at_most(simd::splat(static_cast<lane>(target.high)), raised));
+  } else if constexpr (IsClamped && Storage == type::i32) {
+    return simd::convert<std::int32_t>(simd::select(simd::is_nan(value), vector_of<From>{}, value));
   } else {
     return simd::saturate<lane_type<Storage>>(value);
   }

@@ -15,8 +15,10 @@ LAMINA_INLINE void store_narrowed(void* target, i32 value) {
   if constexpr (Size == 1) {
     const auto packed =
         reinterpret<i32>(shuffle_bytes(reinterpret<bytes>(value), reinterpret<bytes>(splat(0x0C080400))));
-    const auto joined =
-        shuffle<4>(lower_half(packed), upper_half(packed), [](int i) { return i / 2 + i % 2 * 4; });
+    // g++ 12 would take the upper half by a shuffle of the whole register, which is slower on AMD processors.
+    raw<std::int32_t, 4> upper;
+    asm("vextracti128 $1, %1, %0" : "=x"(upper) : "x"(packed));
+    const auto joined = shuffle<4>(lower_half(packed), upper, [](int i) { return i / 2 + i % 2 * 4; });
     write(target, reinterpret<raw<std::uint64_t, 2>>(joined)[0]);
   } else {
     const auto order = reinterpret<bytes>(splat(std::int64_t{0x0D0C090805040100}).low);

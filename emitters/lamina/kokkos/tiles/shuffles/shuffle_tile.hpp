@@ -105,9 +105,11 @@ class shuffle_tile {
     evaluator_.sweep(*made_.subscripts, {origin_, along}, buffers);
   }
 
-  int64_t subscript_at(const shuffled_load& load, int axis, int64_t extent, int64_t step) const {
-    return greatest(0, least(subscripts_[load.subscripts[axis] * cuts_.longest + step], extent - 1));
+  const std::int32_t* subscripts_of(const shuffled_load& load, int axis) const {
+    return subscripts_ + load.subscripts[axis] * cuts_.longest;
   }
+
+  static int64_t clamped(int64_t subscript, int64_t extent) { return greatest(0, least(subscript, extent - 1)); }
 
   // Of each point along the loop whose subscripts were last evaluated.
   [[gnu::noinline]] void list_places(const shuffled_load& load, loop along, address* places) const {
@@ -122,8 +124,9 @@ class shuffle_tile {
       const int64_t extent = view.extents[axis];
       if (!place.evaluates(axis) || extent == 1) continue;
       const int64_t axis_step = view.strides[axis] * size;
+      const std::int32_t* const subscripts = subscripts_of(load, axis);
       for (int64_t step = 0; step < along.extent; ++step)
-        places[step] += subscript_at(load, axis, extent, step) * axis_step;
+        places[step] += clamped(subscripts[step], extent) * axis_step;
     }
   }
 
@@ -160,7 +163,7 @@ class shuffle_tile {
       int64_t lowest = first + *members{left};
       for (const int lane : members{left})
         lowest = places[first + lane] < places[lowest] ? first + lane : lowest;
-      const int64_t overhang = subscript_at(load, place.rank - 1, extent, lowest) + simd::lanes - extent;
+      const int64_t overhang = clamped(subscripts_of(load, place.rank - 1)[lowest], extent) + simd::lanes - extent;
       const address start = places[lowest] - (greatest(overhang, 0) << shift);
       found.offsets[1] = found.offsets[source] = start - places[0];
       for (const int lane : members{left}) {

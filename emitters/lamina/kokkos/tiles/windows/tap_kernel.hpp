@@ -23,7 +23,7 @@ struct tap_cursor {
 inline constexpr std::int32_t reads_fill = INT32_MIN;
 
 // The taps come in runs. Each tap of a run is one line further on than the last in every operand that moves,
-// so a line can take over the values that its neighbour has loaded.
+// so neighbouring lines share the values that are loaded.
 struct tap_frame {
   const call* context;
   int64_t lanes;
@@ -43,18 +43,22 @@ constexpr bool moves(const program& code, const operand& each, index_set sliding
   return each.kind == operand_kind::partial || (code.nodes[each.node].indices & sliding) != 0;
 }
 
-// As many lines as have their states and their moving values in registers together.
+// The taps of a run that are taken together, so that each value which is loaded serves so many lines.
+inline constexpr int taps_at_once = 3;
+
+// As many lines as have their states in registers, beside the operands and the term.
 constexpr int lines_in_registers(const program& code, const phase& work, index_set sliding) {
-  int registers = 0;
+  int states = 0, spare = simd::register_count - 2;
   for (const operand& each : work.operands) {
-    if (!moves(code, each, sliding)) continue;
     const node& value = code.nodes[each.node];
-    const bool is_argmax = each.kind == operand_kind::partial && value.code == op::argmax;
-    registers +=
-        size_of(is_argmax ? code.nodes[value.operands[0]].result : value.result) / 4 + (is_argmax ? 1 : 0);
+    if (each.kind != operand_kind::partial) {
+      spare -= size_of(buffer_type(value)) / 4 * (moves(code, each, sliding) ? 1 : taps_at_once);
+    } else {
+      states += value.code == op::argmax ? size_of(code.nodes[value.operands[0]].result) / 4 + 1
+                                         : size_of(value.result) / 4;
+    }
   }
-  if (work.cost > tuning::costly_tap) return 2;
-  const int fitting = (simd::register_count - 4) / registers;
+  const int fitting = work.cost > tuning::costly_tap ? 2 : spare / states;
   return fitting < 2 ? 2 : fitting > tuning::most_window_lines ? tuning::most_window_lines : fitting;
 }
 
@@ -83,7 +87,7 @@ class tap_kernel<Plan, Phase, Sliding, std::integer_sequence<int, Operand...>> :
 
   template <int Which, int Lines, bool = is_result<Which>>
   struct held {
-    typename base::template value_of<Phase.operands[Which].node> values[Lines];
+    typename base::template value_of<Phase.operands[Which].node> values[taps_at_once];  // one, if it moves
     address next;
     int64_t step;
   };
@@ -103,8 +107,9 @@ class tap_kernel<Plan, Phase, Sliding, std::integer_sequence<int, Operand...>> :
     for (int64_t plane = 0; plane < job.planes; ++plane) {
       for (int64_t done = 0; done < job.lines;) {
         // The last block of lines, and the last vector, overlap the ones before them.
-        const bool is_block =
-            2 * (job.lines - done) >= block_lines && (job.has_spare_lines || job.lines >= block_lines);
+        // A single line waits for each of its sums, and so takes nearly as long as a block.
+        const bool is_block = job.lines >= block_lines ? job.lines - done > 1
+                                                       : job.has_spare_lines && 2 * job.lines >= block_lines;
         const int64_t count = is_block ? least(job.lines, block_lines) : 1;
         const int64_t line = least(done, job.lines - count);
         for (int64_t next = 0; next < job.lanes; next += simd::lanes) {
@@ -141,33 +146,35 @@ class tap_kernel<Plan, Phase, Sliding, std::integer_sequence<int, Operand...>> :
     (clear<Operand, Lines>(all), ...);
     for (const std::int32_t* run = job.runs; run != job.runs_end; run += given_count + 1) {
       (start_run<Operand, Lines>(all, places[Operand], run, cursors[Operand], job.fill), ...);
-      // The commonest length is written out, so that passing values on takes no instructions.
-      if (Lines > 2 && run[0] == 3) {
-        add_tap<Lines>(all, job.repeats_fixed);
-        (pass_on<Operand, Lines>(all), ...);
-        add_tap<Lines>(all, job.repeats_fixed);
-        (pass_on<Operand, Lines>(all), ...);
-        add_tap<Lines>(all, job.repeats_fixed);
-        continue;
+      std::int32_t left = run[0];
+      if constexpr (Lines > 2) {
+        for (; left >= taps_at_once; left -= taps_at_once) add_taps<Lines, taps_at_once>(all, job.repeats_fixed);
+        if (left == 2) {
+          add_taps<Lines, 2>(all, job.repeats_fixed);
+          continue;
+        }
       }
-      for (std::int32_t left = run[0];;) {
-        add_tap<Lines>(all, job.repeats_fixed);
-        if (--left == 0) break;
-        (pass_on<Operand, Lines>(all), ...);
-      }
+      for (; left > 0; --left) add_taps<Lines, 1>(all, job.repeats_fixed);
     }
     (write<Operand, Lines>(all, places[Operand], cursors[Operand].line_step, lines, lanes), ...);
   }
 
-  template <int Lines, class Held>
-  LAMINA_INLINE void add_tap(Held& all, bool repeats_fixed) {
-    (load_tap<Operand, Lines>(all, repeats_fixed), ...);
-#pragma GCC unroll 8
-    for (int line = 0; line < Lines; ++line) {
-      (take<Operand, Lines>(all, line), ...);
-      this->template evaluate_all<nodes_after_leaves<Plan, Phase>, Phase.indices>();
-      (add<Operand, Lines>(all, line), ...);
+  // Goes down the moving operands once. What it loads there is each tap's for another line.
+  template <int Lines, int Taps, class Held>
+  LAMINA_INLINE void add_taps(Held& all, bool repeats_fixed) {
+    (load_fixed<Operand, Lines, Taps>(all, repeats_fixed), ...);
+#pragma GCC unroll 10
+    for (int place = 0; place < Lines + Taps - 1; ++place) {
+      (load_moving<Operand, Lines>(all), ...);
+#pragma GCC unroll 3
+      for (int tap = 0; tap < Taps; ++tap) {
+        if (place < tap || place - tap >= Lines) continue;
+        (take<Operand, Lines>(all, tap), ...);
+        this->template evaluate_all<nodes_after_leaves<Plan, Phase>, Phase.indices>();
+        (add<Operand, Lines>(all, place - tap), ...);
+      }
     }
+    (step_back<Operand, Lines>(all), ...);
   }
 
   template <int Which>
@@ -193,43 +200,47 @@ class tap_kernel<Plan, Phase, Sliding, std::integer_sequence<int, Operand...>> :
       const bool is_outside = run[Which + 1] == reads_fill;
       own.next = is_outside ? fill : place + run[Which + 1];
       own.step = is_outside ? 0 : at.line_step;
-#pragma GCC unroll 8
-      for (int line = 0; line < Lines - 1; ++line, own.next += own.step)
-        own.values[line] = simd::load(elements_at<Which>(own.next));
     } else if constexpr (!is_result<Which>) {
       own.next = place + run[Which + 1];
       own.step = at.tap_step;
     }
   }
 
-  template <int Which, int Lines>
-  LAMINA_INLINE static void load_tap(held<Which, Lines>& own, bool repeats_fixed) {
-    if constexpr (!is_result<Which>) {
-      const auto* const source = elements_at<Which>(own.next);
-      own.values[Lines - 1] =
-          !is_moving<Which> && repeats_fixed ? simd::load_repeated(source) : simd::load(source);
-      own.next += own.step;
+  template <int Which, int Lines, int Taps>
+  LAMINA_INLINE static void load_fixed(held<Which, Lines>& own, bool repeats_fixed) {
+    if constexpr (!is_result<Which> && !is_moving<Which>) {
+#pragma GCC unroll 3
+      for (int tap = 0; tap < Taps; ++tap, own.next += own.step) {
+        const auto* const source = elements_at<Which>(own.next);
+        own.values[tap] = repeats_fixed ? simd::load_repeated(source) : simd::load(source);
+      }
     }
   }
 
   template <int Which, int Lines>
-  LAMINA_INLINE void take(const held<Which, Lines>& own, int line) {
+  LAMINA_INLINE static void load_moving(held<Which, Lines>& own) {
+    if constexpr (is_moving<Which>) {
+      own.values[0] = simd::load(elements_at<Which>(own.next));
+      own.next += own.step;
+    }
+  }
+
+  // From the last line's next tap to the first line's.
+  template <int Which, int Lines>
+  LAMINA_INLINE static void step_back(held<Which, Lines>& own) {
+    if constexpr (is_moving<Which>) own.next -= (Lines - 1) * own.step;
+  }
+
+  template <int Which, int Lines>
+  LAMINA_INLINE void take(const held<Which, Lines>& own, int tap) {
     if constexpr (!is_result<Which>)
-      this->template set<Phase.operands[Which].node>(own.values[is_moving<Which> ? line : Lines - 1]);
+      this->template set<Phase.operands[Which].node>(own.values[is_moving<Which> ? 0 : tap]);
   }
 
   template <int Which, int Lines>
   LAMINA_INLINE void add(held<Which, Lines>& own, int line) const {
     if constexpr (is_result<Which>)
       own.states[line] = this->template accumulate<Phase.operands[Which].node>(own.states[line]);
-  }
-
-  template <int Which, int Lines>
-  LAMINA_INLINE static void pass_on(held<Which, Lines>& own) {
-    if constexpr (is_moving<Which>) {
-#pragma GCC unroll 8
-      for (int line = 0; line < Lines - 1; ++line) own.values[line] = own.values[line + 1];
-    }
   }
 
   template <int Which, int Lines>
