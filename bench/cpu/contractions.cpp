@@ -154,7 +154,7 @@ void add_contraction_rows() {
   for (const sizes shape : imad_shapes) add_imad({"extra", has_dots ? 0.95 : 0.7, true}, shape, 127);
   add_prepared_dense({"extra", 0.95}, {1, 400, 120});
   add_convolution({"extra", 0.8}, {256, 6, 14, 16, 5, 0});
-  add_convolution({"extra", 0.8}, {8, 64, 56, 64, 3, 1});
+  add_convolution({"extra", 0.95}, {8, 64, 56, 64, 3, 1});
 
   add_dense({"nearby", 1.0}, {255, 401, 119}, relu);
   add_dense({"nearby", 1.0}, {1, 399, 121}, relu);

@@ -42,16 +42,20 @@ LAMINA_INLINE simd::u32 add_bytes(simd::u32 groups) {
 template <class Descriptor>
 void pack_left_bytes(left_rows rows, int64_t count, std::uint32_t flip, char* target, int64_t row_bytes,
                      int64_t plane_bytes) {
-  for (int64_t row = 0; row < rows.count; ++row, target += row_bytes) {
-    const char* line = rows.base + rows.offsets[row];
-    for (int64_t at = 0; at < count; at += simd::register_bytes) {
-      const simd::u32 groups = count - at >= simd::register_bytes ? simd::read<simd::u32>(line + at) ^ flip
-                                                                  : read_flipped(line + at, count - at, flip);
+  const auto put = [plane_bytes](char* place, simd::u32 groups) {
 #pragma GCC unroll 2
-      for (int plane = 0; plane < Descriptor::planes; ++plane)
-        simd::write(target + plane * plane_bytes + at, Descriptor::left_plane(groups, plane));
-    }
+    for (int plane = 0; plane < Descriptor::planes; ++plane)
+      simd::write(place + plane * plane_bytes, Descriptor::left_plane(groups, plane));
+  };
+  const int64_t whole = count & -simd::register_bytes;
+  for (int64_t row = 0; row < rows.count; ++row) {
+    const char* const line = rows.base + rows.offsets[row];
+    for (int64_t at = 0; at < whole; at += simd::register_bytes)
+      put(target + row * row_bytes + at, simd::read<simd::u32>(line + at) ^ flip);
   }
+  // A loop of its own, since a call in the one above would push its constants out of their registers.
+  for (int64_t row = 0; row < rows.count && whole < count; ++row)
+    put(target + row * row_bytes + whole, read_flipped(rows.base + rows.offsets[row] + whole, count - whole, flip));
 }
 
 // Makes a panel's bytes signed, and writes its columns' sums after its last step. Returns whether all its

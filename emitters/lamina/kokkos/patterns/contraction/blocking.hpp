@@ -29,12 +29,16 @@ class blocking {
     if (count == 1) return {0, size};
     const int64_t block = number % count, within = block % per_period_;
     number /= count;
-    const int64_t begin = (within * units_ + least(within, longer_)) * unit_;
-    return {block / per_period_ * period_ + begin,
-            least((units_ + (within < longer_ ? 1 : 0)) * unit_, period_ - begin)};
+    const int64_t begin = start_of(within);
+    return {block / per_period_ * period_ + begin, least(start_of(within + 1), period_) - begin};
   }
 
  private:
+  // The longer blocks are spread evenly, so that workers who take equally many in a row get equal work.
+  int64_t start_of(int64_t block) const {
+    return (block * units_ + divide_up(block * longer_, per_period_)) * unit_;
+  }
+
   [[gnu::noinline]] void cut_each_period_into(int64_t blocks) {
     const int64_t all_units = divide_up(period_, unit_);
     per_period_ = least(blocks, all_units);

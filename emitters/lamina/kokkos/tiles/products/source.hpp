@@ -58,12 +58,19 @@ struct source {
                                     const int64_t* offsets) const {
     if (data == nullptr) return evaluate(lines, depth, target, line_bytes / element_bytes, 1);
     point position;
+    seek(factor.depth, depth.begin + depth.count - 1, position);
+    const int64_t last_end = (offset_of(factor.depth, position, strides) + 1) * element_bytes;
     for (run_walker walker(factor.depth, depth, position); walker.more(); walker.next()) {
       const int64_t start = offset_of(factor.depth, position, strides) * element_bytes;
       const int64_t step = stride_along(strides, walker.run()) * element_bytes;
       char* to = target + walker.done() * element_bytes;
       if (step == element_bytes) {
-        copy_from_each(start, offsets, lines.count, to, line_bytes, walker.run().extent * element_bytes);
+        const int64_t size = walker.run().extent * element_bytes;
+        // A short run is one whole word, if later runs lie beyond that both where it is read and written.
+        constexpr int64_t word = 8;
+        const bool may_overrun = size < word && start + word <= last_end &&
+                                 walker.done() * element_bytes + word <= depth.count * element_bytes;
+        copy_from_each(start, offsets, lines.count, to, line_bytes, may_overrun ? word : size);
         continue;
       }
       for (int64_t each = 0; each < walker.run().extent; ++each) {
@@ -81,10 +88,16 @@ struct source {
     if constexpr (Piece > 1) {
       if (size < Piece) return copy_short<Piece / 2>(base, start, offsets, count, to, line_bytes, size);
     }
-    for (int64_t line = 0; line < count; ++line, to += line_bytes) {
+    if (size == Piece) {
+#pragma GCC unroll 4
+      for (int64_t line = 0; line < count; ++line, to += line_bytes)
+        __builtin_memcpy(to, base + (start + offsets[line]), Piece);
+      return;
+    }
+    for (int64_t line = 0; Piece > 1 && line < count; ++line, to += line_bytes) {
       const char* from = base + (start + offsets[line]);
       __builtin_memcpy(to, from, Piece);
-      if (Piece > 1) __builtin_memcpy(to + size - Piece, from + size - Piece, Piece);
+      __builtin_memcpy(to + size - Piece, from + size - Piece, Piece);
     }
   }
 

@@ -57,8 +57,9 @@ class window_region {
   [[gnu::noinline]] int64_t copy_to(char* copy, int element_bytes, int64_t* index_strides) const {
     simd::bytes fill;
     for (int at = 0; at < simd::register_bytes; ++at) fill[at] = source_.fill[at & (element_bytes - 1)];
-    for (int64_t at = 0; at < size_ * element_bytes; at += simd::register_bytes) simd::write(copy + at, fill);
-    copy_inside(0, source_.tensor, copy, element_bytes);
+    filler ahead{copy, fill};
+    copy_inside(0, source_.tensor, copy, element_bytes, ahead, 0);
+    ahead.fill_up_to(copy + size_ * element_bytes);
 
     int64_t offset = 0;
     for (int index = 0; index < max_indices; ++index) index_strides[index] = 0;
@@ -72,26 +73,63 @@ class window_region {
   }
 
  private:
-  [[gnu::noinline]] void copy_inside(int axis, address from, char* to, int element_bytes) const {
-    const int64_t begin = greatest(spans_[axis].begin, 0);
-    const int64_t count = least(spans_[axis].begin + spans_[axis].count, source_.axes[axis].extent) - begin;
-    if (count <= 0) return;
+  // Writes the fill just before the elements that replace it, while those lines are in the first cache.
+  struct filler {
+    char* next;
+    simd::bytes fill;
+
+    void fill_up_to(const char* end) {
+      char* at = next;
+      for (; at < end; at += simd::register_bytes) simd::write(at, simd::native_fence(fill));
+      next = at;
+    }
+  };
+
+  // `outer_step` leads to what will be read after this axis.
+  [[gnu::noinline]] void copy_inside(int axis, address from, char* to, int element_bytes, filler& ahead,
+                                     int64_t outer_step) const {
+    const interval inside = inside_of(axis);
     const int64_t from_step = source_.axes[axis].stride * element_bytes,
                   to_step = strides_[axis] * element_bytes;
-    from += begin * from_step;
-    to += (begin - spans_[axis].begin) * to_step;
-    const bool is_last = axis == source_.rank - 1;
-    if (is_last && from_step == element_bytes) {
-      __builtin_memcpy(to, pointer_to(from), count * element_bytes);
+    from += inside.begin * from_step;
+    to += (inside.begin - spans_[axis].begin) * to_step;
+    const int last = source_.rank - 1;
+    if (axis == last) {
+      ahead.fill_up_to(to + inside.count * to_step);
+      if (from_step == element_bytes) return copy_row(from, to, inside.count * element_bytes, 0);
+      for (int64_t step = 0; step < inside.count; ++step)
+        simd::copy_in_two_pieces<8>(to + step * to_step, pointer_to(from + step * from_step), element_bytes);
       return;
     }
-    for (int64_t step = 0; step < count; ++step) {
-      if (is_last) {
-        simd::copy_in_two_pieces<8>(to + step * to_step, pointer_to(from + step * from_step), element_bytes);
-      } else {
-        copy_inside(axis + 1, from + step * from_step, to + step * to_step, element_bytes);
-      }
+    if (axis + 1 == last && source_.axes[last].stride == 1) {
+      ahead.fill_up_to(to + inside.count * to_step);
+      const interval row = inside_of(last);
+      from += row.begin * element_bytes;
+      to += (row.begin - spans_[last].begin) * element_bytes;
+      for (int64_t step = 0; step < inside.count; ++step)
+        copy_row(from + step * from_step, to + step * to_step, row.count * element_bytes, outer_step);
+      return;
     }
+    for (int64_t step = 0; step < inside.count; ++step)
+      copy_inside(axis + 1, from + step * from_step, to + step * to_step, element_bytes, ahead, from_step);
+  }
+
+  // The subscripts along an axis that the tensor has. If there are none, it begins within the span.
+  interval inside_of(int axis) const {
+    const int64_t begin = greatest(spans_[axis].begin, 0);
+    const int64_t end = least(spans_[axis].begin + spans_[axis].count, source_.axes[axis].extent);
+    return begin < end ? interval{begin, end - begin} : interval{spans_[axis].begin, 0};
+  }
+
+  // The rows of a plane are too few for the hardware to find the next plane's in time.
+  LAMINA_INLINE static void copy_row(address from, char* to, int64_t size, int64_t to_next_plane) {
+    if (size < simd::register_bytes) return simd::copy_in_two_pieces(to, pointer_to(from), static_cast<int>(size));
+    const int64_t last = size - simd::register_bytes;
+    for (int64_t at = 0; at < last; at += simd::register_bytes) {
+      __builtin_prefetch(pointer_to(from + to_next_plane + at));
+      simd::write(to + at, simd::native_fence(simd::read<simd::bytes>(pointer_to(from + at))));
+    }
+    simd::write(to + last, simd::read<simd::bytes>(pointer_to(from + last)));
   }
 
   const window& source_;
