@@ -73,9 +73,10 @@ constexpr bool take_window_body(const program& code, int reduction, window_patte
   return true;
 }
 
-// The group of a grouped convolution shares a subscript with its channels, as a window does with its taps. But
-// the weights follow it too, so neighbours along it have nothing in common.
-constexpr index_set without_groups(const program& code, const stage_outline& step, const window_pattern& window) {
+// The group of a grouped convolution shares a subscript with its channels, as a window does with its taps.
+// But the weights follow it too, so neighbours along it have nothing in common.
+constexpr index_set without_groups(const program& code, const stage_outline& step,
+                                   const window_pattern& window) {
   index_set sliding = window.sliding;
   for (const int each : step.accesses) {
     const index_set indices = code.accesses[each].indices;

@@ -259,7 +259,9 @@ class kernel {
     } else if constexpr (self.code == op::narrow) {
       return narrow_value<self.storage, self.result>(get<first>());
     } else if constexpr (self.code == op::saturate) {
-      return simd::convert<lane>(saturate_value<self.storage, code.nodes[first].result, is_clamped_to_words(code, first)>(get<first>()));
+      return simd::convert<lane>(
+          saturate_value<self.storage, code.nodes[first].result, is_clamped_to_words(code, first)>(
+              get<first>()));
     } else if constexpr (is_reduction(self.code)) {
       nested_state<Id> state;
       run_nested<Id, Enclosing, self.bound>(state);

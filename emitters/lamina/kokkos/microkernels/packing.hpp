@@ -55,7 +55,8 @@ void pack_left_bytes(left_rows rows, int64_t count, std::uint32_t flip, char* ta
   }
   // A loop of its own, since a call in the one above would push its constants out of their registers.
   for (int64_t row = 0; row < rows.count && whole < count; ++row)
-    put(target + row * row_bytes + whole, read_flipped(rows.base + rows.offsets[row] + whole, count - whole, flip));
+    put(target + row * row_bytes + whole,
+        read_flipped(rows.base + rows.offsets[row] + whole, count - whole, flip));
 }
 
 // Makes a panel's bytes signed, and writes its columns' sums after its last step. Returns whether all its

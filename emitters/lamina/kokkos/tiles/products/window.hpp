@@ -123,7 +123,8 @@ class window_region {
 
   // The rows of a plane are too few for the hardware to find the next plane's in time.
   LAMINA_INLINE static void copy_row(address from, char* to, int64_t size, int64_t to_next_plane) {
-    if (size < simd::register_bytes) return simd::copy_in_two_pieces(to, pointer_to(from), static_cast<int>(size));
+    if (size < simd::register_bytes)
+      return simd::copy_in_two_pieces(to, pointer_to(from), static_cast<int>(size));
     const int64_t last = size - simd::register_bytes;
     for (int64_t at = 0; at < last; at += simd::register_bytes) {
       __builtin_prefetch(pointer_to(from + to_next_plane + at));

@@ -109,21 +109,30 @@ class shuffle_tile {
     return subscripts_ + load.subscripts[axis] * cuts_.longest;
   }
 
-  static int64_t clamped(int64_t subscript, int64_t extent) { return greatest(0, least(subscript, extent - 1)); }
+  static int64_t clamped(int64_t subscript, int64_t extent) {
+    return greatest(0, least(subscript, extent - 1));
+  }
 
   // Of each point along the loop whose subscripts were last evaluated.
   [[gnu::noinline]] void list_places(const shuffled_load& load, loop along, address* places) const {
     const access& place = context_.code.accesses[load.access];
     const tensor_argument& view = context_.values.tensors[place.tensor];
     const int64_t size = size_of(element_of(context_.code, load.access));
-    const address first = context_.origin_of(load.access, size) +
-                          context_.elements_to(load.access, step_.outer, origin_) * size;
+    address first = context_.origin_of(load.access, size) +
+                    context_.elements_to(load.access, step_.outer, origin_) * size;
+    std::uint32_t moving = 0;
+    for (int axis = 0; axis < place.rank; ++axis) {
+      if (!place.evaluates(axis) || view.extents[axis] == 1) continue;
+      if (has(context_.code.nodes[place.axes[axis].value].indices, along.index)) {
+        moving |= only(axis);
+      } else {
+        first += clamped(*subscripts_of(load, axis), view.extents[axis]) * view.strides[axis] * size;
+      }
+    }
     const int64_t stride = context_.sizes.accesses[load.access].strides[along.index] * size;
     for (int64_t step = 0; step < along.extent; ++step) places[step] = first + step * stride;
-    for (int axis = 0; axis < place.rank; ++axis) {
-      const int64_t extent = view.extents[axis];
-      if (!place.evaluates(axis) || extent == 1) continue;
-      const int64_t axis_step = view.strides[axis] * size;
+    for (const int axis : members{moving}) {
+      const int64_t extent = view.extents[axis], axis_step = view.strides[axis] * size;
       const std::int32_t* const subscripts = subscripts_of(load, axis);
       for (int64_t step = 0; step < along.extent; ++step)
         places[step] += clamped(subscripts[step], extent) * axis_step;
@@ -163,7 +172,8 @@ class shuffle_tile {
       int64_t lowest = first + *members{left};
       for (const int lane : members{left})
         lowest = places[first + lane] < places[lowest] ? first + lane : lowest;
-      const int64_t overhang = clamped(subscripts_of(load, place.rank - 1)[lowest], extent) + simd::lanes - extent;
+      const int64_t overhang =
+          clamped(subscripts_of(load, place.rank - 1)[lowest], extent) + simd::lanes - extent;
       const address start = places[lowest] - (greatest(overhang, 0) << shift);
       found.offsets[1] = found.offsets[source] = start - places[0];
       for (const int lane : members{left}) {

@@ -73,7 +73,7 @@ class geometry {
         step_(step),
         sizes_(context.sizes),
         budget_(context.room_bytes - room.bytes() - bytes_for(made) - 2 * table_bytes()) {
-    choose_loops();
+    choose_loops(context.code);
     has_runs = lines != lanes() && !promises_batch_invariance(step, context);
     fits = make_patches(context) && lay_out() <= budget_ && !is_made_of_rows(context);
   }
@@ -155,7 +155,27 @@ class geometry {
     return points;
   }
 
-  void choose_loops() {
+  // Whether the taps read only windows that do not overlap, so that no two points share anything.
+  bool shares_nothing(const program& code) const {
+    for (int position = 0; position < made_.tap_reading_count; ++position) {
+      const node& read = code.nodes[made_.readings[position].node];
+      if (read.code != op::load || read.indices != (step_.outer | step_.window.taps)) return false;
+      const access& place = code.accesses[read.symbol];
+      const int64_t* const strides = sizes_.accesses[read.symbol].strides;
+      for (int axis = 0; axis < place.rank; ++axis) {
+        const index_set indices = code.nodes[place.axes[axis].value].indices;
+        for (const int tap : members{indices & step_.window.taps}) {
+          for (const int outer : members{indices & step_.outer}) {
+            if (magnitude(strides[outer]) <= (sizes_.extents[tap] - 1) * magnitude(strides[tap]))
+              return false;
+          }
+        }
+      }
+    }
+    return made_.tap_reading_count > 0;
+  }
+
+  void choose_loops(const program& code) {
     order.count = 0;
     const loop_nest nest = order_loops({{}, step_.outer}, sizes_, step_.outer, step_.stores[0].target);
     for (int depth = 0; depth < nest.size(); ++depth) order.push_back(from_inside(nest, depth).index);
@@ -179,6 +199,10 @@ class geometry {
       if (most_lines < made_.block_lines / 2 || lines == in_lanes) lines = index, most_lines = count;
       if (index == in_lanes) most_lines = least(most_lines, made_.block_lines / 2);
     }
+    // Then memory is best read in its own order, which the hardware fetches ahead by itself.
+    reads_in_order_ = !repeats_fixed && sizes_.extents[in_lanes] % (simd::lanes * made_.block_lines) == 0 &&
+                      shares_nothing(code);
+    if (reads_in_order_) lines = in_lanes;
     if (lines != none)
       tile.along[lines] = least(sizes_.extents[lines], tile.along[lines] * made_.block_lines);
   }
@@ -251,6 +275,7 @@ class geometry {
     const int64_t size = size_of(element_of(context.code, output));
     if (sizes_.points(step_.outer) * size < tuning::least_prefetched_bytes / 4) return;
     if (main_patch == none || patches[main_patch].read->evaluate != nullptr) return;
+    if (reads_in_order_) return;
     input_runs = patches[main_patch].new_source(tile);
     strided_box written{};
     for (const int index : order)
@@ -285,6 +310,7 @@ class geometry {
   const binding& sizes_;
   int64_t budget_;
   bool has_fixed_ = false;
+  bool reads_in_order_ = false;
 };
 
 }  // namespace lamina::detail::inline LAMINA_ISA::cpu::windows

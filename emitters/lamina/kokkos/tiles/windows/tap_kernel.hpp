@@ -148,7 +148,8 @@ class tap_kernel<Plan, Phase, Sliding, std::integer_sequence<int, Operand...>> :
       (start_run<Operand, Lines>(all, places[Operand], run, cursors[Operand], job.fill), ...);
       std::int32_t left = run[0];
       if constexpr (Lines > 2) {
-        for (; left >= taps_at_once; left -= taps_at_once) add_taps<Lines, taps_at_once>(all, job.repeats_fixed);
+        for (; left >= taps_at_once; left -= taps_at_once)
+          add_taps<Lines, taps_at_once>(all, job.repeats_fixed);
         if (left == 2) {
           add_taps<Lines, 2>(all, job.repeats_fixed);
           continue;
