@@ -51,11 +51,10 @@ struct grouped_case {
 };
 
 TEST_P(conformance, conv2d_takes_groups_and_channels_last) {
-  const grouped_case examples[] = {{{2, 19, 9, 21}, 19, 19, {3, 1, 1}, {3, 1, 1}},
-                                   {{1, 5, 11, 37}, 15, 5, {3, 2, 1}, {2, 3, 2, 2}},
-                                   {{2, 12, 6, 7}, 51, 3, {3, 1, 1}, {1}},
-                                   {{1, 5, 7, 18}, 17, 1, {2, 1, 2, 2}, {3, 2, 1}},
-                                   {{0, 4, 3, 3}, 2, 2, {1}, {1}}};
+  const grouped_case examples[] = {
+      {{2, 19, 9, 21}, 19, 19, {3, 1, 1}, {3, 1, 1}},   {{1, 32, 9, 21}, 32, 32, {3, 1, 1}, {5, 1, 2}},
+      {{1, 5, 11, 37}, 15, 5, {3, 2, 1}, {2, 3, 2, 2}}, {{2, 12, 6, 7}, 51, 3, {3, 1, 1}, {1}},
+      {{1, 5, 7, 18}, 17, 1, {2, 1, 2, 2}, {3, 2, 1}},  {{0, 4, 3, 3}, 2, 2, {1}, {1}}};
   const auto check = [](const erased_layer& layer, bool channels_last, bool grouped, const grouped_case& each,
                         layout order) {
     const image_batch x(each.x, channels_last, order);
@@ -145,8 +144,10 @@ TEST_P(conformance, pooling_options_match_plain_loops) {
       const window& down = pair[0];
       const window& across = pair[1];
       const layout order = down.padding == 1 ? layout::padded : layout::dense;
-      const image_batch x({2, 19, 11, 23}, kind.channels_last, order);
-      const image_batch y({2, 19, down.outputs(11), across.outputs(23)}, kind.channels_last, order);
+      // Windows that do not overlap have a way of their own through whole blocks of channels.
+      const i64 channels = kind.channels_last && across.stride == across.size ? 128 : 19;
+      const image_batch x({2, channels, 11, 23}, kind.channels_last, order);
+      const image_batch y({2, channels, down.outputs(11), across.outputs(23)}, kind.channels_last, order);
       run(*kind.layer, {{"x", x.given},
                         {"y", y.given},
                         {"window_y", down.size},
