@@ -187,10 +187,10 @@ constexpr const kernel_set* kernels_of_product() {
     return &kernels_for_pairs<Plan, Stage, Product>;
   } else if constexpr (multiplies_bytes(Plan.code, pair)) {
     return &kernels_for<byte_descriptor>;
-  } else if constexpr (multiplies_bfloat16(Plan.code, pair)) {
+  } else if constexpr (Width == factor_width::narrowest && multiplies_bfloat16(Plan.code, pair)) {
     // Dependent, since the descriptor may be void.
     using descriptor = std::conditional_t<Stage >= 0, bfloat16_descriptor, void>;
-    return Width == factor_width::narrowest ? &kernels_for<descriptor> : nullptr;
+    return &kernels_for<descriptor>;
   } else {
     return &kernels_for<lane_descriptor<lane_of_sum<sum>>>;
   }
