@@ -163,7 +163,7 @@ TEST(explain, names_the_method) {
   const std::vector<opencl::setting> large{{"b", 4096}, {"i", 4096}, {"o", 4096}};
   opencl::device ampere = opencl::devices::h100();
   ampere.nvidia_architecture = 80;
-  EXPECT_THAT(explained_at<dense_of_halves>(large).text, HasSubstr("wgmma, 256 x 128"));
+  EXPECT_THAT(explained_at<dense_of_halves>(large).text, HasSubstr("pipelined wgmma, 128 x 256"));
   EXPECT_THAT(explained_at<dense_of_halves>(large, ampere).text, HasSubstr("mma.sync, 128 x 128"));
   EXPECT_THAT(explained_at<plain_dense>(large).text, HasSubstr("tiled, 128 x 128"));
   EXPECT_THAT(explained_at<plain_dense>({{"b", 1}}).text,
@@ -231,11 +231,14 @@ TEST(explain, names_a_subscript_that_each_work_item_works_out) {
 TEST(explain, says_what_slows_a_product) {
   EXPECT_THAT(explained_at<dense_of_halves>({{"b", 1}, {"i", 1001}}).advice,
               ElementsAre(AllOf(HasSubstr("rows of weights"), HasSubstr("pack"))));
-  EXPECT_THAT(explained<dense_of_halves>({{"x", blank<half>({256, 256})},
-                                          {"weights", blank<half>({256, 256}, layout::transposed)},
-                                          {"y", blank<half>({256, 256})}})
-                  .advice,
-              ElementsAre(HasSubstr("moves 256 elements for each i")));
+  const auto advice_on_transposed = [](std::int64_t outputs) {
+    return explained<dense_of_halves>({{"x", blank<half>({256, 256})},
+                                       {"weights", blank<half>({outputs, 256}, layout::transposed)},
+                                       {"y", blank<half>({256, outputs})}})
+        .advice;
+  };
+  EXPECT_THAT(advice_on_transposed(255), ElementsAre(HasSubstr("moves 255 elements for each i")));
+  EXPECT_THAT(advice_on_transposed(256), ElementsAre());
 
   static constexpr auto widened = [] {
     index<"b"> b;

@@ -63,7 +63,7 @@ TEST(forms, of_one_stage_all_add_once) {
     };
     EXPECT_THAT(source_of(products_call(101, 3, 1, 3)), HasSubstr("A work-item for each point"));
     EXPECT_THAT(source_of(products_call(101, 1, 1, 100)), HasSubstr(" a row"));
-    EXPECT_THAT(source_of(products_call(2, 9, 10, 11)), HasSubstr(" sums "));
+    EXPECT_THAT(source_of(products_call(2, 33, 10, 11)), HasSubstr(" sums "));
   }
 }
 
