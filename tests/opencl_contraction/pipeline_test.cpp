@@ -167,7 +167,8 @@ TEST(pipelined_form, is_chosen_where_it_pays) {
   EXPECT_EQ(large.kernels, 1);
   EXPECT_EQ(large.scratch_bytes, 132 * 2 * tensor_map_bytes);
   EXPECT_THAT(dense_at(768, 65536, 768).text, AllOf(HasSubstr("pipelined"), HasSubstr("split into 7 parts")));
-  EXPECT_THAT(dense_at(64, 64, 64).text, Not(HasSubstr("pipelined")));
+  EXPECT_THAT(dense_at(512, 512, 512).text, Not(HasSubstr("pipelined")));
+  EXPECT_THAT(dense_at(32, 8192, 16384).text, Not(HasSubstr("pipelined")));
 
   const auto convolution_of = [](int channels, int taps) {
     return explained_on_hopper<layers::conv2d<half>>({{"n", 256},
@@ -198,7 +199,9 @@ TEST(pipelined_form, follows_its_buffers_across_threads_and_queues) {
   constexpr std::int64_t side = 1024;
   constexpr std::size_t count = side * side;
   const cl::CommandQueue queue(opencl_context(), opencl_device(), CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
-  const opencl::kernel<bytes> multiply(queue);
+  opencl::device target = opencl_target();
+  target.compute_units = 16;
+  const opencl::kernel<bytes> multiply(queue, {.target = target});
   const auto calls_from = [&](int first) {
     for (int round = first; round < first + 6; ++round) {
       const std::size_t origin = static_cast<std::size_t>(round % 3) * 4096;

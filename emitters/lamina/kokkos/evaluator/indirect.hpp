@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include <lamina/analysis/access_map.hpp>
 #include <lamina/kokkos/evaluator/call.hpp>
 #include <lamina/kokkos/simd/memory.hpp>
 #include <lamina/kokkos/simd/transpose.hpp>
@@ -87,6 +88,30 @@ LAMINA_INLINE simd::i32 clamp_to_axis(simd::i32 positions, std::int64_t extent) 
   return simd::min(simd::max(positions, simd::i32{}), simd::splat(last));
 }
 
+// Whether the access's one computed subscript is its last, and is a quotient by less than a vector, as in table(t, f / 2).
+constexpr bool repeats_along_last_axis(const program& code, const access& place) {
+  if (place.padded() || count_axes(place, subscript_kind::computed) != 1) return false;
+  const index_division last = division_of(code, place.axes[place.rank - 1].value);
+  return last.part == block_part::block && last.size > 1 && last.size < simd::lanes &&
+         size_of(code.tensors[place.tensor].element) < 8;
+}
+
+// Quotients, remainders and swapped neighbours stay within a vector's length: one load and a shuffle. Returns
+// false for any other positions. `first` is the first lane's place.
+template <class Storage>
+LAMINA_INLINE bool load_near(address first, simd::mask wanted, const lane_subscripts& along,
+                             simd::computed<Storage>& found) {
+  constexpr std::int64_t size = sizeof(Storage);
+  if (along.step != size || along.extent < simd::lanes) return false;
+  const simd::i32 positions = along.positions;
+  const std::int64_t lowest = least(least(positions[0], positions[1]), positions[simd::lanes - 1]);
+  const auto start = static_cast<std::int32_t>(greatest(0, least(lowest, along.extent - simd::lanes)));
+  const simd::i32 picks = (positions - start) & wanted;
+  if (simd::any((picks & -simd::lanes) != 0)) return false;
+  found = simd::permute(simd::load(pointer_to<Storage>(first + (std::int64_t{start} - positions[0]) * size)), picks);
+  return true;
+}
+
 // Reads the lanes in `wanted`; the others are unspecified. Every subscript has been clamped to its axis, and
 // `first` is the first lane's place.
 template <class Storage>
@@ -105,17 +130,8 @@ template <class Storage>
   }
   if (varying_count == 0 && lane_step == 0) return simd::load_repeated(pointer_to<Storage>(first));
   if constexpr (size < 8) {
-    // Quotients, remainders and swapped neighbours stay within a vector's length: one load and a shuffle.
-    if (varying_count == 1 && lane_step == 0 && varying->step == size && varying->extent >= simd::lanes) {
-      const simd::i32 positions = varying->positions;
-      const std::int64_t lowest = least(least(positions[0], positions[1]), positions[simd::lanes - 1]);
-      const auto start = static_cast<std::int32_t>(greatest(0, least(lowest, varying->extent - simd::lanes)));
-      const simd::i32 picks = (positions - start) & wanted;
-      if (!simd::any((picks & -simd::lanes) != 0)) {
-        return simd::permute(
-            simd::load(pointer_to<Storage>(first + (std::int64_t{start} - positions[0]) * size)), picks);
-      }
-    }
+    simd::computed<Storage> near;
+    if (varying_count == 1 && lane_step == 0 && load_near<Storage>(first, wanted, *varying, near)) return near;
   }
   simd::i64 places = simd::splat<std::int64_t>(first) +
                      simd::convert<std::int64_t>(simd::lane_numbers) * simd::splat(lane_step);

@@ -349,6 +349,10 @@ class kernel {
       subscript_summary summary{first, simd::lane_numbers < valid_lanes_};
       (add_subscript<access_id, Axis>(computed, summary), ...);
       const simd::mask wanted = summary.wanted;
+      if constexpr (repeats_along_last_axis(code, read)) {
+        simd::computed<storage> near;
+        if (lane_step == 0 && load_near<storage>(summary.first, wanted, computed[0], near)) return near;
+      }
       const auto found = simd::any(~wanted | summary.varying)
                              ? gather_lanes<storage>(summary.first, lane_step, wanted,
                                                      summary.count == 0 ? nullptr : computed, summary.count)

@@ -47,6 +47,7 @@ struct recipe {
   const routine*
       by_tables;  // is given two buffers for each load: its vectors' shuffles, and its lines' places
   const routine* plain;
+  index_set subscript_indices = 0;  // of those that are computed
 };
 
 template <const plan& Plan, int Stage>
@@ -94,6 +95,7 @@ inline constexpr recipe recipe_of = [] {
               &routine_of<Plan, Plain>};
   for (const int id : shuffled_loads(Plan.code, Plan.stages[Stage]))
     made.loads.push_back(describe_load(Plan.code, id, subscripts_phase<Plan, Stage>));
+  for (const int id : subscripts_phase<Plan, Stage>.roots) made.subscript_indices |= Plan.code.nodes[id].indices;
   return made;
 }();
 

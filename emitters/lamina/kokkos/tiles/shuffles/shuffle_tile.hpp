@@ -16,6 +16,7 @@ class geometry {
   bool fits = false;  // if not, the stage has to run as an ordinary map
   loop_nest nest;
   index_set keys = 0;  // the indices whose positions decide the shuffles
+  bool keys_decide_subscripts = false;
   sweeper_room room;
   int64_t longest = 0;  // side of a tile
 
@@ -38,6 +39,7 @@ class geometry {
         if (axis == last || (is_clamped && has(indices, lanes.index))) keys |= indices;
       }
     }
+    keys_decide_subscripts = includes(keys, made.subscript_indices);
     point_bytes_ =
         made.loads.size() * int64_t{sizeof(address) + shuffle_bytes_per_lane} + 4 * made.subscript_count;
     longest = (context.room_bytes - room.bytes()) / point_bytes_ & -cache_line_bytes;
@@ -140,7 +142,8 @@ class shuffle_tile {
   }
 
   void list_lines() {
-    evaluate_subscripts(part_.next);
+    // Subscripts that only the keys decide are still there from the shuffles.
+    if (!cuts_.keys_decide_subscripts) evaluate_subscripts(part_.next);
     for (int each = 0; each < made_.loads.size(); ++each)
       list_places(made_.loads[each], part_.next, table<address>(2 * each + 1));
   }

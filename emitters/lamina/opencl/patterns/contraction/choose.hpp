@@ -178,22 +178,23 @@ LAMINA_COLD inline std::int64_t parts_within_loop_limit(const stage_call& call,
 inline contraction_choice choose_by_rules(const stage_call& call, const contraction_problem& problem,
                                           const shape_rules& rules) {
   const contraction_choice usual = rules.choose();
-  if (!usual.shape.on_matrix_units() ||
-      problem.outputs() < call.target.compute_units * constants::fewest_pipelined_terms / problem.depth)
-    return usual;
-  const pipeline_rules pipeline(call, problem);
-  const auto others = pipeline.candidates();
-  if (others.empty()) return usual;
-  const contraction_variant variant =
-      describe_variant(call, problem, usual.shape, rules.packing(usual.shape));
+  const auto has_terms = [&](std::int64_t for_each_unit) {
+    return problem.outputs() >= call.target.compute_units * for_each_unit / problem.depth;
+  };
+  if (!usual.shape.on_matrix_units() || !has_terms(constants::fewest_pipelined_terms)) return usual;
+  const contraction_variant variant = describe_variant(call, problem, usual.shape, rules.packing(usual.shape));
   const auto is_copied = [&](int position) {
     const problem_side& side = problem.side(position, variant.swapped);
     return variant.is_turned(position) ||
            (!side.computed && side.leader != none && variant.aligned.contains(side.leader));
   };
   const bool only_copies = is_copied(0) && is_copied(1);
+  const bool is_thin = std::min(problem.sides[0].lines, problem.sides[1].lines) < constants::fewest_lines_to_beat_copies;
+  if (only_copies && (is_thin || !has_terms(constants::fewest_terms_to_beat_copies))) return usual;
+  const pipeline_rules pipeline(call, problem);
+  const auto others = pipeline.candidates();
   const double usual_time = rules.staged_estimate() * (only_copies ? 1 : constants::evaluated_ring_slowdown);
-  return pipeline.estimate(others[0]) < usual_time ? others[0] : usual;
+  return !others.empty() && pipeline.estimate(others[0]) < usual_time ? others[0] : usual;
 }
 
 // What the rules choose, then the few others that may well beat it.
