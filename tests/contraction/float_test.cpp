@@ -27,6 +27,36 @@ TEST(contraction, dense_in_every_shape_and_layout) {
   expect_dense<dense, float>({150, 301, 131}, 3);  // A transposed left factor that is copied into rows.
 }
 
+template <class T>
+constexpr auto batched_gradient = [] {
+  lm::index<"n"> n;
+  lm::index<"b"> b;
+  lm::index<"o"> o;
+  lm::index<"i"> i;
+  lm::tensor<"dy", T, 3> dy;
+  lm::tensor<"weights", T, 3> weights;
+  return lm::layer("batched_gradient",
+                   lm::tensor<"y", T, 3>{}(n, o, i) = sum(b, dy(n, b, o) * weights(n, b, i)) - o);
+}();
+
+template <class T>
+void expect_parts(int64_t batch, shape sizes, bool reversed) {
+  const tensor<T, 3> dy({batch, sizes.inputs, sizes.rows}, -4, 4, reversed),
+      weights({batch, sizes.inputs, sizes.outputs});
+  tensor<T, 3> y({batch, sizes.rows, sizes.outputs}, -4, 4, reversed);
+  expect_right<batched_gradient<T>>(y, "dy"_a = dy.view, "weights"_a = weights.view);
+  const auto count_parts = [](const auto& form) { return form.parts; };
+  EXPECT_GE(ask_form<batched_gradient<T>>(count_parts, "dy"_a = dy.view, "weights"_a = weights.view,
+                                          "y"_a = y.view),
+            4);
+}
+
+TEST(contraction, a_long_sum_with_a_small_output_is_cut_into_parts) {
+  expect_parts<float>(1, {53, 4099, 133}, false);
+  expect_parts<float>(3, {35, 5001, 31}, true);
+  expect_parts<double>(2, {33, 4500, 37}, false);
+}
+
 TEST(contraction, doubles) {
   int layout = 0;
   for (const shape sizes : dense_shapes())
@@ -35,7 +65,8 @@ TEST(contraction, doubles) {
 }
 
 TEST(contraction, the_bits_do_not_depend_on_the_workers) {
-  for (const shape sizes : {shape{1, 3000, 300}, shape{5, 3000, 100}, shape{101, 1500, 203}}) {
+  for (const shape sizes :
+       {shape{1, 3000, 300}, shape{5, 3000, 100}, shape{101, 1500, 203}, shape{61, 9000, 75}}) {
     tensor<float, 2> x({sizes.rows, sizes.inputs}), weights({sizes.outputs, sizes.inputs}),
         y({sizes.rows, sizes.outputs});
     const tensor<float, 1> bias({sizes.outputs});

@@ -71,6 +71,18 @@ void run(const core::arguments& values, int workers) {
   ::operator delete(scratch, alignment);
 }
 
+// What `ask` says of the form that a call's product takes.
+template <const auto& Layer, class Ask, class... Named>
+auto ask_form(const Ask& ask, const Named&... named) {
+  const auto values = core::gather<Layer, core::host_memory>(named...);
+  const core::binding bound = core::bind(Layer.code, values);
+  const auto& recipe = core::cpu::contraction::recipe_of<core::plan_of<Layer>, 0>;
+  core::cpu::contraction::factor_pair room[1];
+  const core::cpu::contraction::bound_problem whole(
+      recipe, {core::plan_of<Layer>.code, values, bound, nullptr}, room);
+  return ask(core::cpu::contraction::product_form(whole));
+}
+
 // Compares the layer with the reference interpreter: on 1 and 5 workers, with "weights" as given and packed.
 template <const auto& Layer, class T, std::size_t Rank, class... Named>
 void expect_right(tensor<T, Rank>& y, const Named&... named) {

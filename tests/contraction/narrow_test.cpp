@@ -119,14 +119,8 @@ template <const auto& Layer, class T, class Sum>
 std::string unit_of(shape sizes) {
   const tensor<T, 2> x({sizes.rows, sizes.inputs}), weights({sizes.outputs, sizes.inputs});
   const tensor<Sum, 2> y({sizes.rows, sizes.outputs});
-  const auto values =
-      core::gather<Layer, core::host_memory>("x"_a = x.view, "weights"_a = weights.view, "y"_a = y.view);
-  const core::binding bound = core::bind(Layer.code, values);
-  const auto& recipe = core::cpu::contraction::recipe_of<core::plan_of<Layer>, 0>;
-  core::cpu::contraction::factor_pair room[1];
-  const core::cpu::contraction::bound_problem whole(
-      recipe, {core::plan_of<Layer>.code, values, bound, nullptr}, room);
-  const auto* const unit = core::cpu::contraction::product_form(whole).units[0];
+  const auto* const unit = ask_form<Layer>([](const auto& form) { return form.units[0]; }, "x"_a = x.view,
+                                           "weights"_a = weights.view, "y"_a = y.view);
   return unit == nullptr ? "" : unit->name;
 }
 

@@ -88,7 +88,8 @@ LAMINA_INLINE simd::i32 clamp_to_axis(simd::i32 positions, std::int64_t extent) 
   return simd::min(simd::max(positions, simd::i32{}), simd::splat(last));
 }
 
-// Whether the access's one computed subscript is its last, and is a quotient by less than a vector, as in table(t, f / 2).
+// Whether the access's one computed subscript is its last, and is a quotient by less than a vector, as in
+// table(t, f / 2).
 constexpr bool repeats_along_last_axis(const program& code, const access& place) {
   if (place.padded() || count_axes(place, subscript_kind::computed) != 1) return false;
   const index_division last = division_of(code, place.axes[place.rank - 1].value);
@@ -108,7 +109,8 @@ LAMINA_INLINE bool load_near(address first, simd::mask wanted, const lane_subscr
   const auto start = static_cast<std::int32_t>(greatest(0, least(lowest, along.extent - simd::lanes)));
   const simd::i32 picks = (positions - start) & wanted;
   if (simd::any((picks & -simd::lanes) != 0)) return false;
-  found = simd::permute(simd::load(pointer_to<Storage>(first + (std::int64_t{start} - positions[0]) * size)), picks);
+  found = simd::permute(simd::load(pointer_to<Storage>(first + (std::int64_t{start} - positions[0]) * size)),
+                        picks);
   return true;
 }
 
@@ -131,7 +133,8 @@ template <class Storage>
   if (varying_count == 0 && lane_step == 0) return simd::load_repeated(pointer_to<Storage>(first));
   if constexpr (size < 8) {
     simd::computed<Storage> near;
-    if (varying_count == 1 && lane_step == 0 && load_near<Storage>(first, wanted, *varying, near)) return near;
+    if (varying_count == 1 && lane_step == 0 && load_near<Storage>(first, wanted, *varying, near))
+      return near;
   }
   simd::i64 places = simd::splat<std::int64_t>(first) +
                      simd::convert<std::int64_t>(simd::lane_numbers) * simd::splat(lane_step);

@@ -137,6 +137,13 @@ inline constexpr int64_t shallow_pass_depth = 48;
 // that its blocks are wide and it is copied few times. Order.
 inline constexpr int64_t least_columns_to_turn_left = 128;
 inline constexpr int64_t turned_pass_depth = 256;
+// A long sum with a small output is cut into parts, since smaller blocks would each copy both factors. Order.
+inline constexpr int64_t most_lines_of_parts = 512;
+inline constexpr int64_t fewest_outputs_of_parts = 1024;
+inline constexpr int64_t shortest_part = 1024;
+inline constexpr int64_t fewest_parts = 4;
+inline constexpr int64_t most_parts = 16;
+inline constexpr int64_t most_partial_sums = 2 << 20;
 // Widening 16-bit panels in registers slows a tile by a fifth, which with more rows outweighs a copy.
 inline constexpr int64_t least_rows_to_widen_panels = 32;
 // A smaller tensor is likely to be in a second-level cache.

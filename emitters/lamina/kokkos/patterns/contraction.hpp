@@ -5,6 +5,7 @@
 #include <new>
 
 #include <lamina/kokkos/patterns/contraction/fold.hpp>
+#include <lamina/kokkos/patterns/contraction/parts.hpp>
 #include <lamina/kokkos/tiles/products/multiply.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu::contraction {
@@ -17,10 +18,11 @@ using strip_function = void (*)(const task&, interval strip);
   const factors pair = block.factors_of(product);
   const prefetching& prefetches = block.order.prefetches;
   if (!can_be_recorded(pair)) pair.self.evaluator.calls().abandon();
-  for (depth_pass pass = depth_pass::first_of(pair); pass.depth.count > 0; pass = pass.next_of(pair)) {
+  for (depth_pass pass = depth_pass::first_of(pair, block.depth); pass.depth.count > 0;
+       pass = pass.next_of(pair)) {
     const right_tile right = load(pair, block.columns, pass.depth);
     const left_reader reader(right);
-    const bool finishes = pass.is_last && finish != nullptr;
+    const bool finishes = pass.is_last() && finish != nullptr;
     lookahead ahead;
     if (prefetches.panels && block.leaves_panels() && pair.right.factor.packed != nullptr)
       aim_at_next_panels(right, block.rows.count, ahead);
@@ -58,9 +60,22 @@ inline void sum_products(const task& block, strip_function finish) {
     sum_product(block, product, product == last ? finish : nullptr);
 }
 
+inline void store_strip(const task& block, interval strip) {
+  store(block.sums_at(strip), *block.whole.epilogue);
+}
+
 inline void run_plain_task(task& block) {
-  sum_products(block,
-               [](const task& self, interval strip) { store(self.sums_at(strip), *self.whole.epilogue); });
+  sum_products(block, block.order.form.parts > 1 ? save_part : store_strip);
+}
+
+// `number` counts through the strips of each block.
+[[gnu::cold]] inline void store_strip_of_parts(const schedule& order, int64_t number, worker& self) {
+  const task block(order, number / order.cuts.strips(), self);
+  const interval strip =
+      block.strip_after({block.rows.begin, number % order.cuts.strips() * order.cuts.strip_rows});
+  if (strip.count <= 0) return;
+  add_up_parts(block, strip);
+  store_strip(block, strip);
 }
 
 inline void fold_strip(const task& block, interval strip) {
@@ -86,7 +101,8 @@ inline void run_folded_task(task& block) {
 
 // A script holds loads, products and stores, but nothing that is done to the sums between them.
 inline bool can_be_recorded(const schedule& order) {
-  return order.whole.folded.element_bytes == 0 && order.whole.depth_size > 0 && !order.scratch.has_totals;
+  return order.whole.folded.element_bytes == 0 && order.whole.depth_size > 0 && !order.scratch.has_totals &&
+         order.form.parts == 1;
 }
 
 // `scratch` has the bytes that scratch_for gave for this call and these workers.
@@ -100,16 +116,27 @@ inline bool can_be_recorded(const schedule& order) {
   const schedule& order = *std::launder(reinterpret_cast<const schedule*>(scheduled));
   if (context.script != nullptr && !can_be_recorded(order)) context.script->abandon();
   const sweeper_room room(context.room_bytes, made.needs, false);
+  const auto scratch_of = [&](int number) {
+    return reinterpret_cast<char*>(scratch) + number * order.scratch.bytes;
+  };
+  bool adds_up_parts = false;
   const auto work = [&](task_queue::reader& tasks, int number, std::byte* memory) {
-    worker self{sweeper(context, room, memory),
-                reinterpret_cast<char*>(scratch) + number * order.scratch.bytes, order.scratch.factors};
+    worker self{sweeper(context, room, memory), scratch_of(number), order.scratch.factors,
+                scratch_of(order.cuts.workers)};
     for (int64_t next = 0; tasks.next(next);) {
-      task block(order, next, self);
-      run_task(block);
+      if (adds_up_parts) {
+        store_strip_of_parts(order, next, self);
+      } else {
+        task block(order, next, self);
+        run_task(block);
+      }
     }
   };
   threads.workers = order.cuts.workers;
   threads.share_with_memory(order.cuts.tasks(), context, room.bytes(), work);
+  adds_up_parts = order.form.parts > 1;
+  if (adds_up_parts)
+    threads.share_with_memory(order.cuts.blocks() * order.cuts.strips(), context, room.bytes(), work);
 }
 
 // Only a file that has a fold compiles the code for one.

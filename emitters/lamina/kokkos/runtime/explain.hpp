@@ -89,7 +89,8 @@ class stage_explainer {
     const bool is_packed = form.right(0).packed != nullptr;
     const std::string vectors = form.row_count() == 1 ? "one row" : "tiles";
     return (form.units[0] != nullptr ? std::string(form.units[0]->name) + " tiles" : vectors) +
-           (is_packed ? ", on packed panels" : ", on panels made for the call");
+           (is_packed ? ", on packed panels" : ", on panels made for the call") +
+           (form.parts > 1 ? ", in " + std::to_string(form.parts) + " parts" : "");
   }
 
   [[gnu::cold]] void advise_on_factor(int product, int side, const contraction::factor_access& bound,

@@ -104,7 +104,7 @@ inline constexpr std::int64_t fewest_pipelined_terms = 1 << 20;  // for each com
 // A ring that is filled by copies alone starts sooner, and has smaller tiles for a thin product.
 inline constexpr std::int64_t fewest_terms_to_beat_copies = 1 << 24;
 inline constexpr std::int64_t fewest_lines_to_beat_copies = 128;
-inline constexpr int pipeline_local_bytes = 224 * 1024;          // for the ring and the exchange of sums
+inline constexpr int pipeline_local_bytes = 224 * 1024;  // for the ring and the exchange of sums
 inline constexpr int most_pipeline_buffers = 6;
 inline constexpr int least_store_box = 8;  // of the index along which the output is contiguous
 inline constexpr int steps_to_store = 2;

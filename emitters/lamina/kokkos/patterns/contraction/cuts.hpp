@@ -1,8 +1,9 @@
 // Cuts a contraction into tasks.
 //
-// A task is a block of rows by a block of columns, over the whole depth. Its block of panels stays in the
-// second-level cache while the rows pass by in strips, and each strip's sums go through the epilogue while
-// they are still in the first. The number of workers changes the blocks, but never the order of a sum.
+// A task is a block of rows by a block of columns, over the whole depth or a part of it. Its block of panels
+// stays in the second-level cache while the rows pass by in strips, and each strip's sums go through the
+// epilogue while they are still in the first. The number of workers changes the blocks, but never the order
+// of a sum.
 #pragma once
 
 #include <lamina/kokkos/patterns/contraction/blocking.hpp>
@@ -37,7 +38,9 @@ class task_cuts {
     cut_strips();
   }
 
-  int64_t tasks() const { return whole_.batch_size * rows.count * columns.count; }
+  int64_t blocks() const { return whole_.batch_size * rows.count * columns.count; }
+  int64_t tasks() const { return blocks() * form_.parts; }
+  int64_t strips() const { return divide_up(rows.size, strip_rows); }  // of the largest block
   // The elements that hold the folded values of so many rows. A strip's terms may be transposed.
   int64_t folded_count(int64_t some_rows) const {
     const bool by_columns = whole_.folded.term != nullptr && form_.transposes();
@@ -148,11 +151,10 @@ class task_cuts {
       if (rows_can_shrink && (prefers_rows || !columns.can_shrink())) return &rows;
       return columns.can_shrink() ? &columns : nullptr;
     };
+    const int64_t for_each_worker = form_.parts > 1 ? 1 : reuses_panels ? 2 : 4;
     while (next_to_cut() != nullptr &&
-           tasks() <
-               (rows_are_cheap() ? plenty : least(plenty, (reuses_panels ? 2 : 4) * int64_t{workers}))) {
+           tasks() < (rows_are_cheap() ? plenty : least(plenty, for_each_worker * workers)))
       next_to_cut()->halve();
-    }
     while (next_to_cut() != nullptr && tasks() < 8 * int64_t{workers} && tasks() % workers != 0)
       next_to_cut()->add_block();
   }

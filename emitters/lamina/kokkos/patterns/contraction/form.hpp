@@ -13,6 +13,9 @@ class product_form {
   bool turns_left;  // whether it is a transposed matrix, which is copied into rows
   int64_t pass_depths[max_products];
   const matrix_unit* units[max_products];  // null where vectors multiply
+  // Of the depth, which tasks sum apart. All but the last have `part_depth` terms, in whole passes.
+  int64_t parts = 1;
+  int64_t part_depth;
 
   [[gnu::noinline]] explicit product_form(const problem& whole) : whole_(whole) {
     choose_side();
@@ -23,6 +26,8 @@ class product_form {
       pass_depths[product] = choose_pass_depth(kernels(product), right(product));
       units[product] = uses_dots ? nullptr : unit_for(kernels(product), row_count());
     }
+    part_depth = whole.depth_size;
+    if (whole.depth_size >= tuning::fewest_parts * tuning::shortest_part) choose_parts();
   }
 
   // Whether packed panels of 16-bit floats are widened a block at a time, rather than in registers.
@@ -120,6 +125,22 @@ class product_form {
     right_side = whole_.line_count[0] > whole_.line_count[1] ? 0 : 1;
     uses_dots = suits_dots(right_side);
     if (!uses_dots) right_side = panel_cost(0) < panel_cost(1) ? 0 : 1;
+  }
+
+  // Packed weights promise a row the same bits at any batch size, and a window is copied for all of its
+  // depth.
+  [[gnu::cold]] void choose_parts() {
+    if (uses_dots || whole_.product_count > 1 || whole_.folded.element_bytes != 0 || whole_.has_windows ||
+        whole_.spares_scratch || packed_side() != none ||
+        greatest(row_count(), column_count()) > tuning::most_lines_of_parts ||
+        row_count() * column_count() < tuning::fewest_outputs_of_parts)
+      return;
+    const int64_t with_room = tuning::most_partial_sums / (row_count() * column_count()) / whole_.batch_size;
+    const int64_t wanted =
+        least(least(whole_.depth_size / tuning::shortest_part, tuning::most_parts), with_room);
+    if (wanted < tuning::fewest_parts) return;
+    part_depth = rounded_up(divide_up(whole_.depth_size, wanted), pass_depths[0]);
+    parts = divide_up(whole_.depth_size, part_depth);
   }
 
   int64_t choose_pass_depth(const kernel_set& kernels, const factor_access& right) const {

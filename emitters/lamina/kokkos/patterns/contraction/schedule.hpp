@@ -36,7 +36,8 @@ struct schedule {
   if (room == nullptr) room = LAMINA_ON_STACK(std::byte, schedule::bytes_for(made));
   const schedule& order = *new (room) schedule(made, context, workers);
   const int used = order.cuts.workers;
-  return {used * order.scratch.bytes, used, used * order.scratch.fold_total_bytes};
+  return {used * order.scratch.bytes + order.scratch.partial_sum_bytes, used,
+          used * order.scratch.fold_total_bytes};
 }
 
 }  // namespace lamina::detail::inline LAMINA_ISA::cpu::contraction

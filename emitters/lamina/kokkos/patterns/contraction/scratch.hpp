@@ -19,6 +19,9 @@ class scratch_layout {
   int64_t terms, folded;                      // for a fold
   int64_t fold_totals, fold_total_bytes = 0;  // for a float fold of more than a block of terms
   int64_t bytes = 0;
+  // The sums of the parts, if there are several, which all workers share: by part, batch and row.
+  int64_t partial_row_bytes = 0;
+  int64_t partial_sum_bytes = 0;
 
   [[gnu::noinline]] scratch_layout(const problem& whole, const product_form& form, const task_cuts& cuts) {
     lay_out_sums(whole, form, cuts);
@@ -27,6 +30,9 @@ class scratch_layout {
     lay_out_right(whole, form, cuts);
     if (whole.has_bytes) lay_out_zero_points(cuts);
     if (whole.folded.element_bytes != 0) lay_out_fold(whole, cuts);
+    if (form.parts == 1) return;
+    partial_row_bytes = rounded_up(form.column_count() * form.kernels(0).step_bytes, cache_line_bytes);
+    partial_sum_bytes = form.parts * whole.batch_size * form.row_count() * partial_row_bytes;
   }
 
  private:

@@ -11,17 +11,21 @@ namespace lamina::detail::inline LAMINA_ISA::cpu::contraction {
 struct depth_pass {
   int64_t number;
   interval depth;
-  bool is_last;
+  int64_t end;  // of all the passes
 
-  static depth_pass first_of(const factors& pair) { return at(pair, 0, 0); }
-  depth_pass next_of(const factors& pair) const { return at(pair, number + 1, depth.begin + depth.count); }
+  static depth_pass first_of(const factors& pair, interval all) {
+    return at(pair, 0, all.begin, all.begin + all.count);
+  }
+  depth_pass next_of(const factors& pair) const {
+    return at(pair, number + 1, depth.begin + depth.count, end);
+  }
+  bool is_last() const { return depth.begin + depth.count == end; }
   // Whether it adds to the sums, rather than start them.
   bool accumulates() const { return number % tuning::passes_per_total != 0; }
 
  private:
-  static depth_pass at(const factors& pair, int64_t number, int64_t begin) {
-    const int64_t count = least(pair.pass_depth, pair.depth_size - begin);
-    return {number, {begin, count}, begin + count == pair.depth_size};
+  static depth_pass at(const factors& pair, int64_t number, int64_t begin, int64_t end) {
+    return {number, {begin, least(pair.pass_depth, end - begin)}, end};
   }
 };
 
@@ -31,6 +35,8 @@ class task {
   const problem& whole;
   interval rows;
   interval columns;
+  int64_t slice;  // counts through the batch, and then the parts
+  interval depth;
 
   // Tasks that follow each other share their columns, and so their panels.
   task(const schedule& made, int64_t number, worker& self)
@@ -38,7 +44,14 @@ class task {
         whole(made.whole),
         rows(made.cuts.rows.take(number)),
         columns(made.cuts.columns.take(number)),
+        slice(number),
+        depth{0, whole.depth_size},
         self_(self) {
+    if (const product_form& form = order.form; form.parts > 1) {
+      depth.begin = slice / whole.batch_size * form.part_depth;
+      depth.count = least(form.part_depth, whole.depth_size - depth.begin);
+      number %= whole.batch_size;
+    }
     seek(whole.batch, number, origin_);
     for (int product = 0; product < whole.product_count; ++product) {
       for (int side = 0; side < 2; ++side) locate(product, side);
@@ -91,7 +104,7 @@ class task {
   void carry_long_sums(const factors& pair, const depth_pass& pass, interval strip,
                        const sum_block& sums) const {
     const bool has_totals = pass.number >= tuning::passes_per_total;
-    if (pass.is_last ? !has_totals : (pass.number + 1) % tuning::passes_per_total != 0) return;
+    if (pass.is_last() ? !has_totals : (pass.number + 1) % tuning::passes_per_total != 0) return;
     char* const totals = self_.room(order.scratch.totals + (strip.begin - rows.begin) * sums.row_bytes);
     if (has_totals) pair.kernels.add(sums.base, totals, strip.count * sums.row_bytes);
     __builtin_memcpy(totals, sums.base, strip.count * sums.row_bytes);
@@ -126,6 +139,8 @@ class task {
   }
 
   char* room(int64_t offset) const { return self_.room(offset); }
+  // The scratch memory that follows every worker's own.
+  char* shared_room() const { return self_.shared; }
 
  private:
   void locate(int product, int side) {

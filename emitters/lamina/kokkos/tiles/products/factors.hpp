@@ -28,6 +28,7 @@ struct worker {
   sweeper evaluator;
   char* scratch;
   const factor_offsets& offsets;
+  char* shared = nullptr;
   panel_cache panels{};
 
   template <class T = char>

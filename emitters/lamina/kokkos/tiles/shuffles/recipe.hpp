@@ -95,7 +95,8 @@ inline constexpr recipe recipe_of = [] {
               &routine_of<Plan, Plain>};
   for (const int id : shuffled_loads(Plan.code, Plan.stages[Stage]))
     made.loads.push_back(describe_load(Plan.code, id, subscripts_phase<Plan, Stage>));
-  for (const int id : subscripts_phase<Plan, Stage>.roots) made.subscript_indices |= Plan.code.nodes[id].indices;
+  for (const int id : subscripts_phase<Plan, Stage>.roots)
+    made.subscript_indices |= Plan.code.nodes[id].indices;
   return made;
 }();
 

@@ -182,14 +182,16 @@ inline contraction_choice choose_by_rules(const stage_call& call, const contract
     return problem.outputs() >= call.target.compute_units * for_each_unit / problem.depth;
   };
   if (!usual.shape.on_matrix_units() || !has_terms(constants::fewest_pipelined_terms)) return usual;
-  const contraction_variant variant = describe_variant(call, problem, usual.shape, rules.packing(usual.shape));
+  const contraction_variant variant =
+      describe_variant(call, problem, usual.shape, rules.packing(usual.shape));
   const auto is_copied = [&](int position) {
     const problem_side& side = problem.side(position, variant.swapped);
     return variant.is_turned(position) ||
            (!side.computed && side.leader != none && variant.aligned.contains(side.leader));
   };
   const bool only_copies = is_copied(0) && is_copied(1);
-  const bool is_thin = std::min(problem.sides[0].lines, problem.sides[1].lines) < constants::fewest_lines_to_beat_copies;
+  const bool is_thin =
+      std::min(problem.sides[0].lines, problem.sides[1].lines) < constants::fewest_lines_to_beat_copies;
   if (only_copies && (is_thin || !has_terms(constants::fewest_terms_to_beat_copies))) return usual;
   const pipeline_rules pipeline(call, problem);
   const auto others = pipeline.candidates();
