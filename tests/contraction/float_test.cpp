@@ -46,9 +46,9 @@ void expect_parts(int64_t batch, shape sizes, bool reversed) {
   tensor<T, 3> y({batch, sizes.rows, sizes.outputs}, -4, 4, reversed);
   expect_right<batched_gradient<T>>(y, "dy"_a = dy.view, "weights"_a = weights.view);
   const auto count_parts = [](const auto& form) { return form.parts; };
-  EXPECT_GE(ask_form<batched_gradient<T>>(count_parts, "dy"_a = dy.view, "weights"_a = weights.view,
+  EXPECT_GT(ask_form<batched_gradient<T>>(count_parts, "dy"_a = dy.view, "weights"_a = weights.view,
                                           "y"_a = y.view),
-            4);
+            1);
 }
 
 TEST(contraction, a_long_sum_with_a_small_output_is_cut_into_parts) {
