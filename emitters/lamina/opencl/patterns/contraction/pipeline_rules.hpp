@@ -167,7 +167,8 @@ class pipeline_rules {
       for (const product& term : call_.step.contraction.products) {
         const factor& own = factor_of(term, side, variant_.swapped);
         if (std::ranges::find(known, own.core) != known.end()) continue;
-        const auto number = static_cast<std::size_t>(operand_number(side, 0) + known.push_back(own.core));
+        const int position = operand_number(side, 0) + known.push_back(own.core);
+        const auto number = static_cast<std::size_t>(position);
         const copy_planner planner(call_, own, problem_.side(side, variant_.swapped).leader,
                                    variant_.lines_of(side), inner);
         const operand_copy& copy = variant_.pipeline.copies[number] = planner.plan();
