@@ -3,6 +3,7 @@
 // The activations and the stock layers. docs/layers has a page for each.
 
 #include <lamina/layers/activations.hpp>
+#include <lamina/layers/attention.hpp>
 #include <lamina/layers/average_pool2d.hpp>
 #include <lamina/layers/blocked_weights.hpp>
 #include <lamina/layers/conv2d.hpp>

@@ -2,12 +2,13 @@ if(NOT LAMINA_KOKKOS OR NOT LAMINA_OPENCL)
   return()
 endif()
 
-# Each file pays for Kokkos and the emitter's loops, so they are compiled in two groups.
+# Each file pays for Kokkos and the emitter's loops, so they are compiled in groups.
 set(products product_test.cpp dense_test.cpp integer_dense_test.cpp window_test.cpp limits_test.cpp reduction_test.cpp
              image_layers_test.cpp scale_test.cpp spelling_test.cpp)
 set(maps_and_rows fixture.cpp activation_catalogue.cpp activation_test.cpp elementwise_test.cpp normalize_test.cpp
                   power_test.cpp quantized_activation_test.cpp several_shapes_test.cpp softmax_test.cpp)
 list(APPEND maps_and_rows layout_test.cpp neighbour_test.cpp)
+set(chains attention_test.cpp chain_test.cpp)
 
 find_library(ONNX_PROTO_LIBRARY onnx_proto)
 find_package(Protobuf QUIET)
@@ -18,9 +19,10 @@ else()
   lamina_skip("ONNX's node tests" "libonnx or Protobuf")
 endif()
 
-lamina_add_test(conformance_test OWN_MAIN SOURCES ${products} ${maps_and_rows}
+lamina_add_test(conformance_test OWN_MAIN SOURCES ${products} ${maps_and_rows} ${chains}
                 LIBRARIES test_support lamina::kokkos ${onnx_libraries})
 target_compile_definitions(conformance_test PRIVATE ONNX_ML=1 ONNX_NAMESPACE=onnx)
 set_source_files_properties(${products} PROPERTIES UNITY_GROUP products)
 set_source_files_properties(${maps_and_rows} PROPERTIES UNITY_GROUP maps_and_rows)
+set_source_files_properties(${chains} PROPERTIES UNITY_GROUP chains)
 set_target_properties(conformance_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)

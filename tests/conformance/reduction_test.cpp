@@ -165,7 +165,7 @@ constexpr auto attention = [] {
                                     dot(j, weight, lm::tensor<"v", float, 3>{}(h, j, d)) / sum(j, weight));
 }();
 
-TEST_P(conformance, nested_contractions_are_staged) {
+TEST_P(conformance, features_may_have_the_index_of_the_depth) {
   const array q = random({3, 21, 9});
   const array k = random({3, 35, 9}, layout::transposed);
   const array v = random({3, 35, 9});

@@ -13,7 +13,9 @@ class built_layer {
   explicit built_layer(const recipe& source)
       : code_(build(source)),
         written_(std::make_unique<detail::plan>(detail::make_plan(*code_))),
-        canonical_(std::make_unique<detail::plan>(detail::make_canonical_plan(*code_))) {
+        canonical_(std::make_unique<detail::plan>(detail::make_canonical_plan(*code_))),
+        chained_(std::make_unique<detail::plan>(detail::make_chained_plan(*code_))) {
+    if (!chained_->stages.empty()) written_->link_to_chained(*chained_);
     if (!canonical_->stages.empty()) written_->link_to(*canonical_);
   }
 
@@ -25,6 +27,7 @@ class built_layer {
   std::unique_ptr<detail::program> code_;
   std::unique_ptr<detail::plan> written_;
   std::unique_ptr<detail::plan> canonical_;
+  std::unique_ptr<detail::plan> chained_;
   int id_ = ++layers_built;
 };
 

@@ -90,6 +90,11 @@ bool has_types_of(emitter which, const erased_layer& layer) {
   return has_double || !opencl::detail::computes_in_double(*layer.plan);
 }
 
+bool takes_small_chains(emitter which) {
+  return which < emitter::opencl ||
+         (opencl_target().nvidia_architecture == 0 && !opencl::detail::caps_loops(opencl_target()));
+}
+
 detail::arguments arguments_for(const detail::program& code, const std::vector<argument>& given) {
   detail::arguments call{};
   std::size_t used = 0;

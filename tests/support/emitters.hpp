@@ -44,6 +44,9 @@ struct argument {
 // False for a layer in `double` on an OpenCL device without it.
 bool has_types_of(emitter which, const erased_layer& layer);
 
+// False for an OpenCL device that runs a chain in stages, unless those need gigabytes.
+bool takes_small_chains(emitter which);
+
 // Throws std::logic_error if `given` does not fit the program.
 detail::arguments arguments_for(const detail::program& code, const std::vector<argument>& given);
 

@@ -26,20 +26,19 @@ namespace detail {
 
 template <const auto& Layer>
 constexpr layer_programs programs_of() {
-  if constexpr (may_have_patches(plan_of<Layer>)) {
-    return {Layer.code, plan_of<Layer>, &patch_halves};
-  } else {
-    return {Layer.code, plan_of<Layer>, nullptr};
-  }
+  layer_programs layer{Layer.code, plan_of<Layer>, nullptr, nullptr};
+  if constexpr (may_have_patches(plan_of<Layer>)) layer.patches = &patch_halves;
+  if constexpr (plan_of<Layer>.has_chained) layer.chains = &portable_chains;
+  return layer;
 }
 
 LAMINA_COLD inline exported_layer print_example(layer_programs layer, const device& target,
                                                 const std::vector<setting>& settings,
-                                                bool may_rewrite = true) {
+                                                allowed_plans allowed = {}) {
   const float_mode_scope mode;
   check_description(layer.written, target);
   const auto example = std::make_unique<const example_call>(layer.planned.code, settings);
-  scheduled_call call(layer.planned, layer.patches, may_rewrite);
+  scheduled_call call(layer.planned, layer.patches, layer.chains, allowed);
   call.choose(example->given(), target, tuning{});
   const program_source printed = print_program(layer.written, call, target);
   return {printed.text, manifest_writer(call, example->given()).write(printed, target)};
@@ -49,7 +48,10 @@ LAMINA_COLD inline exported_layer export_example(layer_programs layer, device ta
                                                  const std::vector<setting>& settings) {
   // Such source runs only after its PTX has been edited.
   target.ptx_retargeting = false;
-  return print_example(layer, target, settings, keeps_scalars_free(layer.planned));
+  const plan& written = layer.planned;
+  return print_example(
+      layer, target, settings,
+      {keeps_scalars_free(written, written.canonical), keeps_scalars_free(written, written.chained)});
 }
 
 }  // namespace detail

@@ -39,6 +39,7 @@ constexpr const char* name_of(pattern kind) {
     case pattern::row: return "row";
     case pattern::contraction: return "contraction";
     case pattern::window: return "window";
+    case pattern::chain: return "chain";
     default: return "general";
   }
 }
@@ -84,7 +85,7 @@ constexpr int count_temporaries(const plan& whole) {
 
 // The reduction whose indices, as the user wrote them, name a stage's loops; or none for a map.
 constexpr int naming_reduction(const stage& step) {
-  if (step.kind == pattern::contraction) return step.contraction.products[0].sum;
+  if (step.kind == pattern::contraction || step.kind == pattern::chain) return step.product_at(0).sum;
   return step.kind == pattern::row ? step.row.reductions[step.row.reductions.size() - 1].id : none;
 }
 
@@ -108,6 +109,15 @@ constexpr int naming_reduction(const stage& step) {
     part("columns", product.columns);
     part("depth", product.depth);
     part("folded over", product.folded);
+  } else if (form == pattern::chain) {
+    const chain_pattern& chain = step.chain;
+    part("batch", chain.batch);
+    part("rows", chain.rows);
+    part("keys", only(chain.key));
+    part("depth", code.nodes[reduction].bound);
+    part("features", chain.features);
+    if (chain.online.found()) text += "; rescaled as its maximum moves";
+    if (chain.has_mask()) text += "; skips what is masked";
   } else {
     part("parallel over", step.outer);
     part("along", form == pattern::row ? step.row.indices : 0);
@@ -131,17 +141,21 @@ constexpr int naming_reduction(const stage& step) {
   return text;
 }
 
-// Of the canonical form, which is what most calls run.
+// Of the plan that most calls run.
 [[gnu::cold]] inline explanation explain(const program& written, const plan& as_written) {
-  const plan& whole = as_written.has_canonical ? *as_written.canonical : as_written;
+  const plan& staged = as_written.has_canonical ? *as_written.canonical : as_written;
+  const plan& whole = as_written.has_chained ? *as_written.chained : staged;
   explanation result{whole.kind,       whole.stages.size(), 0, count_temporaries(whole),
                      formula(written), why_general(whole),  {}};
   for (const stage& step : whole.stages) result.passes += passes_of(whole.code, step, step.kind);
   result.text = heading_of(written, result) + '\n';
   for (const stage& step : whole.stages) append_stage(result.text, whole.code, step, step.kind);
   result.text += result.reason;
-  if (as_written.has_canonical)
+  if (as_written.has_chained) {
+    result.text += "a call whose sizes do not suit a chain runs in stages\n";
+  } else if (as_written.has_canonical) {
     result.text += "this is its canonical form; a call that does not fit it runs as written\n";
+  }
   return result;
 }
 

@@ -23,7 +23,40 @@ struct window_limits {
   std::int64_t lines;  // of a product's shorter side: the outputs that share one window
 };
 
+// Up to which sizes an emitter's chains hold a row's factors and sums.
+struct chain_limits {
+  std::int64_t depth;
+  std::int64_t features;
+  std::int64_t plain_width;  // of either product, where the chain is two plain ones
+  std::int64_t fewest_rows;  // of any chain that is not attention
+};
+
 inline namespace LAMINA_ISA {
+
+inline bool suits_a_chain(const program& code, const chain_pattern& chain, const binding& sizes,
+                          const chain_limits& limits) {
+  constexpr std::int64_t few_keys = 32, small_batch = 16;
+  const std::int64_t keys = sizes.extents[chain.key], features = sizes.points(chain.features);
+  const bool is_plain = chain.has_product() && !chain.is_attention();
+  if (keys == 0 || features == 0 || features > (is_plain ? limits.plain_width : limits.features))
+    return false;
+  for (const product& pair : chain.scores) {
+    const std::int64_t depth = sizes.points(code.nodes[pair.sum].bound);
+    if (depth == 0 || depth > (is_plain ? limits.plain_width : limits.depth)) return false;
+  }
+  if (chain.is_attention()) return true;
+  // Few keys in a large batch are better taken as columns of one product, together with that batch.
+  return sizes.points(chain.rows) >= limits.fewest_rows &&
+         (keys >= few_keys || sizes.points(chain.batch) <= small_batch);
+}
+
+// Whether a call should take a layer's chained plan.
+inline bool suits_chains(const plan& chained, const binding& sizes, const chain_limits& limits) {
+  for (const stage& step : chained.stages) {
+    if (step.kind == pattern::chain && !suits_a_chain(chained.code, step.chain, sizes, limits)) return false;
+  }
+  return true;
+}
 
 // Asked before form_for. Precondition: the stage can run as a window.
 inline bool suits_a_window(const program& code, const stage& step, const binding& sizes,

@@ -17,12 +17,23 @@ constexpr bool has_canonical_plan() {
   return false;
 }
 
+// It has no stages if the layer has no chain.
+template <const auto& Layer>
+inline constexpr plan chained_plan_of = make_chained_plan(Layer.code);
+
+template <const auto& Layer>
+constexpr bool has_chained_plan() {
+  if constexpr (may_have_chains(Layer.code)) return !chained_plan_of<Layer>.stages.empty();
+  return false;
+}
+
 template <const auto& Layer>
 inline constexpr plan plan_of = [] {
   static_cast<void>(is_valid<Layer>);
-  if constexpr (has_canonical_plan<Layer>()) {
+  if constexpr (has_canonical_plan<Layer>() || has_chained_plan<Layer>()) {
     plan written = make_plan(Layer.code);
-    written.link_to(canonical_plan_of<Layer>);
+    if constexpr (has_canonical_plan<Layer>()) written.link_to(canonical_plan_of<Layer>);
+    if constexpr (has_chained_plan<Layer>()) written.link_to_chained(chained_plan_of<Layer>);
     return written;
   } else {
     return make_plan(Layer.code);

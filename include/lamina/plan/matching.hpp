@@ -17,7 +17,8 @@ struct match {
 // that does not fit it. Those set aside count as loads from then on.
 class pattern_matcher {
  public:
-  constexpr explicit pattern_matcher(const program& code) : code_(code) {}
+  constexpr explicit pattern_matcher(const program& code, bool takes_chains = false)
+      : code_(code), takes_chains_(takes_chains) {}
 
   constexpr const node_set& staged() const { return staged_; }
   constexpr staging_cause cause(int id) const { return causes_[id]; }
@@ -37,6 +38,10 @@ class pattern_matcher {
 
   // `all_tops` are the reductions under values that are stored over `indices`.
   constexpr match fit(const node_set& all_tops, index_set indices) {
+    if (has_chain(all_tops, indices)) {
+      set_aside(chain_shape(code_, staged_, all_tops, indices).misfits, staging_cause::feeds_contraction);
+      return {pattern::chain, indices, 0, none};
+    }
     const node_set tops = without_shared_products(all_tops);
     for (const int id : tops) {
       if (at(id).indices == indices && is_fold(id)) return fit_fold(tops, id);
@@ -61,6 +66,19 @@ class pattern_matcher {
       return fit_row(tops, along_output != none ? along_output : per_output);
     for (const int id : tops) set_aside_misfit(id);
     return {pattern::map, indices, 0, none};
+  }
+
+  // A reduction over a window of a product's results is left to a fold.
+  constexpr bool has_chain(const node_set& tops, index_set indices) const {
+    if (!takes_chains_) return false;
+    const chain_shape shape(code_, staged_, tops, indices);
+    return shape.found() &&
+           (shape.product != none || shape.reductions.size() > 1 || !is_fold(*shape.reductions.begin()));
+  }
+
+  // The indices of a chain's scores, other than its keys. Precondition: has_chain.
+  constexpr index_set lines_of_chain(const node_set& tops, index_set indices) const {
+    return chain_shape(code_, staged_, tops, indices).lines;
   }
 
   constexpr bool can_lead_row(int id) const { return !split_product(code_, id).reuses_both(); }
@@ -204,6 +222,7 @@ class pattern_matcher {
   }
 
   const program& code_;
+  bool takes_chains_;
   node_set staged_{};
   staging_cause causes_[max_nodes] = {};
 };

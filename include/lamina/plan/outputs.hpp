@@ -35,8 +35,14 @@ class output_grouper {
   constexpr output_groups group() {
     output_groups groups{};
     store_list rest = code_.stores;
-    if (const output_group row = has_several_shapes(code_) ? best_row() : output_group{};
-        !row.stores.empty()) {
+    if (const store_list chain = has_several_shapes(code_) ? stores_of_a_chain() : store_list{};
+        !chain.empty()) {
+      index_set indices = 0;
+      for (const store& each : chain) indices |= shape_of(each);
+      groups.push_back({matcher_.fit(matcher_.reductions_under(values_of(chain)), indices), chain, {}, {}});
+      rest = without(rest, chain);
+    } else if (const output_group row = has_several_shapes(code_) ? best_row() : output_group{};
+               !row.stores.empty()) {
       fit(matcher_, groups[groups.push_back(row)]);
       rest = without(without(rest, row.stores), row.column_stores);
     }
@@ -135,6 +141,20 @@ class output_grouper {
     node_set roots = values_of(row.stores);
     for (const int id : row.columns) roots.insert(body_of(code_, id));
     matcher.fit_row(matcher.reductions_under(roots), row.found);
+  }
+
+  // A chain writes a value for each row too, such as a log-sum-exp beside attention.
+  constexpr store_list stores_of_a_chain() const {
+    store_list most{};
+    for (const store& each : code_.stores) {
+      const index_set shape = shape_of(each);
+      const node_set tops = matcher_.reductions_under(values_of(with_shape(code_.stores, shape)));
+      if (!matcher_.has_chain(tops, shape)) continue;
+      const store_list both = with_shape(code_.stores, shape, matcher_.lines_of_chain(tops, shape));
+      if (both.size() > most.size() && matcher_.has_chain(matcher_.reductions_under(values_of(both)), shape))
+        most = both;
+    }
+    return most;
   }
 
   // Of the rows that take several shapes, the one that stages the least, unless separate stages stage less.

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include <lamina/plan/chain.hpp>
 #include <lamina/plan/contraction.hpp>
 #include <lamina/plan/map.hpp>
 #include <lamina/plan/row.hpp>
@@ -13,16 +14,21 @@ inline constexpr int max_stages = max_reductions + max_outputs;
 
 // The patterns that it can run as are filled in. A contraction may list a row and a map as further forms,
 // which a call picks where its products are too small to be worth tiles. A row over pairs lists a
-// contraction. Any stage may list a window.
+// contraction. Any stage but a chain may list a window.
 struct stage : stage_outline {
   map_pattern map;
   row_pattern row;
   contraction_pattern contraction;
   window_pattern window;
+  chain_pattern chain;
   std::uint8_t forms;  // a bit for each pattern
 
   [[gnu::always_inline]] constexpr bool can_run_as(pattern form) const {
     return has(forms, static_cast<int>(form));
+  }
+  // One of a contraction's products, or of a chain's scores.
+  constexpr const product& product_at(int number) const {
+    return kind == pattern::chain ? chain.scores[number] : contraction.products[number];
   }
   constexpr void add_form(pattern form) { forms |= static_cast<std::uint8_t>(only(static_cast<int>(form))); }
 };
@@ -50,10 +56,17 @@ struct plan {
   // The plan of the canonical form, if that differs. It takes the same arguments at the same positions.
   bool has_canonical = false;
   const plan* canonical = nullptr;
+  // The plan in which chains are single stages, if the layer has any. A call tries it first.
+  bool has_chained = false;
+  const plan* chained = nullptr;
 
   constexpr void link_to(const plan& rewritten) {
     has_canonical = true;
     canonical = &rewritten;
+  }
+  constexpr void link_to_chained(const plan& rewritten) {
+    has_chained = true;
+    chained = &rewritten;
   }
 };
 

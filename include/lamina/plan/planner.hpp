@@ -1,6 +1,7 @@
 #pragma once
 
 #include <lamina/ir/rename.hpp>
+#include <lamina/ir/separate.hpp>
 #include <lamina/plan/canonical.hpp>
 #include <lamina/plan/columns.hpp>
 #include <lamina/plan/plan.hpp>
@@ -12,8 +13,8 @@ class planner {
  public:
   // A canonical plan need not serve every call. It may need scratch memory for the partial results of
   // columns, and may not work in place.
-  constexpr explicit planner(plan& result, bool is_canonical = false)
-      : plan_(result), code_(result.code), matcher_(result.code), is_canonical_(is_canonical) {}
+  constexpr explicit planner(plan& result, bool is_canonical = false, bool takes_chains = false)
+      : plan_(result), code_(result.code), matcher_(result.code, takes_chains), is_canonical_(is_canonical) {}
 
   constexpr void run() {
     // Setting a reduction aside can change the fit of a stage that was matched before, so repeat until none
@@ -50,6 +51,10 @@ class planner {
   // Works out the details of a stage whose pattern is decided. The program has its temporaries by then.
   constexpr void complete(stage& step) {
     list_accesses(code_, step, column_terms(step.row));
+    if (step.kind == pattern::chain) {
+      step.chain = chain_planner(code_, step).run();
+      return;
+    }
     if (step.kind == pattern::map) step.map = plan_map(code_, step);
     if (step.kind == pattern::contraction) {
       const contraction_pattern& product = step.contraction =
@@ -179,6 +184,31 @@ constexpr bool groups_outputs_warily(const program& code) {
 constexpr plan make_canonical_plan(const program& code) {
   plan result{with_unified_indices(code), pattern::map, {}, {}};
   if (make_canonical(result.code) || groups_outputs_warily(code)) planner(result, true).run();
+  return result;
+}
+
+// A quick test, which spares most layers a third plan.
+constexpr bool may_have_chains(const program& written) {
+  if (written.first_mistake.kind != mistake_kind::no_mistake) return false;
+  int reductions = 0;
+  for (int id = 0; id < written.nodes.size(); ++id) {
+    if (is_reduction(written.nodes.items[id].code) && reductions++ > 0 && follows_scores(written, id))
+      return true;
+  }
+  return false;
+}
+
+// It has no stages unless one of them would be a chain.
+constexpr plan make_chained_plan(const program& code) {
+  plan result{code, pattern::map, {}, {}};
+  if (!may_have_chains(code)) return result;
+  result.code = with_unified_indices(code);
+  make_canonical(result.code);
+  if (!separate_sums(result.code)) return result;
+  planner(result, true, true).run();
+  bool has_chain = false;
+  for (const stage& step : result.stages) has_chain = has_chain || step.kind == pattern::chain;
+  if (!has_chain || result.code.first_mistake.kind != mistake_kind::no_mistake) result.stages.count = 0;
   return result;
 }
 

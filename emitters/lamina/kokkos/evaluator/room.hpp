@@ -7,6 +7,17 @@
 
 namespace lamina::detail::inline LAMINA_ISA::cpu {
 
+// Deals a worker's memory out in whole cache lines. Returns offsets.
+struct stack_layout {
+  std::int64_t bytes = 0;
+
+  std::int64_t reserve(std::int64_t size) {
+    const std::int64_t offset = bytes;
+    bytes += rounded_up(size, cache_line_bytes);
+    return offset;
+  }
+};
+
 // Sizes in bytes, each a whole number of cache lines.
 struct sweeper_room {
   int recording = 0;

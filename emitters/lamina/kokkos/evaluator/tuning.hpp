@@ -155,6 +155,20 @@ inline constexpr int64_t most_rows_to_prefetch_panels = 256;
 // A transposed strip is many short runs, which only a deep product has the time to fetch.
 inline constexpr int64_t least_depth_to_prefetch_transposed = 256;
 
+// Chains. Order, down to the parts.
+inline constexpr chain_limits chains{.depth = 4096, .features = 512, .plain_width = 256, .fewest_rows = 8};
+inline constexpr int64_t key_tile_step = 24;  // whole register tiles of any height
+inline constexpr int64_t most_tile_keys = simd::register_bytes == 64 ? 72 : 144;
+inline constexpr int64_t key_tile_bytes = 160 << 10;  // of keys and values, which a block's panels share
+inline constexpr int64_t chain_pass_depth = 256;
+inline constexpr int64_t key_tiles_per_total = 64;
+// With fewer panels than this the keys are cut into parts, so that there are about twice as many tasks.
+inline constexpr int64_t fewest_unsplit_panels = 32;
+inline constexpr int64_t fewest_keys_in_part = 512;
+inline constexpr int64_t most_block_panels = 8;
+inline constexpr int64_t query_block_bytes = 128 << 10;  // of a task's queries and sums
+inline constexpr int64_t chain_sweeper_bytes = 8 << 10;
+
 // Contractions that keep their tiles on the stack. Order: beyond these, another method runs.
 inline constexpr int64_t least_stacked_room_bytes = 24 << 10;
 inline constexpr int64_t longest_stacked_depth = 16 << 10;  // a longer sum would need a second total

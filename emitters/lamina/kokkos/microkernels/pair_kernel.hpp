@@ -10,8 +10,8 @@ namespace lamina::detail::inline LAMINA_ISA::cpu::contraction {
 
 template <const plan& Plan, int Stage, int Product>
 inline constexpr phase pair_phase = [] {
-  const product& pair = Plan.stages[Stage].contraction.products[Product];
-  phase made{.indices = Plan.stages[Stage].outer | Plan.stages[Stage].contraction.depth};
+  const product& pair = Plan.stages[Stage].product_at(Product);
+  phase made{.indices = Plan.code.nodes[pair.sum].indices | Plan.code.nodes[pair.sum].bound};
   for (int side = 0; side < 2; ++side)
     made.give(pair.side(side).value, Plan.code.nodes[pair.sum].result, side);
   made.accumulate(Plan.code, pair.sum, 2);
@@ -21,7 +21,7 @@ inline constexpr phase pair_phase = [] {
 
 template <const plan& Plan, int Stage, int Product>
 inline constexpr node_list pair_operations = [] {
-  const product& pair = Plan.stages[Stage].contraction.products[Product];
+  const product& pair = Plan.stages[Stage].product_at(Product);
   node_list found{};
   for (const int id : operations_between(Plan.code, pair.sum, pair.left.value, pair.right.value))
     found.push_back(id);
@@ -32,7 +32,7 @@ inline constexpr node_list pair_operations = [] {
 template <const plan& Plan, int Stage, int Product>
 class pair_kernel : kernel<Plan, pair_phase<Plan, Stage, Product>> {
   static constexpr const phase& work = pair_phase<Plan, Stage, Product>;
-  static constexpr product pair = Plan.stages[Stage].contraction.products[Product];
+  static constexpr product pair = Plan.stages[Stage].product_at(Product);
   using base = kernel<Plan, pair_phase<Plan, Stage, Product>>;
   using state = reducer_for<Plan, pair.sum>;
   using vector = typename state::vector;
@@ -103,13 +103,13 @@ template <const plan& Plan, int Stage, int Product>
 inline constexpr kernel_set kernels_for_pairs = [] {
   kernel_set set{};
   set.factor_bytes = set.step_bytes = set.panel_step_bytes =
-      size_of(Plan.code.nodes[Plan.stages[Stage].contraction.products[Product].sum].result);
+      size_of(Plan.code.nodes[Plan.stages[Stage].product_at(Product).sum].result);
   set.lanes = simd::register_bytes / set.step_bytes;
   set.planes = 1;
   set.tile_rows = pair_kernel<Plan, Stage, Product>::rows;
   set.tile_vectors = pair_tile_bytes / simd::register_bytes;
-  set.adjacent_to_panels = &adjacent_lines<size_of(
-      Plan.code.nodes[Plan.stages[Stage].contraction.products[Product].sum].result)>::to_panels;
+  set.adjacent_to_panels =
+      &adjacent_lines<size_of(Plan.code.nodes[Plan.stages[Stage].product_at(Product).sum].result)>::to_panels;
   set.pairs = &pair_kernel<Plan, Stage, Product>::run;
   return set;
 }();

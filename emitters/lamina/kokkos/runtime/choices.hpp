@@ -1,4 +1,4 @@
-// Checks a call, and chooses how it runs: as written or in the canonical form, and each stage in which form.
+// Checks a call, and chooses how it runs: in which of the layer's plans, and each stage in which form.
 #pragma once
 
 #include <cstddef>
@@ -11,15 +11,16 @@ namespace lamina::detail::inline LAMINA_ISA::cpu {
 class call_choices {
  public:
   // `room` has the layer's choices_bytes. It, `written` and `values` have to outlive this.
-  // Where the canonical form needs more than `scratch_limit` bytes, the layer runs as it was written.
+  // Where the other plans need more than `scratch_limit` bytes, the layer runs as it was written.
   // Where that does too, its contractions take as little as they can.
   call_choices(const compiled_plan& written, const arguments& values, int workers, std::byte* room,
                std::size_t scratch_limit = SIZE_MAX)
       : layer_(&written), values_(values), workers_(workers) {
     sizes_.accesses = reinterpret_cast<bound_access*>(room);
     written.bind(written.steps.code, values, sizes_);
+    if (written.chained != nullptr && takes_chains(written, scratch_limit)) return;
     if (written.canonical == nullptr || !takes_canonical_form(written, scratch_limit)) choose_forms();
-    if (static_cast<std::size_t>(scratch_bytes()) > scratch_limit) spare_scratch(scratch_limit);
+    if (static_cast<std::size_t>(scratch_bytes()) > scratch_limit) spare_scratch(written, scratch_limit);
   }
 
   // In the form that runs.
@@ -36,7 +37,7 @@ class call_choices {
   }
   bool has_points(int position) const { return sizes_.points(layer_->steps.stages[position].outer) != 0; }
 
-  // Scratch memory holds the temporaries, and then what the neediest contraction takes.
+  // Scratch memory holds the temporaries, and then what the neediest contraction or chain takes.
   std::int64_t temporary_bytes() const { return sizes_.scratch_bytes; }
   std::int64_t contraction_bytes() const { return contraction_bytes_; }
   std::int64_t room_bytes() const { return room_bytes_; }
@@ -71,6 +72,30 @@ class call_choices {
     return room_bytes_ - (temporary_bytes() <= tuning::stack_scratch_bytes ? temporary_bytes() : 0);
   }
 
+  // Only contractions read panels, and keep the promises of a packed copy.
+  bool has_packed_tensor() const {
+    const program& code = layer_->steps.code;
+    for (int tensor = 0; tensor < code.tensors.size() && code.tensors[tensor].use != role::temporary;
+         ++tensor) {
+      if (values_.tensors[tensor].packed != nullptr || values_.tensors[tensor].allocation != nullptr)
+        return true;
+    }
+    return false;
+  }
+
+  [[gnu::noinline]] bool takes_chains(const compiled_plan& written, std::size_t scratch_limit) {
+    if (has_packed_tensor()) return false;
+    layer_ = written.chained;
+    if (written.bind_canonical(layer_->steps.code, values_, sizes_) == nullptr &&
+        suits_chains(layer_->steps, sizes_, tuning::chains)) {
+      choose_forms();
+      if (static_cast<std::size_t>(scratch_bytes()) <= scratch_limit) return true;
+    }
+    layer_ = &written;
+    written.bind(written.steps.code, values_, sizes_);
+    return false;
+  }
+
   [[gnu::cold, gnu::noinline]] bool takes_canonical_form(const compiled_plan& written,
                                                          std::size_t scratch_limit) {
     layer_ = written.canonical;
@@ -89,13 +114,14 @@ class call_choices {
   }
 
   // If even that is too much, the need that is reported stays the one of scratch_bytes.
-  [[gnu::cold, gnu::noinline]] void spare_scratch(std::size_t scratch_limit) {
+  [[gnu::cold, gnu::noinline]] void spare_scratch(const compiled_plan& written, std::size_t scratch_limit) {
     for (const bool spares : {true, false}) {
       spares_scratch_ = spares;
       layer_->bind(layer_->steps.code, values_, sizes_);
       choose_forms();
       if (static_cast<std::size_t>(scratch_bytes()) <= scratch_limit) return;
     }
+    if (written.chained != nullptr && !takes_chains(written, SIZE_MAX)) choose_forms();
   }
 
   // Picks each stage's form, and finds the scratch memory that they need.
@@ -124,8 +150,10 @@ class call_choices {
       }
       const auto& product = forms.product;
       forms_[position] = product.choose_form == nullptr ? step.kind : product.choose_form(step, context);
-      if (forms_[position] != pattern::contraction || !has_points(position)) continue;
-      const scratch_need need = product.scratch(*product.recipe, context, workers_);
+      const bool is_chain = step.kind == pattern::chain;
+      if ((forms_[position] != pattern::contraction && !is_chain) || !has_points(position)) continue;
+      const scratch_need need = is_chain ? forms.chain.scratch(*forms.chain.recipe, context, workers_)
+                                         : product.scratch(*product.recipe, context, workers_);
       contraction_bytes_ = greatest(contraction_bytes_, need.bytes);
       counted_bytes = greatest(counted_bytes, need.bytes - need.uncounted);
     }

@@ -6,6 +6,7 @@
 
 #include <lamina/call/bind.hpp>
 #include <lamina/call/forms.hpp>
+#include <lamina/kokkos/patterns/chain.hpp>
 #include <lamina/kokkos/patterns/contraction.hpp>
 #include <lamina/kokkos/patterns/row.hpp>
 #include <lamina/kokkos/patterns/table_map.hpp>
@@ -56,6 +57,12 @@ struct compiled_stage {
     decltype(&contraction::run<false>) run;
     std::size_t schedule_bytes;
   } product;
+  struct {
+    const chains::recipe* recipe;
+    decltype(&chains::scratch_for) scratch;
+    decltype(&chains::run) run;
+    decltype(&chains::method_of) method;
+  } chain;
   shortcut_list shortcuts;
 
   // The first that takes the call, or none. A packed factor keeps a contraction in its panels.
@@ -86,7 +93,11 @@ constexpr compiled_stage compile_stage() {
   constexpr access_set padded = padded_affine_accesses(Plan.code, step);
   constexpr bool has_padding = !padded.empty();
   compiled_stage made{};
-  made.shortcuts = compile_shortcuts<Plan, Stage>();
+  if constexpr (step.kind == pattern::chain) {
+    made.chain = {&chains::recipe_of<Plan, Stage>, &chains::scratch_for, &chains::run, &chains::method_of};
+  } else {
+    made.shortcuts = compile_shortcuts<Plan, Stage>();
+  }
   if constexpr (step.can_run_as(pattern::map)) {
     made.map.bodies = {padded, &routine_of<Plan, map_phase<Plan, Stage>>,
                        &routine_of<Plan, map_phase<Plan, Stage, has_padding>>};
@@ -123,8 +134,9 @@ struct compiled_plan {
   const compiled_stage* stages;
   const contraction::packing_site* sites;  // for each argument
   void (*bind)(const program&, const arguments&, binding&);
-  // Null if the layer has no canonical form.
+  // Null if the layer has no such plan.
   const compiled_plan* canonical;
+  const compiled_plan* chained;
   const char* (*bind_canonical)(const program&, const arguments&, binding&);
   // What call_choices keeps: its binding's accesses, and the schedule of a stage that is the only one.
   std::size_t choices_bytes;
@@ -138,6 +150,15 @@ struct compiled_stages<Plan, std::integer_sequence<int, Stage...>> {
   static constexpr compiled_stage items[] = {compile_stage<Plan, Stage>()...};
 };
 
+// Calls of attention are so seldom staged that its canonical stages are not worth the time to compile.
+constexpr bool is_attention(const plan& written) {
+  if (!written.has_chained) return false;
+  for (const stage& step : written.chained->stages) {
+    if (step.kind == pattern::chain && !step.chain.is_attention()) return false;
+  }
+  return true;
+}
+
 template <const plan& Plan>
 struct compiled_for {
   static constexpr compiled_plan make() {
@@ -148,14 +169,17 @@ struct compiled_for {
                        binds_plainly(Plan.code) ? &bind_plainly_into : &bind_into,
                        nullptr,
                        nullptr,
+                       nullptr,
                        sizeof(bound_access) * static_cast<std::size_t>(Plan.code.accesses.size()) +
                            (Plan.stages.size() == 1 ? stages[0].product.schedule_bytes : 0)};
-    if constexpr (Plan.has_canonical) {
-      const compiled_plan& canonical = compiled_for<*Plan.canonical>::value;
-      made.canonical = &canonical;
-      made.bind_canonical = &bind_canonical_into;
-      if (canonical.choices_bytes > made.choices_bytes) made.choices_bytes = canonical.choices_bytes;
-    }
+    const auto make_room_for = [&](const compiled_plan& other) {
+      if (other.choices_bytes > made.choices_bytes) made.choices_bytes = other.choices_bytes;
+      return &other;
+    };
+    if constexpr (Plan.has_canonical && !is_attention(Plan))
+      made.canonical = make_room_for(compiled_for<*Plan.canonical>::value);
+    if constexpr (Plan.has_chained) made.chained = make_room_for(compiled_for<*Plan.chained>::value);
+    if constexpr (Plan.has_canonical || Plan.has_chained) made.bind_canonical = &bind_canonical_into;
     return made;
   }
 

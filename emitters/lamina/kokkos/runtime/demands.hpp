@@ -15,10 +15,11 @@ struct demands {
 // Precondition: the stage has points.
 [[gnu::cold]] inline demands demands_of(const call_choices& chosen, int position, const launcher& threads) {
   const stage& step = chosen.layer().steps.stages[position];
-  const auto& [map, row, product, shortcuts] = chosen.layer().stages[position];
+  const auto& [map, row, product, chain, shortcuts] = chosen.layer().stages[position];
   const call context = chosen.context_of(position, nullptr);
   if (const shortcut* const taken = chosen.shortcut_of(position))
     return {taken->team(step, context, threads).workers};
+  if (step.kind == pattern::chain) return {chain.scratch(*chain.recipe, context, threads.workers).workers};
   if (chosen.form(position) == pattern::contraction)
     return {product.scratch(*product.recipe, context, threads.workers).workers};
   if (chosen.form(position) == pattern::row) {

@@ -21,7 +21,7 @@ struct call_memory {
 [[gnu::noinline]] inline void run_stage(const call_choices& chosen, int position, const launcher& threads,
                                         const call_memory& memory) {
   const stage& step = chosen.layer().steps.stages[position];
-  const auto& [map, row, product, shortcuts] = chosen.layer().stages[position];
+  const auto& [map, row, product, chain, shortcuts] = chosen.layer().stages[position];
   call context = chosen.context_of(position, memory.temporaries);
   context.script = memory.script;
   if (const shortcut* const taken = chosen.shortcut_of(position)) return taken->run(step, context, threads);
@@ -29,6 +29,7 @@ struct call_memory {
     return map.run(map.bodies.choose(context), step, context, threads);
   if (chosen.form(position) == pattern::row)
     return row.run(row.bodies.choose(context), step, context, threads, memory.rows);
+  if (step.kind == pattern::chain) return chain.run(*chain.recipe, context, threads, memory.contractions);
   std::byte* scratch = memory.contractions;
   if (scratch == nullptr) scratch = LAMINA_ON_STACK(std::byte, chosen.contraction_bytes());
   product.run(*product.recipe, context, threads, scratch);

@@ -22,6 +22,7 @@ class stage_explainer {
   // Gives the advice, and returns a few words on the method. Precondition: the stage has points.
   [[gnu::cold]] std::string explain(pattern form) {
     if (form == pattern::map) return explain_map();
+    if (form == pattern::chain) return forms_.chain.method(*forms_.chain.recipe, context_);
     return form == pattern::row ? explain_row() : explain_contraction();
   }
 

@@ -38,6 +38,7 @@ class replaceable_arguments {
       current_.scalars[scalar] = prepared_.scalars[scalar] = prepared.scalars[scalar];
     add_binding_scalars(code_);
     if (layer.canonical != nullptr) add_binding_scalars(layer.canonical->steps.code);
+    if (layer.chained != nullptr) add_binding_scalars(layer.chained->steps.code);
     in_place_ = check_addresses();
   }
 

@@ -19,6 +19,39 @@ struct point {
   int64_t at[max_indices];
 };
 
+// Indices, outermost first.
+using index_order = fixed_vector<int, max_indices>;
+
+// The indices of `set` in the order of an access's axes, and then those that it has no axis for.
+constexpr index_order order_by_axes(const program& code, index_set set, int leader) {
+  index_order order{};
+  for (int axis = 0; leader != none && axis < code.accesses[leader].rank; ++axis) {
+    const index_set used = code.nodes[code.accesses[leader].axes[axis].value].indices & set;
+    for (const int index : members{used}) order.push_back(index);
+    set &= ~used;
+  }
+  for (const int index : members{set}) order.push_back(index);
+  return order;
+}
+
+// Loops of extent 1 are left out, and with a footprint, those that are contiguous in all of it are merged.
+// Returns the number of points.
+[[gnu::noinline]] inline int64_t list_loops(const index_order& order, const binding& sizes,
+                                            const footprint* merged, loop_nest& nest) {
+  int64_t points = 1;
+  nest.count = 0;
+  for (const int index : order) {
+    loop next{index, sizes.extents[index]};
+    points *= next.extent;
+    if (next.extent == 1) continue;
+    if (merged != nullptr && !nest.empty() && can_merge(*merged, sizes, nest[nest.size() - 1], next)) {
+      next.extent *= nest.pop_back().extent;
+    }
+    nest.push_back(next);
+  }
+  return points;
+}
+
 inline loop innermost(const loop_nest& nest) { return nest.empty() ? single_step : nest[nest.size() - 1]; }
 
 inline int64_t stride_along(const int64_t* strides, loop along) {

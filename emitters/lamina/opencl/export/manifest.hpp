@@ -26,8 +26,7 @@ LAMINA_COLD inline std::string json_string(std::string_view text) {
 }
 
 // A bit for each scalar that a subscript or an extent depends on. An export holds for one value of those.
-LAMINA_COLD inline std::uint32_t fixed_scalars(const program& code) {
-  node_set roots{};
+LAMINA_COLD inline std::uint32_t fixed_scalars(const program& code, node_set roots = {}) {
   for (const access& place : code.accesses) {
     for (int axis = 0; axis < place.rank; ++axis) roots.insert(place.axes[axis].value);
   }
@@ -41,14 +40,17 @@ LAMINA_COLD inline std::uint32_t fixed_scalars(const program& code) {
   return scalars;
 }
 
-// Whether the canonical form leaves an export's reader every scalar to change that the layer does. It may
-// have made an extent of a divisor. Nor may it keep the reader from working in place.
-LAMINA_COLD inline bool keeps_scalars_free(const plan& written) {
-  if (!written.has_canonical) return true;
-  for (const tensor_symbol& each : written.canonical->code.tensors) {
+// Whether another plan, which may be null, leaves an export's reader every scalar to change that the layer
+// does. It may have made an extent of a divisor, or rely on a sign. Nor may it keep the reader from working
+// in place.
+LAMINA_COLD inline bool keeps_scalars_free(const plan& written, const plan* other) {
+  if (other == nullptr) return true;
+  for (const tensor_symbol& each : other->code.tensors) {
     if (each.needs_intact != 0) return false;
   }
-  return includes(fixed_scalars(written.code), fixed_scalars(written.canonical->code));
+  node_set relied_on{};
+  for (const requirement& each : other->code.requirements) relied_on.insert(each.condition);
+  return includes(fixed_scalars(written.code), fixed_scalars(other->code, relied_on));
 }
 
 // Writes the JSON that goes with exported source.

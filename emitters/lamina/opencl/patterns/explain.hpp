@@ -76,6 +76,14 @@ LAMINA_COLD inline void explain_stage(const stage_call& call, const scheduled_st
                   format("patches of {} in {}", patch_in_words(variant),
                          variant.turned.empty() ? "registers" : "local memory"));
     adviser.on_patches(variant);
+  } else if (chosen.kind == pattern::chain) {
+    const auto variant = launch.variant.load<chain_variant>();
+    const std::int64_t parts =
+        variant.split ? divide_up(call.bound.extents[call.step.chain.key], launch.numbers[part_keys_number])
+                      : 1;
+    out.add_stage(chosen.kind, kernels,
+                  format("tiles of {} rows by {} keys{}", variant.tile_rows(), variant.tile_keys(),
+                         split_in_words(variant.split, parts)));
   } else if (chosen.kind == pattern::contraction) {
     const auto variant = launch.variant.load<contraction_variant>();
     out.add_stage(chosen.kind, kernels, method_of(variant, launch, call));
@@ -110,7 +118,7 @@ LAMINA_COLD inline call_explanation explain_call(layer_programs layer, const dev
                                                  const arguments& given, const tuning& tuned) {
   const float_mode_scope mode;
   check_description(layer.written, target);
-  scheduled_call call(layer.planned, layer.patches);
+  scheduled_call call(layer.planned, layer.patches, layer.chains);
   call.choose(given, target, tuned);
   // Only the source tells whether sizes overflow a kernel's arguments, which takes further kernels.
   const program_source printed = print_program(layer.written, call, target);

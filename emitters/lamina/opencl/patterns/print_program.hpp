@@ -12,12 +12,13 @@
 
 namespace lamina::opencl::detail {
 
-// A layer as it was written, and its plan, which may link to that of its canonical form.
+// A layer as it was written, and its plan, which may link to others.
 struct layer_programs {
   const program& written;
   const plan& planned;
-  // Null if no call of the layer can run in patches.
+  // Each is null if no call of the layer can run in that way.
   const patch_pattern* patches = &patch_halves;
+  const chain_halves* chains = &portable_chains;
 };
 
 LAMINA_COLD inline node_set computed_nodes(const plan& planned) {
@@ -91,6 +92,7 @@ LAMINA_COLD inline program_source print_stages(const program& written, const sch
     if (chosen.patches != nullptr) chosen.patches->print(file, step, chosen.launch.variant);
     if (chosen.kind == pattern::map && chosen.patches == nullptr)
       print_map(file, step, chosen.launch.variant);
+    if (chosen.chains != nullptr) chosen.chains->print(file, step, chosen.launch.variant);
     if (chosen.kind == pattern::row) print_row(file, step, chosen.launch.variant);
     if (chosen.kind == pattern::contraction) print_contraction(file, step, chosen.launch.variant);
   }

@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <utility>
 #include <vector>
 
 #include <lamina/call/bind.hpp>
+#include <lamina/opencl/patterns/chain/chain.hpp>
 #include <lamina/opencl/patterns/contraction/contraction.hpp>
 #include <lamina/opencl/patterns/map.hpp>
 #include <lamina/opencl/patterns/patch/patch.hpp>
@@ -20,6 +22,7 @@ struct scheduled_stage {
   pattern kind = pattern::map;
   // Null unless it runs in patches, as a map may and a window always does.
   const patch_pattern* patches = nullptr;
+  const chain_halves* chains = nullptr;  // null unless it is a chain
   stage_launch launch;
 };
 
@@ -52,7 +55,6 @@ inline pattern form_of(const stage_call& call) {
 
 inline void choose_variant(const stage_call& call, const patch_pattern* patches, scheduled_stage& chosen,
                            binding& sizes) {
-  if (call.bound.points(call.step.outer) == 0) return;
   const bool is_tuned = call.step.kind == pattern::contraction && has_winner(call);
   if (patches != nullptr && !is_tuned && patches->choose(call, chosen.launch, chosen.kind)) {
     chosen.patches = patches;
@@ -68,61 +70,115 @@ inline void choose_variant(const stage_call& call, const patch_pattern* patches,
   }
 }
 
-// What one call of a layer runs: which of its two plans, at which sizes, and in which variants. It has room
+// Which of a layer's other plans a call may take.
+struct allowed_plans {
+  bool canonical = true;
+  bool chained = true;
+};
+
+// What one call of a layer runs: which of its plans, at which sizes, and in which variants. It has room
 // for any call, so choosing again allocates nothing.
 class scheduled_call {
  public:
-  // Without `may_rewrite`, every call runs as the layer was written. `patches` may be null.
+  // `patches` may be null, and so may `chains` if the layer has none.
   LAMINA_COLD explicit scheduled_call(const plan& written, const patch_pattern* patches = &patch_halves,
-                                      bool may_rewrite = true)
-      : written_(written),
-        patches_(patches),
-        canonical_(may_rewrite && written.has_canonical ? written.canonical : nullptr),
-        written_sizes_(binding_for(written.code)),
-        canonical_sizes_(canonical_ != nullptr ? binding_for(canonical_->code) : binding{}) {
-    stages_.reserve(static_cast<std::size_t>(
-        std::max(written.stages.size(), canonical_ != nullptr ? canonical_->stages.size() : 0)));
+                                      const chain_halves* chains = &portable_chains,
+                                      allowed_plans allowed = {})
+      : patches_(patches),
+        chains_(chains),
+        written_(&written),
+        canonical_(allowed.canonical ? written.canonical : nullptr),
+        chained_(allowed.chained ? written.chained : nullptr) {
+    int most_stages = 0;
+    for (const bound_plan* each : {&written_, &canonical_, &chained_})
+      most_stages = std::max(most_stages, each->steps != nullptr ? each->steps->stages.size() : 0);
+    stages_.reserve(static_cast<std::size_t>(most_stages));
   }
 
   // Throws lamina::error, in the terms of the layer as it was written, if the call is wrong.
   void choose(const arguments& given, const device& target, const tuning& tuned) {
-    bind_into(written_.code, given, written_sizes_);
-    is_canonical_ = false;
-    if (canonical_ != nullptr) choose_plan(given, target, tuned);
-    stages_.clear();
-    for (const stage& step : planned().stages)
-      choose_variant(call_of(step, given, target, tuned), patches_, stages_.emplace_back(),
-                     is_canonical_ ? canonical_sizes_ : written_sizes_);
+    bind_into(written_.steps->code, given, written_.sizes);
+    taken_ = &scheduled_call::written_;
+    if (canonical_.steps != nullptr) choose_staged_plan(given, target, tuned);
+    if (chained_.steps != nullptr && takes_chains(given, target, tuned)) return;
+    choose_variants(given, target, tuned);
   }
 
-  [[nodiscard]] const plan& planned() const { return is_canonical_ ? *canonical_ : written_; }
+  [[nodiscard]] const plan& planned() const { return *(this->*taken_).steps; }
   [[nodiscard]] const program& code() const { return planned().code; }
-  [[nodiscard]] const binding& bound() const { return is_canonical_ ? canonical_sizes_ : written_sizes_; }
+  [[nodiscard]] const binding& bound() const { return (this->*taken_).sizes; }
   [[nodiscard]] const schedule& stages() const { return stages_; }
   // Null unless the layer has a canonical form that the call cannot take.
-  [[nodiscard]] const char* why_as_written() const { return why_as_written_; }
+  [[nodiscard]] const char* why_as_written() const { return is_as_written() ? why_as_written_ : nullptr; }
 
   // `step` is a stage of `planned()`.
   [[nodiscard]] stage_call call_of(const stage& step, const arguments& given, const device& target,
                                    const tuning& tuned) const {
-    return {planned(), step, bound(), target, tuned, given, is_canonical_};
+    return {planned(), step, bound(), target, tuned, given, !is_as_written()};
   }
 
  private:
-  void choose_plan(const arguments& given, const device& target, const tuning& tuned) {
-    why_as_written_ = bind_canonical_into(canonical_->code, given, canonical_sizes_);
+  struct bound_plan {
+    const plan* steps;  // or null
+    binding sizes;
+
+    explicit bound_plan(const plan* whole)
+        : steps(whole), sizes(whole != nullptr ? binding_for(whole->code) : binding{}) {}
+  };
+
+  [[nodiscard]] bool is_as_written() const { return taken_ == &scheduled_call::written_; }
+
+  [[nodiscard]] std::ptrdiff_t count_winners(const arguments& given, const device& target,
+                                             const tuning& tuned) const {
     const auto is_tuned = [&](const stage& step) { return has_winner(call_of(step, given, target, tuned)); };
-    if (why_as_written_ == nullptr && !tuned.empty() && std::ranges::any_of(written_.stages, is_tuned))
-      why_as_written_ = "its tuning has a winner for that form";
-    is_canonical_ = why_as_written_ == nullptr;
+    return tuned.empty() ? 0 : std::ranges::count_if(planned().stages, is_tuned);
   }
 
-  const plan& written_;
+  void choose_staged_plan(const arguments& given, const device& target, const tuning& tuned) {
+    why_as_written_ = bind_canonical_into(canonical_.steps->code, given, canonical_.sizes);
+    if (why_as_written_ == nullptr && count_winners(given, target, tuned) > 0)
+      why_as_written_ = "its tuning has a winner for that form";
+    if (why_as_written_ == nullptr) taken_ = &scheduled_call::canonical_;
+  }
+
+  // A stored winner keeps its product a stage. So do NVIDIA's matrix units, which no chain uses, for as long
+  // as the temporaries are of a bearable size. No bound is known on the turns of a chain's loops.
+  bool takes_chains(const arguments& given, const device& target, const tuning& tuned) {
+    const bool has_room =
+        bound().scratch_bytes <= std::min(constants::most_bytes_in_place_of_a_chain, target.max_buffer_bytes);
+    if (caps_loops(target) || (target.nvidia_architecture != 0 && has_room)) return false;
+    const std::ptrdiff_t winners = count_winners(given, target, tuned);
+    const auto staged = std::exchange(taken_, &scheduled_call::chained_);
+    if (bind_canonical_into(code(), given, chained_.sizes) == nullptr &&
+        suits_chains(planned(), bound(), constants::chains) &&
+        count_winners(given, target, tuned) >= winners && choose_variants(given, target, tuned))
+      return true;
+    taken_ = staged;
+    return false;
+  }
+
+  // False if a chain has no variant for the device.
+  bool choose_variants(const arguments& given, const device& target, const tuning& tuned) {
+    stages_.clear();
+    for (const stage& step : planned().stages) {
+      const stage_call call = call_of(step, given, target, tuned);
+      scheduled_stage& chosen = stages_.emplace_back();
+      if (bound().points(step.outer) == 0) continue;
+      if (step.kind != pattern::chain) {
+        choose_variant(call, patches_, chosen, (this->*taken_).sizes);
+        continue;
+      }
+      chosen.kind = pattern::chain;
+      chosen.chains = chains_;
+      if (!chains_->choose(call, chosen.launch)) return false;
+    }
+    return true;
+  }
+
   const patch_pattern* patches_;
-  const plan* canonical_;
-  binding written_sizes_;
-  binding canonical_sizes_;
-  bool is_canonical_ = false;
+  const chain_halves* chains_;
+  bound_plan written_, canonical_, chained_;
+  bound_plan scheduled_call::* taken_ = &scheduled_call::written_;
   const char* why_as_written_ = nullptr;
   schedule stages_;
 };

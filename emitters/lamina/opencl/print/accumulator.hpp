@@ -61,6 +61,21 @@ LAMINA_COLD inline std::string merged(program_printer& file, merge_rule rule, ty
   return format("{}({}, {})", extremum_function(file, merge == op::max, held), left, right);
 }
 
+// Takes a term into the two values of an argmax.
+LAMINA_COLD inline void keep_best(kernel_writer& out, type held, const piece& best,
+                                  const piece& best_position, const term& next, const piece& position) {
+  const std::string function = typed_helper(out.file(), "keep_best", held, R"(
+// NaN beats every number, and the least position settles a tie.
+static void {0}({1}* best, int* best_position, {1} value, int position) {
+  const bool tie = value == *best || (value != value && *best != *best);
+  if (tie ? position < *best_position : value > *best || value != value) {
+    *best = value;
+    *best_position = position;
+  }
+})");
+  out.line("{}(&{}, &{}, {}, {});", function, best, best_position, next, position);
+}
+
 // The variables in which one work-item gathers a reducer.
 class accumulator {
  public:
@@ -99,7 +114,8 @@ class accumulator {
 
   // Takes in a term of `reduction(value)`. Only first_greatest looks at its `position`.
   LAMINA_COLD void add(int value, const term& next, const piece& position = "", const piece& lane = 0) const {
-    if (rule() == merge_rule::first_greatest) return keep_best(next, position);
+    if (rule() == merge_rule::first_greatest)
+      return keep_best(out_, type_of(0), values_[0], values_[1], next, position);
     const array_variable& held = (*this)[value];
     std::string target = held.extents.empty() ? held.text : held.at(lane);
     if (sums_in_blocks() && value == size() - 1) target = block_.text;
@@ -161,19 +177,6 @@ static void {0}({1}* total, {1}* block) {
   }
 
  private:
-  LAMINA_COLD void keep_best(const term& next, const piece& position) const {
-    const std::string function = typed_helper(out_.file(), "keep_best", type_of(0), R"(
-// NaN beats every number, and the least position settles a tie.
-static void {0}({1}* best, int* best_position, {1} value, int position) {
-  const bool tie = value == *best || (value != value && *best != *best);
-  if (tie ? position < *best_position : value > *best || value != value) {
-    *best = value;
-    *best_position = position;
-  }
-})");
-    out_.line("{}(&{}, &{}, {}, {});", function, values_[0], values_[1], next, position);
-  }
-
   kernel_writer& out_;
   reducer reducer_;
   std::array<array_variable, 2> values_;

@@ -111,7 +111,7 @@ class kernel {
   template <class... Named>
   [[nodiscard]] tuning tune(const Named&... given) const {
     auto call = lamina::detail::gather<Layer, detail::device_memory>(given...);
-    return detail::tune_layer(*launcher_, lamina::detail::plan_of<Layer>, call);
+    return detail::tune_layer(*launcher_, detail::programs_of<Layer>(), call);
   }
 
   [[nodiscard]] statistics counts() const { return launcher_->counts(); }

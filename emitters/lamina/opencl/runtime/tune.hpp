@@ -77,13 +77,13 @@ LAMINA_COLD inline void tune_stage(launcher& layer, arguments& given, const stag
 }
 
 // It leaves the outputs in `given` pointing at buffers that are gone.
-LAMINA_COLD inline tuning tune_layer(launcher& layer, const plan& written, arguments& given) {
+LAMINA_COLD inline tuning tune_layer(launcher& layer, const layer_programs& programs, arguments& given) {
   const float_mode_scope mode;
   const device target = layer.target();
   tuning winners;
   layer.locate_buffers(given);
   // Only its plan and sizes are used.
-  scheduled_call call(written, nullptr);
+  scheduled_call call(programs.planned, nullptr, programs.chains);
   call.choose(given, target, winners);
   const std::vector<owned_buffer> outputs = divert_outputs(layer, given);
   for (const stage& step : call.planned().stages) {

@@ -142,6 +142,13 @@ inline constexpr int shortest_shared_depth = 64;
 inline constexpr int shortest_split_depth = 2048;  // below this, a second kernel is not worth its launch
 inline constexpr int fewest_values_of_a_part = 128;
 
+// Chains. These follow from the sizes of registers and of local memory, and have not been timed on a GPU.
+inline constexpr chain_limits chains{.depth = 1024, .features = 256, .plain_width = 128, .fewest_rows = 32};
+inline constexpr int chain_local_bytes = 32 << 10;
+inline constexpr std::int64_t fewest_keys_in_part = 256;
+inline constexpr std::int64_t most_keys_without_totals = 8192;
+inline constexpr std::int64_t most_bytes_in_place_of_a_chain = std::int64_t{2} << 30;
+
 // Tuning.
 inline constexpr int staged_shapes_to_time = 5;
 inline constexpr int pipelined_shapes_to_time = 2;

@@ -79,7 +79,8 @@ struct stage_call {
     constexpr double limit = 0x1p31 - 0x1p26;
     const auto magnitude = [](std::int64_t value) { return __builtin_fabs(static_cast<double>(value)); };
     for (const index_set indices :
-         {step.outer, step.row.indices, step.contraction.depth, step.contraction.folded}) {
+         {step.outer, step.row.indices, step.contraction.depth, step.contraction.folded,
+          step.kind == pattern::chain ? only(step.chain.key) : 0}) {
       if (magnitude(bound.points(indices)) > limit) return true;
     }
     for (const int access_id : step.accesses) {

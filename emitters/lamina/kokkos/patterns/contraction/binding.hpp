@@ -7,24 +7,6 @@
 
 namespace lamina::detail::inline LAMINA_ISA::cpu::contraction {
 
-// Loops of extent 1 are left out, and with a footprint, those that are contiguous in all of it are merged.
-// Returns the number of points.
-[[gnu::noinline]] inline int64_t list_loops(const index_order& order, const binding& sizes,
-                                            const footprint* merged, loop_nest& nest) {
-  int64_t points = 1;
-  nest.count = 0;
-  for (const int index : order) {
-    loop next{index, sizes.extents[index]};
-    points *= next.extent;
-    if (next.extent == 1) continue;
-    if (merged != nullptr && !nest.empty() && can_merge(*merged, sizes, nest[nest.size() - 1], next)) {
-      next.extent *= nest.pop_back().extent;
-    }
-    nest.push_back(next);
-  }
-  return points;
-}
-
 // Returns the size of the depth. A factor that is read through a window takes the next of `windows`.
 [[gnu::noinline]] inline int64_t bind_factor(const recipe& made, int product, int side, const call& context,
                                              factor_access& bound, window*& windows) {

@@ -12,9 +12,6 @@
 
 namespace lamina::detail::inline LAMINA_ISA::cpu::contraction {
 
-// Indices, outermost first.
-using index_order = fixed_vector<int, max_indices>;
-
 constexpr bool multiplies_bytes(const program& code, const product& pair) {
   return encoding_of(code, pair) == product_encoding::bytes;
 }
@@ -34,18 +31,6 @@ constexpr factor kernel_factor(const program& code, const product& pair, int sid
   if (multiplies_bytes(code, pair) || (width == factor_width::narrowest && multiplies_bfloat16(code, pair)))
     return written;
   return {written.value, written.value, none, code.nodes[pair.sum].result};
-}
-
-// The indices of `set` in the order of an access's axes, and then those that it has no axis for.
-constexpr index_order order_by_axes(const program& code, index_set set, int leader) {
-  index_order order{};
-  for (int axis = 0; leader != none && axis < code.accesses[leader].rank; ++axis) {
-    const index_set used = code.nodes[code.accesses[leader].axes[axis].value].indices & set;
-    for (const int index : members{used}) order.push_back(index);
-    set &= ~used;
-  }
-  for (const int index : members{set}) order.push_back(index);
-  return order;
 }
 
 // What some nodes read for themselves. Sums are not looked into.
@@ -195,14 +180,6 @@ constexpr const kernel_set* kernels_of_product() {
     return &kernels_for<lane_descriptor<lane_of_sum<sum>>>;
   }
 }
-
-template <const plan& Plan, int Id, type Storage>
-inline constexpr phase value_phase = [] {
-  phase made{.indices = Plan.code.nodes[Id].indices};
-  made.want(Id, Storage, 0);
-  made.finish(Plan.code);
-  return made;
-}();
 
 constexpr void give_sums(phase& made, const program& code, const stage& step) {
   for (int each = 0; each < step.contraction.products.size(); ++each) {

@@ -39,15 +39,4 @@ struct plain_loops {
   loop lines(int side) const { return side == right_side ? columns : rows; }
 };
 
-// Deals a worker's memory out in whole cache lines. Returns offsets.
-struct stack_layout {
-  int64_t bytes = 0;
-
-  int64_t reserve(int64_t size) {
-    const int64_t offset = bytes;
-    bytes += rounded_up(size, cache_line_bytes);
-    return offset;
-  }
-};
-
 }  // namespace lamina::detail::inline LAMINA_ISA::cpu::contraction

@@ -151,7 +151,8 @@ constexpr bool may_have_patches(const plan& planned) {
   for (const stage& step : planned.stages) {
     if (may_have_patches(planned.code, step)) return true;
   }
-  return planned.has_canonical && may_have_patches(*planned.canonical);
+  return (planned.has_canonical && may_have_patches(*planned.canonical)) ||
+         (planned.has_chained && may_have_patches(*planned.chained));
 }
 
 // The cheap tests, which most calls fail.

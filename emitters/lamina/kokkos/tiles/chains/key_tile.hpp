@@ -1,0 +1,126 @@
+// A tile of keys or of values, and its products with panels.
+#pragma once
+
+#include <lamina/kokkos/tiles/chains/worker.hpp>
+
+namespace lamina::detail::inline LAMINA_ISA::cpu::chains {
+
+// The left operand of a product. Steps are in bytes.
+struct matrix {
+  const char* data;
+  int64_t lines, line_step;
+  int64_t depth, depth_step;
+
+  matrix turned() const { return {data, depth, depth_step, lines, line_step}; }
+};
+
+// Writes a panel with a line for each of the matrix's. `right` has one for each step of the depth.
+[[gnu::noinline]] inline void multiply(const worker& self, const matrix& left, const char* right,
+                                       int64_t width, char* sums, lookahead& ahead,
+                                       void (*pairs)(const pair_job&) = nullptr) {
+  constexpr int64_t most_lines = 144;
+  const kernel_set& kernels = *self.made.products;
+  const int64_t line_bytes = width * kernels.step_bytes, vectors = width / kernels.lanes;
+  const bool is_whole = vectors == kernels.tile_vectors,
+             is_contiguous = is_whole && left.depth_step == kernels.step_bytes;
+  int64_t offsets[most_lines + most_tile_rows];
+  std::int32_t step_offsets[tuning::chain_pass_depth];
+  for (std::int32_t step = 0, count = static_cast<std::int32_t>(
+                                  is_contiguous ? 0 : least(left.depth, tuning::chain_pass_depth));
+       step < count; ++step)
+    step_offsets[step] = step * static_cast<std::int32_t>(left.depth_step);
+  for (int64_t first = 0; first < left.lines; first += most_lines) {
+    const int64_t lines = least(most_lines, left.lines - first);
+    for (int64_t line = 0; line < lines; ++line) offsets[line] = (first + line) * left.line_step;
+    for (int64_t line = lines; line < lines + most_tile_rows; ++line) offsets[line] = offsets[lines - 1];
+    // Two or four lines over are taken by shorter tiles, the two together with a whole tile's.
+    const int64_t over = is_whole && pairs == nullptr ? lines % kernels.tile_rows : 0,
+                  shorter = kernels.tile_rows - 2;
+    const int64_t in_short =
+        over == 0 || over > shorter ? 0 : least(over > 2 ? over : over + kernels.tile_rows, lines);
+    for (int64_t done = 0; done < left.depth; done += tuning::chain_pass_depth) {
+      const int64_t steps = least(tuning::chain_pass_depth, left.depth - done);
+      tile_job job{{left.data + done * left.depth_step, offsets, lines - in_short, 0},
+                   step_offsets,
+                   steps,
+                   right + done * line_bytes,
+                   1,
+                   0,
+                   {sums + first * line_bytes, line_bytes, done != 0},
+                   &ahead,
+                   nullptr,
+                   0,
+                   0};
+      for (int64_t column = 0; pairs != nullptr && column < line_bytes; column += pair_tile_bytes)
+        pairs({&self.context,
+               job.left,
+               left.depth_step,
+               steps,
+               job.panels + column,
+               line_bytes,
+               {job.sums.base + column, line_bytes, done != 0}});
+      if (pairs != nullptr) continue;
+      (is_contiguous ? kernels.contiguous_tiles : kernels.tiles[vectors - 1])(job);
+      job.left = {job.left.base, offsets + job.left.count, in_short, 0};
+      job.sums.base += (lines - in_short) * line_bytes;
+      if (in_short != 0) (is_contiguous ? kernels.short_tiles : self.made.short_tiles)(job);
+    }
+  }
+}
+
+// It is read where it lies, or else evaluated when it is first used.
+class key_tile {
+ public:
+  key_tile() = default;
+  key_tile(worker& self, const operand_recipe& read, const keyed_operand& place)
+      : self_(&self), read_(&read), place_(&place) {}
+
+  void move_to(interval keys) {
+    keys_ = keys;
+    is_copied_ = false;
+  }
+
+  // Some of the tile's keys, a line each.
+  matrix load(interval keys) {
+    if (!place_->is_in_place) return copy(keys);
+    const int64_t bytes = self_->cuts.element_bytes;
+    const int64_t first =
+        self_->context.elements_to(read_->access, self_->made.step->chain.batch, self_->origin.at) +
+        keys.begin * place_->key_step;
+    return {pointer_to(self_->context.origin_of(read_->access, bytes) + first * bytes), keys.count,
+            place_->key_step * bytes, place_->inner_count, place_->inner_step * bytes};
+  }
+
+  // The same in memory that the caller may change.
+  matrix lend(interval keys) {
+    const matrix copied = copy(keys);
+    is_copied_ = false;
+    return copied;
+  }
+
+ private:
+  matrix copy(interval keys) {
+    const geometry& cuts = self_->cuts;
+    const int64_t key_step = place_->copy_key_step(), inner_step = place_->copy_inner_step(cuts.tile_keys);
+    char* const data = self_->memory + place_->copy;
+    if (!is_copied_) {
+      const stretch along{cuts.keys, keys_}, across{place_->inner, {0, place_->inner_count}};
+      const bool turns = place_->copies_along_keys;
+      const buffer target{data, 1, turns ? inner_step : key_step, true};
+      evaluate_block(self_->evaluator, *read_->values, self_->origin, turns ? along : across,
+                     turns ? across : along, &target, &cuts.element_bytes, 1);
+    }
+    is_copied_ = true;
+    const int64_t bytes = cuts.element_bytes;
+    return {data + (keys.begin - keys_.begin) * key_step * bytes, keys.count, key_step * bytes,
+            place_->inner_count, inner_step * bytes};
+  }
+
+  worker* self_ = nullptr;
+  const operand_recipe* read_ = nullptr;
+  const keyed_operand* place_ = nullptr;
+  interval keys_{};
+  bool is_copied_ = false;
+};
+
+}  // namespace lamina::detail::inline LAMINA_ISA::cpu::chains

@@ -1,0 +1,167 @@
+#pragma once
+
+// How a group shares a chain's work. It takes a block of rows through one tile of keys after another. Its
+// work-items form a grid: those in one line of it share some rows, and take their keys and features in turn.
+
+#include <array>
+#include <cstdint>
+#include <string>
+
+#include <lamina/opencl/tiles/sweep/nest.hpp>
+
+namespace lamina::opencl::detail {
+
+// Keys, queries or values: the loops of their depth or features, and which way memory is nearer.
+struct chain_operand {
+  nest_shape inner;
+  int runs_along_inner = 0;
+};
+
+struct chain_variant {
+  nest_shape batch, rows;
+  std::array<chain_operand, max_scores> keys, queries;
+  chain_operand values;
+  int items_down = 1, items_across = 1;
+  int rows_each = 1, keys_each = 1, features_each = 0;  // of one work-item
+  int depth_step = 1;                                   // that is in local memory at once
+  int value_step = 1;                                   // keys whose values are
+  bool wide = false;
+  bool split = false;    // whether groups take parts of the keys, which a second kernel merges
+  bool is_long = false;  // whether sums are moved to totals now and then
+  bool padding = false;
+
+  [[nodiscard]] int group_size() const { return items_down * items_across; }
+  [[nodiscard]] int tile_rows() const { return items_down * rows_each; }
+  [[nodiscard]] int tile_keys() const { return items_across * keys_each; }
+  [[nodiscard]] int tile_features() const { return items_across * features_each; }
+};
+
+inline constexpr int part_keys_number = first_free_number;
+
+// The nodes of the roots that a kernel evaluates itself include one that moves with `indices`.
+LAMINA_COLD inline bool moves_with(const program& code, const chain_pattern& chain, const node_set& roots,
+                                   index_set indices, int given = none) {
+  const auto is_given = [&](int id) {
+    return id == given || id == chain.online.shift || is_reduction(code.nodes[id].code);
+  };
+  for (const int id : reachable(code, roots, is_given)) {
+    const node& each = code.nodes[id];
+    if (!is_given(id) && (each.code == op::load || each.code == op::index) && (each.indices & indices) != 0)
+      return true;
+  }
+  return false;
+}
+
+// What both of a chain's kernels know.
+class chain_kernel {
+ public:
+  kernel_printer& out;
+  const stage& step;
+  const chain_pattern& chain;
+  const chain_variant& variant;
+  type held;
+  variable rows, features, parts;
+
+  LAMINA_COLD chain_kernel(kernel_printer& printer, const stage& printed, const chain_variant& chosen)
+      : out(printer),
+        step(printed),
+        chain(printed.chain),
+        variant(chosen),
+        held(printer.code().nodes[printed.chain.scores[0].sum].result) {
+    rows = out.define("rows", nest_chunks(out, variant.rows, 1));
+    if (chain.has_product()) features = out.define("features", nest_chunks(out, variant.values.inner, 1));
+    if (variant.split)
+      parts = out.define("parts", "({0} + {1} - 1) / {1}", out.extent(chain.key), part_keys());
+  }
+
+  [[nodiscard]] std::string part_keys() const { return out.number(part_keys_number, "part_keys"); }
+
+  [[nodiscard]] LAMINA_COLD store_list stores(bool per_row) const {
+    store_list found{};
+    for (const detail::store& each : step.stores) {
+      if (((out.code().accesses[each.target].indices & chain.features) == 0) == per_row)
+        found.push_back(each);
+    }
+    return found;
+  }
+};
+
+class chain_group : public chain_kernel {
+ public:
+  variable item, down, across, batch, part, first_row, end_key;
+  std::string begin_key = "0";
+
+  // The last blocks of rows come first, since under a causal mask they take longest.
+  LAMINA_COLD chain_group(kernel_printer& printer, const stage& printed, const chain_variant& chosen)
+      : chain_kernel(printer, printed, chosen) {
+    item = out.constant(type::i32, "item", dialect::item_in_group);
+    const auto place = out.coordinates("down", format("{} / {}", item, variant.items_across), "across",
+                                       format("{} % {}", item, variant.items_across));
+    down = place[0];
+    across = place[1];
+    const variable blocks =
+        out.define("blocks", "({} + {}) / {}", rows, variant.tile_rows() - 1, variant.tile_rows());
+    const variable group = out.define("group", dialect::group_across);
+    first_row = out.define("first_row", "({0} - 1 - {1} % {0}) * {2}", blocks, group, variant.tile_rows());
+    if (variant.split) {
+      part = out.define("part", "{} / {} % {}", group, blocks, parts);
+      begin_key = out.define("begin_key", "{} * {}", part, part_keys()).text;
+    }
+    end_key = out.define(
+        "end_key", variant.split ? format("min({} + {}, {})", begin_key, part_keys(), out.extent(chain.key))
+                                 : out.extent(chain.key));
+    if (variant.split || variant.batch.count > 0)
+      batch = out.define("batch", variant.split ? "{} / {} / {}" : "{} / {}", group, blocks, parts);
+    locate(out, variant.batch, chain.batch, batch, 1);
+  }
+
+  [[nodiscard]] counter each_row() const { return out.repeat_on_gpu("own_row", variant.rows_each); }
+  [[nodiscard]] counter each_key() const { return out.repeat_on_gpu("own_key", variant.keys_each); }
+  [[nodiscard]] counter each_feature() const {
+    return out.repeat_on_gpu("own_feature", variant.features_each);
+  }
+
+  // Within the tile, of one of a work-item's own.
+  [[nodiscard]] std::string row_of(const piece& own) const {
+    return format("{} * {} + {}", down, variant.rows_each, own);
+  }
+  [[nodiscard]] std::string turn_of(const piece& own) const {
+    return format("{} * {} + {}", own, variant.items_across, across);
+  }
+
+  // Past the end, these stand on the last row or key, so that nothing is read which does not exist.
+  LAMINA_COLD void place_row(const piece& row) const {
+    locate(out, variant.rows, chain.rows, format("min({} + {}, {} - 1)", first_row, row, rows), 1);
+  }
+  LAMINA_COLD void place_key(const piece& first_key, const piece& key) const {
+    out.set_index(chain.key,
+                  out.define(out.index_name(chain.key), "min({} + {}, {} - 1)", first_key, key, end_key));
+  }
+
+  [[nodiscard]] bool needs_rows(const node_set& roots, int given = none) const {
+    return moves_with(out.code(), chain, roots, chain.rows, given);
+  }
+  [[nodiscard]] bool needs_keys(const node_set& roots, int given = none) const {
+    return moves_with(out.code(), chain, roots, only(chain.key), given);
+  }
+
+  // The group fills a tile of `lines` by `inner` elements, in the order that is nearest in the tensor.
+  // `fill(line, position)` writes one.
+  template <class Fill>
+  void each_element(int lines, int inner, const chain_operand& operand, const Fill& fill) const {
+    const counter element = out.count(type::i32, "element", item, lines * inner, variant.group_size());
+    const int run = operand.runs_along_inner != 0 ? inner : lines;
+    const std::string near = format("{} % {}", element, run), far = format("{} / {}", element, run);
+    const auto [line, position] = operand.runs_along_inner != 0
+                                      ? out.coordinates("line", far, "position", near)
+                                      : out.coordinates("line", near, "position", far);
+    fill(line, position);
+  }
+
+  // For a group of one, which needs none.
+  void barrier(fence memory = fence::local) const {
+    if (variant.group_size() > 1) out.barrier(memory);
+  }
+};
+
+}  // namespace lamina::opencl::detail

@@ -1,0 +1,75 @@
+#pragma once
+
+// Which of a work-item's points count. Bounds skip the tiles that are empty, and spare the full ones the
+// test.
+
+#include <lamina/opencl/tiles/chain/group.hpp>
+
+namespace lamina::opencl::detail {
+
+class tile_mask {
+ public:
+  variable is_full;  // It exists only under a mask.
+  array_variable kept;
+
+  // Before the loop over the tiles.
+  LAMINA_COLD explicit tile_mask(const chain_group& group)
+      : group_(group), out_(group.out), chain_(group.chain) {
+    for (const bounded_value& each : chain_.bounds.values) {
+      if (!each.is_along_keys) find_bounds(each, "");
+    }
+  }
+
+  // Goes on to the next tile if this one is empty.
+  LAMINA_COLD void classify(const counter& first_key) {
+    if (chain_.has_mask()) {
+      for (const bounded_value& each : chain_.bounds.values) {
+        if (each.is_along_keys) find_bounds(each, first_key.text);
+      }
+      out_.line("if (!{}) continue;", out_.expression(chain_.bounds.may_hold).within(tightness::primary));
+      is_full = out_.constant(type::boolean, "is_full", out_.expression(chain_.bounds.must_hold));
+    }
+    kept = out_.declare({type::boolean, "kept", {group_.variant.rows_each, group_.variant.keys_each}});
+    {
+      const counter row = group_.each_row();
+      const counter key = group_.each_key();
+      out_.line("{} = {} + {} < {};", kept.at(row, key), first_key, group_.turn_of(key), group_.end_key);
+    }
+    if (!chain_.has_mask()) return;
+    const scope partial = out_.when("!{}", is_full);
+    const counter row = group_.each_row();
+    if (group_.needs_rows(just(chain_.mask))) group_.place_row(group_.row_of(row));
+    const counter key = group_.each_key();
+    group_.place_key(first_key, group_.turn_of(key));
+    const term holds = out_.expression(chain_.mask);
+    out_.line("{0} = {0} && {1};", kept.at(row, key), holds.within(tightness::primary));
+  }
+
+ private:
+  // Every work-item finds the same.
+  LAMINA_COLD void find_bounds(const bounded_value& wanted, const std::string& first_key) {
+    const chain_variant& variant = group_.variant;
+    if (wanted.is_along_keys && out_.code().nodes[wanted.value].code == op::index) {
+      out_.set_value(wanted.low, out_.constant(type::i32, "least_key", first_key));
+      return out_.set_value(wanted.high, out_.constant(type::i32, "last_key", "min({} + {}, {}) - 1",
+                                                       first_key, variant.tile_keys(), group_.end_key));
+    }
+    const variable low = out_.declare(type::i32, out_.names().fresh("low"), "INT_MAX");
+    const variable high = out_.declare(type::i32, out_.names().fresh("high"), "INT_MIN");
+    {
+      const counter line =
+          out_.count(type::i32, "line", wanted.is_along_keys ? variant.tile_keys() : variant.tile_rows());
+      wanted.is_along_keys ? group_.place_key(first_key, line) : group_.place_row(line);
+      const std::string value = out_.value(wanted.value);
+      out_.line("{0} = min({0}, {2});\n{1} = max({1}, {2});", low, high, value);
+    }
+    out_.set_value(wanted.low, low);
+    out_.set_value(wanted.high, high);
+  }
+
+  const chain_group& group_;
+  kernel_printer& out_;
+  const chain_pattern& chain_;
+};
+
+}  // namespace lamina::opencl::detail
