@@ -35,9 +35,10 @@ def ratio_cells(row: Row | None) -> list[str]:
 
 
 def side_by_side(machines: dict[str, Results]) -> str:
-    """The first machine's rows set the order."""
+    """The machine with the most rows sets their order."""
     named = [{row.name: row for row in results.rows} for results in machines.values()]
-    main = [name for name, row in named[0].items() if row.headline]
+    fullest = max(named, key=len)
+    main = [name for name, row in fullest.items() if row.headline]
     main_lines = [["Workload", *(heading for label in machines for heading in (label, "Target"))]]
     main_lines += [[name, *(cell for rows in named for cell in ratio_cells(rows.get(name)))] for name in main]
     main_lines.append([f"geometric mean of all {len(main)}"])
@@ -45,7 +46,7 @@ def side_by_side(machines: dict[str, Results]) -> str:
         main_lines[-1] += [f"{results.geometric_mean():.2f}×" if rows.keys() >= set(main) else "", ""]
     relative_lines = [["Workload", "Family", *machines]] + [
         [name, row.family, *(ratio_cells(rows.get(name))[0] for rows in named)]
-        for name, row in named[0].items()
+        for name, row in fullest.items()
         if not row.headline
     ]
     parts = [

@@ -1,4 +1,4 @@
-set(families attention rows several_outputs short_rows layout gathers windows products int4 one_row small_products
+set(families attention masks rows several_outputs short_rows layout gathers windows products int4 one_row small_products
              pairs double_functions)
 
 # A library for each family and device, which run.py builds when a row needs it.

@@ -43,7 +43,40 @@ constexpr auto tanh_network = [] {
   return lm::layer("tanh_network", y(b, o) = dot(h, tanh(dot(k, x(b, k), w1(h, k))), w2(o, h)));
 }();
 
-const bool attention_listed = list_layers<causal_attention, decode_attention, nearest_code, tanh_network>();
+// As an encoder has them: tokens before heads, and no mask.
+constexpr auto encoder_attention = [] {
+  tensor<"q", real, 4> q;
+  tensor<"key", real, 4> key;
+  tensor<"v", real, 4> v;
+  tensor<"y", real, 4> y;
+  const auto score = dot(d, q(b, t, h, d) / sqrt(1.0 * extent(d)), key(b, u, h, d));
+  const auto weight = exp(score - maximum(u, score));
+  return lm::layer("encoder_attention", y(b, t, h, e) = dot(u, weight / sum(u, weight), v(b, u, h, e)));
+}();
+
+constexpr auto linear_cross_entropy = [] {
+  tensor<"x", real, 2> x;
+  tensor<"w", real, 2> w;
+  tensor<"label", i32, 1> label;
+  tensor<"y", float, 1> y;
+  const auto logit = dot(k, x(b, k), w(o, k));
+  const auto peak = maximum(o, logit);
+  return lm::layer("linear_cross_entropy",
+                   y(b) = peak + log(sum(o, exp(logit - peak))) - dot(k, x(b, k), w(label(b), k)));
+}();
+
+constexpr auto gaussian_sums = [] {
+  tensor<"x", float, 2> x;
+  tensor<"centres", float, 2> centres;
+  tensor<"w", float, 2> w;
+  tensor<"y", float, 2> y;
+  const auto apart = x(i, k) - centres(j, k);
+  return lm::layer("gaussian_sums", y(i, c) = sum(j, exp(-sum(k, apart * apart)) * w(j, c)));
+}();
+
+const bool attention_listed = list_layers<causal_attention, decode_attention, nearest_code, tanh_network,
+                                          encoder_attention, linear_cross_entropy, gaussian_sums,
+                                          lm::layers::attention<lm::bfloat16, {.grouped = true}>>();
 
 }  // namespace
 }  // namespace bench::field

@@ -72,7 +72,7 @@ WORKLOADS = [
             made,
             packed_product,
             prepare=packed,
-            relative_target=0.9,
+            relative_target=(0.9, 0.9),
             tolerance=2e-2,
         )
         for rows, made in (("one row", one_row), ("many rows", many_rows))

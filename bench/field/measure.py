@@ -75,7 +75,7 @@ def describe_shapes(tensors: dict[str, Tensor]) -> str:
 
 
 def compile_peer(workload: Workload, data: Data) -> None:
-    if workload.other_stride is None:
+    if workload.other_stride is None and workload.unmasked is None:
         compiled(workload.to_compile or workload.eager)(*workload.prepare(*workload.inputs(data).values()))
 
 
@@ -93,6 +93,10 @@ def measure(
     if workload.other_stride is not None:
         spaced = checked_call(library, workload, inputs, expected, workload.other_stride)
         timers[f"stride {workload.other_stride}"] = spaced.time
+    elif workload.unmasked is not None:
+        timers["unmasked"] = Call(
+            library, workload.layer, inputs | workload.unmasked(data), call.outputs
+        ).time
     else:
         timers["eager"] = torch_timer(workload.eager, *theirs)
         if not eager_only:

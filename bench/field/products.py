@@ -25,7 +25,7 @@ def volume_convolution(x: Tensor, w: Tensor) -> Tensor:
     return functional.conv3d(x.permute(first), w.permute(first), padding=1).permute(0, 2, 3, 4, 1)
 
 
-relative = partial(Workload, relative_target=0.7)
+relative = partial(Workload, relative_target=(0.7, 0.7))
 
 WORKLOADS = [
     Workload(

@@ -18,6 +18,7 @@ FAMILIES = (
     "one_row",
     "double_functions",
     "attention",
+    "masks",
     "products",
     "int4",
 )

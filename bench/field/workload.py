@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -60,17 +61,19 @@ class Workload:
     targets: tuple[float, float] | None = None  # On a GPU and on a CPU. A relative has none of its own.
     outputs: tuple[str, ...] = ("y",)
     to_compile: Route | None = None  # Where another spelling than `eager` suits torch.compile better.
-    prepare: Callable[..., tuple[Tensor, ...]] = lambda *inputs: inputs  # The peer's untimed set-up.
-    relative_target: float = RELATIVE_TARGET
+    prepare: Callable[..., tuple[Any, ...]] = lambda *inputs: inputs  # The peer's untimed set-up.
+    relative_target: tuple[float, float] = (RELATIVE_TARGET, RELATIVE_TARGET)
     tolerance: float | None = None  # A share of the largest value, where the output's type does not set it.
     other_stride: int | None = None  # Makes the peer Lamina itself, with this stride between rows.
+    # Makes the peer Lamina itself, with the inputs that this gives in place of the row's own.
+    unmasked: Callable[[Data], dict[str, Tensor]] | None = None
 
     @property
     def headline(self) -> bool:
         return self.targets is not None
 
     def target(self, on_gpu: bool) -> float:
-        return self.targets[0 if on_gpu else 1] if self.targets else self.relative_target
+        return (self.targets or self.relative_target)[0 if on_gpu else 1]
 
 
 def channels_first(x: Tensor) -> Tensor:

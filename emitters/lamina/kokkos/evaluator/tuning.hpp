@@ -160,6 +160,7 @@ inline constexpr chain_limits chains{.depth = 4096, .features = 512, .plain_widt
 inline constexpr int64_t key_tile_step = 24;  // whole register tiles of any height
 inline constexpr int64_t most_tile_keys = simd::register_bytes == 64 ? 72 : 144;
 inline constexpr int64_t key_tile_bytes = 160 << 10;  // of keys and values, which a block's panels share
+inline constexpr int64_t most_rows_outside_lanes = simd::lanes / 2;
 inline constexpr int64_t chain_pass_depth = 256;
 inline constexpr int64_t key_tiles_per_total = 64;
 // With fewer panels than this the keys are cut into parts, so that there are about twice as many tasks.

@@ -67,9 +67,15 @@ class task {
 
   void load_queries(int score) const {
     const keyed_operand& keys = cuts_.key_operands[score];
+    const routine& work = *self_.made.scores[score].queries.values;
+    const stretch depth{keys.inner, {0, keys.inner_count}};
     for (int64_t each = 0; each < panels_.count; ++each) {
-      self_.fill(*self_.made.scores[score].queries.values, rows(each), {keys.inner, {0, keys.inner_count}},
-                 queries(each) + cuts_.queries[score], cuts_.element_bytes);
+      char* const target = queries(each) + cuts_.queries[score];
+      if (keys.is_in_lanes) {
+        self_.fill_rows(work, rows(each), depth, target);
+      } else {
+        self_.fill(work, rows(each), depth, target, cuts_.element_bytes);
+      }
     }
   }
 

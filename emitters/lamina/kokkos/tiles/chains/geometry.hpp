@@ -17,6 +17,7 @@ struct keyed_operand {
   int64_t inner_count = 0;
   bool is_in_place = false;
   bool copies_along_keys = false;
+  bool is_in_lanes = false;  // in place of the rows, which are few
   int64_t key_step = 0;
   int64_t inner_step = 0;
   int64_t copy = 0;  // in a worker's memory
@@ -66,8 +67,8 @@ class geometry {
     list_indices(context);
     cut_by_sizes();
     for (int score = 0; score < made.scores.size(); ++score)
-      locate(made.scores[score].keys, context, key_operands[score]);
-    if (has_product()) locate(made.values, context, values);
+      locate(made.scores[score].keys, made.scores[score].pairs == nullptr, context, key_operands[score]);
+    if (has_product()) locate(made.values, true, context, values);
     lay_out_state();
     cut_for_workers(most_workers);
     lay_out_memory();
@@ -133,7 +134,7 @@ class geometry {
   }
 
   // The kernels list a pass's steps in 32 bits.
-  void locate(const operand_recipe& read, const call& context, keyed_operand& found) const {
+  void locate(const operand_recipe& read, bool is_factor, const call& context, keyed_operand& found) const {
     if (read.access == none) return;
     const int key = made.step->chain.key;
     const loop inner = innermost(found.inner);
@@ -141,10 +142,17 @@ class geometry {
     found.key_step = strides[key];
     found.inner_step = stride_along(strides, inner);
     const int64_t furthest = INT32_MAX / (tuning::chain_pass_depth * element_bytes);
-    found.is_in_place = read.is_plain && found.inner.size() <= 1 &&
-                        greatest(magnitude(found.key_step), magnitude(found.inner_step)) <= furthest;
+
     found.copies_along_keys = strided_distance(context.sizes, read.access, key) <
                               strided_distance(context.sizes, read.access, inner.index);
+    found.is_in_lanes = is_factor && made.few_rows != nullptr &&
+                        row_count <= tuning::most_rows_outside_lanes && !found.copies_along_keys &&
+                        found.inner_count >= simd::lanes;
+    const bool suits_kernels =
+        found.is_in_lanes ? read.stored_bytes != 0 && found.inner_step == 1
+                          : read.stored_bytes == element_bytes &&
+                                greatest(magnitude(found.key_step), magnitude(found.inner_step)) <= furthest;
+    found.is_in_place = suits_kernels && found.inner.size() <= 1;
   }
 
   void lay_out_state() {
@@ -178,7 +186,7 @@ class geometry {
     stack_layout memory, panel;
     memory.reserve(room.bytes());
     for (int score = 0; score < made.scores.size(); ++score)
-      queries[score] = panel.reserve(key_operands[score].inner_count * line_bytes);
+      queries[score] = panel.reserve(whole_vectors(key_operands[score].inner_count) * line_bytes);
     query_bytes = panel.bytes;
     const int64_t first_query = memory.reserve(block_panels * query_bytes);
     const auto reserve_copy = [&](keyed_operand& operand, bool is_needed) {

@@ -10,6 +10,7 @@ struct matrix {
   const char* data;
   int64_t lines, line_step;
   int64_t depth, depth_step;
+  const few_rows_kernels* few_rows = nullptr;  // for keys or values that take the lanes
 
   matrix turned() const { return {data, depth, depth_step, lines, line_step}; }
 };
@@ -68,6 +69,16 @@ struct matrix {
   }
 }
 
+// As `multiply`, by the kernel for scores or for sums.
+inline void multiply_few_rows(const worker& self, const matrix& keys, bool gives_scores, const char* given,
+                              const panel& rows, char* results) {
+  __builtin_memset(results, 0,
+                   (gives_scores ? keys.lines : keys.depth) * rows.width * self.cuts.element_bytes);
+  (gives_scores ? keys.few_rows->scores : keys.few_rows->sums)(
+      {address_of(keys.data), keys.line_step, keys.lines, keys.depth, self.cuts.tile_keys * keys.line_step,
+       rows.rows.count, rows.width, given, results});
+}
+
 // It is read where it lies, or else evaluated when it is first used.
 class key_tile {
  public:
@@ -83,12 +94,16 @@ class key_tile {
   // Some of the tile's keys, a line each.
   matrix load(interval keys) {
     if (!place_->is_in_place) return copy(keys);
-    const int64_t bytes = self_->cuts.element_bytes;
+    const int64_t bytes = read_->stored_bytes;
     const int64_t first =
         self_->context.elements_to(read_->access, self_->made.step->chain.batch, self_->origin.at) +
         keys.begin * place_->key_step;
-    return {pointer_to(self_->context.origin_of(read_->access, bytes) + first * bytes), keys.count,
-            place_->key_step * bytes, place_->inner_count, place_->inner_step * bytes};
+    return {pointer_to(self_->context.origin_of(read_->access, bytes) + first * bytes),
+            keys.count,
+            place_->key_step * bytes,
+            place_->inner_count,
+            place_->inner_step * bytes,
+            place_->is_in_lanes ? read_->stored_kernels : nullptr};
   }
 
   // The same in memory that the caller may change.
@@ -112,8 +127,12 @@ class key_tile {
     }
     is_copied_ = true;
     const int64_t bytes = cuts.element_bytes;
-    return {data + (keys.begin - keys_.begin) * key_step * bytes, keys.count, key_step * bytes,
-            place_->inner_count, inner_step * bytes};
+    return {data + (keys.begin - keys_.begin) * key_step * bytes,
+            keys.count,
+            key_step * bytes,
+            place_->inner_count,
+            inner_step * bytes,
+            place_->is_in_lanes ? self_->made.few_rows : nullptr};
   }
 
   worker* self_ = nullptr;

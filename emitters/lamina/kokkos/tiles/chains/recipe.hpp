@@ -3,7 +3,7 @@
 
 #include <utility>
 
-#include <lamina/kokkos/microkernels/key_kernels.hpp>
+#include <lamina/kokkos/microkernels/few_rows.hpp>
 #include <lamina/kokkos/microkernels/pair_kernel.hpp>
 #include <lamina/kokkos/tiles/products/evaluation.hpp>
 
@@ -149,9 +149,10 @@ constexpr const routine* routine_or_null([[maybe_unused]] room_needs& needs) {
 struct operand_recipe {
   index_order inner;  // the depth, or the features
   footprint reads;
-  int access;     // its main one, or none
-  bool is_plain;  // whether it is only a load of that, in the chain's own type
+  int access;        // its main one, or none
+  int stored_bytes;  // of its elements, if it is only a load of that; otherwise 0
   const routine* values;
+  const few_rows_kernels* stored_kernels;  // for those elements
 };
 
 struct score_recipe {
@@ -172,6 +173,7 @@ struct recipe {
   const kernel_set* products;
   kernel_set::tile_kernel short_tiles;  // on whole panels, for lines whose steps are apart
   const panel_kernels* panels;
+  const few_rows_kernels* few_rows;  // null unless the chain is attention
   fixed_vector<score_recipe, max_scores> scores;
   int slot_count;
   fixed_vector<reduction_recipe, max_chain_reductions> reductions;
@@ -187,14 +189,22 @@ constexpr footprint reads_of(const program& code, int id) {
   return detail::footprint_of(code, just(id), [](int) { return false; });
 }
 
-template <const plan& Plan, int Id>
+template <const plan& Plan, int Id, bool MayHaveFewRows = false>
 constexpr operand_recipe operand_recipe_of(const index_order& inner) {
   constexpr const node& value = Plan.code.nodes[Id];
   const footprint reads = reads_of(Plan.code, Id);
-  const bool is_load = value.code == op::load && is_plain(Plan.code.accesses[value.symbol]) &&
-                       element_of(Plan.code, value.symbol) == value.result;
-  return {inner, reads, leading_access(Plan.code, reads.accesses), is_load,
-          &routine_of<Plan, value_phase<Plan, Id, value.result>>};
+  operand_recipe made{inner,
+                      reads,
+                      leading_access(Plan.code, reads.accesses),
+                      0,
+                      &routine_of<Plan, value_phase<Plan, Id, value.result>>,
+                      nullptr};
+  if constexpr (value.code == op::load && is_plain(Plan.code.accesses[value.symbol])) {
+    constexpr type stored = element_of(Plan.code, value.symbol);
+    made.stored_bytes = size_of(stored);
+    if constexpr (MayHaveFewRows) made.stored_kernels = &few_rows_loops<cpp_type<stored>>::kernels;
+  }
+  return made;
 }
 
 constexpr index_order order_within(const program& code, int id, index_set indices) {
@@ -205,7 +215,7 @@ template <const plan& Plan, int Stage, int Score>
 constexpr score_recipe score_recipe_of() {
   constexpr product pair = Plan.stages[Stage].chain.scores[Score];
   const index_order depth = order_within(Plan.code, pair.left.value, Plan.code.nodes[pair.sum].bound);
-  score_recipe made{operand_recipe_of<Plan, pair.left.value>(depth),
+  score_recipe made{operand_recipe_of<Plan, pair.left.value, Plan.stages[Stage].chain.is_attention()>(depth),
                     operand_recipe_of<Plan, pair.right.value>(depth), nullptr};
   if constexpr (pair.is_pairwise) made.pairs = &pair_kernel<Plan, Stage, Score>::run;
   return made;
@@ -230,6 +240,7 @@ constexpr recipe make_recipe() {
   made.short_tiles =
       &kernels_of<descriptor>::template tiles<descriptor::tile_rows - 2, descriptor::tile_vectors>;
   made.panels = &panel_loops<held>::kernels;
+  if constexpr (chain.is_attention()) made.few_rows = &few_rows_loops<held>::kernels;
   made.slot_count = slots.count;
   [&]<int... Each>(std::integer_sequence<int, Each...>) {
     (made.scores.push_back(score_recipe_of<Plan, Stage, Each>()), ...);
@@ -249,8 +260,8 @@ constexpr recipe make_recipe() {
   if constexpr (chain.has_product()) {
     made.weighted_sum = {kernels_of_reduction<Plan, chain.weighted_sum.id>, slots.terms[max_chain_reductions],
                          chain.weighted_sum.is_weighted};
-    made.values =
-        operand_recipe_of<Plan, chain.values>(order_within(Plan.code, chain.values, chain.features));
+    made.values = operand_recipe_of<Plan, chain.values, chain.is_attention()>(
+        order_within(Plan.code, chain.values, chain.features));
   }
   made.mask = routine_or_null<Plan, Stage, chain_phase::mask>(made.needs);
   made.bounds = routine_or_null<Plan, Stage, chain_phase::bounds>(made.needs);

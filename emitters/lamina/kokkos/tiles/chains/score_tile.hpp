@@ -20,9 +20,15 @@ class score_tile {
 
   // `queries` is the panel's own, as the block has loaded them.
   void multiply(key_tile* keys, const char* queries) const {
-    for (int score = 0; score < made_.scores.size(); ++score)
-      chains::multiply(self_, keys[score].load(keys_), queries + self_.cuts.queries[score], rows_.width,
-                       slot(score), ahead_, made_.scores[score].pairs);
+    for (int score = 0; score < made_.scores.size(); ++score) {
+      const matrix left = keys[score].load(keys_);
+      const char* const right = queries + self_.cuts.queries[score];
+      if (left.few_rows != nullptr) {
+        multiply_few_rows(self_, left, true, right, rows_, slot(score));
+      } else {
+        chains::multiply(self_, left, right, rows_.width, slot(score), ahead_, made_.scores[score].pairs);
+      }
+    }
   }
 
   // Evaluates one more value at each point, such as a score or a weight, in place of those that it needs.
@@ -51,10 +57,9 @@ class score_tile {
     const char* const weights = terms_of(made_.weighted_sum);
     char* const sums = self_.memory + self_.cuts.tile_sums;
     const int64_t count = results.sum_shape().count();
-    chains::multiply(self_, values.load(keys_).turned(), weights, rows_.width, sums, ahead_);
+    weigh(values.load(keys_), weights, sums);
     if (mask_ != nullptr && !made_.panels->is_finite(sums, count))
-      chains::multiply(self_, finite_part(values, weights, results).turned(), weights, rows_.width, sums,
-                       ahead_);
+      weigh(finite_part(values, weights, results), weights, sums);
     made_.products->add(results.sums(), sums, count * self_.cuts.element_bytes);
   }
 
@@ -64,6 +69,11 @@ class score_tile {
   const char* terms_of(const reduction_recipe& reduction) const {
     if (mask_ != nullptr) reduction.kernels->leave_out(slot(reduction.slot), mask_, shape_.count());
     return slot(reduction.slot);
+  }
+
+  void weigh(const matrix& values, const char* weights, char* sums) const {
+    if (values.few_rows != nullptr) return multiply_few_rows(self_, values, false, weights, rows_, sums);
+    chains::multiply(self_, values.turned(), weights, rows_.width, sums, ahead_);
   }
 
   // A value that is not finite must not reach the rows that are masked from it, as it would through a weight

@@ -46,6 +46,13 @@ struct worker {
     const buffer values{target, 1, rows.width, false};
     evaluate(work, rows, lines, &values, 1, element_bytes);
   }
+
+  // As `fill`, but one row after another, each of whole vectors.
+  void fill_rows(const routine& work, const panel& rows, const stretch& lines, char* target) {
+    const buffer values{target, 1, whole_vectors(lines.range.count), false};
+    __builtin_memset(target, 0, values.depth_stride * rows.width * cuts.element_bytes);
+    evaluate_block(evaluator, work, origin, lines, {cuts.rows, rows.rows}, &values, &cuts.element_bytes, 1);
+  }
 };
 
 }  // namespace lamina::detail::inline LAMINA_ISA::cpu::chains

@@ -178,7 +178,7 @@ class running_results {
       group_.place_row(group_.row_of(row));
       for (const running_state& each : per_row) out_.set_value(each.reduction.id, each.result(cell_of(row)));
       if (stores == &by_row) return out_.store_all(by_row);
-      for (const detail::store& each : by_feature) out_.hoist(each.value);
+      compute_for_the_row(by_feature);
       const counter own = group_.each_feature();
       const scope inside = out_.when("{} < {}", group_.turn_of(own), group_.features);
       locate(out_, variant_.values.inner, chain_.features, group_.turn_of(own), 1);
@@ -214,6 +214,15 @@ class running_results {
     if (!chain_.has_product()) return;
     const counter feature = group_.each_feature();
     visit(sums, format("[{}][{}]", row, feature));
+  }
+
+  // What the features of one row have in common.
+  LAMINA_COLD void compute_for_the_row(const store_list& stores) const {
+    const auto is_per_row = [&](int id) { return (out_.code().nodes[id].indices & chain_.features) == 0; };
+    for (const int id : reachable(out_.code(), values_of(stores),
+                                  [&](int each) { return is_per_row(each) || each == sums.reduction.id; })) {
+      if (is_per_row(id)) out_.value(id);
+    }
   }
 
   // In `pattern`, {0} is a sum, {1} its total and {2} their subscripts.

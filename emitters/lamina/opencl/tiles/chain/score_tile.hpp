@@ -75,9 +75,10 @@ class score_tile {
       const counter step = out_.repeat_on_gpu("position", variant_.depth_step);
       const scope inside = out_.when(pair.is_pairwise ? "{} + {} < {}" : "", first, step, depth);
       const counter row = group_.each_row();
+      const variable query =
+          out_.constant(group_.held, "query", memory_.queries.at(step, group_.row_of(row)));
       const counter key = group_.each_key();
-      const std::string query = memory_.queries.at(step, group_.row_of(row)),
-                        own = memory_.keys.at(step, group_.turn_of(key));
+      const variable own = out_.constant(group_.held, "key", memory_.keys.at(step, group_.turn_of(key)));
       out_.set_value(pair.left.value, own);
       out_.set_value(pair.right.value, query);
       const term next = pair.is_pairwise ? out_.expression(out_.code().nodes[pair.sum].operands[0])
