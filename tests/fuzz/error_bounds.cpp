@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include <lamina/ir/hoist.hpp>
+#include <lamina/ir/scores.hpp>
 #include <lamina/reference/compare.hpp>
 
 namespace lamina::fuzz {
@@ -113,6 +114,10 @@ double error_bounds::of_reduction(int id) {
     magnitude += size;
     ++count;
   });
+  // What a chain masks may be NaN, and is not read. What it takes out of a sum may be infinite.
+  if (!std::isfinite(magnitude) && detail::follows_scores(code_, id) &&
+      (has_mask_ ? std::isnan(magnitude) : !detail::late_nodes(code_, id).empty()))
+    return unknown;
   if (!detail::is_float(each.result) || each.code == op::maximum || each.code == op::minimum ||
       worst == unknown)
     return worst;

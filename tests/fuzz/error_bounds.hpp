@@ -12,8 +12,9 @@ namespace lamina::fuzz {
 // said: a comparison or rounding whose input is too near its edge, or a singularity.
 class error_bounds {
  public:
-  error_bounds(const detail::program& code, reference::detail::interpreter& values)
-      : code_(code), values_(values), memos_(code.nodes.size()) {}
+  // `has_mask` says whether the layer may run as a chain that skips some points.
+  error_bounds(const detail::program& code, reference::detail::interpreter& values, bool has_mask)
+      : code_(code), values_(values), has_mask_(has_mask), memos_(code.nodes.size()) {}
 
   // At the interpreter's current point.
   double of(int id);
@@ -32,6 +33,7 @@ class error_bounds {
 
   const detail::program& code_;
   reference::detail::interpreter& values_;
+  bool has_mask_;
   std::vector<memo> memos_;
 };
 

@@ -101,6 +101,12 @@ int expression_maker::plain_load(type element, index_set indices) {
   return finish_load(element, subscripts, axes, false);
 }
 
+int expression_maker::ids(index_set indices) {
+  const int id = plain_load(roll_.one_of({type::i64, type::i32, type::u8}), indices);
+  layer_.tensors.back().holds_ids = true;
+  return id;
+}
+
 int expression_maker::subscript(int symbol, axis_rule& rule, bool is_padded) {
   const int position = index(symbol);
   const int size = roll_.one_of({2, 2, 3, 4, 16, 32});
@@ -119,12 +125,7 @@ int expression_maker::subscript(int symbol, axis_rule& rule, bool is_padded) {
       rule = {{}, size - 1};
       return operation(op::remainder,
                        {position, roll_.percent(50) ? literal(size, false) : scalar(type::i32, 1, size)});
-    case 4: {
-      const int ids = plain_load(roll_.one_of({type::i64, type::i32, type::u8}), detail::only(symbol));
-      layer_.tensors.back().holds_ids = true;
-      rule = {{}, 8};
-      return ids;
-    }
+    case 4: rule = {{}, 8}; return ids(detail::only(symbol));
     case 5: return operation(op::bit_xor, {position, literal(1, false)});
     default: rule.bare = !is_padded; return position;
   }
@@ -205,10 +206,8 @@ int expression_maker::neighbour_of(int load) {
   return add(near);
 }
 
-int expression_maker::gathered_load(type element, index_set ids, int along) {
-  const int row = plain_load(roll_.one_of({type::i64, type::i32, type::u8}), ids);
-  layer_.tensors.back().holds_ids = true;
-  std::vector<int> subscripts{row};
+int expression_maker::gathered_load(type element, index_set rows, int along) {
+  std::vector<int> subscripts{ids(rows)};
   std::vector<axis_rule> axes{{{}, 8}};
   add_bare_axes(detail::only(along), subscripts, axes);
   return finish_load(element, subscripts, axes, false);

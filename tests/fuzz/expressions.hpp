@@ -12,6 +12,7 @@ class expression_maker {
   expression_maker(recipe& layer, dice& roll) : layer_(layer), roll_(roll) {}
 
   index_set new_indices(int count, int given_extent = -1);
+  int index(int symbol);
   int literal(double value, bool is_float);
   int scalar(type declared, double low, double high);
   int operation(op code, const std::vector<int>& operands, type element = type::none);
@@ -21,6 +22,8 @@ class expression_maker {
   // Loads from new tensors. The first subscripts every index alone, which gives them their extents.
   int plain_load(type element, index_set indices);
   int load(type element, index_set indices);
+  // Small integers.
+  int ids(index_set indices);
   // Reads at stride * out + tap, as a convolution does.
   int window_load(type element, index_set plain, int out, index_set taps);
   // The same along each of `outs`, with a tap of its own, a dilation, and perhaps a flip or a reflected
@@ -28,8 +31,8 @@ class expression_maker {
   int sliding_load(type element, index_set plain, index_set outs, index_set taps);
   // The tensor of a plain load, a few steps away and padded.
   int neighbour_of(int load);
-  // Row `ids` of a table, whose last subscript is `along`.
-  int gathered_load(type element, index_set ids, int along);
+  // A row of a table for each of `rows`. Its last subscript is `along`.
+  int gathered_load(type element, index_set rows, int along);
   // One of its subscripts is the block of index `grouped`, or the position within that.
   int grouped_load(type element, index_set plain, int grouped);
 
@@ -47,7 +50,6 @@ class expression_maker {
  private:
   void add_bare_axes(index_set indices, std::vector<int>& subscripts, std::vector<axis_rule>& axes);
   int add(term fresh);
-  int index(int symbol);
   std::vector<int> shuffled(index_set indices);
   int finish_load(type element, std::vector<int> subscripts, std::vector<axis_rule> axes, bool is_padded);
   int subscript(int symbol, axis_rule& rule, bool is_padded);

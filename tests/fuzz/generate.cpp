@@ -3,6 +3,7 @@
 #include <sstream>
 
 #include "fuzz/built_layer.hpp"
+#include "fuzz/chains.hpp"
 #include "fuzz/expressions.hpp"
 
 namespace lamina::fuzz {
@@ -26,6 +27,13 @@ class layer_maker {
 
   recipe over_pairs() {
     pairs();
+    return layer_;
+  }
+
+  recipe chained() {
+    const auto [per_row, lines, per_feature, features] = add_chain(make_, roll_);
+    if (per_feature != detail::none) output(per_feature, lines | features, 1);
+    if (per_feature == detail::none || roll_.percent(30)) output(per_row, lines, 1);
     return layer_;
   }
 
@@ -274,12 +282,18 @@ class layer_maker {
 recipe generate(int seed) {
   dice roll(static_cast<std::uint64_t>(seed));
   dice extras(~static_cast<std::uint64_t>(seed));
-  const auto aim = static_cast<pattern>(seed % 4);
+  const auto aim = seed % 5 == 0 ? pattern::chain : static_cast<pattern>(seed % 4);
   // A draw can be invalid, for instance by leaving an index without an extent, or have another pattern.
   for (;;) {
     layer_maker maker(roll, extras);
-    recipe layer = seed % 20 == 9 ? maker.over_pairs() : maker.aimed_at(aim);  // every fifth row
-    if (is_valid(layer) && built_layer(layer).erased().plan->kind == aim) return layer;
+    const bool is_pairwise = seed % 20 == 9;  // every fourth row
+    recipe layer = aim == pattern::chain ? maker.chained()
+                   : is_pairwise         ? maker.over_pairs()
+                                         : maker.aimed_at(aim);
+    if (!is_valid(layer)) continue;
+    const built_layer built(layer);
+    const detail::plan& plan = *built.erased().plan;
+    if (aim == pattern::chain ? plan.has_chained : plan.kind == aim) return layer;
   }
 }
 

@@ -6,7 +6,7 @@
 
 namespace lamina::fuzz {
 
-// A valid layer. Consecutive seeds aim at the four patterns in turn.
+// A valid layer. Every fifth seed has a chain, and the others aim at the first four patterns in turn.
 recipe generate(int seed);
 
 // "17" is seed 17; "17.2.0" is simplification 0 of simplification 2 of it.

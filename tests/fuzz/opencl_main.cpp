@@ -1,4 +1,4 @@
-// usage: fuzz_opencl FIRST_SEED COUNT
+// usage: fuzz_opencl FIRST_SEED COUNT [STEP]
 // OpenCL source is made at run time, so these layers are built, run and shrunk without compiling any C++.
 
 #include <cstdio>
@@ -42,10 +42,10 @@ void shrink_and_print(const std::string& id, const recipe& source, const std::st
 
 int main(int argc, char** argv) {
   using namespace lamina::fuzz;
-  if (argc != 3) return std::fputs("usage: fuzz_opencl FIRST_SEED COUNT\n", stderr), 2;
+  if (argc != 3 && argc != 4) return std::fputs("usage: fuzz_opencl FIRST_SEED COUNT [STEP]\n", stderr), 2;
   tally counts;
-  const int count = std::stoi(argv[2]);
-  for (int seed = std::stoi(argv[1]), last = seed + count; seed < last; ++seed) {
+  const int count = std::stoi(argv[2]), step = argc == 4 ? std::stoi(argv[3]) : 1;
+  for (int seed = std::stoi(argv[1]), last = seed + count * step; seed < last; seed += step) {
     const recipe source = generate(seed);
     const std::string mismatch = try_on_opencl(std::to_string(seed), source, counts);
     if (mismatch.empty()) continue;

@@ -1,5 +1,6 @@
 #include "fuzz/recipe.hpp"
 
+#include <cmath>
 #include <deque>
 #include <set>
 
@@ -73,6 +74,7 @@ std::string joined(const std::vector<std::string>& parts) {
 std::string term_text(const term& each, std::vector<std::string> operands) {
   switch (each.shape) {
     case form::literal: {
+      if (std::isinf(each.value)) return each.value < 0 ? "-HUGE_VAL" : "HUGE_VAL";
       const std::string digits = detail::number_text({0, each.value}, type::f64);
       const bool looks_whole = digits.find_first_of(".e") == std::string::npos;
       return each.is_float ? digits + (looks_whole ? ".0" : "")

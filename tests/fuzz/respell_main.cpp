@@ -19,7 +19,7 @@ int main(int argc, char** argv) {
       const std::optional<respelling> other = respell(source, how, seed);
       if (!other) continue;
       const built_layer first(source), second(other->layer);
-      ++counts.layers[static_cast<int>(first.erased().plan->kind)];
+      counts.add(*first.erased().plan);
       const std::string mismatch =
           try_respelling(std::to_string(seed), source, first.erased(), *other, second.erased(),
                          {lamina::testing::emitter::reference}, counts);

@@ -139,13 +139,19 @@ bool is_within(number found, number wanted, double bound, type element) {
          found.real <= detail::narrowed({0, wanted.real + bound}, element).real;
 }
 
+bool has_mask(const detail::plan& planned) {
+  return planned.has_chained && std::ranges::any_of(planned.chained->stages, [](const detail::stage& step) {
+           return step.kind == pattern::chain && step.chain.has_mask();
+         });
+}
+
 // `run` has to write what the layer would, through any views.
 std::string try_call(const testing::erased_layer& layer, const std::vector<argument>& given,
                      const std::function<void()>& run, tally& counts) {
   const detail::program& code = *layer.code;
   const detail::arguments call = testing::arguments_for(code, given);
   reference::detail::interpreter points(code, call);
-  error_bounds bounds(code, points);
+  error_bounds bounds(code, points, has_mask(*layer.plan));
   std::vector<std::pair<number, double>> expected;
   points.for_each_output([&](const detail::store& each) {
     expected.emplace_back(points.value(each.value), bounds.of(each.value));
@@ -214,7 +220,7 @@ bool works_in_place(const std::vector<argument>& given) {
 
 std::string try_layer(const std::string& id, const recipe& source, const testing::erased_layer& layer,
                       const std::vector<testing::emitter>& emitters, tally& counts) {
-  ++counts.layers[static_cast<int>(layer.plan->kind)];
+  counts.add(*layer.plan);
   return try_each_shape(
       id, source, *layer.code, emitters, [&](testing::emitter which, const std::vector<argument>& given) {
         return try_call(layer, given, [&] { testing::run_on(which, layer, given); }, counts);
@@ -242,12 +248,16 @@ void print_failure(const std::string& id, const std::string& mismatch) {
   std::fflush(stdout);
 }
 
+void tally::add(const detail::plan& planned) {
+  ++layers[planned.has_chained ? 4 : static_cast<int>(planned.kind)];
+}
+
 int tally::report() const {
   const int total = std::accumulate(layers.begin(), layers.end(), 0);
   const auto elements = static_cast<double>(std::max<std::int64_t>(exact + bounded + undecided, 1));
   const auto share = [&](std::int64_t part) { return 100 * static_cast<double>(part) / elements; };
-  std::printf("%d layers at %d shapes each: %d map, %d row, %d contraction, %d general\n", total,
-              shapes_per_layer, layers[0], layers[1], layers[2], layers[3]);
+  std::printf("%d layers at %d shapes each: %d map, %d row, %d contraction, %d general, %d with a chain\n",
+              total, shapes_per_layer, layers[0], layers[1], layers[2], layers[3], layers[4]);
   std::printf("%.0f elements: %.1f%% exact, %.1f%% within a bound, %.1f%% undecided\n", elements,
               share(exact), share(bounded), share(undecided));
   std::printf("%d calls were also made in another spelling\n", respelt_calls);

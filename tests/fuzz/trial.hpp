@@ -13,13 +13,14 @@ namespace lamina::fuzz {
 inline constexpr int shapes_per_layer = 10;
 
 struct tally {
-  std::array<int, 4> layers{};  // by pattern
+  std::array<int, 5> layers{};  // by pattern, and then those with a chain
   int respelt_calls = 0;
   int failures = 0;
   std::int64_t exact = 0;
   std::int64_t bounded = 0;
   std::int64_t undecided = 0;
 
+  void add(const detail::plan& planned);
   // Prints the counts, and returns the program's exit status.
   int report() const;
 };
