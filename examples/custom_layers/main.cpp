@@ -29,7 +29,8 @@ int main(int argc, char** argv) {
   const std::vector<void (*)(const lesson&)> lessons{two_outputs,       reductions_that_feed_reductions,
                                                      epilogues,         index_arithmetic,
                                                      indices_as_values, loaded_subscripts,
-                                                     own_packing,       own_activation};
+                                                     own_packing,       own_activation,
+                                                     attention_variant};
   std::vector<std::string> numbers;
   for (std::size_t k = 1; k <= lessons.size(); ++k) numbers.push_back(std::to_string(k));
   const auto chosen = argc > 1 ? std::vector<std::string>(argv + 1, argv + argc) : numbers;

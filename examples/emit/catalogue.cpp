@@ -4,6 +4,7 @@
 #include "catalogue.hpp"
 
 #include <cstdint>
+#include <type_traits>
 
 #include <lamina/layers.hpp>
 
@@ -32,6 +33,9 @@ void add_float_layers() {
   add<layers::normalize<T, 2, 1, activation>, T>({"b.0", "f"}, "4096x4096");
   add<layers::conv2d<T, activation>, T>({"n", "c", "o", "oy", "ox", "ky", "kx"}, "8x64x64x56x56x3x3");
   add<layers::max_pool2d<T, activation>, T>({"n", "c", "oy", "ox"}, "8x64x56x56");
+  // It takes no activation.
+  if constexpr (std::is_same_v<decltype(activation), decltype(lamina::identity)>)
+    add<layers::attention<T, {.causal = true}>, T>({"b", "h", "t", "u", "d", "e"}, "4x16x2048x2048x128x128");
 }
 
 template <class T>

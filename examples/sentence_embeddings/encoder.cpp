@@ -1,7 +1,6 @@
 #include "sentence_embeddings/encoder.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <optional>
 #include <string>
 
@@ -29,7 +28,7 @@ struct workspace {
   buffer<Backend, float> queries{owner, rows* model.features};
   buffer<Backend, float> keys{owner, rows* model.features};
   buffer<Backend, float> values{owner, rows* model.features};
-  buffer<Backend, float> attention{owner, rows* model.heads* tokens};
+  buffer<Backend, float> context{owner, rows* model.features};
   buffer<Backend, float> inner{owner, rows* model.inner_features};
   quantized_rows<Backend> room{{owner, rows* std::max(model.features, model.inner_features)}, {owner, rows}};
   buffer<Backend, float> embeddings{owner, sentences* model.features};
@@ -95,8 +94,6 @@ class bert_encoder final : public encoder {
   }
 
  private:
-  using float_buffer = buffer<Backend, float>;
-
   auto lengths() const { return memory_->lengths.view({sentences_}); }
 
   void run_block(block<Backend, Dense>& layers) {
@@ -107,13 +104,12 @@ class bert_encoder final : public encoder {
     layers.key.run(state, memory.keys.view(shape), memory.room);
     layers.value.run(state, memory.values.view(shape), memory.room);
 
-    // The queries and keys are spent once the scores are there, so their memory is used again.
-    const float_buffer& context = memory.queries;
+    // The keys are spent after the attention, so their memory is used again.
     const auto update = memory.keys.view(shape);
     const auto into_state =
         lm::bundle("x"_a = update, "residual"_a = state, "eps"_a = model_.eps, "y"_a = state);
-    run_attention(context);
-    layers.attention_output.run(context.view(shape), update, memory.room);
+    run_attention();
+    layers.attention_output.run(memory.context.view(shape), update, memory.room);
     layers.attention_norm(into_state);
 
     const auto inner = memory.inner.view({sentences_ * tokens_, model_.inner_features});
@@ -122,18 +118,12 @@ class bert_encoder final : public encoder {
     layers.output_norm(into_state);
   }
 
-  void run_attention(const float_buffer& context) {
+  void run_attention() {
     const std::size_t head_features = model_.features / model_.heads;
     const std::size_t by_head[] = {sentences_, tokens_, model_.heads, head_features};
-    const auto attention = memory_->attention.view({sentences_, model_.heads, tokens_, tokens_});
-    const auto attention_rows = memory_->attention.view({sentences_, model_.heads * tokens_, tokens_});
-    launch<attention_scores>(owner_, "attention scores", "queries"_a = memory_->queries.view(by_head),
-                             "keys"_a = memory_->keys.view(by_head), "y"_a = attention);
-    launch<masked_softmax>(owner_, "softmax", "x"_a = attention_rows, "lengths"_a = lengths(),
-                           "scale"_a = 1 / std::sqrt(static_cast<float>(head_features)),
-                           "y"_a = attention_rows);
-    launch<attend>(owner_, "attend", "attention"_a = attention, "values"_a = memory_->values.view(by_head),
-                   "y"_a = context.view(by_head));
+    launch<attend>(owner_, "attention", "queries"_a = memory_->queries.view(by_head),
+                   "keys"_a = memory_->keys.view(by_head), "values"_a = memory_->values.view(by_head),
+                   "lengths"_a = lengths(), "y"_a = memory_->context.view(by_head));
   }
 
   Backend& owner_;

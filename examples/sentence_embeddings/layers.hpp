@@ -42,42 +42,23 @@ inline constexpr auto add_and_norm = [] {
   return lm::layer("add_and_norm", y(r, f) = layer_norm(f, x(r, f) + residual(r, f)));
 }();
 
-// In head h, token t attends to token u. d runs over a head's features.
-inline constexpr auto attention_scores = [] {
-  lm::index<"s"> s;
-  lm::index<"h"> h;
-  lm::index<"t"> t;
-  lm::index<"u"> u;
-  lm::index<"d"> d;
-  lm::tensor<"queries", float, 4> queries;
-  lm::tensor<"keys", float, 4> keys;
-  lm::tensor<"y", float, 4> y;
-  return lm::layer("attention_scores", y(s, h, t, u) = dot(d, queries(s, t, h, d), keys(s, u, h, d)));
-}();
-
-inline constexpr auto masked_softmax = [] {
-  lm::index<"s"> s;
-  lm::index<"r"> r;
-  lm::index<"u"> u;
-  lm::tensor<"x", float, 3> x;
-  lm::tensor<"lengths", std::int32_t, 1> lengths;
-  lm::tensor<"y", float, 3> y;
-  lm::scalar<"scale", float> scale;
-  auto score = select(u < lengths(s), x(s, r, u) * scale, -std::numeric_limits<float>::infinity());
-  auto weight = exp(score - maximum(u, score));
-  return lm::layer("masked_softmax", y(s, r, u) = weight / sum(u, weight));
-}();
-
+// In head h, token t attends to token u. d and e run over a head's features.
 inline constexpr auto attend = [] {
   lm::index<"s"> s;
   lm::index<"h"> h;
   lm::index<"t"> t;
   lm::index<"u"> u;
   lm::index<"d"> d;
-  lm::tensor<"attention", float, 4> attention;
+  lm::index<"e"> e;
+  lm::tensor<"queries", float, 4> queries;
+  lm::tensor<"keys", float, 4> keys;
   lm::tensor<"values", float, 4> values;
+  lm::tensor<"lengths", std::int32_t, 1> lengths;
   lm::tensor<"y", float, 4> y;
-  return lm::layer("attend", y(s, t, h, d) = dot(u, attention(s, h, t, u), values(s, u, h, d)));
+  auto product = dot(d, queries(s, t, h, d), keys(s, u, h, d)) * rsqrt(1.0 * extent(d));
+  auto score = select(u < lengths(s), product, -std::numeric_limits<float>::infinity());
+  auto weight = exp(score - maximum(u, score));
+  return lm::layer("attend", y(s, t, h, e) = dot(u, weight, values(s, u, h, e)) / sum(u, weight));
 }();
 
 inline constexpr auto mean_pool = [] {

@@ -103,6 +103,17 @@ bool root_mean_square_norm() {
   return holds(y, {0.2, 2.8});
 }
 
+bool attention() {
+  const std::vector<float> queries{0, 0};
+  const std::vector<float> keys{1, 2, 3};
+  const std::vector<float> values{1, 2, 6};
+  std::vector<float> y(2);
+  lm::kokkos::run<lm::layers::attention<float, {.causal = true}>>(
+      "queries"_a = lm::view(queries, {1, 1, 2, 1}), "keys"_a = lm::view(keys, {1, 1, 3, 1}),
+      "values"_a = lm::view(values, {1, 1, 3, 1}), "y"_a = lm::view(y, {1, 1, 2, 1}));
+  return holds(y, {1.5, 3});
+}
+
 bool imad_dense() {
   const std::vector<std::uint8_t> x{200, 100};
   const std::vector<std::int8_t> weights{1, -1, 127, 127};
@@ -147,7 +158,7 @@ int main(int argc, char** argv) {
   int failed = 0;
   for (const auto example :
        {dense, conv2d, depthwise_conv2d, max_pool2d, average_pool2d, softmax, normalize, layer_norm,
-        root_mean_square_norm, imad_dense, quantized_dense, quantized_activation}) {
+        root_mean_square_norm, attention, imad_dense, quantized_dense, quantized_activation}) {
     ++(example() ? passed : failed);
   }
   std::printf("%d passed, %d failed\n", passed, failed);

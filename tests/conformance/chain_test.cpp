@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "fixture.hpp"
+#include "kokkos/pattern_check.hpp"
 #include "support/chains.hpp"
 
 namespace lamina::testing {
@@ -175,6 +176,60 @@ TEST_P(fused_chains, keep_long_sums_accurate) {
   run(erased<chains::kernel_sums>,
       {{"x", x}, {"w", w}, {"v", holding({1}, {0.1}).viewed({keys, 1}, {0, 0})}, {"y", sums}});
   EXPECT_TRUE(matches(sums, [](const point&) { return keys * 0.1; }, {0, 2e-5}));
+}
+
+// These are here because the layers are compiled already.
+
+template <const auto& Layer>
+constexpr const detail::cpu::compiled_plan& on_the_cpu = detail::cpu::compiled_of<detail::plan_of<Layer>>;
+
+TEST(chains_on_the_cpu, give_the_same_bits_on_any_number_of_threads) {
+  for (const chain_sizes& sizes : {chain_sizes{3, 500, 500, 8, 8, layout::dense}, awkward_chains[1]}) {
+    const std::vector<argument> given = attention_arguments(sizes);
+    const auto bits_on = [&](int workers) {
+      detail::cpu::execute(on_the_cpu<chains::added_mask>, arguments_for(chains::added_mask.code, given),
+                           patterns::pretended_threads(workers));
+      return patterns::bytes_of(tensor_called(given, "y"));
+    };
+    const std::string alone = bits_on(1);
+    for (const int workers : {2, 7, 64}) EXPECT_TRUE(bits_on(workers) == alone) << workers << " workers";
+  }
+}
+
+TEST(chains_on_the_cpu, need_no_more_scratch_for_longer_sequences) {
+  const auto explained = [](i64 length) {
+    const array line = holding({1}, {0}).viewed({1, length, 128}, {0, 0, 0});
+    const std::vector<argument> given{{"q", line}, {"k", line}, {"v", line}, {"y", blank({1, length, 128})}};
+    return detail::cpu::explain(chains::causal.code, on_the_cpu<chains::causal>,
+                                arguments_for(chains::causal.code, given), {});
+  };
+  const call_explanation longest = explained(131072);
+  EXPECT_EQ(longest.pattern, pattern::chain);
+  EXPECT_EQ(longest.kernels, 1);
+  EXPECT_LT(longest.scratch_bytes, 512 << 10);
+  EXPECT_EQ(longest.scratch_bytes, explained(16384).scratch_bytes);
+}
+
+TEST(chains_on_the_cpu, report_their_own_need_of_scratch) {
+  const std::vector<argument> given = attention_arguments({1, 1024, 1024, 64, 64, layout::dense});
+  const detail::arguments call = arguments_for(chains::causal.code, given);
+  const std::string needed = std::to_string(detail::cpu::scratch_bytes(on_the_cpu<chains::causal>, call));
+  EXPECT_THAT([&] { detail::cpu::execute(on_the_cpu<chains::causal>, call, {}); },
+              ::testing::ThrowsMessage<error>(::testing::HasSubstr("needs " + needed + " bytes")));
+}
+
+TEST(chains_on_the_cpu, leave_packed_weights_to_their_panels) {
+  using namespace literals;
+  std::vector<double> x(64 * 8UL, 0.5), weights(64 * 8UL, 0.25), y(64 * 8UL);
+  const auto views = bundle("x"_a = view(x, {64, 8}), "gate"_a = view(weights, {64, 8}),
+                            "up"_a = view(weights, {8, 64}), "y"_a = view(y, {64, 8}));
+  const auto down = view(weights, {8, 64});
+  const auto packed = kokkos::pack<chains::gated_network>("down"_a = down);
+  EXPECT_EQ(kokkos::explain<chains::gated_network>(views, "down"_a = down).pattern, pattern::chain);
+  EXPECT_THAT(kokkos::explain<chains::gated_network>(views, "down"_a = packed).text,
+              ::testing::HasSubstr("on packed panels"));
+  kokkos::run<chains::gated_network>(views, "down"_a = packed);
+  EXPECT_THAT(y, ::testing::Each(::testing::DoubleNear(16 * std::tanh(1.0), 1e-12)));
 }
 
 }  // namespace

@@ -61,6 +61,15 @@ constexpr auto batched =
 constexpr auto pairs =
     lm::layer("pairs", lm::tensor<"y", float, 3>{}(n, b, o) = maximum(i, abs(left_value - right_value)));
 
+constexpr auto attention = [] {
+  const lm::expr score =
+      select(o % 4 != b, dot(i, left_value, lm::tensor<"weights", float, 3>{}(n, o, i)), -INFINITY);
+  const lm::expr weight = exp(score - maximum(o, score));
+  return lm::layer("attention",
+                   lm::tensor<"y", float, 3>{}(n, b, i) =
+                       dot(o, weight, lm::tensor<"weights", float, 3>{}(n, o, i) + 1) / sum(o, weight));
+}();
+
 // The stock layers with the most in their frames.
 constexpr auto softmax = lm::layers::softmax<float, 2>;
 constexpr auto normalize = lm::layers::normalize<float, 2>;
@@ -103,6 +112,8 @@ std::vector<trial> all_trials() {
           trial_of<batched>(batch(30, 11, 11)),
           trial_of<batched>(batch(1, 2, 70)),
           trial_of<pairs>(batch(1, 100, 70)),
+          trial_of<attention>(batch(1, 70, 20)),
+          trial_of<attention>(batch(1, 2, 70)),
           trial_of<softmax>({{"x", {2, 2}}, {"y", {2, 2}}}),
           trial_of<softmax>({{"x", {900, 10}}, {"y", {900, 10}}}),
           trial_of<softmax>({{"x", {1, 8192}}, {"y", {1, 8192}}}),

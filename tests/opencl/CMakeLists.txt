@@ -32,9 +32,9 @@ lamina_add_test_command(opencl_mistakes ${CMAKE_COMMAND}
                         -DSOURCE=${CMAKE_CURRENT_SOURCE_DIR}/mistakes.cpp
                         -P ${PROJECT_SOURCE_DIR}/tests/mistakes/expect_errors.cmake)
 
-lamina_add_test(opencl_test SOURCES arguments_test.cpp cache_test.cpp explain_test.cpp faults_test.cpp forms_test.cpp
-                                    growth_test.cpp kernel_test.cpp loop_limit_test.cpp patches_test.cpp source_test.cpp
-                                    variants_test.cpp
+lamina_add_test(opencl_test SOURCES arguments_test.cpp cache_test.cpp chains_test.cpp explain_test.cpp faults_test.cpp
+                                    forms_test.cpp growth_test.cpp kernel_test.cpp loop_limit_test.cpp patches_test.cpp
+                                    source_test.cpp variants_test.cpp
                 LIBRARIES test_support lamina::opencl ${CMAKE_DL_LIBS})
 target_compile_definitions(opencl_test PRIVATE LAMINA_GLOBAL_KERNEL="$<TARGET_FILE:opencl_global_kernel>")
 set_target_properties(opencl_test PROPERTIES UNITY_BUILD ON)

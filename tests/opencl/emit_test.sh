@@ -41,7 +41,7 @@ snapshot imad_dense mali --shape 1x4096x4096
 # These two take mma.sync: the first for its zero points, and the second for its size.
 snapshot quantized_dense h100
 snapshot dense h100 --type half --shape 256x1024x256
-compare attention.portable "$(dirname "$emit")/staged_source"
+compare wide_attention.portable "$(dirname "$emit")/staged_source"
 
 refuses 'no layer "softmin"' softmin
 refuses 'no type "int8"; it has float' softmax --type int8

@@ -1,4 +1,5 @@
-// Prints a layer of several stages for the snapshots, since every stock layer has one.
+// Prints a layer of several stages for the snapshots, since every stock layer has one. Its values are too
+// wide for a chain.
 
 #include <iostream>
 
@@ -22,5 +23,5 @@ constexpr auto attention = [] {
 
 int main() {
   std::cout << lm::opencl::source<attention>(lm::opencl::devices::portable(),
-                                             {{"t", 512}, {"u", 512}, {"d", 64}, {"e", 64}});
+                                             {{"t", 512}, {"u", 512}, {"d", 64}, {"e", 320}});
 }

@@ -1,525 +1,271 @@
 // attention
 //
-//   t1(t, u) = sum(d, q(t, d) * k(u, d))
-//   t2(t, u) = exp(t1(t, u) - maximum(u, t1(t, u)))
-//   y(t, e) = sum(u, t2(t, u) / sum(u, t2(t, u)) * v(u, e))
+//   t1(b, h, t, u) = select(u <= t + (extent(u) - extent(t)), sum(d, queries(b, h, t, d) * keys(b, h, u, d)) * rsqrt(1 * extent(d)), -inf)
+//   t2(b, h, t) = maximum(u, t1(b, h, t, u))
+//   t3(b, h, t, u) = exp(t1(b, h, t, u) - t2(b, h, t))
+//   y(b, h, t, e) = select(t2(b, h, t) == -inf, 0, sum(u, t3(b, h, t, u) * values(b, h, u, e)) / sum(u, t3(b, h, t, u)))
 //
-// output y: float, rank 2
-// input  q: float, rank 2
-// input  k: float, rank 2
-// input  v: float, rank 2
+// output y: float, rank 4
+// input  queries: float, rank 4
+// input  keys: float, rank 4
+// input  values: float, rank 4
 //
 // Written by Lamina for the device "portable". Offsets and strides count elements.
 // An index's count includes the indices that continue it in memory.
 
-static void spread_float4(float* array, float4 vector) {
-  array[0] = vector.s0;
-  array[1] = vector.s1;
-  array[2] = vector.s2;
-  array[3] = vector.s3;
-}
+static int add_int(int left, int right) { return as_int((uint)left + (uint)right); }
 
 static float max_float(float left, float right) { return left > right || isnan(left) ? left : right; }
 
-// A team's members are `spacing` work-items apart.
-static float team_maximum_float(float value, local float* exchange, int member, int team_size, int spacing) {
-  const int item = get_local_id(0);
-  exchange[item] = value;
-  for (int distance = team_size / 2; distance > 0; distance /= 2) {
-    barrier(CLK_LOCAL_MEM_FENCE);
-    if (member < distance) exchange[item] = max_float(exchange[item], exchange[item + distance * spacing]);
-  }
-  barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
-  return exchange[item - member * spacing];
-}
-
-// A team's members are `spacing` work-items apart.
-static float team_sum_float(float value, local float* exchange, int member, int team_size, int spacing) {
-  const int item = get_local_id(0);
-  exchange[item] = value;
-  for (int distance = team_size / 2; distance > 0; distance /= 2) {
-    barrier(CLK_LOCAL_MEM_FENCE);
-    if (member < distance) exchange[item] = exchange[item] + exchange[item + distance * spacing];
-  }
-  barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
-  return exchange[item - member * spacing];
-}
-
-// Each work-group sums 64 x 128 outputs, and each work-item 8 x 8 of them.
-kernel __attribute__((reqd_work_group_size(128, 1, 1)))
-void lamina_attention_stage1(
-    global const float* restrict q, int q_offset, int q_stride_t_,
-    global const float* restrict k, int k_offset, int k_stride_u,
-    global float* restrict staged, int staged_offset, int staged_stride_t_, int staged_stride_u,
-    int t_extent, int d_extent, int u_extent) {
-  local struct {
-    float4 left[2][16][18];
-    float4 right[2][16][34];
-  } tiles;
-  const int rows = t_extent;
-  const int columns = u_extent;
-  const int depth = d_extent;
-  const int row_tiles = (rows - 1) / 64 + 1;
-  const int column_tiles = (columns - 1) / 128 + 1;
-  const int group = get_group_id(0);
-  const int depth_begin = 0;
-  const int depth_end = depth;
-  // Groups go down bands of 8 tiles, so that those that run together share lines in the cache.
-  const int tile = group % (row_tiles * column_tiles);
-  const int band_top = tile / (8 * column_tiles) * 8;
-  const int band_height = min(row_tiles - band_top, (int)8);
-  const int in_band = tile - band_top * column_tiles;
-  const int first_row = (band_top + in_band % band_height) * 64;
-  const int first_column = in_band / band_height * 128;
-  const uint item = get_local_id(0);
-  const int item_row = item / 8 % 8, item_column = item / 64 * 8 + item % 8;
-  const int row_run = item % 4, own_row = item / 4;
-  const int column_run = item % 4, own_column = item / 4;
-
-  float sums[8][8] = {{0}};
-  const int steps = (depth_end - depth_begin + 15) / 16;
-  {
-    const int next = 0;
-    float left[2][4] = {{0}};
-    float right[4][4] = {{0}};
-    const int first = depth_begin + next * 16 + row_run * 4;
-    if (first < depth_end) {
-      // The mask changes nothing, but tells the compiler that this is a multiple of 4.
-      const int d = first & (INT_MAX - 3);
-      #pragma unroll
-      for (int line = 0; line < 2; ++line) {
-        const int row = min(first_row + own_row + line * 32, rows - 1);
-        const int t = row;
-        spread_float4(left[line], *(global const float4*)&q[q_offset + t * q_stride_t_ + d]);
-      }
-      #pragma unroll
-      for (int line = 0; line < 4; ++line) {
-        const int column = min(first_column + own_column + line * 32, columns - 1);
-        const int u_ = column;
-        spread_float4(right[line], *(global const float4*)&k[k_offset + d + u_ * k_stride_u]);
-      }
-    }
-
-    #pragma unroll
-    for (int word = 0; word < 4; ++word) {
-      #pragma unroll
-      for (int line = 0; line < 2; ++line) {
-        ((local float*)tiles.left[next & 1][word * 4 + row_run])[own_row + line * 32] = left[line][word];
-      }
-    }
-    #pragma unroll
-    for (int word = 0; word < 4; ++word) {
-      #pragma unroll
-      for (int line = 0; line < 4; ++line) {
-        ((local float*)tiles.right[next & 1][word * 4 + column_run])[own_column + line * 32] = right[line][word];
-      }
-    }
-    barrier(CLK_LOCAL_MEM_FENCE);
-  }
-  for (int next = 1; next <= steps; ++next) {
-    float left[2][4] = {{0}};
-    float right[4][4] = {{0}};
-    const int first = depth_begin + next * 16 + row_run * 4;
-    if (first < depth_end) {
-      // The mask changes nothing, but tells the compiler that this is a multiple of 4.
-      const int d = first & (INT_MAX - 3);
-      #pragma unroll
-      for (int line = 0; line < 2; ++line) {
-        const int row = min(first_row + own_row + line * 32, rows - 1);
-        const int t = row;
-        spread_float4(left[line], *(global const float4*)&q[q_offset + t * q_stride_t_ + d]);
-      }
-      #pragma unroll
-      for (int line = 0; line < 4; ++line) {
-        const int column = min(first_column + own_column + line * 32, columns - 1);
-        const int u_ = column;
-        spread_float4(right[line], *(global const float4*)&k[k_offset + d + u_ * k_stride_u]);
-      }
-    }
-
-    #pragma unroll
-    for (int word = 0; word < 16; ++word) {
-      float own_left[8];
-      #pragma unroll
-      for (int quad = 0; quad < 2; ++quad) {
-        spread_float4(own_left + quad * 4, tiles.left[~next & 1][word][item_row + quad * 8]);
-      }
-      float own_right[8];
-      #pragma unroll
-      for (int quad = 0; quad < 2; ++quad) {
-        spread_float4(own_right + quad * 4, tiles.right[~next & 1][word][item_column + quad * 16]);
-      }
-      #pragma unroll
-      for (int u = 0; u < 8; ++u) {
-        #pragma unroll
-        for (int v = 0; v < 8; ++v) {
-          {
-            #pragma OPENCL FP_CONTRACT ON
-            sums[u][v] += own_left[u] * own_right[v];
-          }
-        }
-      }
-    }
-
-    #pragma unroll
-    for (int word = 0; word < 4; ++word) {
-      #pragma unroll
-      for (int line = 0; line < 2; ++line) {
-        ((local float*)tiles.left[next & 1][word * 4 + row_run])[own_row + line * 32] = left[line][word];
-      }
-    }
-    #pragma unroll
-    for (int word = 0; word < 4; ++word) {
-      #pragma unroll
-      for (int line = 0; line < 4; ++line) {
-        ((local float*)tiles.right[next & 1][word * 4 + column_run])[own_column + line * 32] = right[line][word];
-      }
-    }
-    barrier(CLK_LOCAL_MEM_FENCE);
-  }
-
-  local float* const results = (local float*)&tiles;
-  #pragma unroll 1
-  for (int slice = 0; slice < 2; ++slice) {
-    barrier(CLK_LOCAL_MEM_FENCE);
-    #pragma unroll
-    for (int u = 0; u < 8; ++u) {
-      const uint tile_row = (item_row + u / 4 * 8) * 4 + u % 4;
-      if (tile_row / 32 == slice) {
-        #pragma unroll
-        for (int v = 0; v < 8; ++v) {
-          results[tile_row % 32 * 132 + (item_column + v / 4 * 16) * 4 + v % 4] = sums[u][v];
-        }
-      }
-    }
-    barrier(CLK_LOCAL_MEM_FENCE);
-    for (int across = item % 128; across < 128; across += 128) {
-      const int column = first_column + across;
-      if (column < columns) {
-        const int u_ = column;
-        const int top = first_row + slice * 32;
-        const int height = min(rows - top, (int)32);
-        #pragma unroll 8
-        for (int down = item / 128; down < height; down += 1) {
-          const int row = top + down;
-          const int t = row;
-          staged[staged_offset + t * staged_stride_t_ + u_ * staged_stride_u] = results[down * 132 + across];
-        }
-      }
-    }
-  }
-}
-
-// 32 work-items take a row, and its values stay in registers.
+// Each group takes 64 rows through the keys, 64 at a time.
 kernel __attribute__((reqd_work_group_size(256, 1, 1)))
-void lamina_attention_stage2(
-    global float* restrict staged, int staged_offset, int staged_stride_t_,
-    global float* restrict staged_2, int staged_offset_2, int staged_stride_t_2,
-    int t_count, int u_count) {
+void lamina_attention(
+    global float* restrict y, int y_offset, int y_stride_h, int y_stride_t_, int y_stride_e,
+    global const float* restrict queries, int queries_offset, int queries_stride_h,
+    int queries_stride_t_, int queries_stride_d,
+    global const float* restrict keys, int keys_offset, int keys_stride_h, int keys_stride_u,
+    int keys_stride_d,
+    global const float* restrict values, int values_offset, int values_stride_h, int values_stride_e,
+    int values_stride_u,
+    int t_extent, int u_extent, int d_extent,
+    int t_count, int e_count, int d_count) {
+  const int rows = t_count;
+  const int features = e_count;
   const int item = get_local_id(0);
-  const int member = item % 32;
-  const int row_count = t_count;
-  // Work-items past the last row repeat it without writing, because all must reach each barrier.
-  const bool active = get_group_id(0) * 8 + item / 32 < row_count;
-  const int row = active ? get_group_id(0) * 8 + item / 32 : row_count - 1;
-  const int end = (u_count + 3) / 4;
-  const int t = row;
-
-  float maximum = -INFINITY;
-  float staged_values[16];
-  #pragma unroll
-  for (int chunk = 0; chunk < 4; ++chunk) {
-    const int place = member + chunk * 32;
-    const int u = place * 4;
-    spread_float4(staged_values + chunk * 4, *(global const float4*)&staged[staged_offset + t * staged_stride_t_ + u]);
-  }
-  #pragma unroll
-  for (int chunk = 0; chunk < 4; ++chunk) {
-    const int place = member + chunk * 32;
-    const int u = place * 4;
-    #pragma unroll
-    for (int lane = 0; lane < 4; ++lane) {
-      maximum = max_float(maximum, staged_values[chunk * 4 + lane]);
-    }
-  }
-  local float exchange[256];
-  maximum = team_maximum_float(maximum, exchange, member, 32, 1);
-
-  if (member == 0 && active) {
-    staged_2[staged_offset_2 + t * staged_stride_t_2] = maximum;
-  }
-}
-
-// 32 work-items take a row, and its values stay in registers.
-kernel __attribute__((reqd_work_group_size(256, 1, 1)))
-void lamina_attention_stage3(
-    global float* restrict staged_2, int staged_offset_2, int staged_stride_t_2,
-    global float* restrict staged, int staged_offset, int staged_stride_t_,
-    global float* restrict staged_3, int staged_offset_3, int staged_stride_t_3,
-    int t_count, int u_count) {
-  const int item = get_local_id(0);
-  const int member = item % 32;
-  const int row_count = t_count;
-  // Work-items past the last row repeat it without writing, because all must reach each barrier.
-  const bool active = get_group_id(0) * 8 + item / 32 < row_count;
-  const int row = active ? get_group_id(0) * 8 + item / 32 : row_count - 1;
-  const int end = (u_count + 3) / 4;
-  const int t = row;
-
-  const float staged_value = staged[staged_offset + t * staged_stride_t_];
-  float sum = 0.0f;
-  float staged_values[16];
-  #pragma unroll
-  for (int chunk = 0; chunk < 4; ++chunk) {
-    const int place = member + chunk * 32;
-    const int u = place * 4;
-    spread_float4(staged_values + chunk * 4, *(global const float4*)&staged_2[staged_offset_2 + t * staged_stride_t_2 + u]);
-  }
-  #pragma unroll
-  for (int chunk = 0; chunk < 4; ++chunk) {
-    const int place = member + chunk * 32;
-    const int u = place * 4;
-    #pragma unroll
-    for (int lane = 0; lane < 4; ++lane) {
-      const float t1 = exp(staged_values[chunk * 4 + lane] - staged_value);
-      sum = sum + t1;
-    }
-  }
-  local float exchange[256];
-  sum = team_sum_float(sum, exchange, member, 32, 1);
-
-  if (member == 0 && active) {
-    staged_3[staged_offset_3 + t * staged_stride_t_3] = sum;
-  }
-}
-
-// Each work-group sums 32 x 32 outputs, and each work-item 4 x 4 of them.
-kernel __attribute__((reqd_work_group_size(64, 1, 1)))
-void lamina_attention_stage4_parts(
-    global const float* restrict v_, int v_offset, int v_stride_e, int v_stride_u,
-    global float* restrict staged, int staged_offset, int staged_stride_t_,
-    global float* restrict staged_2, int staged_offset_2, int staged_stride_t_2,
-    global float* restrict partial_sums,
-    int t_extent, int e_extent, int u_extent,
-    int part_depth) {
-  local struct {
-    float4 left[2][16][10];
-    float4 right[2][16][10];
-  } tiles;
-  const int rows = t_extent;
-  const int columns = e_extent;
-  const int depth = u_extent;
-  const int parts = (depth - 1) / part_depth + 1;
-  const int row_tiles = (rows - 1) / 32 + 1;
-  const int column_tiles = (columns - 1) / 32 + 1;
+  const int down = item / 16, across = item % 16;
+  const int blocks = (rows + 63) / 64;
   const int group = get_group_id(0);
-  const int part = group / (row_tiles * column_tiles);
-  const int depth_begin = part * part_depth;
-  const int depth_end = min(depth_begin + part_depth, depth);
-  // Groups go down bands of 8 tiles, so that those that run together share lines in the cache.
-  const int tile = group % (row_tiles * column_tiles);
-  const int band_top = tile / (8 * column_tiles) * 8;
-  const int band_height = min(row_tiles - band_top, (int)8);
-  const int in_band = tile - band_top * column_tiles;
-  const int first_row = (band_top + in_band % band_height) * 32;
-  const int first_column = in_band / band_height * 32;
-  const uint item = get_local_id(0);
-  const int item_row = item / 8, item_column = item % 8;
-  const int row_run = item % 4, own_row = item / 4;
-  const int column_run = item / 16, own_column = item % 16;
+  const int first_row = (blocks - 1 - group % blocks) * 64;
+  const int end_key = u_extent;
+  const int batch = group / blocks;
+  const int h = batch;
+  local float query_tile[16][65];
+  local float key_tile[16][65];
+  local float weight_tile[64][65];
+  local float value_tile[8][128];
 
-  float sums[4][4] = {{0}};
-  const int steps = (depth_end - depth_begin + 15) / 16;
-  {
-    const int next = 0;
-    float left[2][4] = {{0}};
-    float right[2][4] = {{0}};
-    {
-      const int first = depth_begin + next * 16 + row_run * 4;
-      if (first < depth_end) {
-        // The mask changes nothing, but tells the compiler that this is a multiple of 4.
-        const int u_ = first & (INT_MAX - 3);
-        float staged_run[2][4];
-        #pragma unroll
-        for (int line = 0; line < 2; ++line) {
-          const int row = min(first_row + own_row + line * 16, rows - 1);
-          const int t = row;
-          spread_float4(staged_run[line], *(global const float4*)&staged[staged_offset + t * staged_stride_t_ + u_]);
-          #pragma unroll
-          for (int element = 0; element < 4; ++element) {
-            const float staged_value = staged_2[staged_offset_2 + t * staged_stride_t_2];
-            const float t1 = exp(staged_run[line][element] - staged_value);
-            left[line][element] = t1;
-          }
-        }
-      }
-    }
-    {
-      const int first = depth_begin + next * 16 + column_run * 4;
-      if (first < depth_end) {
-        // The mask changes nothing, but tells the compiler that this is a multiple of 4.
-        const int u_ = first & (INT_MAX - 3);
-        #pragma unroll
-        for (int line = 0; line < 2; ++line) {
-          const int column = min(first_column + own_column + line * 16, columns - 1);
-          const int e = column;
-          #pragma unroll
-          for (int element = 0; element < 4; ++element) {
-            const float v_value = v_[v_offset + e * v_stride_e + (u_ + element) * v_stride_u];
-            right[line][element] = v_value;
-          }
-        }
-      }
-    }
-
+  float peak[4];
+  float shift[4];
+  float sum[4];
+  float weighted[4][8];
+  #pragma unroll
+  for (int own_row = 0; own_row < 4; ++own_row) {
+    peak[own_row] = -INFINITY;
+    sum[own_row] = 0.0f;
     #pragma unroll
-    for (int word = 0; word < 4; ++word) {
-      #pragma unroll
-      for (int line = 0; line < 2; ++line) {
-        ((local float*)tiles.left[next & 1][word * 4 + row_run])[own_row + line * 16] = left[line][word];
-      }
-    }
-    #pragma unroll
-    for (int word = 0; word < 4; ++word) {
-      #pragma unroll
-      for (int line = 0; line < 2; ++line) {
-        ((local float*)tiles.right[next & 1][word * 4 + column_run])[own_column + line * 16] = right[line][word];
-      }
-    }
-    barrier(CLK_LOCAL_MEM_FENCE);
-  }
-  for (int next = 1; next <= steps; ++next) {
-    float left[2][4] = {{0}};
-    float right[2][4] = {{0}};
-    {
-      const int first = depth_begin + next * 16 + row_run * 4;
-      if (first < depth_end) {
-        // The mask changes nothing, but tells the compiler that this is a multiple of 4.
-        const int u_ = first & (INT_MAX - 3);
-        float staged_run_2[2][4];
-        #pragma unroll
-        for (int line = 0; line < 2; ++line) {
-          const int row = min(first_row + own_row + line * 16, rows - 1);
-          const int t = row;
-          spread_float4(staged_run_2[line], *(global const float4*)&staged[staged_offset + t * staged_stride_t_ + u_]);
-          #pragma unroll
-          for (int element = 0; element < 4; ++element) {
-            const float staged_value_2 = staged_2[staged_offset_2 + t * staged_stride_t_2];
-            const float t2 = exp(staged_run_2[line][element] - staged_value_2);
-            left[line][element] = t2;
-          }
-        }
-      }
-    }
-    {
-      const int first = depth_begin + next * 16 + column_run * 4;
-      if (first < depth_end) {
-        // The mask changes nothing, but tells the compiler that this is a multiple of 4.
-        const int u_ = first & (INT_MAX - 3);
-        #pragma unroll
-        for (int line = 0; line < 2; ++line) {
-          const int column = min(first_column + own_column + line * 16, columns - 1);
-          const int e = column;
-          #pragma unroll
-          for (int element = 0; element < 4; ++element) {
-            const float v_value_2 = v_[v_offset + e * v_stride_e + (u_ + element) * v_stride_u];
-            right[line][element] = v_value_2;
-          }
-        }
-      }
-    }
-
-    #pragma unroll
-    for (int word = 0; word < 16; ++word) {
-      float own_left[4];
-      for (int quad = 0; quad < 1; ++quad) {
-        spread_float4(own_left + quad * 4, tiles.left[~next & 1][word][item_row + quad * 8]);
-      }
-      float own_right[4];
-      for (int quad = 0; quad < 1; ++quad) {
-        spread_float4(own_right + quad * 4, tiles.right[~next & 1][word][item_column + quad * 8]);
-      }
-      #pragma unroll
-      for (int u = 0; u < 4; ++u) {
-        #pragma unroll
-        for (int v = 0; v < 4; ++v) {
-          {
-            #pragma OPENCL FP_CONTRACT ON
-            sums[u][v] += own_left[u] * own_right[v];
-          }
-        }
-      }
-    }
-
-    #pragma unroll
-    for (int word = 0; word < 4; ++word) {
-      #pragma unroll
-      for (int line = 0; line < 2; ++line) {
-        ((local float*)tiles.left[next & 1][word * 4 + row_run])[own_row + line * 16] = left[line][word];
-      }
-    }
-    #pragma unroll
-    for (int word = 0; word < 4; ++word) {
-      #pragma unroll
-      for (int line = 0; line < 2; ++line) {
-        ((local float*)tiles.right[next & 1][word * 4 + column_run])[own_column + line * 16] = right[line][word];
-      }
-    }
-    barrier(CLK_LOCAL_MEM_FENCE);
-  }
-
-  local float* const results = (local float*)&tiles;
-  #pragma unroll 1
-  for (int slice = 0; slice < 1; ++slice) {
-    barrier(CLK_LOCAL_MEM_FENCE);
-    #pragma unroll
-    for (int u = 0; u < 4; ++u) {
-      const uint tile_row = (item_row + u / 4 * 8) * 4 + u % 4;
-      if (tile_row / 32 == slice) {
-        #pragma unroll
-        for (int v = 0; v < 4; ++v) {
-          results[tile_row % 32 * 36 + (item_column + v / 4 * 8) * 4 + v % 4] = sums[u][v];
-        }
-      }
-    }
-    barrier(CLK_LOCAL_MEM_FENCE);
-    for (int across = item % 32; across < 32; across += 32) {
-      const int column = first_column + across;
-      if (column < columns) {
-        const int top = first_row + slice * 32;
-        const int height = min(rows - top, (int)32);
-        #pragma unroll 8
-        for (int down = item / 32; down < height; down += 2) {
-          const int row = top + down;
-          partial_sums[(part * rows + row) * columns + column] = results[down * 36 + across];
-        }
-      }
+    for (int own_feature = 0; own_feature < 8; ++own_feature) {
+      weighted[own_row][own_feature] = 0.0f;
     }
   }
-}
+  int low = INT_MAX;
+  int high = INT_MIN;
+  for (int line = 0; line < 64; ++line) {
+    const int t = min(first_row + line, rows - 1);
+    const int t1 = add_int(t, u_extent - t_extent);
+    low = min(low, t1);
+    high = max(high, t1);
+  }
 
-// Adds up the parts of the depth, always in the same order, and stores the outputs.
-kernel __attribute__((reqd_work_group_size(64, 1, 1)))
-void lamina_attention_stage4_total(
-    global float* restrict y, int y_offset, int y_stride_t_, int y_stride_e,
-    global float* restrict staged, int staged_offset, int staged_stride_t_,
-    global float* restrict partial_sums,
-    int t_extent, int e_extent, int u_extent,
-    int part_depth) {
-  const int rows = t_extent;
-  const int columns = e_extent;
-  const int depth = u_extent;
-  const int parts = (depth - 1) / part_depth + 1;
-  const int outputs = rows * columns;
-  const int output = get_global_id(0);
-  if (output >= outputs) return;
-  float total = 0;
-  #pragma unroll 8
-  for (int part = 0; part < parts; ++part) total += partial_sums[part * outputs + output];
-  const int row = output / columns % rows;
-  const int t = row;
-  const int column = output % columns;
-  const int e = column;
-  const float staged_value = staged[staged_offset + t * staged_stride_t_];
-  y[y_offset + t * y_stride_t_ + e * y_stride_e] = total / staged_value;
+  for (int first_key = 0; first_key < end_key; first_key += 64) {
+    const int least_key = first_key;
+    const int last_key = min(first_key + 64, end_key) - 1;
+    if (!(least_key <= high)) continue;
+    const bool is_full = last_key <= low;
+    bool kept[4][4];
+    #pragma unroll
+    for (int own_row = 0; own_row < 4; ++own_row) {
+      #pragma unroll
+      for (int own_key = 0; own_key < 4; ++own_key) {
+        kept[own_row][own_key] = first_key + own_key * 16 + across < end_key;
+      }
+    }
+    if (!is_full) {
+      #pragma unroll
+      for (int own_row = 0; own_row < 4; ++own_row) {
+        const int t = min(first_row + down * 4 + own_row, rows - 1);
+        #pragma unroll
+        for (int own_key = 0; own_key < 4; ++own_key) {
+          const int u = min(first_key + own_key * 16 + across, end_key - 1);
+          const int t2 = add_int(t, u_extent - t_extent);
+          kept[own_row][own_key] = kept[own_row][own_key] && (u <= t2);
+        }
+      }
+    }
+
+    float product[4][4];
+    #pragma unroll
+    for (int own_row = 0; own_row < 4; ++own_row) {
+      #pragma unroll
+      for (int own_key = 0; own_key < 4; ++own_key) {
+        product[own_row][own_key] = 0.0f;
+      }
+    }
+    for (int first_step = 0; first_step < d_count; first_step += 16) {
+      barrier(CLK_LOCAL_MEM_FENCE);
+      for (int element = item; element < 1024; element += 256) {
+        const int line = element / 16, position = element % 16;
+        if (first_step + position < d_count) {
+          const int t = min(first_row + line, rows - 1);
+          const int d = first_step + position;
+          const float queries_value = queries[queries_offset + h * queries_stride_h + t * queries_stride_t_ + d * queries_stride_d];
+          query_tile[position][line] = queries_value;
+        } else {
+          query_tile[position][line] = 0;
+        }
+      }
+      for (int element = item; element < 1024; element += 256) {
+        const int line = element / 16, position = element % 16;
+        if (first_step + position < d_count) {
+          const int u = min(first_key + line, end_key - 1);
+          const int d = first_step + position;
+          const float keys_value = keys[keys_offset + h * keys_stride_h + u * keys_stride_u + d * keys_stride_d];
+          key_tile[position][line] = keys_value;
+        } else {
+          key_tile[position][line] = 0;
+        }
+      }
+      barrier(CLK_LOCAL_MEM_FENCE);
+      #pragma unroll
+      for (int position = 0; position < 16; ++position) {
+        #pragma unroll
+        for (int own_row = 0; own_row < 4; ++own_row) {
+          const float query = query_tile[position][down * 4 + own_row];
+          #pragma unroll
+          for (int own_key = 0; own_key < 4; ++own_key) {
+            const float key = key_tile[position][own_key * 16 + across];
+            product[own_row][own_key] = product[own_row][own_key] + query * key;
+          }
+        }
+      }
+    }
+
+    float score[4][4];
+    #pragma unroll
+    for (int own_row = 0; own_row < 4; ++own_row) {
+      #pragma unroll
+      for (int own_key = 0; own_key < 4; ++own_key) {
+        const float t3 = product[own_row][own_key] * rsqrt(1.0f * (float)(long)d_extent);
+        score[own_row][own_key] = kept[own_row][own_key] ? t3 : -INFINITY;
+      }
+    }
+    float peak_before[4];
+    #pragma unroll
+    for (int own_row = 0; own_row < 4; ++own_row) {
+      peak_before[own_row] = peak[own_row];
+      #pragma unroll
+      for (int own_key = 0; own_key < 4; ++own_key) {
+        peak[own_row] = max_float(peak[own_row], score[own_row][own_key]);
+      }
+    }
+    #pragma unroll
+    for (int own_row = 0; own_row < 4; ++own_row) {
+      weight_tile[across][down * 4 + own_row] = peak[own_row];
+      peak[own_row] = -INFINITY;
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    for (int other = 0; other < 16; ++other) {
+      #pragma unroll
+      for (int own_row = 0; own_row < 4; ++own_row) {
+        peak[own_row] = max_float(peak[own_row], weight_tile[other][down * 4 + own_row]);
+      }
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    #pragma unroll
+    for (int own_row = 0; own_row < 4; ++own_row) {
+      shift[own_row] = peak[own_row] == -INFINITY ? 0 : peak[own_row];
+      const float start = peak_before[own_row] == -INFINITY ? shift[own_row] : peak_before[own_row];
+      const float t4 = exp(start - shift[own_row]);
+      sum[own_row] *= t4;
+      #pragma unroll
+      for (int own_feature = 0; own_feature < 8; ++own_feature) {
+        weighted[own_row][own_feature] *= t4;
+      }
+    }
+
+    #pragma unroll
+    for (int own_row = 0; own_row < 4; ++own_row) {
+      #pragma unroll
+      for (int own_key = 0; own_key < 4; ++own_key) {
+        const float t5 = exp(score[own_row][own_key] - shift[own_row]);
+        weight_tile[own_key * 16 + across][down * 4 + own_row] = kept[own_row][own_key] ? t5 : 0;
+        if (kept[own_row][own_key]) {
+          sum[own_row] = sum[own_row] + t5;
+        }
+      }
+    }
+
+    for (int first_value = 0; first_value < 64 && first_key + first_value < end_key; first_value += 8) {
+      barrier(CLK_LOCAL_MEM_FENCE);
+      for (int element = item; element < 1024; element += 256) {
+        const int line = element / 128, position = element % 128;
+        if (first_key + first_value + line < end_key && position < features) {
+          const int u = min(first_key + first_value + line, end_key - 1);
+          const int e = position;
+          const float values_value = values[values_offset + h * values_stride_h + e * values_stride_e + u * values_stride_u];
+          value_tile[line][position] = values_value;
+        } else {
+          value_tile[line][position] = 0;
+        }
+      }
+      barrier(CLK_LOCAL_MEM_FENCE);
+      if (is_full) {
+        for (int line = 0; line < 8; ++line) {
+          #pragma unroll
+          for (int own_row = 0; own_row < 4; ++own_row) {
+            const float weight = weight_tile[first_value + line][down * 4 + own_row];
+            #pragma unroll
+            for (int own_feature = 0; own_feature < 8; ++own_feature) {
+              weighted[own_row][own_feature] += weight * value_tile[line][own_feature * 16 + across];
+            }
+          }
+        }
+      } else {
+        // A value that is masked may be NaN, which a weight of 0 would let through.
+        for (int line = 0; line < 8; ++line) {
+          #pragma unroll
+          for (int own_row = 0; own_row < 4; ++own_row) {
+            const float weight = weight_tile[first_value + line][down * 4 + own_row];
+            if (weight != 0) {
+              #pragma unroll
+              for (int own_feature = 0; own_feature < 8; ++own_feature) {
+                weighted[own_row][own_feature] += weight * value_tile[line][own_feature * 16 + across];
+              }
+            }
+          }
+        }
+      }
+    }
+  }
+
+  barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+  #pragma unroll
+  for (int own_row = 0; own_row < 4; ++own_row) {
+    weight_tile[across][down * 4 + own_row] = sum[own_row];
+    sum[own_row] = 0.0f;
+  }
+  barrier(CLK_LOCAL_MEM_FENCE);
+  for (int other = 0; other < 16; ++other) {
+    #pragma unroll
+    for (int own_row = 0; own_row < 4; ++own_row) {
+      sum[own_row] = sum[own_row] + weight_tile[other][down * 4 + own_row];
+    }
+  }
+  barrier(CLK_LOCAL_MEM_FENCE);
+  #pragma unroll
+  for (int own_row = 0; own_row < 4; ++own_row) {
+    if (first_row + down * 4 + own_row < rows) {
+      const int t = min(first_row + down * 4 + own_row, rows - 1);
+      const bool t6 = peak[own_row] == -INFINITY;
+      const float t7 = 1.0f + (peak[own_row] - peak[own_row]);
+      const float t8 = sum[own_row] * t7;
+      #pragma unroll
+      for (int own_feature = 0; own_feature < 8; ++own_feature) {
+        if (own_feature * 16 + across < features) {
+          const int e = own_feature * 16 + across;
+          const float t9 = t6 ? 0.0f : weighted[own_row][own_feature] * t7 / t8;
+          y[y_offset + h * y_stride_h + t * y_stride_t_ + e * y_stride_e] = t9;
+        }
+      }
+    }
+  }
 }
