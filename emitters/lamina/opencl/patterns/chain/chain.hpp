@@ -35,6 +35,8 @@ LAMINA_COLD inline void print_chain_kernel(kernel_printer& out, const stage& ste
     out.blank();
     if (step.chain.has_product()) scores.multiply(results.sums);
     results.carry();
+    // PoCL 3.1 has all work-items follow the first, where a loop with a skipped barrier ends in a branch.
+    if (step.chain.has_mask() && !step.chain.has_product()) group.barrier();
   }
   out.blank();
   results.finish();

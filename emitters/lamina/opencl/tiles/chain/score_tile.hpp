@@ -67,23 +67,12 @@ class score_tile {
       }
       const std::string depth = nest_chunks(out_, keys.inner, 1);
       const counter first = out_.count(out_.position_type(), "first_step", 0, depth, variant_.depth_step);
-      group_.barrier();
       load_step(pair.right.value, variant_.queries[static_cast<std::size_t>(number)], pair, first, depth,
                 true);
       load_step(pair.left.value, keys, pair, first, depth, false);
       group_.barrier();
-      const counter step = out_.repeat_on_gpu("position", variant_.depth_step);
-      const scope inside = out_.when(pair.is_pairwise ? "{} + {} < {}" : "", first, step, depth);
-      const counter row = group_.each_row();
-      const variable query =
-          out_.constant(group_.held, "query", memory_.queries.at(step, group_.row_of(row)));
-      const counter key = group_.each_key();
-      const variable own = out_.constant(group_.held, "key", memory_.keys.at(step, group_.turn_of(key)));
-      out_.set_value(pair.left.value, own);
-      out_.set_value(pair.right.value, query);
-      const term next = pair.is_pairwise ? out_.expression(out_.code().nodes[pair.sum].operands[0])
-                                         : term{format("{} * {}", query, own), tightness::multiplicative};
-      sums.take_in(out_, format("[{}][{}]", row, key), next);
+      add_step(pair, sums, first, depth);
+      group_.barrier();
     }
   }
 
@@ -126,7 +115,6 @@ class score_tile {
     const counter first =
         out_.loop_over("first_value", "int {0} = 0; {0} < {1} && {2} + {0} < {3}; {0} += {4}",
                        variant_.tile_keys(), first_key_, group_.end_key, variant_.value_step);
-    group_.barrier();
     group_.each_element(variant_.value_step, variant_.tile_features(), variant_.values,
                         [&](const variable& line, const variable& feature) {
                           const std::string target = memory_.values.at(line, feature);
@@ -140,12 +128,16 @@ class score_tile {
                           out_.assign(target, 0);
                         });
     group_.barrier();
-    if (!chain_.has_mask()) return add_values(sums, first, false);
-    const scope full = out_.when(mask_.is_full);
-    add_values(sums, first, false);
-    full.otherwise();
-    out_.line("// A value that is masked may be NaN, which a weight of 0 would let through.");
-    add_values(sums, first, true);
+    {
+      const scope full = out_.when(mask_.is_full);
+      add_values(sums, first, false);
+      if (chain_.has_mask()) {
+        full.otherwise();
+        out_.line("// A value that is masked may be NaN, which a weight of 0 would let through.");
+        add_values(sums, first, true);
+      }
+    }
+    group_.barrier();
   }
 
  private:
@@ -164,6 +156,21 @@ class score_tile {
           inside.otherwise();
           out_.assign(target, 0);
         });
+  }
+
+  LAMINA_COLD void add_step(const product& pair, const running_state& sums, const counter& first,
+                            const std::string& depth) const {
+    const counter step = out_.repeat_on_gpu("position", variant_.depth_step);
+    const scope inside = out_.when(pair.is_pairwise ? "{} + {} < {}" : "", first, step, depth);
+    const counter row = group_.each_row();
+    const variable query = out_.constant(group_.held, "query", memory_.queries.at(step, group_.row_of(row)));
+    const counter key = group_.each_key();
+    const variable own = out_.constant(group_.held, "key", memory_.keys.at(step, group_.turn_of(key)));
+    out_.set_value(pair.left.value, own);
+    out_.set_value(pair.right.value, query);
+    const term next = pair.is_pairwise ? out_.expression(out_.code().nodes[pair.sum].operands[0])
+                                       : term{format("{} * {}", query, own), tightness::multiplicative};
+    sums.take_in(out_, format("[{}][{}]", row, key), next);
   }
 
   template <class Visit>

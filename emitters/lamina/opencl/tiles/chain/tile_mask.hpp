@@ -26,7 +26,8 @@ class tile_mask {
       for (const bounded_value& each : chain_.bounds.values) {
         if (each.is_along_keys) find_bounds(each, first_key.text);
       }
-      out_.line("if (!{}) continue;", out_.expression(chain_.bounds.may_hold).within(tightness::primary));
+      out_.line("if (!{}) continue;",
+                out_.constant(type::boolean, "has_keys", out_.expression(chain_.bounds.may_hold)));
       is_full = out_.constant(type::boolean, "is_full", out_.expression(chain_.bounds.must_hold));
     }
     kept = out_.declare({type::boolean, "kept", {group_.variant.rows_each, group_.variant.keys_each}});
