@@ -111,7 +111,7 @@ def minilm(name: str, device: str, count: int, target: float, model: str | None)
 def workloads(model: str | None) -> dict[str, Callable[[str], Workload]]:
     found: dict[str, Callable[[str], Workload]] = {
         "CPU: LeNet, 256 images": lambda name: lenet(name, "cpu", 256),
-        "CPU: MiniLM, 32×128 tokens": lambda name: minilm(name, "cpu", 32, 0.9, model),
+        "CPU: MiniLM, 32×128 tokens": lambda name: minilm(name, "cpu", 32, 1.3, model),
     }
     if torch.cuda.is_available():
         found["GPU: LeNet, 10000 images"] = lambda name: lenet(name, "gpu", 10_000)
