@@ -18,14 +18,14 @@ constexpr auto attention_where(const lm::expr& condition, const lm::expr& score)
 }
 
 constexpr tensor<"width", i32, 1> width;
-constexpr tensor<"slope", float, 1> slope;
+constexpr tensor<"fading", float, 1> fading;
 constexpr tensor<"document", i32, 1> document;
 constexpr tensor<"lengths", i32, 1> lengths;
 
 constexpr auto sliding_window =
     lm::layer("sliding_window", attention_where(u <= t && t - u < width(0), scores()));
 constexpr auto soft_capped = lm::layer("soft_capped", attention_where(u <= t, 20 * tanh(scores() / 20)));
-constexpr auto alibi = lm::layer("alibi", attention_where(u <= t, scores() + slope(h) * (u - t)));
+constexpr auto alibi = lm::layer("alibi", attention_where(u <= t, scores() + fading(h) * (u - t)));
 constexpr auto documents =
     lm::layer("documents", attention_where(u <= t && document(t) == document(u), scores()));
 constexpr auto padded_keys = lm::layer("padded_keys", attention_where(u < lengths(b), scores()));

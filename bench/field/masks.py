@@ -65,10 +65,10 @@ def soft_capped(q: Tensor, k: Tensor, v: Tensor, _: BlockMask) -> Tensor:
     return scores.masked_fill(u > t, -torch.inf).softmax(-1) @ v
 
 
-def with_alibi_bias(q: Tensor, k: Tensor, v: Tensor, slope: Tensor) -> tuple[Any, ...]:
+def with_alibi_bias(q: Tensor, k: Tensor, v: Tensor, fading: Tensor) -> tuple[Any, ...]:
     t, u = positions(q)
-    bias = (slope[None, :, None, None] * (u - t)).masked_fill(u > t, -torch.inf).to(q.dtype)
-    return with_causal_blocks(q, k, v, slope, bias)
+    bias = (fading[None, :, None, None] * (u - t)).masked_fill(u > t, -torch.inf).to(q.dtype)
+    return with_causal_blocks(q, k, v, fading, bias)
 
 
 def document_inputs(data: Data) -> dict[str, Tensor]:
@@ -98,10 +98,10 @@ WORKLOADS = [
     Workload(
         "ALiBi",
         "alibi",
-        lambda d: heads(d) | {"slope": 0.5 ** torch.arange(1.0, 9.0, device=d.device)},
-        lambda q, k, v, slope, bias, _: functional.scaled_dot_product_attention(q, k, v, bias),
-        to_compile=lambda q, k, v, slope, _, mask: flex_attention(
-            q, k, v, lambda score, b, h, t, u: score + slope[h] * (u - t), mask
+        lambda d: heads(d) | {"fading": 0.5 ** torch.arange(1.0, 9.0, device=d.device)},
+        lambda q, k, v, fading, bias, _: functional.scaled_dot_product_attention(q, k, v, bias),
+        to_compile=lambda q, k, v, fading, _, mask: flex_attention(
+            q, k, v, lambda score, b, h, t, u: score + fading[h] * (u - t), mask
         ),
         prepare=with_alibi_bias,
         relative_target=TARGETS,

@@ -69,7 +69,8 @@ void lamina_attention(
   for (int first_key = 0; first_key < end_key; first_key += 64) {
     const int least_key = first_key;
     const int last_key = min(first_key + 64, end_key) - 1;
-    if (!(least_key <= high)) continue;
+    const bool has_keys = least_key <= high;
+    if (!has_keys) continue;
     const bool is_full = last_key <= low;
     bool kept[4][4];
     #pragma unroll
@@ -101,7 +102,6 @@ void lamina_attention(
       }
     }
     for (int first_step = 0; first_step < d_count; first_step += 16) {
-      barrier(CLK_LOCAL_MEM_FENCE);
       for (int element = item; element < 1024; element += 256) {
         const int line = element / 16, position = element % 16;
         if (first_step + position < d_count) {
@@ -137,6 +137,7 @@ void lamina_attention(
           }
         }
       }
+      barrier(CLK_LOCAL_MEM_FENCE);
     }
 
     float score[4][4];
@@ -195,7 +196,6 @@ void lamina_attention(
     }
 
     for (int first_value = 0; first_value < 64 && first_key + first_value < end_key; first_value += 8) {
-      barrier(CLK_LOCAL_MEM_FENCE);
       for (int element = item; element < 1024; element += 256) {
         const int line = element / 128, position = element % 128;
         if (first_key + first_value + line < end_key && position < features) {
@@ -234,6 +234,7 @@ void lamina_attention(
           }
         }
       }
+      barrier(CLK_LOCAL_MEM_FENCE);
     }
   }
 
