@@ -28,6 +28,11 @@ struct written_node {
   std::int16_t operands[max_written_operands];
   std::int16_t next_in_bucket;  // its position + 1, or 0
   std::uint64_t hash;           // of the whole subtree: this is the node's identity
+
+  // Under UBSan, g++ cannot compare an address with null at compile time.
+  constexpr bool is_named() const {
+    return code == op::scalar || code == op::index || code == op::axis_extent || code == op::load;
+  }
 };
 
 // Distinct nodes, each after its operands.
@@ -49,7 +54,8 @@ struct written_table {
     std::uint64_t hash = hash_mix(hash_mix(0, static_cast<int>(fresh.code)), static_cast<int>(fresh.element));
     hash = hash_mix(hash_mix(hash, fresh.rank), fresh.constant.integer);
     hash = hash_mix(hash, __builtin_bit_cast(std::uint64_t, fresh.constant.real));
-    for (const char* letter = fresh.name; letter && *letter; ++letter) hash = hash_mix(hash, *letter);
+    for (const char* letter = fresh.is_named() ? fresh.name : ""; *letter != 0; ++letter)
+      hash = hash_mix(hash, *letter);
     for (int k = 0; k < fresh.operand_count; ++k) hash = hash_mix(hash, nodes.items[fresh.operands[k]].hash);
     fresh.hash = hash;
     return link(fresh);
