@@ -77,9 +77,9 @@ auto ask_form(const Ask& ask, const Named&... named) {
   const auto values = core::gather<Layer, core::host_memory>(named...);
   const core::binding bound = core::bind(Layer.code, values);
   const auto& recipe = core::cpu::contraction::recipe_of<core::plan_of<Layer>, 0>;
-  core::cpu::contraction::factor_pair room[1];
-  const core::cpu::contraction::bound_problem whole(
-      recipe, {core::plan_of<Layer>.code, values, bound, nullptr}, room);
+  using core::cpu::contraction::bound_problem;
+  std::vector<std::byte> room(bound_problem::room_bytes(recipe));
+  const bound_problem whole(recipe, {core::plan_of<Layer>.code, values, bound, nullptr}, room.data());
   return ask(core::cpu::contraction::product_form(whole));
 }
 

@@ -116,5 +116,48 @@ TEST(contraction, convolutions_of_bytes) {
   }
 }
 
+// Its pooling runs backwards along one axis.
+constexpr auto pooled = [] {
+  lm::index<"n"> n;
+  lm::index<"o"> o;
+  lm::index<"c"> c;
+  lm::index<"i"> i;
+  lm::index<"j"> j;
+  lm::index<"p", 2> p;
+  lm::index<"q", 2> q;
+  lm::index<"k"> k;
+  lm::index<"l"> l;
+  lm::scalar<"border", std::int32_t> border;
+  lm::tensor<"x", std::int8_t, 4> x;
+  lm::tensor<"weights", std::int8_t, 4> weights;
+  lm::tensor<"y", std::int32_t, 4> y;
+  auto pixel = padded(x, 0)(n, c, 2 * i + 1 - p + k - border, 2 * j + q + l - border);
+  return lm::layer("pooled", y(n, o, i, j) = maximum(p, q, sum(c, k, l, pixel * weights(o, c, k, l))));
+}();
+
+TEST(contraction, interleaved_patches_of_bytes) {
+  struct convolution {
+    int64_t images, channels, outputs, height, width, taps;
+    int border, largest_weight;
+  };
+  // The rows of the last two are so far apart, or so few in each image, that they are gathered after all.
+  for (const auto [images, channels, outputs, height, width, taps, border, largest_weight] :
+       {convolution{3, 1, 6, 14, 14, 5, 2, 127}, convolution{7, 3, 19, 5, 3, 3, 0, 127},
+        convolution{2, 5, 16, 9, 11, 2, 1, 63}, convolution{1, 2, 3, 1, 300, 4, 0, 63},
+        convolution{1, 1, 2, 1, 1100, 1, 0, 127}, convolution{40, 1, 4, 1, 2, 7, 0, 127}}) {
+    SCOPED_TRACE(testing::Message() << height << " x " << width);
+    const int64_t margin = taps - 1 - 2 * int64_t{border};
+    const tensor<std::int8_t, 4> x({images, channels, 2 * height + margin, 2 * width + margin}, -128, 127);
+    const tensor<std::int8_t, 4> weights({outputs, channels, taps, taps}, -largest_weight, largest_weight);
+    tensor<std::int32_t, 4> y({images, outputs, height, width});
+    expect_right<pooled>(y, "x"_a = x.view, "weights"_a = weights.view, "border"_a = border);
+    const auto needs_no_gather = [](const auto& form) {
+      return form.interleaved_per_row != 0 || form.units[0] != nullptr;
+    };
+    EXPECT_TRUE(taps == 1 || ask_form<pooled>(needs_no_gather, "x"_a = x.view, "weights"_a = weights.view,
+                                              "y"_a = y.view, "border"_a = border));
+  }
+}
+
 }  // namespace
 }  // namespace harness

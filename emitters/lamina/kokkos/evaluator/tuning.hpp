@@ -70,6 +70,8 @@ inline constexpr int64_t shortest_table_line = 16;
 // Fewer do not pay for working out how each vector is shuffled.
 inline constexpr int64_t least_shuffled_points = 2048;
 inline constexpr int64_t least_shuffled_lines = 4;
+inline constexpr int64_t shuffled_lines_ahead =
+    4;  // that are fetched; the hardware loses track where rows are skipped
 
 // Rows.
 
@@ -137,6 +139,13 @@ inline constexpr int64_t shallow_pass_depth = 48;
 // that its blocks are wide and it is copied few times. Order.
 inline constexpr int64_t least_columns_to_turn_left = 128;
 inline constexpr int64_t turned_pass_depth = 256;
+// Patches of bytes are interleaved where few columns would share the cost of gathering them.
+inline constexpr int64_t most_columns_to_interleave = 32;
+inline constexpr int64_t widest_interleaved_spacing = 3;
+inline constexpr int64_t fewest_interleaved_rows = 24;
+inline constexpr int64_t interleaved_bytes = 256 << 10;  // of which half or less are used
+// Less than a page, since the bytes in a gap are read too.
+inline constexpr int64_t furthest_interleaved_gap = 2048;
 // A long sum with a small output is cut into parts, since smaller blocks would each copy both factors. Order.
 inline constexpr int64_t most_lines_of_parts = 512;
 inline constexpr int64_t fewest_outputs_of_parts = 1024;

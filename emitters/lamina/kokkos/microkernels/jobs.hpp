@@ -27,6 +27,7 @@ struct left_rows {
   const int64_t* offsets;
   int64_t count;
   int64_t plane_bytes;
+  int64_t plane_steps = 0;  // how much further on in the table of steps a plane's offsets are
 };
 
 // Has room for whole tiles, so it may be written past the last row and column.

@@ -6,6 +6,7 @@
 
 #include <lamina/kokkos/microkernels/adjacent_lines.hpp>
 #include <lamina/kokkos/microkernels/instructions.hpp>
+#include <lamina/kokkos/microkernels/interleaving.hpp>
 #include <lamina/kokkos/microkernels/kernels.hpp>
 #include <lamina/kokkos/microkernels/packing.hpp>
 
@@ -38,6 +39,7 @@ struct kernel_set {
   // For bytes alone.
   bool left_is_signed;
   decltype(&pack_left_bytes<byte_descriptor>) pack_left;
+  void (*interleave)(const interleaving_job&);
   decltype(&finish_byte_panel) finish_panel;
   const kernel_set* for_small_bytes;  // or null
 
@@ -67,8 +69,6 @@ template <class Descriptor, bool WithDots>
 constexpr kernel_set make_kernel_set() {
   using all = kernels_of<Descriptor>;
   constexpr int rows = Descriptor::tile_rows, vectors = Descriptor::tile_vectors;
-  // With two planes, a step is long enough without unrolling.
-  constexpr bool unrolls = Descriptor::planes == 1;
   static_assert(rows <= most_tile_rows && vectors <= most_tile_vectors);
   kernel_set set{};
   set.step_bytes = sizeof(typename Descriptor::sum);
@@ -82,15 +82,16 @@ constexpr kernel_set make_kernel_set() {
   [&]<int... Less>(std::integer_sequence<int, Less...>) {
     ((set.tiles[Less] = &all::template tiles<(Less == 0 ? most_tile_rows : rows), Less + 1>), ...);
   }(std::make_integer_sequence<int, vectors - 1>{});
-  set.tiles[vectors - 1] = &all::template tiles<rows, vectors, (Descriptor::group > 1 && unrolls)>;
+  // Pairs of 16-bit floats are always made contiguous first.
+  set.tiles[vectors - 1] = &all::template tiles < rows, vectors, Descriptor::group == 2 > ;
   set.single_row = &all::single_row_of_panels;
   // Narrow panels are only read by few rows.
-  constexpr bool is_main = unrolls && Descriptor::panel_vector_bytes == simd::register_bytes;
+  constexpr bool is_main = Descriptor::panel_vector_bytes == simd::register_bytes;
   set.contiguous_tiles = &all::template tiles<rows, vectors, is_main>;
   set.short_tiles = &all::template tiles<rows - 2, vectors, is_main>;
   if constexpr (WithDots) {
     set.single_row_dots = &all::template dots<1, most_dot_columns>;
-    set.dots = &all::template dots<dot_rows, (unrolls ? 4 : 2)>;
+    set.dots = &all::template dots<dot_rows, (Descriptor::planes == 1 ? 4 : 2)>;
     set.add = &all::add;
   }
   set.unit = Descriptor::unit();
@@ -100,6 +101,7 @@ constexpr kernel_set make_kernel_set() {
   if constexpr (Descriptor::group == 4) {
     set.left_is_signed = Descriptor::left_is_signed;
     set.pack_left = &pack_left_bytes<Descriptor>;
+    set.interleave = &interleave_bytes<Descriptor>;
     set.finish_panel = &finish_byte_panel;
   }
   if constexpr (!std::is_void_v<typename Descriptor::for_small_bytes>)

@@ -51,12 +51,17 @@ struct kernels_of {
     }
   }
 
-  // Groups are always made contiguous first.
-  LAMINA_INLINE static int64_t step_offset(const tile_job& job, int64_t step) {
-    return Descriptor::group > 1 ? step * int64_t{sizeof(sum)} : job.step_offsets[step];
+  template <int Rows, int Vectors>
+  LAMINA_INLINE static void take_listed_step(const tile_job& job, const char* const (&rows)[Rows],
+                                             int64_t step, const char* right,
+                                             vector (&totals)[Rows][Vectors]) {
+    const int64_t offset = job.step_offsets[step];
+    const int64_t next = Descriptor::planes == 1 ? 0 : job.step_offsets[step + job.left.plane_steps];
+    take_step(rows, offset, next + job.left.plane_bytes - offset, right, totals);
   }
 
-  // `Contiguous` is the main case, and worth unrolling: the steps of a left row follow each other in memory.
+  // `Contiguous` is the main case: the steps of a left row follow each other in memory. It is worth
+  // unrolling, unless two planes make a step long enough.
   template <int Rows, int Vectors, bool Contiguous = false>
   static void tiles(const tile_job& job) {
     const int64_t steps = job.steps, plane_bytes = job.left.plane_bytes;
@@ -68,7 +73,11 @@ struct kernels_of {
         job.ahead->take_turn();
         vector totals[Rows][Vectors] = {};
         const char* right = job.panels + panel * job.panel_bytes;
-        if constexpr (Contiguous) {
+        if constexpr (Contiguous && Descriptor::planes > 1) {
+#pragma GCC unroll 2
+          for (int64_t step = 0; step < steps; ++step, right += Vectors * panel_width)
+            take_step(rows, step * int64_t{sizeof(sum)}, plane_bytes, right, totals);
+        } else if constexpr (Contiguous) {
           constexpr int64_t size = sizeof(sum), together = steps_per_round;
           const int64_t advance = job.ahead->panel_bytes_per_round;
           std::uintptr_t wanted = advance == 0 ? reinterpret_cast<std::uintptr_t>(right) : job.ahead->panels;
@@ -88,7 +97,7 @@ struct kernels_of {
         } else {
 #pragma GCC unroll 2
           for (int64_t step = 0; step < steps; ++step, right += Vectors * panel_width) {
-            take_step(rows, step_offset(job, step), plane_bytes, right, totals);
+            take_listed_step(job, rows, step, right, totals);
           }
         }
         const sum_block sums = job.sums;
@@ -117,15 +126,14 @@ struct kernels_of {
     const char* const row[1] = {job.left.base + job.left.offsets[0]};
     vector total[1][1] = {};
     for (int64_t step = 0; step < job.steps; ++step)
-      take_step(row, step_offset(job, step), job.left.plane_bytes, job.narrow_panel + step * panel_width,
-                total);
+      take_listed_step(job, row, step, job.narrow_panel + step * panel_width, total);
     deliver(job.sums.base, total[0][0], job.sums.accumulate);
   }
 
   // A narrow panel is read as if it were whole, up to panel_overread_bytes past its end.
   template <int Streams>
   static void stream_panels(const tile_job& job) {
-    const int64_t steps = job.steps, plane_bytes = job.left.plane_bytes;
+    const int64_t steps = job.steps;
     const int64_t count = job.panel_count + (job.narrow_vectors != 0 ? 1 : 0);
     const int64_t apart = (count + Streams - 1) / Streams;
     const char* const row[1] = {job.left.base + job.left.offsets[0]};
@@ -142,7 +150,7 @@ struct kernels_of {
       for (int64_t step = 0; step < steps; ++step) {
 #pragma GCC unroll 4
         for (int stream = 0; stream < Streams; ++stream) {
-          take_step(row, step_offset(job, step), plane_bytes, panels[stream], totals[stream]);
+          take_listed_step(job, row, step, panels[stream], totals[stream]);
           panels[stream] += row_bytes[stream];
         }
       }

@@ -91,6 +91,7 @@ class stage_explainer {
     const std::string vectors = form.row_count() == 1 ? "one row" : "tiles";
     return (form.units[0] != nullptr ? std::string(form.units[0]->name) + " tiles" : vectors) +
            (is_packed ? ", on packed panels" : ", on panels made for the call") +
+           (form.interleaved_per_row != 0 ? ", with interleaved patches" : "") +
            (form.parts > 1 ? ", in " + std::to_string(form.parts) + " parts" : "");
   }
 

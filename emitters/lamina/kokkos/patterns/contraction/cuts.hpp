@@ -31,7 +31,8 @@ class task_cuts {
     bool reuses_panels = !holds_whole_block;
     for (const loop& each : whole.fold) reuses_panels &= !has(form.right(0).slices, each.index);
     cut_columns(prefetches_panels ? tuning::panel_block_bytes / 2 : tuning::panel_block_bytes);
-    cut_rows(reuses_panels ? most_rows_with_reuse() : tuning::most_block_rows);
+    const int64_t most_rows = reuses_panels ? most_rows_with_reuse() : tuning::most_block_rows;
+    cut_rows(form.interleaved_per_row == 0 ? most_rows : least(most_rows, form.most_interleaved_rows()));
     if (workers > 1)
       share_out(cycles < 1e15 ? static_cast<int64_t>(cycles) : INT64_MAX, reuses_panels && !form.uses_dots);
     workers = static_cast<int>(least(workers, tasks()));

@@ -16,6 +16,7 @@ class product_form {
   // Of the depth, which tasks sum apart. All but the last have `part_depth` terms, in whole passes.
   int64_t parts = 1;
   int64_t part_depth;
+  int64_t interleaved_per_row = 0;  // see positions_to_interleave
 
   [[gnu::noinline]] explicit product_form(const problem& whole) : whole_(whole) {
     choose_side();
@@ -28,7 +29,10 @@ class product_form {
     }
     part_depth = whole.depth_size;
     if (whole.depth_size >= tuning::fewest_parts * tuning::shortest_part) choose_parts();
+    if (whole.has_bytes && !uses_dots) interleaved_per_row = positions_to_interleave(right_side);
   }
+
+  int64_t most_interleaved_rows() const { return rows_that_fit(interleaved_per_row); }
 
   // Whether packed panels of 16-bit floats are widened a block at a time, rather than in registers.
   bool widens_panels(int product) const {
@@ -99,8 +103,9 @@ class product_form {
     const double step_cycles = unit != nullptr ? (vectors + 2) / unit->tile_steps
                                : vectors == 1  ? 0.7
                                                : 0.5 * vectors;
-    return m * steps * step_cycles + n * (right_is_dense ? 0.4 * steps : 1.5 * k) +
-           (left_is_in_place ? 0 : 0.5 * m * k * (1 + n / 128)) +
+    const bool interleaves = whole_.has_bytes && positions_to_interleave(side) != 0;
+    const double left_cycles = interleaves ? 0.05 : left_is_in_place ? 0 : 0.5 * (1 + n / 128);
+    return m * steps * step_cycles + n * (right_is_dense ? 0.4 * steps : 1.5 * k) + m * k * left_cycles +
            (whole_.output_side == side ? 0 : 0.5 * m * n);
   }
 
@@ -141,6 +146,34 @@ class product_form {
     if (wanted < tuning::fewest_parts) return;
     part_depth = rounded_up(divide_up(whole_.depth_size, wanted), pass_depths[0]);
     parts = divide_up(whole_.depth_size, part_depth);
+  }
+
+  // With `side` in panels: the most positions that a row of patches is expected to add to their interleaved
+  // copy, or 0 if they are gathered. Only those have the sums that a zero point of the other factor needs.
+  [[gnu::cold]] int64_t positions_to_interleave(int side) const {
+    const kernel_set& bytes = kernels(0);
+    const factor_access& patches = factor(0, 1 - side);
+    const int64_t rows = whole_.line_count[1 - side], depth = whole_.depth_size;
+    const bool is_windowed = patches.padded != nullptr;
+    const bool is_scattered =
+        is_windowed || (patches.data != nullptr && !is_contiguous(patches.depth, patches.strides));
+    if (!is_scattered || whole_.product_count > 1 || whole_.spares_scratch ||
+        unit_for(bytes, rows) != nullptr || depth == 0 || depth > panel_pass_depth(bytes, depth) ||
+        whole_.line_count[side] > tuning::most_columns_to_interleave ||
+        byte_conversion(factor(0, side), true).has_offsets ||
+        whole_.fold_size > tuning::furthest_interleaved_gap)
+      return 0;
+    const loop line = innermost(patches.lines);
+    const int64_t spacing =
+        is_windowed ? patches.padded->innermost_step(line) : stride_along(patches.strides, line);
+    if (spacing < 1 || spacing > tuning::widest_interleaved_spacing) return 0;
+    const int64_t positions = 2 * greatest(spacing, whole_.fold_size);
+    return least(rows_that_fit(positions), rows) >= tuning::fewest_interleaved_rows ? positions : 0;
+  }
+
+  int64_t rows_that_fit(int64_t positions_each) const {
+    const int64_t position_bytes = steps_of(kernels(0), whole_.depth_size) * kernels(0).planes * 4;
+    return tuning::interleaved_bytes / position_bytes / positions_each;
   }
 
   int64_t choose_pass_depth(const kernel_set& kernels, const factor_access& right) const {

@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include <lamina/kokkos/patterns/contraction/cuts.hpp>
-#include <lamina/kokkos/tiles/products/factors.hpp>
+#include <lamina/kokkos/tiles/products/interleaved.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu::contraction {
 
@@ -29,6 +29,7 @@ class scratch_layout {
     lay_out_left(whole, form, cuts);
     lay_out_right(whole, form, cuts);
     if (whole.has_bytes) lay_out_zero_points(cuts);
+    if (form.interleaved_per_row != 0) lay_out_interleaved(whole, form, cuts);
     if (whole.folded.element_bytes != 0) lay_out_fold(whole, cuts);
     if (form.parts == 1) return;
     partial_row_bytes = rounded_up(form.column_count() * form.kernels(0).step_bytes, cache_line_bytes);
@@ -111,6 +112,19 @@ class scratch_layout {
     factors.row_zero_points = factors.row_sums + term_bytes * cuts.strip_rows;
     factors.column_sums = reserve(2 * term_bytes * cuts.pitch);
     factors.column_zero_points = factors.column_sums + term_bytes * cuts.pitch;
+  }
+
+  [[gnu::cold]] void lay_out_interleaved(const problem& whole, const product_form& form,
+                                         const task_cuts& cuts) {
+    const int64_t steps = steps_of(form.kernels(0), whole.depth_size);
+    const int64_t words = steps * form.kernels(0).planes;
+    factors.depth_offsets = reserve(4 * steps * 8);
+    factors.strands = reserve(words * int64_t{sizeof(strand)});
+    factors.word_offsets = reserve(words * 4);
+    factors.word_strands = reserve(words * 4);
+    factors.interleaved_rows = reserve((cuts.rows.size + most_tile_rows) * 8);
+    factors.interleaved_bytes = words * strand_bytes(cuts.rows.size * form.interleaved_per_row);
+    factors.interleaved = reserve(factors.interleaved_bytes);
   }
 
   [[gnu::cold]] void lay_out_fold(const problem& whole, const task_cuts& cuts) {

@@ -57,6 +57,8 @@ class task {
       for (int side = 0; side < 2; ++side) locate(product, side);
       const source left = source_of(product, order.form.left_side());
       if (left.data != nullptr) left.list_lines(rows, row_offsets(product, rows), most_tile_rows);
+      if (order.form.interleaved_per_row != 0)
+        self.patches = {&whole.fold, rows, left.data, row_offsets(product, rows)};
     }
   }
 

@@ -12,6 +12,8 @@ struct factor_offsets {
   int64_t left, copy_offsets, step_offsets;
   int64_t right, column_offsets, panel_scratch;
   int64_t row_sums, row_zero_points, column_sums, column_zero_points;  // for bytes
+  int64_t interleaved, interleaved_bytes, interleaved_rows;
+  int64_t depth_offsets, strands, word_offsets, word_strands;
 };
 
 // Names the panels that a worker's scratch memory holds, so that its next task need not make them again.
@@ -23,6 +25,16 @@ struct panel_cache {
   bool small_bytes = false;
 };
 
+// A task's rows of the left factor, where they are patches that may be interleaved.
+struct patch_block {
+  const loop_nest* fold = nullptr;  // null unless they may
+  interval rows{};
+  const char* origin = nullptr;  // what the rows' offsets count from, at the fold's first step
+  const int64_t* offsets = nullptr;
+  int planes = 0;  // that the copy was last asked for with
+  bool is_interleaved = false;
+};
+
 // What a thread keeps from one task to the next.
 struct worker {
   sweeper evaluator;
@@ -30,6 +42,7 @@ struct worker {
   const factor_offsets& offsets;
   char* shared = nullptr;
   panel_cache panels{};
+  patch_block patches{};
 
   template <class T = char>
   T* room(int64_t offset) const {
@@ -74,6 +87,7 @@ class left_reader;
 // What `load` and `multiply` do besides for a product of bytes. Only a file that has one compiles them.
 struct byte_operations {
   void (*note_columns)(const right_tile&);
+  bool (*interleave)(const right_tile& partner, const patch_block&);
   left_rows (*convert_rows)(const left_reader&, const left_rows& raw, bool stay_in_place);
   void (*take_off_zero_points)(const left_tile&, const right_tile&, const sum_block&);
 };

@@ -34,6 +34,7 @@ class left_reader {
   interval depth;
   const std::int32_t* step_offsets;  // from the start of a row, in bytes
   bool has_contiguous_steps = true;
+  bool is_interleaved = false;
 
   explicit left_reader(const right_tile& partner)
       : of(partner.of),
@@ -41,6 +42,7 @@ class left_reader {
         depth(partner.depth),
         step_offsets(kernels.step_bytes == 4 ? steps_in_a_row<4>.offsets : steps_in_a_row<8>.offsets) {
     if (of.uses_dots || of.left.data == nullptr) return;
+    if (of.self.patches.fold != nullptr && interleave_patches(partner)) return;
     if (kernels.has_groups()) {
       rows_in_place_ = grouped_rows_in_place();
     } else if (of.left.has_contiguous_depth() || (!of.turns_left && list_scattered_steps())) {
@@ -71,7 +73,25 @@ class left_reader {
     return {copy(), offsets, count, plane_bytes()};
   }
 
+  left_rows interleaved_rows(interval rows) const {
+    const patch_block& block = of.self.patches;
+    const factor_offsets& places = of.self.offsets;
+    return {of.self.room(places.interleaved + 4 * (address_of(of.left.data) - address_of(block.origin))),
+            of.self.room<int64_t>(places.interleaved_rows) + (rows.begin - block.rows.begin), rows.count, 0,
+            steps_of(kernels, depth.count)};
+  }
+
  private:
+  bool interleave_patches(const right_tile& partner) {
+    patch_block& block = of.self.patches;
+    if (block.planes != kernels.planes) block.is_interleaved = of.bytes->interleave(partner, block);
+    block.planes = kernels.planes;
+    if (!block.is_interleaved) return false;
+    step_offsets = of.self.room<std::int32_t>(of.self.offsets.word_offsets);
+    has_contiguous_steps = false;
+    return is_interleaved = true;
+  }
+
   int64_t grouped_rows_in_place() const {
     const source& left = of.left;
     if (!left.has_contiguous_depth() || kernels.planes != 1) return 0;
@@ -150,6 +170,7 @@ inline void pad_rows(const left_reader& reader, const left_rows& rows) {
 
 // `offsets` lists the rows, unless they are evaluated. The tile lasts until the worker loads another.
 inline left_tile load(const left_reader& reader, interval rows, const int64_t* offsets) {
+  if (reader.is_interleaved) return {reader, rows, reader.interleaved_rows(rows), false};
   const factors& of = reader.of;
   const bool is_contiguous = of.left.has_contiguous_depth();
   left_tile tile{reader, rows, {nullptr, offsets, rows.count, 0}, reader.reads_in_place(rows)};

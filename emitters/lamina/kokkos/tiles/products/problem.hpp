@@ -48,6 +48,10 @@ struct window {
   // second copies them, border included, and points `found` at the copy, unless they are more than `room`.
   int64_t (*size_of)(const factor_block&);
   void (*copy)(const factor_block&, int element_bytes, char* target, int64_t room, location& found);
+
+  int64_t innermost_step(loop along) const {
+    return stride_along(axes[rank - 1].subscript.coefficients, along);
+  }
 };
 
 // The panels of a factor: for each of its slices, for each pass over the depth, for all lines.

@@ -6,6 +6,7 @@
 
 #include <cstdint>
 
+#include <lamina/kokkos/tiles/products/interleaved.hpp>
 #include <lamina/kokkos/tiles/products/left_tile.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu::contraction {
@@ -121,6 +122,7 @@ inline void take_off_zero_points(const left_tile& left, const right_tile& right,
   subtract_products(sums, terms.row_zero_points, left.range.count, terms.column_sums, right.columns.count);
 }
 
-inline constexpr byte_operations with_zero_points{&note_columns, &convert_rows, &take_off_zero_points};
+inline constexpr byte_operations with_zero_points{&note_columns, &interleave, &convert_rows,
+                                                  &take_off_zero_points};
 
 }  // namespace lamina::detail::inline LAMINA_ISA::cpu::contraction
