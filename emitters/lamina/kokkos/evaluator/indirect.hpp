@@ -54,8 +54,11 @@ struct lane_shuffle {
   simd::i32 picks;
   std::int64_t offsets[2];
 
+  // `lines` has the place of this line, and of those that follow.
   template <class Storage>
-  LAMINA_INLINE simd::computed<Storage> load(address line) const {
+  LAMINA_INLINE simd::computed<Storage> load(const address* lines) const {
+    const address line = lines[0];
+    __builtin_prefetch(pointer_to(lines[tuning::shuffled_lines_ahead] + offsets[0]));
     const auto first = simd::load(pointer_to<Storage>(line + offsets[0]));
     // Only AVX-512 picks from two vectors as fast as from one.
     if (simd::register_bytes < 64 && offsets[0] == offsets[1]) return simd::permute(first, picks);

@@ -234,7 +234,7 @@ class kernel {
       if constexpr (Phase.operands[source].kind == operand_kind::table) {
         return pointer_to<lane_shuffle>(places_[source])
             ->template load<cpp_type<element_of(code, self.symbol)>>(
-                *pointer_to<address>(places_[source + 1]));
+                pointer_to<address>(places_[source + 1]));
       } else {
         return simd::convert<lane>(
             simd::load(pointer_to<cpp_type<Phase.operands[source].storage>>(places_[source])));

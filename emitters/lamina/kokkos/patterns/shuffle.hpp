@@ -29,7 +29,8 @@ inline launcher team_for(const recipe& made, const stage& step, const call& cont
   const int64_t points = context.sizes.points(step.outer);
   const int64_t share = team.workers == 1 ? points : points / (tuning::map_tiles_per_worker * team.workers);
   const int64_t length = even_part(from_inside(cuts.nest, 0).extent, cuts.longest, simd::lanes);
-  const int64_t lines = least(greatest(share / length, tuning::least_shuffled_lines), cuts.longest);
+  const int64_t lines = least(greatest(share / length, tuning::least_shuffled_lines),
+                              cuts.longest - tuning::shuffled_lines_ahead);
   const tiling tiles(cuts.nest, length, even_part(from_inside(cuts.nest, 1).extent, lines, 1));
   const auto work = [&](task_queue::reader& tasks, int, std::byte* memory) {
     shuffle_tile tile(made, cuts, step, context, memory);

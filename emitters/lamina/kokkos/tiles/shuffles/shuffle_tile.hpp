@@ -144,8 +144,15 @@ class shuffle_tile {
   void list_lines() {
     // Subscripts that only the keys decide are still there from the shuffles.
     if (!cuts_.keys_decide_subscripts) evaluate_subscripts(part_.next);
-    for (int each = 0; each < made_.loads.size(); ++each)
-      list_places(made_.loads[each], part_.next, table<address>(2 * each + 1));
+    const int64_t count = part_.next.extent;
+    for (int each = 0; each < made_.loads.size(); ++each) {
+      auto* const places = table<address>(2 * each + 1);
+      list_places(made_.loads[each], part_.next, places);
+      // The next tile is likely to go on as this one does.
+      const address step = places[least(count - 1, 1)] - places[0];
+      for (int64_t line = count; line < count + tuning::shuffled_lines_ahead; ++line)
+        places[line] = places[line - 1] + step;
+    }
   }
 
   // False if some vector's elements do not lie in two.
