@@ -12,6 +12,7 @@
 #include <thread>
 #include <vector>
 
+#include "emulated_ptx.hpp"
 #include "harness.hpp"
 
 namespace {
@@ -42,9 +43,12 @@ cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, std::size_t size, 
 
 cl_program clCreateProgramWithSource(cl_context context, cl_uint count, const char** texts,
                                      const std::size_t* lengths, cl_int* status) {
-  const char* broken = "kernel void broken(void) { an_injected_fault; }";
-  return in_driver(clCreateProgramWithSource, "clCreateProgramWithSource")(
-      context, count, faults.source ? &broken : texts, lengths, status);
+  const auto create = in_driver(clCreateProgramWithSource, "clCreateProgramWithSource");
+  if (!faults.source && !lamina::testing::emulates_ptx) return create(context, count, texts, lengths, status);
+  const std::string source = faults.source ? "kernel void broken(void) { an_injected_fault; }"
+                                           : lamina::testing::with_emulated_ptx(*texts);
+  const char* text = source.c_str();
+  return create(context, 1, &text, nullptr, status);
 }
 
 cl_int clGetKernelWorkGroupInfo(cl_kernel kernel, cl_device_id device, cl_kernel_work_group_info name,

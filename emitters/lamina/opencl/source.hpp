@@ -28,7 +28,7 @@ template <const auto& Layer>
 constexpr layer_programs programs_of() {
   layer_programs layer{Layer.code, plan_of<Layer>, nullptr, nullptr};
   if constexpr (may_have_patches(plan_of<Layer>)) layer.patches = &patch_halves;
-  if constexpr (plan_of<Layer>.has_chained) layer.chains = &portable_chains;
+  if constexpr (plan_of<Layer>.has_chained) layer.chains = &chain_kernels;
   return layer;
 }
 

@@ -82,8 +82,8 @@ LAMINA_COLD inline void explain_stage(const stage_call& call, const scheduled_st
         variant.split ? divide_up(call.bound.extents[call.step.chain.key], launch.numbers[part_keys_number])
                       : 1;
     out.add_stage(chosen.kind, kernels,
-                  format("tiles of {} rows by {} keys{}", variant.tile_rows(), variant.tile_keys(),
-                         split_in_words(variant.split, parts)));
+                  format("tiles of {} rows by {} keys{}{}", variant.tile_rows(), variant.tile_keys(),
+                         variant.in_warps() ? ", on mma.sync" : "", split_in_words(variant.split, parts)));
   } else if (chosen.kind == pattern::contraction) {
     const auto variant = launch.variant.load<contraction_variant>();
     out.add_stage(chosen.kind, kernels, method_of(variant, launch, call));

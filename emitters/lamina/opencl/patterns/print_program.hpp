@@ -18,7 +18,7 @@ struct layer_programs {
   const plan& planned;
   // Each is null if no call of the layer can run in that way.
   const patch_pattern* patches = &patch_halves;
-  const chain_halves* chains = &portable_chains;
+  const chain_halves* chains = &chain_kernels;
 };
 
 LAMINA_COLD inline node_set computed_nodes(const plan& planned) {

@@ -82,8 +82,7 @@ class scheduled_call {
  public:
   // `patches` may be null, and so may `chains` if the layer has none.
   LAMINA_COLD explicit scheduled_call(const plan& written, const patch_pattern* patches = &patch_halves,
-                                      const chain_halves* chains = &portable_chains,
-                                      allowed_plans allowed = {})
+                                      const chain_halves* chains = &chain_kernels, allowed_plans allowed = {})
       : patches_(patches),
         chains_(chains),
         written_(&written),
@@ -141,24 +140,26 @@ class scheduled_call {
     if (why_as_written_ == nullptr) taken_ = &scheduled_call::canonical_;
   }
 
-  // A stored winner keeps its product a stage. So do NVIDIA's matrix units, which no chain uses, for as long
-  // as the temporaries are of a bearable size. No bound is known on the turns of a chain's loops.
+  // A stored winner keeps its product a stage. So do NVIDIA's matrix units where the chain cannot use them,
+  // for as long as the temporaries are of a bearable size. No bound is known on the turns of a chain's loops.
   bool takes_chains(const arguments& given, const device& target, const tuning& tuned) {
     const bool has_room =
         bound().scratch_bytes <= std::min(constants::most_bytes_in_place_of_a_chain, target.max_buffer_bytes);
-    if (caps_loops(target) || (target.nvidia_architecture != 0 && has_room)) return false;
+    if (caps_loops(target)) return false;
     const std::ptrdiff_t winners = count_winners(given, target, tuned);
     const auto staged = std::exchange(taken_, &scheduled_call::chained_);
     if (bind_canonical_into(code(), given, chained_.sizes) == nullptr &&
         suits_chains(planned(), bound(), constants::chains) &&
-        count_winners(given, target, tuned) >= winners && choose_variants(given, target, tuned))
+        count_winners(given, target, tuned) >= winners &&
+        choose_variants(given, target, tuned, target.nvidia_architecture != 0 && has_room))
       return true;
     taken_ = staged;
     return false;
   }
 
   // False if a chain has no variant for the device.
-  bool choose_variants(const arguments& given, const device& target, const tuning& tuned) {
+  bool choose_variants(const arguments& given, const device& target, const tuning& tuned,
+                       bool needs_matrix_units = false) {
     stages_.clear();
     for (const stage& step : planned().stages) {
       const stage_call call = call_of(step, given, target, tuned);
@@ -170,7 +171,7 @@ class scheduled_call {
       }
       chosen.kind = pattern::chain;
       chosen.chains = chains_;
-      if (!chains_->choose(call, chosen.launch)) return false;
+      if (!chains_->choose(call, chosen.launch, needs_matrix_units)) return false;
     }
     return true;
   }

@@ -147,6 +147,9 @@ inline constexpr chain_limits chains{.depth = 1024, .features = 256, .plain_widt
 inline constexpr int chain_local_bytes = 32 << 10;
 inline constexpr std::int64_t fewest_keys_in_part = 256;
 inline constexpr std::int64_t most_keys_without_totals = 8192;
+inline constexpr std::int64_t most_keys_without_totals_in_warps = 65536;  // whose results have 16 bits
+inline constexpr std::int64_t fewest_rows_in_warps = 16;
+inline constexpr std::int64_t deepest_chain_in_warps = 256;
 inline constexpr std::int64_t most_bytes_in_place_of_a_chain = std::int64_t{2} << 30;
 
 // Tuning.

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include <lamina/opencl/patterns/chain/choose.hpp>
+#include <lamina/opencl/patterns/chain/matrix_units.hpp>
 
 namespace lamina::opencl::detail {
 
@@ -24,7 +25,8 @@ LAMINA_COLD inline void print_chain_kernel(kernel_printer& out, const stage& ste
   {
     const counter first_key =
         out.count(out.position_type(), "first_key", group.begin_key, group.end_key, variant.tile_keys());
-    mask.classify(first_key);
+    mask.skip_if_empty(first_key);
+    mask.find_kept(first_key);
     out.blank();
     score_tile scores(group, memory, mask, first_key);
     scores.multiply();
@@ -102,7 +104,7 @@ LAMINA_COLD inline void print_merge_of_parts(kernel_printer& out, const stage& s
 LAMINA_COLD inline void print_chain(program_printer& file, const stage& step, const variant_key& key) {
   const auto variant = key.load<chain_variant>();
   kernel_printer main(file, "", variant.group_size(), variant.wide);
-  print_chain_kernel(main, step, variant);
+  (variant.in_warps() ? print_chain_in_warps : print_chain_kernel)(main, step, variant);
   if (!variant.split) return;
   kernel_printer merge(file, "merge", variant.group_size(), variant.wide);
   print_merge_of_parts(merge, step, variant);
@@ -110,10 +112,10 @@ LAMINA_COLD inline void print_chain(program_printer& file, const stage& step, co
 
 // The two halves are reached through this, so that a file compiles them only for a layer that has a chain.
 struct chain_halves {
-  bool (*choose)(const stage_call&, stage_launch&);
+  bool (*choose)(const stage_call&, stage_launch&, bool needs_matrix_units);
   void (*print)(program_printer&, const stage&, const variant_key&);
 };
 
-inline constexpr chain_halves portable_chains{choose_chain, print_chain};
+inline constexpr chain_halves chain_kernels{choose_chain, print_chain};
 
 }  // namespace lamina::opencl::detail

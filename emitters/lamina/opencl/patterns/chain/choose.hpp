@@ -8,6 +8,7 @@
 
 #include <lamina/opencl/target/constants.hpp>
 #include <lamina/opencl/tiles/chain/score_tile.hpp>
+#include <lamina/opencl/tiles/chain/warp_scores.hpp>
 
 namespace lamina::opencl::detail {
 
@@ -26,11 +27,14 @@ class chain_rules {
       has_argmax_ = has_argmax_ || code_.nodes[each.id].code == op::argmax;
   }
 
-  // False if even the least tiles do not fit the device's local memory.
-  bool choose() {
+  // False if even the least tiles do not fit the device's local memory, or it needs matrix units in vain.
+  bool choose(bool needs_matrix_units) {
     list_loops();
-    call_.target.is_cpu ? shape_for_cpu() : shape_for_gpu();
-    if (!shrink_to_fit()) return false;
+    if (!suits_matrix_units() || !shape_for_warps()) {
+      if (needs_matrix_units) return false;
+      call_.target.is_cpu ? shape_for_cpu() : shape_for_gpu();
+      if (!shrink_to_fit()) return false;
+    }
     deal_out();
     launch_.variant.store(variant_);
     return true;
@@ -69,6 +73,68 @@ class chain_rules {
     }
     if (chain_.has_product())
       variant_.values = operand(chain_.values, chain_.features, only(chain_.key), chain_.values);
+  }
+
+  // The second product takes its weights in 16 bits. That is harmless where none exceeds 1, and the result is
+  // rounded as much.
+  [[nodiscard]] bool suits_matrix_units() const {
+    const product& pair = chain_.scores[0];
+    const type storage = pair.left.storage;
+    const auto adds_weights = [&](const chain_reduction& each) {
+      return code_.nodes[each.id].code == op::sum && each.term == chain_.online.weight;
+    };
+    const auto is_rounded = [&](const detail::store& each) {
+      return (code_.accesses[each.target].indices & chain_.features) == 0 ||
+             element_of(code_, each.target) == storage;
+    };
+    return call_.target.nvidia_architecture >= 80 && call_.target.max_group_size >= warp_size &&
+           rows_ >= constants::fewest_rows_in_warps && depth_ <= constants::deepest_chain_in_warps &&
+           chain_.scores.size() == 1 && encoding_of(code_, pair) == product_encoding::halves &&
+           chain_.has_product() && chain_.online.found() && code_.nodes[chain_.values].result == type::f32 &&
+           narrowest_type(code_.nodes[chain_.values]) == storage && adds_weights(chain_.weighted_sum) &&
+           std::ranges::all_of(chain_.reductions, adds_weights) &&
+           std::ranges::all_of(call_.step.stores, is_rounded);
+  }
+
+  // Whether a value is a load whose lines are whole, aligned runs of 16 bytes.
+  [[nodiscard]] bool can_be_copied(int value, index_set inner) const {
+    const node& read = code_.nodes[value];
+    if (read.code != op::load || count_of(inner) != 1) return false;
+    const access& place = code_.accesses[read.symbol];
+    for (int axis = 0; axis < place.rank; ++axis) {
+      if (place.padded() ||
+          (place.evaluates(axis) && (code_.nodes[place.axes[axis].value].indices & inner) != 0))
+        return false;
+    }
+    return size_of(element_of(code_, read.symbol)) == 2 &&
+           call_.bound.accesses[read.symbol].strides[*members{inner}] == 1 &&
+           call_.bound.points(inner) % shared_tile::run_values == 0 &&
+           call_.alignment(read.symbol, inner) == shared_tile::run_bytes;
+  }
+
+  // Many features leave fewer registers for the scores.
+  bool shape_for_warps() {
+    const auto depth = static_cast<int>(rounded_up(depth_, slab_values)),
+               features = static_cast<int>(rounded_up(features_, slab_values));
+    const int key_bytes =
+        (shared_tile::line_runs(depth) + shared_tile::line_runs(features)) * shared_tile::run_bytes;
+    int keys = features > 128 ? 32 : 64;
+    while (keys >= slab_values && keys * key_bytes + shared_tile::run_bytes > call_.target.local_memory_bytes)
+      keys /= 2;
+    if (keys < slab_values) return false;
+    const auto warps = static_cast<int>(
+        std::min<std::int64_t>({divide_up(rows_, 16), call_.target.max_group_size / warp_size, 4}));
+    const product& pair = chain_.scores[0];
+    variant_.storage = pair.left.storage;
+    variant_.items_down = warps * nvidia_lanes.lanes[0];
+    variant_.items_across = nvidia_lanes.lanes[1];
+    variant_.rows_each = 2;
+    variant_.keys_each = keys / variant_.items_across;
+    variant_.features_each = features / variant_.items_across;
+    variant_.depth_step = depth;
+    variant_.keys[0].is_copied = can_be_copied(pair.left.value, code_.nodes[pair.sum].bound) ? 1 : 0;
+    variant_.values.is_copied = can_be_copied(chain_.values, chain_.features) ? 1 : 0;
+    return true;
   }
 
   // A group of one needs no barrier, and its compiler can vectorise the loops over keys and features.
@@ -132,7 +198,8 @@ class chain_rules {
         rounded_up(divide_up(keys_, std::max<std::int64_t>(wanted, 1)), variant_.tile_keys());
     const std::int64_t parts = divide_up(keys_, part_keys);
     variant_.split = parts > 1;
-    variant_.is_long = part_keys > constants::most_keys_without_totals;
+    variant_.is_long = part_keys > (variant_.in_warps() ? constants::most_keys_without_totals_in_warps
+                                                        : constants::most_keys_without_totals);
     launch_.groups[0] = {blocks * parts, 1, 1};
     if (!variant_.split) return;
     number_at(launch_, part_keys_number) = part_keys;
@@ -154,8 +221,8 @@ class chain_rules {
   chain_variant variant_;
 };
 
-inline bool choose_chain(const stage_call& call, stage_launch& launch) {
-  return chain_rules(call, launch).choose();
+inline bool choose_chain(const stage_call& call, stage_launch& launch, bool needs_matrix_units) {
+  return chain_rules(call, launch).choose(needs_matrix_units);
 }
 
 }  // namespace lamina::opencl::detail

@@ -2,6 +2,8 @@
 
 // How a group shares a chain's work. It takes a block of rows through one tile of keys after another. Its
 // work-items form a grid: those in one line of it share some rows, and take their keys and features in turn.
+// On the matrix units, a line is four lanes of a warp, and the instruction says which rows and keys are
+// whose.
 
 #include <array>
 #include <cstdint>
@@ -15,6 +17,7 @@ namespace lamina::opencl::detail {
 struct chain_operand {
   nest_shape inner;
   int runs_along_inner = 0;
+  int is_copied = 0;  // to local memory, in the background and 16 bytes at a time
 };
 
 struct chain_variant {
@@ -26,9 +29,11 @@ struct chain_variant {
   int depth_step = 1;                                   // that is in local memory at once
   int value_step = 1;                                   // keys whose values are
   bool wide = false;
-  bool split = false;    // whether groups take parts of the keys, which a second kernel merges
-  bool is_long = false;  // whether sums are moved to totals now and then
-  bool padding = false;
+  bool split = false;         // whether groups take parts of the keys, which a second kernel merges
+  bool is_long = false;       // whether sums are moved to totals now and then
+  type storage = type::none;  // of the operands, where warps multiply them on the matrix units
+
+  [[nodiscard]] bool in_warps() const { return storage != type::none; }
 
   [[nodiscard]] int group_size() const { return items_down * items_across; }
   [[nodiscard]] int tile_rows() const { return items_down * rows_each; }
@@ -88,7 +93,7 @@ class chain_kernel {
 
 class chain_group : public chain_kernel {
  public:
-  variable item, down, across, batch, part, first_row, end_key;
+  variable item, lane, down, across, batch, part, first_row, end_key;
   std::string begin_key = "0";
 
   // The last blocks of rows come first, since under a causal mask they take longest.
@@ -97,6 +102,7 @@ class chain_group : public chain_kernel {
     item = out.constant(type::i32, "item", dialect::item_in_group);
     const auto place = out.coordinates("down", format("{} / {}", item, variant.items_across), "across",
                                        format("{} % {}", item, variant.items_across));
+    if (variant.in_warps()) lane = out.constant(type::u32, "lane", "{} % {}", item, warp_size);
     down = place[0];
     across = place[1];
     const variable blocks =
@@ -123,9 +129,11 @@ class chain_group : public chain_kernel {
 
   // Within the tile, of one of a work-item's own.
   [[nodiscard]] std::string row_of(const piece& own) const {
+    if (variant.in_warps()) return format("{0} / 8 * 16 + {0} % 8 + {1} * 8", down, own);
     return format("{} * {} + {}", down, variant.rows_each, own);
   }
   [[nodiscard]] std::string turn_of(const piece& own) const {
+    if (variant.in_warps()) return format("{0} / 2 * 8 + {0} % 2 + {1} * 2", own, across);
     return format("{} * {} + {}", own, variant.items_across, across);
   }
 

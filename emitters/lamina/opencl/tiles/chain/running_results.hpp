@@ -7,6 +7,7 @@
 #include <vector>
 
 #include <lamina/opencl/tiles/chain/group.hpp>
+#include <lamina/opencl/tiles/sweep/team.hpp>
 
 namespace lamina::opencl::detail {
 
@@ -104,7 +105,7 @@ class running_results {
   running_state sums;                  // for each row and feature, if there is a second product
   array_variable shifts;
 
-  // `exchange` has a line for each work-item across, and a column for each row.
+  // `exchange` has a line for each work-item across, and a column for each row. Warps need none.
   LAMINA_COLD running_results(const chain_group& group, const array_variable& exchange)
       : group_(group), out_(group.out), chain_(group.chain), variant_(group.variant), exchange_(exchange) {
     if (chain_.online.found()) {
@@ -240,6 +241,13 @@ class running_results {
 
   LAMINA_COLD void merge_across(const running_state& each) const {
     if (variant_.items_across == 1) return;
+    if (variant_.in_warps()) {
+      const counter row = group_.each_row();
+      const std::string shuffle = shuffle_function(out_.file(), group_.held);
+      for (int apart = 1; apart < variant_.items_across; apart *= 2)
+        each.take_in(out_, cell_of(row), {format("{}({}, {})", shuffle, each.values.at(row), apart)});
+      return;
+    }
     {
       const counter row = group_.each_row();
       out_.assign(exchange_.at(group_.across, group_.row_of(row)), each.values.at(row));

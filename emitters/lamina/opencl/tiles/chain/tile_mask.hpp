@@ -4,6 +4,7 @@
 // test.
 
 #include <lamina/opencl/tiles/chain/group.hpp>
+#include <lamina/opencl/tiles/sweep/team.hpp>
 
 namespace lamina::opencl::detail {
 
@@ -20,16 +21,17 @@ class tile_mask {
     }
   }
 
-  // Goes on to the next tile if this one is empty.
-  LAMINA_COLD void classify(const counter& first_key) {
-    if (chain_.has_mask()) {
-      for (const bounded_value& each : chain_.bounds.values) {
-        if (each.is_along_keys) find_bounds(each, first_key.text);
-      }
-      out_.line("if (!{}) continue;",
-                out_.constant(type::boolean, "has_keys", out_.expression(chain_.bounds.may_hold)));
-      is_full = out_.constant(type::boolean, "is_full", out_.expression(chain_.bounds.must_hold));
+  LAMINA_COLD void skip_if_empty(const counter& first_key) {
+    if (!chain_.has_mask()) return;
+    for (const bounded_value& each : chain_.bounds.values) {
+      if (each.is_along_keys) find_bounds(each, first_key.text);
     }
+    out_.line("if (!{}) continue;",
+              out_.constant(type::boolean, "has_keys", out_.expression(chain_.bounds.may_hold)));
+    is_full = out_.constant(type::boolean, "is_full", out_.expression(chain_.bounds.must_hold));
+  }
+
+  LAMINA_COLD void find_kept(const counter& first_key) {
     kept = out_.declare({type::boolean, "kept", {group_.variant.rows_each, group_.variant.keys_each}});
     {
       const counter row = group_.each_row();
@@ -58,11 +60,17 @@ class tile_mask {
     const variable low = out_.declare(type::i32, out_.names().fresh("low"), "INT_MAX");
     const variable high = out_.declare(type::i32, out_.names().fresh("high"), "INT_MIN");
     {
-      const counter line =
-          out_.count(type::i32, "line", wanted.is_along_keys ? variant.tile_keys() : variant.tile_rows());
+      const int lines = wanted.is_along_keys ? variant.tile_keys() : variant.tile_rows();
+      const counter line = variant.in_warps() ? out_.count(type::i32, "line", group_.lane, lines, warp_size)
+                                              : out_.count(type::i32, "line", lines);
       wanted.is_along_keys ? group_.place_key(first_key, line) : group_.place_row(line);
       const std::string value = out_.value(wanted.value);
       out_.line("{0} = min({0}, {2});\n{1} = max({1}, {2});", low, high, value);
+    }
+    if (variant.in_warps()) {
+      const counter apart = out_.loop_over("apart", "int {0} = 1; {0} < {1}; {0} *= 2", warp_size);
+      out_.line("{0} = min({0}, {2}({0}, {3}));\n{1} = max({1}, {2}({1}, {3}));", low, high,
+                shuffle_function(out_.file(), type::i32), apart);
     }
     out_.set_value(wanted.low, low);
     out_.set_value(wanted.high, high);

@@ -1,0 +1,66 @@
+#pragma once
+
+// Attention in 16-bit floats on NVIDIA's matrix units, by mma.sync. A tile's values are loaded while its keys
+// are multiplied, and the next tile's keys while its values are.
+
+#include <lamina/opencl/tiles/chain/infinite_values.hpp>
+#include <lamina/opencl/tiles/chain/warp_scores.hpp>
+
+namespace lamina::opencl::detail {
+
+LAMINA_COLD inline void print_chain_in_warps(kernel_printer& out, const stage& step,
+                                             const chain_variant& variant) {
+  out.describe(format("Each group takes {} rows through {}, {} at a time, on the matrix units.",
+                      variant.tile_rows(), variant.split ? "a part of the keys" : "the keys",
+                      variant.tile_keys()));
+  const chain_group group(out, step, variant);
+  const product& pair = step.chain.scores[0];
+  const shared_tile keys(group, "key_tile", pair.left.value, variant.keys[0],
+                         out.code().nodes[pair.sum].bound, variant.depth_step);
+  const shared_tile values(group, "value_tile", step.chain.values, variant.values, step.chain.features,
+                           variant.tile_features());
+  const infinite_values infinities(group, values);
+  out.blank();
+  const array_variable queries = load_queries(group);
+  out.blank();
+  const running_results results(group, {});
+  tile_mask mask(group);
+  const variable next_key = out.declare(out.position_type(), "next_key", -1);
+  out.blank();
+  {
+    const counter first_key =
+        out.count(out.position_type(), "first_key", group.begin_key, group.end_key, variant.tile_keys());
+    mask.skip_if_empty(first_key);
+    {
+      const scope unexpected = out.when("{} != {}", first_key, next_key);
+      await_copies(out);
+      keys.start_load(first_key);
+    }
+    await_tiles(out);
+    values.start_load(first_key);
+    out.blank();
+    const warp_scores scores(group, first_key);
+    scores.multiply(queries, keys);
+    await_tiles(out);
+    out.line("{} = {} + {};", next_key, first_key, variant.tile_keys());
+    {
+      const scope more = out.when("{} < {}", next_key, group.end_key);
+      keys.start_load(next_key);
+    }
+    out.blank();
+    scores.map(mask);
+    results.raise_peaks(scores.values);
+    scores.reduce_rows(results);
+    out.blank();
+    infinities.take_out(mask.is_full, first_key, results.sums);
+    scores.multiply(values, results.sums);
+    results.carry();
+  }
+  await_copies(out);
+  out.blank();
+  results.finish();
+  variant.split ? results.save_part() : results.store();
+  out.finish();
+}
+
+}  // namespace lamina::opencl::detail
