@@ -9,14 +9,14 @@ using detail::none;
 
 class chain_maker {
  public:
-  chain_maker(expression_maker& make, dice& roll) : make_(make), roll_(roll) {
+  chain_maker(expression_maker& make, dice& roll, type element) : make_(make), roll_(roll) {
     batch_ = make.new_indices(roll.percent(35) ? 1 : 0);
     rows_ = make.new_indices(roll.one_of({0, 1, 1, 1, 1, 1, 2}));
     keys_ = make.new_indices(1);
     // Short ones leave room for rows and keys of several tiles.
     depth_ = make.new_indices(1, roll.one_of({-1, 1, 2, 3, 17}));
     features_ = rows_ == 0 || roll.percent(75) ? make.new_indices(1, roll.one_of({-1, 1, 2, 5, 18})) : 0;
-    element_ = make.storage(true);
+    element_ = element != type::none ? element : make.storage(true);
   }
 
   chain_results run() {
@@ -137,6 +137,8 @@ class chain_maker {
 
 }  // namespace
 
-chain_results add_chain(expression_maker& make, dice& roll) { return chain_maker(make, roll).run(); }
+chain_results add_chain(expression_maker& make, dice& roll, type element) {
+  return chain_maker(make, roll, element).run();
+}
 
 }  // namespace lamina::fuzz

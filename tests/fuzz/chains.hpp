@@ -12,6 +12,7 @@ struct chain_results {
 };
 
 // Adds scores, perhaps masked, and reductions along their keys, in one of many spellings.
-chain_results add_chain(expression_maker& make, dice& roll);
+// `element` is that of its tensors; with type::none it picks one.
+chain_results add_chain(expression_maker& make, dice& roll, type element);
 
 }  // namespace lamina::fuzz

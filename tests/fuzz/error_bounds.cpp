@@ -28,6 +28,17 @@ double ulps_allowed(op code) {
   return code == op::add || code == op::subtract || code == op::multiply || code == op::fma ? 1 : 0;
 }
 
+// A chain's second product may round its weights to the 16 bits of its output.
+double rounding_of_weights(const detail::program& code, int sum) {
+  for (const detail::store& each : code.stores) {
+    const type stored = detail::element_of(code, each.target);
+    if ((stored == type::f16 || stored == type::bf16) &&
+        code.accesses[each.target].indices == code.nodes[sum].indices && detail::follows_scores(code, sum))
+      return stored == type::f16 ? 0x1p-11 : 0x1p-8;
+  }
+  return 0;
+}
+
 bool is_singular(op code, const number* operands, const double* errors) {
   if (code == op::equal || code == op::not_equal) {
     return errors[0] + errors[1] > 0 &&
@@ -128,7 +139,9 @@ double error_bounds::of_reduction(int id) {
   // An infinite factor makes NaN inside a sum of terms of both signs, and an infinity outside it.
   if (!std::isfinite(magnitude)) return detail::sums_worth_hoisting(code_).contains(id) ? unknown : 0;
   // A blocked sum's error stops growing with its length.
-  return magnitude > 1e37 ? unknown : total + std::min(count, 64.0) * ulp * magnitude;
+  return magnitude > 1e37
+             ? unknown
+             : total + (std::min(count, 64.0) * ulp + rounding_of_weights(code_, id)) * magnitude;
 }
 
 double error_bounds::of_argmax(const node& each) {

@@ -30,9 +30,11 @@ class layer_maker {
     return layer_;
   }
 
-  recipe chained() {
-    const auto [per_row, lines, per_feature, features] = add_chain(make_, roll_);
-    if (per_feature != detail::none) output(per_feature, lines | features, 1);
+  // Matrix units take a chain whose result has the 16 bits of its tensors.
+  recipe chained(bool is_narrow) {
+    const type element = is_narrow ? roll_.one_of({type::f16, type::bf16}) : type::none;
+    const auto [per_row, lines, per_feature, features] = add_chain(make_, roll_, element);
+    if (per_feature != detail::none) output(per_feature, lines | features, 1, element);
     if (per_feature == detail::none || roll_.percent(30)) output(per_row, lines, 1);
     return layer_;
   }
@@ -40,8 +42,8 @@ class layer_maker {
  private:
   bool mostly_float() { return roll_.percent(65); }
 
-  void output(int core, index_set indices, int depth) {
-    const type element = make_.storage(roll_.percent(75) == make_[core].is_float);
+  void output(int core, index_set indices, int depth, type element = type::none) {
+    if (element == type::none) element = make_.storage(roll_.percent(75) == make_[core].is_float);
     const int value = make_.stored_as(element, make_.around(core, make_[core].is_float, indices, depth));
     const bool adds = (detail::is_float(element) || detail::size_of(element) >= 4) && extras_.percent(15);
     layer_.outputs.push_back({make_.plain_load(element, indices), value,
@@ -287,7 +289,7 @@ recipe generate(int seed) {
   for (;;) {
     layer_maker maker(roll, extras);
     const bool is_pairwise = seed % 20 == 9;  // every fourth row
-    recipe layer = aim == pattern::chain ? maker.chained()
+    recipe layer = aim == pattern::chain ? maker.chained(seed % 25 == 20)
                    : is_pairwise         ? maker.over_pairs()
                                          : maker.aimed_at(aim);
     if (!is_valid(layer)) continue;

@@ -26,31 +26,31 @@ static ushort narrow_f16(float value) {
 static ushort narrow_bf16(float value) {
   return isnan(value) ? 0x7FFF : (as_uint(value) + 0x7FFF + (as_uint(value) >> 16 & 1)) >> 16;
 }
-static void publish(local uint* exchange, uint4 first, uint2 second) {
+static void publish(local uint* posted, uint4 first, uint2 second) {
   barrier(CLK_LOCAL_MEM_FENCE);
-  vstore4(first, 0, exchange + 6 * ITEM);
-  vstore2(second, 0, exchange + 6 * ITEM + 4);
+  vstore4(first, 0, posted + 6 * ITEM);
+  vstore2(second, 0, posted + 6 * ITEM + 4);
   barrier(CLK_LOCAL_MEM_FENCE);
 }
 // Of the twelve 16-bit values that a lane of this warp has published.
-static ushort published(local uint* exchange, int lane, int value) {
-  return exchange[6 * (ITEM - LANE + lane) + value / 2] >> value % 2 * 16;
+static ushort published(local uint* posted, int lane, int value) {
+  return posted[6 * (ITEM - LANE + lane) + value / 2] >> value % 2 * 16;
 }
-static uint4 load_matrices(local uint* exchange, local const uchar* line, bool turns) {
-  publish(exchange, *(local const uint4*)line, 0);
+static uint4 load_matrices(local uint* posted, local const uchar* line, bool turns) {
+  publish(posted, *(local const uint4*)line, 0);
   uint words[4] = {0};
   for (int each = 0; each < 8; ++each) {
     const int matrix = each / 2, row = LANE / 4, column = LANE % 4 * 2 + each % 2;
-    words[matrix] |= (uint)published(exchange, 8 * matrix + (turns ? column : row), turns ? row : column) << each % 2 * 16;
+    words[matrix] |= (uint)published(posted, 8 * matrix + (turns ? column : row), turns ? row : column) << each % 2 * 16;
   }
   return vload4(0, words);
 }
-static float published_product(local uint* exchange, int cell, bool is_half) {
+static float published_product(local uint* posted, int cell, bool is_half) {
   const int row = LANE / 4 + cell / 2 * 8, column = LANE % 4 * 2 + cell % 2;
   float sum = 0;
   for (int k = 0; k < 16; ++k) {
-    const ushort left = published(exchange, row % 8 * 4 + k % 8 / 2, row / 8 * 2 + k / 8 * 4 + k % 2);
-    const ushort right = published(exchange, column * 4 + k % 8 / 2, 8 + k / 8 * 2 + k % 2);
+    const ushort left = published(posted, row % 8 * 4 + k % 8 / 2, row / 8 * 2 + k / 8 * 4 + k % 2);
+    const ushort right = published(posted, column * 4 + k % 8 / 2, 8 + k / 8 * 2 + k % 2);
     sum += is_half ? widen_f16(left) * widen_f16(right) : widen_bf16(left) * widen_bf16(right);
   }
   return sum;
@@ -68,22 +68,27 @@ inline std::string with_emulated_ptx(std::string source) {
       {R"(cp\.async\.cg)",
        "for (int at = 0; at < 16; ++at) target[at] = at < bytes ? ((global const uchar*)source)[at] : 0;"},
       {R"(cp\.async\.(commit|wait)_group)", ""},
-      {R"(shfl\.sync\.bfly)", "publish(exchange, word, 0); other = exchange[6 * (ITEM ^ distance)];"},
+      {R"(shfl\.sync\.bfly)", "publish(posted, word, 0); other = posted[6 * (ITEM ^ distance)];"},
       {R"(ldmatrix\.sync\.aligned\.m8n8\.x4(\.trans)?)",
-       R"(const uint4 all = load_matrices(exchange, line, sizeof "$2" > 1);
+       R"(const uint4 all = load_matrices(posted, line, sizeof "$2" > 1);
           first = all.x, second = all.y, third = all.z, fourth = all.w;)"},
       {R"(mma\.sync\.aligned\.m16n8k16\.row\.col\.f32\.(b?)f16)",
-       R"(publish(exchange, left, right);
+       R"(publish(posted, left, right);
           for (int cell = 0; cell < 4; ++cell)
-            (cell < 2 ? upper : lower)[cell % 2] += published_product(exchange, cell, sizeof "$2" == 1);)"}};
+            (cell < 2 ? upper : lower)[cell % 2] += published_product(posted, cell, sizeof "$2" == 1);)"}};
   const auto replace = [&](const std::string& pattern, const char* replacement) {
     source = std::regex_replace(source, std::regex(pattern), replacement);
   };
   for (const auto& [instruction, replacement] : statements)
     replace(R"(__asm__( volatile)?\(")" + std::string(instruction) + R"([\s\S]*?\);)", replacement);
-  replace(R"(\b(shuffle_\w+|load_(turned_)?fragments|warp_product_\w+)\()", "$1(exchange, ");
-  replace(R"((static \w+ \w+\()exchange, )", "$1local uint* exchange, ");
-  replace(R"(reqd_work_group_size\((\d+)[^{]*\{)", "$& local uint exchange[6 * $1];");
+  // Only a kernel can declare local memory, so every function is handed it.
+  std::string functions = "no_function";
+  const std::regex definition(R"(static \w+ (\w+)\()");
+  for (std::sregex_iterator each(source.begin(), source.end(), definition), end; each != end; ++each)
+    functions += "|" + each->str(1);
+  replace(R"(\b()" + functions + R"()\()", "$1(posted, ");
+  replace(R"((static \w+ \w+\()posted, )", "$1local uint* posted, ");
+  replace(R"(reqd_work_group_size\((\d+)[^{]*\{)", "$& local uint posted[6 * $1];");
   // A driver for a CPU takes minutes over thousands of barriers.
   replace("#pragma unroll", "#pragma nounroll");
   return emulated_instructions + source;

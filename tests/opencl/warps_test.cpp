@@ -27,6 +27,12 @@ constexpr auto into_halves = weighted_halves<half>(chains::weights(half_scores))
 constexpr auto into_floats = weighted_halves<float>(chains::weights(half_scores));
 constexpr auto of_large_weights = weighted_halves<half>(exp(half_scores));
 
+constexpr expr tempered(const expr& scale) {
+  return exp((half_scores - maximum(chains::u, half_scores)) * scale);
+}
+constexpr auto with_a_positive_scale = weighted_halves<half>(tempered(0.125));
+constexpr auto with_any_scale = weighted_halves<half>(tempered(scalar<"scale", float>{1}));
+
 template <const auto& Layer>
 call_explanation on_an_h100(std::int64_t rows, std::int64_t keys, std::int64_t size,
                             std::vector<opencl::setting> more = {}) {
@@ -46,6 +52,8 @@ TEST(warp_plan, has_one_kernel_for_any_size_of_head) {
 
 TEST(warp_plan, rounds_weights_only_where_that_is_harmless) {
   EXPECT_EQ(on_an_h100<into_halves>(512, 512, 64).pattern, pattern::chain);
+  EXPECT_EQ(on_an_h100<with_a_positive_scale>(512, 512, 64).pattern, pattern::chain);
+  EXPECT_EQ(on_an_h100<with_any_scale>(512, 512, 64).pattern, pattern::general);
   EXPECT_EQ(on_an_h100<into_floats>(512, 512, 64).pattern, pattern::general);
   EXPECT_EQ(on_an_h100<of_large_weights>(512, 512, 64).pattern, pattern::general);
 }

@@ -28,6 +28,7 @@ struct chain_pattern {
   // The left factor has the keys. Each has a depth of its own.
   fixed_vector<product, max_scores> scores;
   online_weight online;
+  bool has_small_weights;  // whether there are online weights, and none can exceed 1
   fixed_vector<chain_reduction, max_chain_reductions> reductions;  // without the peak and the second product
   chain_reduction weighted_sum;  // the second product, of its term and `values`; its id may be none
   int values;
@@ -53,6 +54,7 @@ class chain_planner {
                         .features = shape_.features,
                         .scores = {},
                         .online = shape_.online,
+                        .has_small_weights = shape_.online.found() && has_positive_scales(shape_.online),
                         .reductions = {},
                         .weighted_sum = {none, none, false},
                         .values = none,
@@ -90,6 +92,18 @@ class chain_planner {
   }
 
  private:
+  constexpr bool has_positive_scales(const online_weight& online) const {
+    for (int id = code_.nodes[online.weight].operands[0]; code_.nodes[id].code != op::subtract;) {
+      const node& scaled = code_.nodes[id];
+      const int side = (code_.nodes[scaled.operands[0]].indices & shape_.keys) != 0 ? 0 : 1;
+      const node& scale = code_.nodes[scaled.operands[1 - side]];
+      const bool is_positive = scale.code == op::constant && masked_constant(scale) == masked_value::positive;
+      if (!is_positive && !shape_.mask.scales.contains(scaled.operands[1 - side])) return false;
+      id = scaled.operands[side];
+    }
+    return true;
+  }
+
   constexpr product with_keys_on_the_left(int id) {
     if (product_split sides = split_product(code_, id); sides.found()) {
       if (!includes(sides.left, shape_.keys)) sides.swap_sides();

@@ -90,7 +90,8 @@ class chain_rules {
     return call_.target.nvidia_architecture >= 80 && call_.target.max_group_size >= warp_size &&
            rows_ >= constants::fewest_rows_in_warps && depth_ <= constants::deepest_chain_in_warps &&
            chain_.scores.size() == 1 && encoding_of(code_, pair) == product_encoding::halves &&
-           chain_.has_product() && chain_.online.found() && code_.nodes[chain_.values].result == type::f32 &&
+           chain_.has_product() && chain_.has_small_weights &&
+           code_.nodes[chain_.values].result == type::f32 &&
            narrowest_type(code_.nodes[chain_.values]) == storage && adds_weights(chain_.weighted_sum) &&
            std::ranges::all_of(chain_.reductions, adds_weights) &&
            std::ranges::all_of(call_.step.stores, is_rounded);
