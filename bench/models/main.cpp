@@ -1,5 +1,5 @@
 // Lamina's side of the end-to-end benchmark, driven by run.py.
-// usage: bench_models cpu|gpu lenet|minilm float|int8 MODEL INPUT OUTPUT
+// usage: bench_models cpu|gpu lenet|minilm float|half|int8 MODEL INPUT OUTPUT
 // It writes the network's results to OUTPUT and prints the device. Then, for each count that it reads, it
 // prints the seconds a run takes over that many runs. When its input ends it prints each step's seconds.
 
@@ -21,7 +21,7 @@ namespace {
 using namespace examples;
 
 struct job {
-  bool int8;
+  std::string precision;
   std::string model;
   safetensors input;
   std::string output;
@@ -54,8 +54,9 @@ void serve_lenet(backend& chosen, const job& given) {
   const auto pixels = given.input.integers("input", {count, lenet::image_pixels});
   const lenet::image_set images{{pixels.begin(), pixels.end()}};
   const named_tensors parameters = lenet::read_parameters(given.model);
-  const auto network = given.int8 ? make_int8_classifier(chosen, parameters, images, count, images)
-                                  : make_float_classifier(chosen, parameters, images, count);
+  const auto network = given.precision == "int8"
+                           ? make_int8_classifier(chosen, parameters, images, count, images)
+                           : make_float_classifier(chosen, parameters, images, count);
   serve(
       chosen, given, [&] { network->classify(0, count); },
       [&] { return network->read_scores().probabilities; });
@@ -65,8 +66,10 @@ void serve_minilm(backend& chosen, const job& given) {
   const std::vector<std::size_t>& shape = given.input.shape("input", 2);
   const auto ids = given.input.integers("input", shape);
   const embeddings::bert_model model(given.model);
-  const auto network = given.int8 ? make_int8_encoder(chosen, model, {{ids.front(), ids.back()}, {2}})
-                                  : make_float_encoder(chosen, model);
+  const auto network = given.precision == "int8"
+                           ? make_int8_encoder(chosen, model, {{ids.front(), ids.back()}, {2}})
+                       : given.precision == "half" ? make_half_encoder(chosen, model)
+                                                   : make_float_encoder(chosen, model);
   network->load({{ids.begin(), ids.end()}, std::vector(shape[0], static_cast<std::int32_t>(shape[1]))});
   serve(chosen, given, [&] { network->encode(); }, [&] { return network->read_embeddings(); });
 }
@@ -82,7 +85,7 @@ int main(int argc, char** argv) try {
   const bool on_gpu = arguments[0] == "gpu";
   const auto backends =
       open_backends({.emitter = on_gpu ? "opencl" : "kokkos", .device = on_gpu ? "gpu" : "", .cache = {}});
-  const job given{arguments[2] == "int8", arguments[3], safetensors(arguments[4]), arguments[5]};
+  const job given{arguments[2], arguments[3], safetensors(arguments[4]), arguments[5]};
   (arguments[1] == "lenet" ? serve_lenet : serve_minilm)(*backends.front(), given);
   return 0;
 } catch (const std::exception& error) {

@@ -42,10 +42,11 @@ class Workload:
         save_file({"input": self.input.int()}, path)
 
     def check(self, result: Path, precision: str) -> None:
-        expected = self.run_peer().cpu()
+        expected = self.run_peer().float().cpu()
         got = torch.frombuffer(bytearray(result.read_bytes()), dtype=torch.float32).view_as(expected)
         distances = (got - expected).norm(dim=1)
-        if not (distances.max() < 1e-3 if precision == "float" else distances.mean() < 0.1):
+        most = 1e-3 if precision == "float" else 1e-2
+        if not (distances.mean() < 0.1 if precision == "int8" else distances.max() < most):
             sys.exit(f"{self.name}, {precision}: the results are up to {distances.max():.2g} from the peer's")
 
     def peer_seconds(self, runs: int) -> float:
@@ -100,22 +101,30 @@ def lenet(name: str, device: str, count: int) -> Workload:
     return Workload(name, device, "lenet", weights, 1.0, (images * 255).round().flatten(1), *peer)
 
 
-def minilm(name: str, device: str, count: int, target: float, model: str | None) -> Workload:
+def minilm(
+    name: str, device: str, count: int, target: float, model: str | None, dtype: torch.dtype
+) -> Workload:
     folder = find_model(model or DEFAULT_MODEL)
     ids = torch.randint(1000, 30000, (count, TOKENS), generator=torch.manual_seed(0))
     ids[:, 0], ids[:, -1] = 101, 102  # BERT's start and end marks.
-    peer = eager(SentenceModel(folder), ids) if device == "gpu" else onnx_minilm(ids)
+    peer = eager(SentenceModel(folder).to(dtype), ids) if device == "gpu" else onnx_minilm(ids)
     return Workload(name, device, "minilm", folder, target, ids, *peer)
 
 
-def workloads(model: str | None) -> dict[str, Callable[[str], Workload]]:
-    found: dict[str, Callable[[str], Workload]] = {
-        "CPU: LeNet, 256 images": lambda name: lenet(name, "cpu", 256),
-        "CPU: MiniLM, 32×128 tokens": lambda name: minilm(name, "cpu", 32, 1.3, model),
-    }
+def workloads(model: str | None) -> list[tuple[str, tuple[str, ...], Callable[[str], Workload]]]:
+    """Each with its name and Lamina's precisions, of which the first is the peer's."""
+    both = ("float", "int8")
+    found: list[tuple[str, tuple[str, ...], Callable[[str], Workload]]] = [
+        ("CPU: LeNet, 256 images", both, lambda name: lenet(name, "cpu", 256)),
+        ("CPU: MiniLM, 32×128 tokens", both, lambda name: minilm(name, "cpu", 32, 1.3, model, torch.float)),
+    ]
     if torch.cuda.is_available():
-        found["GPU: LeNet, 10000 images"] = lambda name: lenet(name, "gpu", 10_000)
-        found["GPU: MiniLM, 256×128 tokens"] = lambda name: minilm(name, "gpu", 256, 0.8, model)
+        sentences = "GPU: MiniLM, 256×128 tokens"
+        found += [
+            ("GPU: LeNet, 10000 images", both, lambda name: lenet(name, "gpu", 10_000)),
+            (sentences, both, lambda name: minilm(name, "gpu", 256, 0.8, model, torch.float)),
+            (sentences, ("half",), lambda name: minilm(name, "gpu", 256, 1.0, model, torch.half)),
+        ]
     else:
         print("bench: PyTorch finds no GPU, so only the CPU rows run", file=sys.stderr)
     return found

@@ -69,8 +69,8 @@ def measure(work: "Workload", precision: str, program: Path, rounds: int, machin
         1e6 * statistics.median(ours),
         {work.peer: 1e6 * statistics.median(theirs)},
         ratio=statistics.median(peer / own for peer, own in zip(theirs, ours, strict=True)),
-        target=work.target if precision == "float" else None,
-        note="" if precision == "float" else "peer in float",
+        target=None if precision == "int8" else work.target,
+        note="peer in float" if precision == "int8" else "",
         headline=False,
     )
 
@@ -92,8 +92,8 @@ def main() -> None:
     from peer_models import peer_versions, workloads
 
     results = Results(peer_versions(), [])
-    for name, make in workloads(options.model).items():
-        precisions = [each for each in ("float", "int8") if re.search(options.filter, f"{name}, {each}")]
+    for name, offered, make in workloads(options.model):
+        precisions = [each for each in offered if re.search(options.filter, f"{name}, {each}")]
         if precisions:
             work = make(name)
             program, rounds = options.build / "bin/bench_models", 5 if options.quick else 15

@@ -1,12 +1,13 @@
 #pragma once
 
-// The encoder's dense layers, in float and in int8. Both are made as a trained_layer is.
+// The encoder's dense layers, in float, half and int8. Each is made as a trained_layer is.
 
 #include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include <lamina/layers.hpp>
 
@@ -29,6 +30,29 @@ struct float_dense : trained_layer<Backend, lm::layers::dense<float, Activation>
   void run(const auto& x, const auto& y, const quantized_rows<Backend>& /*room*/) {
     (*this)("x"_a = x, "y"_a = y);
   }
+};
+
+template <class Backend, auto Activation>
+class half_dense {
+ public:
+  half_dense(Backend& owner, const named_tensors& tensors, const std::string& prefix, const char* step)
+      : product_(owner, rounded(tensors, prefix), prefix, step) {}
+
+  void run(const auto& x, const auto& y, const quantized_rows<Backend>& /*room*/) {
+    product_("x"_a = x, "y"_a = y);
+  }
+
+ private:
+  static named_tensors rounded(const named_tensors& tensors, const std::string& prefix) {
+    named_tensors halves;
+    for (const std::string& name : {prefix + ".weights", prefix + ".bias"}) {
+      const auto& given = tensors.find<float>(name);
+      halves.keep(name, given.shape, std::vector<lm::half>(given.values.begin(), given.values.end()));
+    }
+    return halves;
+  }
+
+  trained_layer<Backend, lm::layers::dense<lm::half, Activation>> product_;
 };
 
 // Its first input is also the sample that its weights are quantised for.

@@ -13,8 +13,9 @@ def main() -> int:
     parser = argparse.ArgumentParser(
         prog="scripts/embed",
         description="Prints the most similar pairs of sentences in a text file.",
-        epilog="Other options go to the C++ program, and must follow FILE: --int8, --pairs N, --batch N, "
-        "--emitter kokkos|opencl|all, --device gpu|cpu|N, --list-devices, --cache FOLDER, --reference FILE.",
+        epilog="Other options go to the C++ program, and must follow FILE: --int8, --half, --pairs N, "
+        "--batch N, --emitter kokkos|opencl|all, --device gpu|cpu|N, --list-devices, --cache FOLDER, "
+        "--reference FILE.",
         allow_abbrev=False,
     )
     parser.add_argument("file", type=Path, metavar="FILE", help="UTF-8 text with a sentence a line")

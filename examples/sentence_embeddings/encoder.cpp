@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <stdexcept>
 #include <string>
 
 #include "sentence_embeddings/dense_layers.hpp"
@@ -14,7 +15,7 @@ constexpr lm::layers::normalize_options no_scale = {.scale = lm::layers::scale_t
 constexpr auto unit_length = lm::layers::normalize<float, 2, 1, lm::identity, no_scale>;
 
 // The memory for one batch.
-template <class Backend>
+template <class Backend, class T>
 struct workspace {
   Backend& owner;
   const bert_model& model;
@@ -24,20 +25,20 @@ struct workspace {
 
   buffer<Backend, std::int32_t> ids{owner, rows};
   buffer<Backend, std::int32_t> lengths{owner, sentences};
-  buffer<Backend, float> state{owner, rows* model.features};
-  buffer<Backend, float> queries{owner, rows* model.features};
-  buffer<Backend, float> keys{owner, rows* model.features};
-  buffer<Backend, float> values{owner, rows* model.features};
-  buffer<Backend, float> context{owner, rows* model.features};
-  buffer<Backend, float> inner{owner, rows* model.inner_features};
+  buffer<Backend, T> state{owner, rows* model.features};
+  buffer<Backend, T> queries{owner, rows* model.features};
+  buffer<Backend, T> keys{owner, rows* model.features};
+  buffer<Backend, T> values{owner, rows* model.features};
+  buffer<Backend, T> context{owner, rows* model.features};
+  buffer<Backend, T> inner{owner, rows* model.inner_features};
   quantized_rows<Backend> room{{owner, rows* std::max(model.features, model.inner_features)}, {owner, rows}};
   buffer<Backend, float> embeddings{owner, sentences* model.features};
 };
 
-template <class Backend>
-using norm_layer = trained_layer<Backend, add_and_norm, "residual"_a>;
+template <class Backend, class T>
+using norm_layer = trained_layer<Backend, add_and_norm<T>, "residual"_a>;
 
-template <class Backend, template <class, auto> class Dense>
+template <class Backend, class T, template <class, auto> class Dense>
 struct block {
   Backend& owner;
   const named_tensors& tensors;
@@ -48,13 +49,13 @@ struct block {
   Dense<Backend, lm::identity> value{owner, tensors, name + ".value", "query, key, value"};
   Dense<Backend, lm::identity> attention_output{owner, tensors, name + ".attention_output",
                                                 "attention output"};
-  norm_layer<Backend> attention_norm{owner, tensors, name + ".attention_norm", "add and norm"};
+  norm_layer<Backend, T> attention_norm{owner, tensors, name + ".attention_norm", "add and norm"};
   Dense<Backend, lm::gelu> expand{owner, tensors, name + ".expand", "expand, GELU"};
   Dense<Backend, lm::identity> contract{owner, tensors, name + ".contract", "contract"};
-  norm_layer<Backend> output_norm{owner, tensors, name + ".output_norm", "add and norm"};
+  norm_layer<Backend, T> output_norm{owner, tensors, name + ".output_norm", "add and norm"};
 };
 
-template <class Backend, template <class, auto> class Dense>
+template <class Backend, class T, template <class, auto> class Dense>
 class bert_encoder final : public encoder {
  public:
   bert_encoder(Backend& owner, const bert_model& model)
@@ -70,7 +71,7 @@ class bert_encoder final : public encoder {
     sentences_ = batch.lengths.size();
     tokens_ = batch.ids.size() / sentences_;
     if (!memory_ || sentences_ > memory_->sentences || tokens_ > memory_->tokens) {
-      memory_.emplace(workspace<Backend>{owner_, model_, sentences_, tokens_});
+      memory_.emplace(workspace<Backend, T>{owner_, model_, sentences_, tokens_});
     }
     memory_->ids.write(batch.ids);
     memory_->lengths.write(batch.lengths);
@@ -85,7 +86,7 @@ class bert_encoder final : public encoder {
     for (auto& each : blocks_) run_block(each);
 
     const auto embeddings = memory_->embeddings.view({sentences_, features});
-    launch<mean_pool>(owner_, "pool", "x"_a = state, "lengths"_a = lengths(), "y"_a = embeddings);
+    launch<mean_pool<T>>(owner_, "pool", "x"_a = state, "lengths"_a = lengths(), "y"_a = embeddings);
     launch<unit_length>(owner_, "normalize", "x"_a = embeddings, "y"_a = embeddings);
   }
 
@@ -96,8 +97,8 @@ class bert_encoder final : public encoder {
  private:
   auto lengths() const { return memory_->lengths.view({sentences_}); }
 
-  void run_block(block<Backend, Dense>& layers) {
-    const workspace<Backend>& memory = *memory_;
+  void run_block(block<Backend, T, Dense>& layers) {
+    const workspace<Backend, T>& memory = *memory_;
     const std::size_t shape[] = {sentences_ * tokens_, model_.features};
     const auto state = memory.state.view(shape);
     layers.query.run(state, memory.queries.view(shape), memory.room);
@@ -121,30 +122,36 @@ class bert_encoder final : public encoder {
   void run_attention() {
     const std::size_t head_features = model_.features / model_.heads;
     const std::size_t by_head[] = {sentences_, tokens_, model_.heads, head_features};
-    launch<attend>(owner_, "attention", "queries"_a = memory_->queries.view(by_head),
-                   "keys"_a = memory_->keys.view(by_head), "values"_a = memory_->values.view(by_head),
-                   "lengths"_a = lengths(), "y"_a = memory_->context.view(by_head));
+    launch<attend<T>>(owner_, "attention", "queries"_a = memory_->queries.view(by_head),
+                      "keys"_a = memory_->keys.view(by_head), "values"_a = memory_->values.view(by_head),
+                      "lengths"_a = lengths(), "y"_a = memory_->context.view(by_head));
   }
 
   Backend& owner_;
   const bert_model& model_;
   buffer<Backend, const float> positions_;  // A batch takes as many as it has tokens.
-  trained_layer<Backend, embed_tokens, "ids"_a, "positions"_a> embed_;
-  std::vector<block<Backend, Dense>> blocks_;
-  std::optional<workspace<Backend>> memory_;
+  trained_layer<Backend, embed_tokens<T>, "ids"_a, "positions"_a> embed_;
+  std::vector<block<Backend, T, Dense>> blocks_;
+  std::optional<workspace<Backend, T>> memory_;
   std::size_t sentences_ = 0;
   std::size_t tokens_ = 0;
 };
 
 template <class Backend>
-using float_encoder = bert_encoder<Backend, float_dense>;
+using float_encoder = bert_encoder<Backend, float, float_dense>;
 template <class Backend>
-using int8_encoder = bert_encoder<Backend, int8_dense>;
+using int8_encoder = bert_encoder<Backend, float, int8_dense>;
 
 }  // namespace
 
 std::unique_ptr<encoder> make_float_encoder(backend& chosen, const bert_model& model) {
   return make_for<float_encoder, encoder>(chosen, model);
+}
+
+std::unique_ptr<encoder> make_half_encoder(backend& chosen, const bert_model& model) {
+  auto* const device = dynamic_cast<opencl_backend*>(&chosen);
+  if (device == nullptr) throw std::runtime_error("half is for GPUs, and needs --emitter opencl");
+  return std::make_unique<bert_encoder<opencl_backend, lm::half, half_dense>>(*device, model);
 }
 
 std::unique_ptr<encoder> make_int8_encoder(backend& chosen, const bert_model& model,

@@ -30,6 +30,8 @@ class encoder {
 
 // The backend and the model must outlive the encoder.
 std::unique_ptr<encoder> make_float_encoder(backend& chosen, const bert_model& model);
+// For an OpenCL backend only.
+std::unique_ptr<encoder> make_half_encoder(backend& chosen, const bert_model& model);
 // The weights are quantised to suit the values that `sample` gives rise to.
 std::unique_ptr<encoder> make_int8_encoder(backend& chosen, const bert_model& model,
                                            const token_batch& sample);

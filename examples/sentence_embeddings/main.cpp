@@ -23,6 +23,9 @@ struct settings {
   std::size_t batch = 32;
   std::size_t pairs = 5;
   bool int8 = false;
+  bool half = false;
+
+  const char* precision() const { return int8 ? "int8" : half ? "half" : "float"; }
 };
 
 struct sentence {
@@ -116,12 +119,13 @@ void run(const settings& chosen) {
 
   for (const auto& each : open_backends(chosen.backends)) {
     const auto start = std::chrono::steady_clock::now();
-    const auto network =
-        chosen.int8 ? make_int8_encoder(*each, model, empty_sentence) : make_float_encoder(*each, model);
+    const auto network = chosen.int8   ? make_int8_encoder(*each, model, empty_sentence)
+                         : chosen.half ? make_half_encoder(*each, model)
+                                       : make_float_encoder(*each, model);
     const std::vector<float> embeddings = embed(*network, sentences, model.features, chosen.batch);
     const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
     std::fprintf(stderr, "%s  %s  %zu sentences in %.2f s, set-up included  %s\n", each->emitter().c_str(),
-                 chosen.int8 ? "int8" : "float", sentences.size(), taken.count(), each->device().c_str());
+                 chosen.precision(), sentences.size(), taken.count(), each->device().c_str());
     if (!std::ranges::all_of(embeddings, [](float value) { return std::isfinite(value); })) {
       throw file_error(model.file.path(), "these weights give embeddings that are not finite");
     }
@@ -148,6 +152,7 @@ int main(int argc, char** argv) {
       ->required();
   examples::add_backend_options(app, chosen.backends);
   app.add_flag("--int8", chosen.int8, "Run the dense layers on 8-bit integers");
+  app.add_flag("--half", chosen.half, "Run in 16-bit floats, with --emitter opencl")->excludes("--int8");
   app.add_option("--batch", chosen.batch, "The most sentences in a launch")
       ->check(examples::positive_count());
   app.add_option("--pairs", chosen.pairs, "How many pairs to print")->check(examples::positive_count());

@@ -51,6 +51,12 @@ class SentenceExample(unittest.TestCase):
             self.assertEqual(output.count("lowest cosine similarity"), 2)
         self.assertIn("below 0.9999", self.embed(text.replace(b"Hello", b"Hi"), reference, status=1).stderr)
 
+    def test_half_matches_pytorch_in_opencl(self) -> None:
+        text = (HERE / "data/sentences.txt").read_bytes()
+        reference = f"--reference={HERE}/data/pytorch_embeddings.safetensors"
+        self.assertIn("lowest cosine", self.embed(text, "--half", "--emitter=opencl", reference).stdout)
+        self.assertIn("needs --emitter opencl", self.embed(text, "--half", status=1).stderr)
+
     def test_how_the_file_was_saved_makes_no_difference(self) -> None:
         expected = self.embed(CLEAN.encode()).stdout
         self.assertRegex(expected, r"\A 0\.\d+  The dog barks.\n +A hound is barking.\n")
