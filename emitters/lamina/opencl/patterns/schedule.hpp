@@ -62,7 +62,11 @@ inline void choose_variant(const stage_call& call, const patch_pattern* patches,
   }
   const pattern form = form_of(call);
   if (form == pattern::contraction) choose_contraction(call, chosen.launch);
-  if (form == pattern::row && call.step.row.indices != 0) choose_row(call, chosen.launch, sizes);
+  // Intel's CPU runtime loads a row's first elements before it tests the length, and an empty tensor has no
+  // buffer.
+  const row_pattern& row = call.step.row;
+  if (form == pattern::row && row.indices != 0 && (sizes.points(row.indices) != 0 || !row.columns.empty()))
+    choose_row(call, chosen.launch, sizes);
   if (chosen.launch.variant.empty()) {
     choose_map(call, chosen.launch);
   } else {
