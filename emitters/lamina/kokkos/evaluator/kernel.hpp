@@ -92,7 +92,9 @@ class kernel {
   LAMINA_INLINE void run_lines(std::int64_t inner) {
     // Copies, since as far as the compiler knows any store may change the frame.
     constexpr bool prefetches = ((Phase.operands[Operand].kind == operand_kind::prefetch) || ...);
-    const std::int64_t steps[] = {cursors_[Operand].inner_step...};
+    const std::int64_t steps[] = {Phase.operands[Operand].kind == operand_kind::table
+                                      ? std::int64_t{sizeof(lane_shuffle)}
+                                      : cursors_[Operand].inner_step...};
     // From the end of one line to the start of the next.
     const std::int64_t gaps[] = {cursors_[Operand].line_step -
                                  (moves_in_line(Phase.operands[Operand]) ? inner * steps[Operand] : 0)...};

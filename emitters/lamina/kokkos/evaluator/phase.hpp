@@ -98,6 +98,7 @@ struct phase {
   int point_bytes{};   // of all operands that may have to be staged
   int derived_count{};
   bool accumulates{};
+  bool derives_cheap_runs{};   // of operations that are costly only together
   bool unrolls_short_lines{};  // It costs three more copies of the loops, each for one length of line.
 
   // Whether its loop body takes each line's overlapping last vector too. For so cheap a reduction, a second
@@ -111,8 +112,9 @@ struct phase {
   // A load that is read by the lane_shuffles in one buffer, from the places in the next.
   constexpr void shuffle(int id, int buffer) {
     add(operand_kind::table, type::u8, id, buffer);
-    add(operand_kind::table, type::u8, none, buffer + 1);
+    add(operand_kind::table, type::u8, none, buffer + 1, true);
     leaves.insert(id);
+    derives_cheap_runs = true;
   }
 
   // An integer has to fit `storage`; a float is rounded to it.
@@ -195,17 +197,22 @@ struct phase {
     node_set tied = leaves;  // needs a given node or a reduction
     node_set costly{};
     node_set found{};
+    int run_costs[max_nodes]{};
     for (const int id : reachable(code, roots, [&](int other) { return leaves.contains(other); })) {
       const node& value = code.nodes[id];
       if (value.uniform) continue;
       if (is_reduction(value.code)) tied.insert(id);
       // Rows of a table are read as whole vectors, which a buffer would only copy.
       const bool reads_rows = value.code == op::load && selects_rows(code, code.accesses[value.symbol]);
-      if (cost_of(code, value) >= 4 && !reads_rows) costly.insert(id);
+      run_costs[id] = reads_rows ? 0 : cost_of(code, value);
       for_each_input(code, id, [&](int input) {
         if (tied.contains(input)) tied.insert(id);
-        if (costly.contains(input)) costly.insert(id);
+        if (costly.contains(input))
+          costly.insert(id);
+        else if (derives_cheap_runs)
+          run_costs[id] += run_costs[input];
       });
+      if (run_costs[id] >= 4) costly.insert(id);
       const bool lacks_an_index = value.indices != indices && includes(indices, value.indices);
       if (lacks_an_index && costly.contains(id) && !tied.contains(id)) found.insert(id);
     }
