@@ -32,6 +32,9 @@ using strip_function = void (*)(const task&, interval strip);
       const left_tile left = load(reader, strip, offsets);
       if (prefetches.left && pair.left.has_contiguous_depth())
         aim_at_next_rows(left, offsets[0], block.columns.count, ahead.left);
+      if (prefetches.left && pair.turns_left && pair.left.data != nullptr)
+        aim_at_turned_rows(left, block.next_turned_strip(product, pair, pass, strip), block.columns.count,
+                           ahead.left);
       if (prefetches.output && finishes)
         aim_at_output(block.whole, block.order.form, block.origin(), strip, right, ahead.output);
 

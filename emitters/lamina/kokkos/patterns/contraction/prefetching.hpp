@@ -56,6 +56,15 @@ inline int64_t register_tiles_in(const kernel_set& kernels, int64_t rows, int64_
             spacing, tile.range.count, register_tiles_in(reader.kernels, tile.range.count, columns));
 }
 
+// A transposed factor's strip is a short run at each depth, too far from the next for the hardware to find.
+[[gnu::noinline]] inline void aim_at_turned_rows(const left_tile& tile, address next, int64_t columns,
+                                                 prefetcher& ahead) {
+  const source& left = tile.reader.of.left;
+  const int64_t spacing = stride_along(left.strides, innermost(left.factor.depth)) * left.element_bytes;
+  ahead.aim(next, tile.range.count * left.element_bytes, spacing, tile.reader.depth.count,
+            register_tiles_in(tile.reader.kernels, tile.range.count, columns));
+}
+
 [[gnu::noinline]] inline void aim_at_output(const problem& whole, const product_form& form,
                                             const point& origin, interval rows, const right_tile& tile,
                                             prefetcher& ahead) {

@@ -95,6 +95,18 @@ class task {
     return self_.room<int64_t>(order.scratch.row_offsets[product]) + (strip.begin - rows.begin);
   }
 
+  // Where the left factor's next strip starts, if its rows are adjacent. The last is followed by the next
+  // pass's first.
+  address next_turned_strip(int product, const factors& pair, const depth_pass& pass, interval strip) const {
+    const source& left = pair.left;
+    const bool starts_over = !pass.is_last() && strip_after(strip).count == 0;
+    const int64_t row = starts_over ? *row_offsets(product, rows)
+                                    : row_offsets(product, strip)[strip.count - 1] + left.element_bytes;
+    const int64_t step = (starts_over ? pass.next_of(pair) : pass).depth.begin;
+    return address_of(left.data) + row +
+           step * stride_along(left.strides, innermost(left.factor.depth)) * left.element_bytes;
+  }
+
   sum_block sums_of(int product, interval strip, bool accumulate = false) const {
     const int64_t row_bytes = order.cuts.pitch * order.form.kernels(product).step_bytes;
     const int64_t skipped_rows = order.cuts.holds_whole_block ? strip.begin - rows.begin : 0;
