@@ -88,7 +88,9 @@ inline std::string with_emulated_ptx(std::string source) {
     functions += "|" + each->str(1);
   replace(R"(\b()" + functions + R"()\()", "$1(posted, ");
   replace(R"((static \w+ \w+\()posted, )", "$1local uint* posted, ");
-  replace(R"(reqd_work_group_size\((\d+)[^{]*\{)", "$& local uint posted[6 * $1];");
+  // The offset is 0. Where a function is always given the same array, PoCL 3.1 shares that among its threads.
+  replace(R"(reqd_work_group_size\((\d+)[^{]*\{)",
+          "$& local uint posts[6 * $1]; local uint* posted = posts + get_global_offset(0);");
   // A driver for a CPU takes minutes over thousands of barriers.
   replace("#pragma unroll", "#pragma nounroll");
   return emulated_instructions + source;

@@ -53,6 +53,15 @@ inline pattern form_of(const stage_call& call) {
   return may_overrun || has_winner(call) ? pattern::contraction : by_size;
 }
 
+// Empty rows are a map where they can be. Intel's CPU runtime loads a row's first elements before it tests
+// the length, and an empty tensor has no buffer.
+inline bool rows_are_points(const stage_call& call) {
+  const row_pattern& row = call.step.row;
+  const auto is_of_a_row = [&](const store& each) { return is_per_row(call.layer_plan.code, row, each); };
+  return row.indices == 0 || (call.bound.points(row.indices) == 0 && row.columns.empty() &&
+                              std::ranges::all_of(call.step.stores, is_of_a_row));
+}
+
 inline void choose_variant(const stage_call& call, const patch_pattern* patches, scheduled_stage& chosen,
                            binding& sizes) {
   const bool is_tuned = call.step.kind == pattern::contraction && has_winner(call);
@@ -62,11 +71,7 @@ inline void choose_variant(const stage_call& call, const patch_pattern* patches,
   }
   const pattern form = form_of(call);
   if (form == pattern::contraction) choose_contraction(call, chosen.launch);
-  // Intel's CPU runtime loads a row's first elements before it tests the length, and an empty tensor has no
-  // buffer.
-  const row_pattern& row = call.step.row;
-  if (form == pattern::row && row.indices != 0 && (sizes.points(row.indices) != 0 || !row.columns.empty()))
-    choose_row(call, chosen.launch, sizes);
+  if (form == pattern::row && !rows_are_points(call)) choose_row(call, chosen.launch, sizes);
   if (chosen.launch.variant.empty()) {
     choose_map(call, chosen.launch);
   } else {
