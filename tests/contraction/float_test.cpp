@@ -27,6 +27,8 @@ TEST(contraction, dense_in_every_shape_and_layout) {
   expect_dense<dense, float>({150, 301, 131}, 3);  // A transposed left factor that is copied into rows.
 }
 
+TEST(contraction, many_rows_meet_packed_weights_in_bands) { expect_dense<dense, float>({1130, 2, 530}, 0); }
+
 template <class T>
 constexpr auto batched_gradient = [] {
   lm::index<"n"> n;

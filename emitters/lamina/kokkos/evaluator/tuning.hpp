@@ -121,6 +121,7 @@ inline constexpr int64_t most_block_columns = 512;
 inline constexpr int64_t most_block_rows = 480;
 inline constexpr int64_t most_block_rows_of_patches = 960;
 inline constexpr int64_t most_block_rows_with_fold = 240;
+inline constexpr int64_t band_rows = 448;  // at least, for which all columns are done before the next
 // The depth of a pass, in bytes of a line. Order.
 inline constexpr int64_t longest_panel_row_bytes = 4096;
 inline constexpr int64_t longest_dot_bytes = 16 << 10;

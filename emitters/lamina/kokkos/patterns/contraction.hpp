@@ -130,7 +130,7 @@ inline bool can_be_recorded(const schedule& order) {
       if (adds_up_parts) {
         store_strip_of_parts(order, next, self);
       } else {
-        task block(order, next, self);
+        task block(order, order.cuts.without_bands(next), self);
         run_task(block);
       }
     }

@@ -37,6 +37,18 @@ class task_cuts {
       share_out(cycles < 1e15 ? static_cast<int64_t>(cycles) : INT64_MAX, reuses_panels && !form.uses_dots);
     workers = static_cast<int>(least(workers, tasks()));
     cut_strips();
+    if (reuses_panels && form.row_count() >= 2 * tuning::band_rows && takes_bands())
+      band_blocks_ = divide_up(tuning::band_rows, rows.size);
+  }
+
+  // Tasks go down the rows of one block of columns after another. With bands, they do so a band at a time.
+  int64_t without_bands(int64_t task) const {
+    if (band_blocks_ == 0) return task;
+    const int64_t within = task % (rows.count * columns.count), band_tasks = band_blocks_ * columns.count;
+    const int64_t first = within / band_tasks * band_blocks_,
+                  height = least(band_blocks_, rows.count - first);
+    const int64_t in_band = within % band_tasks;
+    return task - within + in_band / height * rows.count + first + in_band % height;
   }
 
   int64_t blocks() const { return whole_.batch_size * rows.count * columns.count; }
@@ -53,6 +65,13 @@ class task_cuts {
 
   bool has_tall_tiles() const {
     return form_.units[0] != nullptr && form_.units[0]->tile_rows == tall_tile_rows && !whole_.spares_scratch;
+  }
+
+  // Each block of columns revisits the output's pages, and the processor remembers only a thousand or two.
+  // Packed panels cost little to fetch again for each band of rows, unless a matrix unit multiplies them.
+  bool takes_bands() const {
+    return columns.count > 1 && form_.right(0).packed != nullptr && !form_.widens_panels(0) &&
+           form_.units[0] == nullptr && !form_.transposes();
   }
 
   // In cycles: multiplying, reading the right factor, and the epilogue.
@@ -162,6 +181,7 @@ class task_cuts {
 
   const problem& whole_;
   const product_form& form_;
+  int64_t band_blocks_ = 0;  // of rows
 };
 
 }  // namespace lamina::detail::inline LAMINA_ISA::cpu::contraction
