@@ -3,6 +3,8 @@ if(NOT TARGET example_backends)
 endif()
 add_library(lenet_network STATIC dataset.cpp float_network.cpp int8_network.cpp parameters.cpp)
 target_link_libraries(lenet_network PUBLIC example_backends)
+# Beside the tests no core is idle, so compiling the emitters once is quicker.
+set_target_properties(lenet_network PROPERTIES UNITY_BUILD ${LAMINA_BUILD_TESTS})
 
 find_package(CLI11 CONFIG QUIET)
 if(NOT CLI11_FOUND)

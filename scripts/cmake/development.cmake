@@ -42,6 +42,14 @@ function(lamina_cold_sources)
   set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS -O0)
 endfunction()
 
+# For a benchmark that the strict build compiles but never runs.
+function(lamina_only_checked_when_strict target)
+  if(LAMINA_STRICT)
+    target_compile_options(${target} PRIVATE -O0)
+    set_target_properties(${target} PROPERTIES UNITY_BUILD ON)
+  endif()
+endfunction()
+
 # Reports a part that is left out for want of a package.
 function(lamina_skip part missing)
   if(LAMINA_STRICT)

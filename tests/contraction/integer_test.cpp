@@ -117,7 +117,7 @@ TEST(contraction, convolutions_of_bytes) {
 }
 
 // Its pooling runs backwards along one axis.
-constexpr auto pooled = [] {
+constexpr auto pooled_bytes = [] {
   lm::index<"n"> n;
   lm::index<"o"> o;
   lm::index<"c"> c;
@@ -150,12 +150,13 @@ TEST(contraction, interleaved_patches_of_bytes) {
     const tensor<std::int8_t, 4> x({images, channels, 2 * height + margin, 2 * width + margin}, -128, 127);
     const tensor<std::int8_t, 4> weights({outputs, channels, taps, taps}, -largest_weight, largest_weight);
     tensor<std::int32_t, 4> y({images, outputs, height, width});
-    expect_right<pooled>(y, "x"_a = x.view, "weights"_a = weights.view, "border"_a = border);
+    expect_right<pooled_bytes>(y, "x"_a = x.view, "weights"_a = weights.view, "border"_a = border);
     const auto needs_no_gather = [](const auto& form) {
       return form.interleaved_per_row != 0 || form.units[0] != nullptr;
     };
-    EXPECT_TRUE(taps == 1 || ask_form<pooled>(needs_no_gather, "x"_a = x.view, "weights"_a = weights.view,
-                                              "y"_a = y.view, "border"_a = border));
+    EXPECT_TRUE(taps == 1 ||
+                ask_form<pooled_bytes>(needs_no_gather, "x"_a = x.view, "weights"_a = weights.view,
+                                       "y"_a = y.view, "border"_a = border));
   }
 }
 

@@ -167,7 +167,7 @@ class geometry {
   void cut_for_workers(int most_workers) {
     constexpr int64_t cycles_per_score = 16, tasks_per_worker = 8;
     const double per_key =
-        static_cast<double>(panel_rows * (inner_total_ / 2 + cycles_per_score)) / made.products->lanes;
+        static_cast<double>(panel_rows * (inner_total_ + 2 * cycles_per_score)) / (2 * made.products->lanes);
     const double cycles =
         static_cast<double>(batch_count * panel_count) * static_cast<double>(key_count) * per_key;
     workers = launcher{.workers = most_workers}.for_cycles(cycles).workers;
