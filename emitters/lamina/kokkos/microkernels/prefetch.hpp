@@ -50,7 +50,7 @@ class prefetcher {
 
 struct lookahead {
   prefetcher left;    // the rows of the next tile
-  prefetcher output;  // where the epilogue will write this strip
+  prefetcher output;  // where the epilogue will write this strip; in a chain, the next tile's values
   // The next block of packed panels is too large for turns: the main kernel fetches it as it goes.
   std::uintptr_t panels = 0;
   std::int64_t panel_bytes_per_round = 0;

@@ -79,12 +79,28 @@ class task {
     }
   }
 
+  // The last tile is followed by the first of the next position in the batch.
+  lookahead toward_tile_after(interval keys) const {
+    point origin = self_.origin;
+    int64_t first = keys.begin + keys.count;
+    if (first == cuts_.key_count) {
+      first = 0;
+      seek(cuts_.batch, least(batch_ + 1, cuts_.batch_count - 1), origin);
+    }
+    const interval next{first, least(cuts_.tile_keys, cuts_.key_count - first)};
+    const int64_t turns = panels_.count * divide_up(keys.count, self_.made.products->tile_rows);
+    lookahead ahead;
+    keys_[0].aim(ahead.left, origin, next, turns);
+    values_.aim(ahead.output, origin, next, turns);
+    return ahead;
+  }
+
   void take_tile(interval keys, tile_mask& mask) {
     const recipe& made = self_.made;
     mask.move_to(keys);
     for (key_tile& each : keys_) each.move_to(keys);
     values_.move_to(keys);
-    lookahead ahead;
+    lookahead ahead = toward_tile_after(keys);
     for (int64_t number = 0; number < panels_.count; ++number) {
       const running_results results = running(number);
       const kept_keys kept = mask.keys_of(number, results.rows());

@@ -95,15 +95,21 @@ class key_tile {
   matrix load(interval keys) {
     if (!place_->is_in_place) return copy(keys);
     const int64_t bytes = read_->stored_bytes;
-    const int64_t first =
-        self_->context.elements_to(read_->access, self_->made.step->chain.batch, self_->origin.at) +
-        keys.begin * place_->key_step;
-    return {pointer_to(self_->context.origin_of(read_->access, bytes) + first * bytes),
+    return {pointer_to(start_of(self_->origin, keys.begin)),
             keys.count,
             place_->key_step * bytes,
             place_->inner_count,
             place_->inner_step * bytes,
             place_->is_in_lanes ? read_->stored_kernels : nullptr};
+  }
+
+  // Where a key's line is a short run of its own, as when heads lie side by side, the hardware cannot find
+  // the next.
+  void aim(prefetcher& ahead, const point& origin, interval keys, int64_t turns) const {
+    if (!place_->is_in_place || place_->inner_step != 1 || place_->key_step <= place_->inner_count) return;
+    const int64_t bytes = read_->stored_bytes;
+    ahead.aim(start_of(origin, keys.begin), place_->inner_count * bytes, place_->key_step * bytes, keys.count,
+              turns);
   }
 
   // The same in memory that the caller may change.
@@ -114,6 +120,13 @@ class key_tile {
   }
 
  private:
+  address start_of(const point& origin, int64_t key) const {
+    const int64_t first =
+        self_->context.elements_to(read_->access, self_->made.step->chain.batch, origin.at) +
+        key * place_->key_step;
+    return self_->context.origin_of(read_->access, read_->stored_bytes) + first * read_->stored_bytes;
+  }
+
   matrix copy(interval keys) {
     const geometry& cuts = self_->cuts;
     const int64_t key_step = place_->copy_key_step(), inner_step = place_->copy_inner_step(cuts.tile_keys);
