@@ -167,11 +167,12 @@ class task_cuts {
     const auto rows_are_cheap = [&] { return reuses_panels && rows.can_shrink() && rows.size >= 48; };
     const auto next_to_cut = [&]() -> blocking* {
       const bool rows_can_shrink = rows.can_shrink() && rows.size >= 16;
-      const bool prefers_rows = rows.size >= (reuses_panels ? 48 : 4 * columns.size);
+      // Where both factors are copied for each block, a square one copies least.
+      const bool prefers_rows = rows.size >= (reuses_panels ? 48 : (form_.turns_left ? 1 : 4) * columns.size);
       if (rows_can_shrink && (prefers_rows || !columns.can_shrink())) return &rows;
       return columns.can_shrink() ? &columns : nullptr;
     };
-    const int64_t for_each_worker = form_.parts > 1 ? 1 : reuses_panels ? 2 : 4;
+    const int64_t for_each_worker = form_.parts > 1 ? 1 : reuses_panels || form_.turns_left ? 2 : 4;
     while (next_to_cut() != nullptr &&
            tasks() < (rows_are_cheap() ? plenty : least(plenty, for_each_worker * workers)))
       next_to_cut()->halve();
