@@ -5,11 +5,12 @@
 namespace bench::field {
 namespace {
 
-constexpr auto causal_attention = [] {
-  tensor<"q", real, 4> q;
-  tensor<"key", real, 4> key;
-  tensor<"v", real, 4> v;
-  tensor<"y", real, 4> y;
+template <class T>
+constexpr auto causal_in = [] {
+  tensor<"q", T, 4> q;
+  tensor<"key", T, 4> key;
+  tensor<"v", T, 4> v;
+  tensor<"y", T, 4> y;
   const auto score =
       select(u <= t, dot(d, q(b, h, t, d), key(b, h, u, d)) * rsqrt(1.0 * extent(d)), -INFINITY);
   const auto weight = exp(score - maximum(u, score));
@@ -74,7 +75,7 @@ constexpr auto gaussian_sums = [] {
   return lm::layer("gaussian_sums", y(i, c) = sum(j, exp(-sum(k, apart * apart)) * w(j, c)));
 }();
 
-const bool attention_listed = list_layers<causal_attention, decode_attention, nearest_code, tanh_network,
+const bool attention_listed = list_layer<causal_in<float>>("causal_floats") && list_layers<causal_in<real>, decode_attention, nearest_code, tanh_network,
                                           encoder_attention, linear_cross_entropy, gaussian_sums,
                                           lm::layers::attention<lm::bfloat16, {.grouped = true}>>();
 

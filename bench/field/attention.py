@@ -77,6 +77,12 @@ WORKLOADS = [
         tokens_first,
     ),
     Workload(
+        "causal attention, float",
+        "causal_floats",
+        lambda d: {name: d.floats(d.batch(4, 1), 12, 1024, 64) for name in ("q", "key", "v")},
+        lambda q, k, v: functional.scaled_dot_product_attention(q, k, v, is_causal=True),
+    ),
+    Workload(
         "one query for each head",
         "encoder_attention",
         lambda d: {

@@ -2,6 +2,10 @@
 
 #include <gmock/gmock.h>
 
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
 #include "emulated_ptx.hpp"
 #include "harness.hpp"
 #include "support/chains.hpp"
@@ -44,10 +48,16 @@ call_explanation on_an_h100(std::int64_t rows, std::int64_t keys, std::int64_t s
 TEST(warp_plan, has_one_kernel_for_any_size_of_head) {
   for (const std::int64_t size : {5, 64, 128, 256}) {
     const call_explanation call = on_an_h100<causal_halves>(2048, 2048, size, {{"b", 4}});
-    EXPECT_THAT(call.text, ::testing::HasSubstr("on mma.sync"));
+    EXPECT_THAT(call.text, ::testing::HasSubstr(size == 5 ? "on mma.sync" : "on pipelined wgmma"));
     EXPECT_EQ(call.kernels, 1);
     EXPECT_EQ(call.scratch_bytes, 0);
   }
+}
+
+TEST(warp_plan, splits_the_keys_of_one_query) {
+  const call_explanation call = on_an_h100<causal_halves>(1, 4096, 128, {{"b", 4}});
+  EXPECT_THAT(call.text, ::testing::HasSubstr("on mma.sync, split into 16 parts"));
+  EXPECT_EQ(call.kernels, 2);
 }
 
 TEST(warp_plan, rounds_weights_only_where_that_is_harmless) {
@@ -97,7 +107,7 @@ TEST_F(in_warps, attention_copies_aligned_tiles) {
                 {"keys", random<half>({1, 1, 131, 24})},
                 {"values", random<half>({1, 1, 131, 8})},
                 {"y", blank<half>({1, 1, 70, 8})}},
-               1e-3, {"start_copy((local uchar*)&key_tile", "start_copy((local uchar*)&value_tile"});
+               1e-3, {"start_copy((local uchar*)&key_tile", "start_copy((local uchar*)&value_tile", "= pair_f16(two)"});
 }
 
 TEST_F(in_warps, attention_skips_tiles_and_splits_keys) {
@@ -128,6 +138,75 @@ TEST_F(in_warps, attention_keeps_a_masked_value_from_the_rows_without_it) {
   values.set({0, 0, 11, 3}, INFINITY);
   checked.run(given);
   y.for_each([&](const point& at) { EXPECT_EQ(y[at], at[2] >= 11 && at[3] == 3 ? INFINITY : clean[at]); });
+}
+
+struct pipelined_sizes {
+  std::int64_t rows, keys, depth, features;
+  layout queries = layout::aligned;
+};
+
+// wgmma cannot be emulated.
+class pipelined_attention : public ::testing::TestWithParam<pipelined_sizes> {
+ protected:
+  void SetUp() override {
+    if (!opencl::detail::has_group_matrix_units(opencl_target())) GTEST_SKIP() << "this needs a Hopper GPU";
+  }
+};
+
+INSTANTIATE_TEST_SUITE_P(of, pipelined_attention,
+                         ::testing::Values(pipelined_sizes{300, 1111, 128, 128}, pipelined_sizes{131, 600, 40, 72},
+                                           pipelined_sizes{129, 700, 256, 248}, pipelined_sizes{700, 640, 64, 64, layout::transposed},
+                                           pipelined_sizes{97, 70001, 16, 8}));
+
+// One row of two heads that share their keys, in a window of a causal mask, with capped scores.
+std::vector<double> attended_by_plain_loops(const double* query, const double* keys, const double* values,
+                                            const pipelined_sizes& sizes, std::int64_t position, std::int64_t window) {
+  std::vector<double> sums(static_cast<std::size_t>(sizes.features));
+  double total = 0;
+  for (std::int64_t u = std::max<std::int64_t>(position - window + 1, 0); u <= position; ++u) {
+    const double score = std::inner_product(query, query + sizes.depth, keys + u * sizes.depth, 0.0);
+    const double weight = std::exp(4 * std::tanh(score * 0.7 / 4));
+    total += weight;
+    std::transform(sums.begin(), sums.end(), values + u * sizes.features, sums.begin(),
+                   [&](double sum, double value) { return sum + weight * value; });
+  }
+  for (double& each : sums) each = position < 0 ? 0 : each / total;
+  return sums;
+}
+
+TEST_P(pipelined_attention, agrees_with_plain_loops) {
+  const auto [rows, count, depth, features, order] = GetParam();
+  const std::int64_t length = count - 45, window = count * 3 / 4;
+  const array queries = random<bfloat16>({2, 2, rows, depth}, order), y = blank<bfloat16>({2, 2, rows, features}, order);
+  const array keys = random<bfloat16>({2, 1, count, depth}, layout::aligned), values = random<bfloat16>({2, 1, count, features}, layout::aligned);
+  keys.set({1, 0, length, 1}, NAN);
+  values.set({1, 0, length + 1, 2}, NAN);
+  values.set({0, 0, count - 30, 5}, INFINITY);
+  const std::vector<double> all_queries = queries.values(), all_keys = keys.values(), all_values = values.values();
+  std::vector<double> expected;
+  for (std::int64_t line = 0; line < 4 * rows; ++line) {
+    const std::int64_t b = line / (2 * rows);
+    const std::vector<double> row = attended_by_plain_loops(all_queries.data() + line * depth, all_keys.data() + b * count * depth,
+        all_values.data() + b * count * features, GetParam(), line % rows + (b == 0 ? count : length) - rows, window);
+    expected.insert(expected.end(), row.begin(), row.end());
+  }
+  // On the smaller device, the keys are never split.
+  for (const int compute_units : {1, 132}) {
+    opencl::device target = opencl_target();
+    target.compute_units = compute_units;
+    checked_layer checked(programs<masked_bfloats>(), target);
+    y.filled_with(7);
+    checked.run({{"queries", queries}, {"keys", keys}, {"values", values}, {"y", y},
+                 {"lengths", holding<std::int32_t>({2}, {static_cast<double>(count), static_cast<double>(length)})},
+                 {"window", window}, {"cap", 4}, {"scale", 0.7}});
+    EXPECT_THAT(checked.only_source(), ::testing::HasSubstr("wgmma"));
+    const std::vector<double> actual = y.values();
+    const auto is_near = [&](double got, double wanted) {
+      return got == wanted || std::abs(got - wanted) < 0.004 * std::abs(wanted) + 0.03 / std::sqrt(count);
+    };
+    const auto [got, wanted] = std::ranges::mismatch(actual, expected, is_near);
+    EXPECT_TRUE(got == actual.end()) << *got << " for " << *wanted << " at " << got - actual.begin();
+  }
 }
 
 }  // namespace

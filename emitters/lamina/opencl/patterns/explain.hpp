@@ -47,6 +47,16 @@ constexpr const char* in_words(contraction_form form) {
   __builtin_unreachable();
 }
 
+constexpr const char* in_words(chain_form form) {
+  switch (form) {
+    case chain_form::tiled: return "";
+    case chain_form::held_rows: return ", with the queries in registers";
+    case chain_form::warps: return ", on mma.sync";
+    case chain_form::pipelined: return ", on pipelined wgmma";
+  }
+  __builtin_unreachable();
+}
+
 LAMINA_COLD inline std::string method_of(const contraction_variant& variant, const stage_launch& launch,
                                          const stage_call& call) {
   const tile_shape& shape = variant.shape;
@@ -83,7 +93,7 @@ LAMINA_COLD inline void explain_stage(const stage_call& call, const scheduled_st
                       : 1;
     out.add_stage(chosen.kind, kernels,
                   format("tiles of {} rows by {} keys{}{}", variant.tile_rows(), variant.tile_keys(),
-                         variant.in_warps() ? ", on mma.sync" : "", split_in_words(variant.split, parts)));
+                         in_words(variant.form), split_in_words(variant.split, parts)));
   } else if (chosen.kind == pattern::contraction) {
     const auto variant = launch.variant.load<contraction_variant>();
     out.add_stage(chosen.kind, kernels, method_of(variant, launch, call));

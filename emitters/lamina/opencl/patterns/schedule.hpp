@@ -149,8 +149,7 @@ class scheduled_call {
     if (why_as_written_ == nullptr) taken_ = &scheduled_call::canonical_;
   }
 
-  // A stored winner keeps its product a stage. So do NVIDIA's matrix units where the chain cannot use them,
-  // for as long as the temporaries are of a bearable size. No bound is known on the turns of a chain's loops.
+  // A stored winner keeps its product a stage. No bound is known on the turns of a chain's loops.
   bool takes_chains(const arguments& given, const device& target, const tuning& tuned) {
     const bool has_room =
         bound().scratch_bytes <= std::min(constants::most_bytes_in_place_of_a_chain, target.max_buffer_bytes);
@@ -160,15 +159,15 @@ class scheduled_call {
     if (bind_canonical_into(code(), given, chained_.sizes) == nullptr &&
         suits_chains(planned(), bound(), constants::chains) &&
         count_winners(given, target, tuned) >= winners &&
-        choose_variants(given, target, tuned, target.nvidia_architecture != 0 && has_room))
+        choose_variants(given, target, tuned, has_room))
       return true;
     taken_ = staged;
     return false;
   }
 
-  // False if a chain has no variant for the device.
+  // False if a chain has no variant for the device, or leaves the call to stages that fit its memory.
   bool choose_variants(const arguments& given, const device& target, const tuning& tuned,
-                       bool needs_matrix_units = false) {
+                       bool stages_fit = false) {
     stages_.clear();
     for (const stage& step : planned().stages) {
       const stage_call call = call_of(step, given, target, tuned);
@@ -180,7 +179,7 @@ class scheduled_call {
       }
       chosen.kind = pattern::chain;
       chosen.chains = chains_;
-      if (!chains_->choose(call, chosen.launch, needs_matrix_units)) return false;
+      if (!chains_->choose(call, chosen.launch, stages_fit)) return false;
     }
     return true;
   }

@@ -141,4 +141,9 @@ class name_resolver {
   std::vector<std::string> taken_;
 };
 
+// Tells the names of several things of one kind apart.
+LAMINA_COLD inline std::string numbered(std::string_view stem, std::size_t position) {
+  return format(position == 0 ? "{}" : "{}{}", stem, position + 1);
+}
+
 }  // namespace lamina::opencl::detail

@@ -9,10 +9,11 @@
 
 #include <lamina/opencl/patterns/chain/choose.hpp>
 #include <lamina/opencl/patterns/chain/matrix_units.hpp>
+#include <lamina/opencl/patterns/chain/pipelined.hpp>
 
 namespace lamina::opencl::detail {
 
-LAMINA_COLD inline void print_chain_kernel(kernel_printer& out, const stage& step,
+LAMINA_COLD inline void print_tiled_chain(kernel_printer& out, const stage& step,
                                            const chain_variant& variant) {
   out.describe(format("Each group takes {} rows through {}, {} at a time.", variant.tile_rows(),
                       variant.split ? "a part of the keys" : "the keys", variant.tile_keys()));
@@ -28,17 +29,55 @@ LAMINA_COLD inline void print_chain_kernel(kernel_printer& out, const stage& ste
     mask.skip_if_empty(first_key);
     mask.find_kept(first_key);
     out.blank();
-    score_tile scores(group, memory, mask, first_key);
-    scores.multiply();
+    score_tile scores(group, mask, first_key);
+    const local_factors factors(group, memory, first_key);
+    factors.multiply(scores);
     out.blank();
     if (step.chain.online.found()) results.raise_peaks(scores.map());
     out.blank();
-    scores.reduce_rows(results);
+    scores.reduce_rows(results, [&](const counter& row, const counter& key) { return factors.weight_at(row, key); });
     out.blank();
-    if (step.chain.has_product()) scores.multiply(results.sums);
+    if (step.chain.has_product()) factors.multiply(results.sums, mask.is_full);
     results.carry();
     // PoCL 3.1 has all work-items follow the first, where a loop with a skipped barrier ends in a branch.
     if (step.chain.has_mask() && !step.chain.has_product()) group.barrier();
+  }
+  out.blank();
+  results.finish();
+  variant.split ? results.save_part() : results.store();
+  out.finish();
+}
+
+// Precondition: there is no mask.
+LAMINA_COLD inline void print_chain_of_held_rows(kernel_printer& out, const stage& step, const chain_variant& variant) {
+  out.describe(format("Each work-item holds {} of the rows, and takes them through {}, {} at a time.", variant.rows_each,
+                      variant.split ? "a part of the keys" : "the keys", variant.tile_keys()));
+  const chain_group group(out, step, variant);
+  const held_rows factors(group);
+  out.blank();
+  const running_results results(group, {});
+  tile_mask mask(group);
+  out.blank();
+  {
+    const counter first_loaded = out.count(out.position_type(), "first_loaded", group.begin_key, group.end_key, variant.value_step);
+    factors.load(first_loaded);
+    {
+      out.unroll_on_gpu(1);
+      const counter first_key = out.count(out.position_type(), "first_key", first_loaded,
+                    format("min({} + {}, {})", first_loaded, variant.value_step, group.end_key), variant.tile_keys());
+      const variable first_line = out.constant(type::i32, "first_line", "{} - {}", first_key, first_loaded);
+      mask.find_kept(first_key);
+      score_tile scores(group, mask, first_key);
+      factors.multiply(scores, first_line);
+      out.blank();
+      if (step.chain.online.found()) results.raise_peaks(scores.map());
+      out.blank();
+      const array_variable weights(group.held, "weight", {variant.rows_each, variant.keys_each});
+      if (step.chain.has_product()) out.declare(weights);
+      scores.reduce_rows(results, [&](const counter& row, const counter& key) { return weights.at(row, key); });
+      if (step.chain.has_product()) factors.multiply(results.sums, weights, first_line);
+    }
+    results.carry();
   }
   out.blank();
   results.finish();
@@ -104,15 +143,20 @@ LAMINA_COLD inline void print_merge_of_parts(kernel_printer& out, const stage& s
 LAMINA_COLD inline void print_chain(program_printer& file, const stage& step, const variant_key& key) {
   const auto variant = key.load<chain_variant>();
   kernel_printer main(file, "", variant.group_size(), variant.wide);
-  (variant.in_warps() ? print_chain_in_warps : print_chain_kernel)(main, step, variant);
+  switch (variant.form) {
+    case chain_form::tiled: print_tiled_chain(main, step, variant); break;
+    case chain_form::held_rows: print_chain_of_held_rows(main, step, variant); break;
+    case chain_form::warps: print_chain_in_warps(main, step, variant); break;
+    case chain_form::pipelined: print_pipelined_chain(main, step, variant); break;
+  }
   if (!variant.split) return;
-  kernel_printer merge(file, "merge", variant.group_size(), variant.wide);
+  kernel_printer merge(file, "merge", variant.merging_items(), variant.wide);
   print_merge_of_parts(merge, step, variant);
 }
 
 // The two halves are reached through this, so that a file compiles them only for a layer that has a chain.
 struct chain_halves {
-  bool (*choose)(const stage_call&, stage_launch&, bool needs_matrix_units);
+  bool (*choose)(const stage_call&, stage_launch&, bool stages_fit);
   void (*print)(program_printer&, const stage&, const variant_key&);
 };
 

@@ -7,8 +7,8 @@
 #include <cstdint>
 
 #include <lamina/opencl/target/constants.hpp>
-#include <lamina/opencl/tiles/chain/score_tile.hpp>
-#include <lamina/opencl/tiles/chain/warp_scores.hpp>
+#include <lamina/opencl/tiles/chain/held_rows.hpp>
+#include <lamina/opencl/tiles/chain/key_ring.hpp>
 
 namespace lamina::opencl::detail {
 
@@ -27,11 +27,11 @@ class chain_rules {
       has_argmax_ = has_argmax_ || code_.nodes[each.id].code == op::argmax;
   }
 
-  // False if even the least tiles do not fit the device's local memory, or it needs matrix units in vain.
-  bool choose(bool needs_matrix_units) {
+  // False if even the least tiles do not fit the device's local memory, or the stages fit and are faster.
+  bool choose(bool stages_fit) {
     list_loops();
-    if (!suits_matrix_units() || !shape_for_warps()) {
-      if (needs_matrix_units) return false;
+    if (!(suits_matrix_units() && (shape_for_pipeline() || shape_for_warps())) && !shape_for_held_rows()) {
+      if (stages_fit && are_stages_faster()) return false;
       call_.target.is_cpu ? shape_for_cpu() : shape_for_gpu();
       if (!shrink_to_fit()) return false;
     }
@@ -88,7 +88,7 @@ class chain_rules {
              element_of(code_, each.target) == storage;
     };
     return call_.target.nvidia_architecture >= 80 && call_.target.max_group_size >= warp_size &&
-           rows_ >= constants::fewest_rows_in_warps && depth_ <= constants::deepest_chain_in_warps &&
+           depth_ <= constants::deepest_chain_in_warps &&
            chain_.scores.size() == 1 && encoding_of(code_, pair) == product_encoding::halves &&
            chain_.has_product() && chain_.has_small_weights &&
            code_.nodes[chain_.values].result == type::f32 &&
@@ -113,30 +113,103 @@ class chain_rules {
            call_.alignment(read.symbol, inner) == shared_tile::run_bytes;
   }
 
-  // Many features leave fewer registers for the scores.
-  bool shape_for_warps() {
-    const auto depth = static_cast<int>(rounded_up(depth_, slab_values)),
-               features = static_cast<int>(rounded_up(features_, slab_values));
-    const int key_bytes =
-        (shared_tile::line_runs(depth) + shared_tile::line_runs(features)) * shared_tile::run_bytes;
-    int keys = features > 128 ? 32 : 64;
-    while (keys >= slab_values && keys * key_bytes + shared_tile::run_bytes > call_.target.local_memory_bytes)
-      keys /= 2;
-    if (keys < slab_values) return false;
-    const auto warps = static_cast<int>(
-        std::min<std::int64_t>({divide_up(rows_, 16), call_.target.max_group_size / warp_size, 4}));
+  // On NVIDIA's devices, the products of stages have the matrix units, or larger tiles.
+  [[nodiscard]] bool are_stages_faster() const {
+    return call_.target.nvidia_architecture != 0 && knob("STAGES", 1);
+  }
+
+  [[nodiscard]] bool can_store_pairs() const {
+    const auto has_features = [&](const detail::store& each) { return (code_.accesses[each.target].indices & chain_.features) != 0; };
+    if (std::ranges::count_if(call_.step.stores, has_features) != 1 || count_of(chain_.features) != 1) return false;
+    const int target = std::ranges::find_if(call_.step.stores, has_features)->target;
+    return features_ % 2 == 0 && call_.bound.accesses[target].strides[*members{chain_.features}] == 1 &&
+           call_.alignment(target, chain_.features) >= 4;
+  }
+
+  [[nodiscard]] chain_variant on_matrix_units(chain_form form, int warps, int keys, int features) const {
     const product& pair = chain_.scores[0];
-    variant_.storage = pair.left.storage;
-    variant_.items_down = warps * nvidia_lanes.lanes[0];
-    variant_.items_across = nvidia_lanes.lanes[1];
-    variant_.rows_each = 2;
-    variant_.keys_each = keys / variant_.items_across;
-    variant_.features_each = features / variant_.items_across;
-    variant_.depth_step = depth;
-    variant_.keys[0].is_copied = can_be_copied(pair.left.value, code_.nodes[pair.sum].bound) ? 1 : 0;
-    variant_.values.is_copied = can_be_copied(chain_.values, chain_.features) ? 1 : 0;
+    const index_set depth = code_.nodes[pair.sum].bound;
+    chain_variant shaped = variant_;
+    shaped.form = form;
+    shaped.storage = pair.left.storage;
+    shaped.items_down = warps * nvidia_lanes.lanes[0];
+    shaped.items_across = nvidia_lanes.lanes[1];
+    shaped.rows_each = 2;
+    shaped.keys_each = keys / shaped.items_across;
+    shaped.features_each = features / shaped.items_across;
+    shaped.depth_step = static_cast<int>(rounded_up(depth_, slab_values));
+    shaped.queries[0].is_copied = form == chain_form::pipelined && can_be_copied(pair.right.value, depth) ? 1 : 0;
+    shaped.keys[0].is_copied = can_be_copied(pair.left.value, depth) ? 1 : 0;
+    shaped.values.is_copied = can_be_copied(chain_.values, chain_.features) ? 1 : 0;
+    shaped.queries[0].is_whole = shaped.keys[0].is_whole = shaped.depth_step == depth_ ? 1 : 0;
+    shaped.values.is_whole = features == features_ ? 1 : 0;
+    shaped.stores_pairs = can_store_pairs();
+    return shaped;
+  }
+
+  // A group has its compute unit to itself, so nothing hides its start and its stores. Many features, and the
+  // totals of long sums, leave fewer registers for the scores.
+  bool shape_for_pipeline() {
+    constexpr int warps = 8;
+    if (!has_group_matrix_units(call_.target) || call_.target.local_memory_bytes < constants::reported_hopper_local_bytes ||
+        rows_ < constants::fewest_pipelined_rows || keys_ < knob("PKEYS", constants::fewest_pipelined_keys))
+      return false;
+    const auto features = static_cast<int>(rounded_up(features_, turned_block_lines));
+    const bool is_crowded = features > 128 || depth_ > 128 || keys_ > constants::most_keys_without_totals_in_warps;
+    chain_variant shaped = on_matrix_units(chain_form::pipelined, warps, is_crowded ? 64 : 128, features);
+    if (shaped.group_size() > call_.target.max_group_size || shaped.keys[0].is_copied == 0 || shaped.values.is_copied == 0) return false;
+    shaped.buffers = static_cast<std::uint8_t>(knob("BUFFERS", constants::most_chain_buffers));
+    while (key_ring::bytes_for(shaped) > constants::pipelined_chain_local_bytes) --shaped.buffers;
+    variant_ = shaped;
     return true;
   }
+
+  // A lone warp takes small tiles, so that more groups share a compute unit.
+  bool shape_for_warps() {
+    const auto features = static_cast<int>(rounded_up(features_, slab_values));
+    const auto warps = static_cast<int>(
+        std::min<std::int64_t>({divide_up(rows_, warp_rows), call_.target.max_group_size / warp_size, knob("WARPS", 4)}));
+    for (int keys = warps == 1 ? knob("LONE", 32) : features > 128 ? 32 : 64; keys >= slab_values; keys /= 2) {
+      const chain_variant shaped = on_matrix_units(chain_form::warps, warps, keys, features);
+      const int runs = shared_tile::runs_of(shaped, chain_factor::keys) + shared_tile::runs_of(shaped, chain_factor::values);
+      if ((runs + 1) * shared_tile::run_bytes > call_.target.local_memory_bytes) continue;
+      variant_ = shaped;
+      return true;
+    }
+    return false;
+  }
+
+  // Zeros fill up the depth of a sum of products, so that similar sizes share a kernel.
+  bool shape_for_held_rows() {
+    const bool is_nvidia = call_.target.nvidia_architecture != 0;
+    if (call_.target.is_cpu || chain_.has_mask() || rows_ < constants::fewest_held_rows) return false;
+    chain_variant shaped = variant_;
+    std::int64_t values = features_;
+    for (int number = 0; number < chain_.scores.size(); ++number) {
+      const product& pair = chain_.scores[number];
+      const std::int64_t depth = call_.bound.points(code_.nodes[pair.sum].bound);
+      if (is_nvidia && depth > constants::deepest_held_halves && encoding_of(code_, pair) == product_encoding::halves) return false;
+      const auto held = static_cast<int>(pair.is_pairwise || depth <= 8 ? depth : rounded_up(depth, 8));
+      shaped.keys[static_cast<std::size_t>(number)].held = held;
+      values += held;
+    }
+    const std::int64_t registers = is_nvidia ? constants::nvidia_item_registers : constants::item_registers;
+    const std::int64_t rows_each = registers / (values * element_bytes_ / 4);
+    if (rows_each == 0 || (rows_each == 1 && is_nvidia)) return false;
+    shaped.form = chain_form::held_rows;
+    shaped.items_down = group_size_for(call_.target, power_of_two_above(rows_, knob("ITEMS", 128)));
+    shaped.rows_each = static_cast<int>(std::min<std::int64_t>({rows_each, divide_up(rows_, shaped.items_down), element_bytes_ == 8 ? 2 : 4}));
+    shaped.rows_each = knob("ROWS", shaped.rows_each);
+    shaped.keys_each = knob("KEYS", element_bytes_ == 8 ? 2 : (chain_.online.found() ? 8 : 4));
+    shaped.features_each = static_cast<int>(features_);
+    shaped.depth_step = power_of_two_above(depth_, constants::memory_sector_bytes / element_bytes_);
+    shaped.value_step = knob("STEP", 64);
+    if (held_rows::elements(shaped) * element_bytes_ > local_bytes()) return false;
+    variant_ = shaped;
+    return true;
+  }
+
+  [[nodiscard]] int local_bytes() const { return std::min(call_.target.local_memory_bytes, constants::chain_local_bytes); }
 
   // A group of one needs no barrier, and its compiler can vectorise the loops over keys and features.
   void shape_for_cpu() {
@@ -165,8 +238,7 @@ class chain_rules {
       variant_.features_each = static_cast<int>(rounded_up(features_, unit) / variant_.items_across);
       variant_.value_step = std::min(variant_.value_step, variant_.tile_keys());
       if (chain_memory::elements(variant_, has_argmax_) * element_bytes_ <=
-          std::min(call_.target.local_memory_bytes, constants::chain_local_bytes))
-        return true;
+          local_bytes()) return true;
       // Each halves in turn down to a size that costs little, and only then further.
       const std::pair<int*, int> steps[] = {
           {&variant_.value_step, 4}, {&variant_.keys_each, 2},    {&variant_.depth_step, 8},
@@ -188,10 +260,25 @@ class chain_rules {
     });
   }
 
+  [[nodiscard]] int groups_to_fill_a_unit() const {
+    if (variant_.form == chain_form::pipelined) return 1;
+    if (variant_.form == chain_form::warps) return knob("FILL", constants::chain_warps_in_a_unit) * warp_size / variant_.group_size();
+    if (variant_.form == chain_form::held_rows) return 4;
+    return call_.target.is_cpu ? 2 : 8;
+  }
+
+  // As many batches as the cache holds the keys and values of.
+  void choose_band(std::int64_t batches) {
+    variant_.is_banded = variant_.in_warps() && chain_.has_mask() && batches > 1;
+    if (!variant_.is_banded) return;
+    const std::int64_t bytes = keys_ * (depth_ + features_) * size_of(variant_.storage);
+    number_at(launch_, band_number) = std::clamp<std::int64_t>((std::int64_t{knob("BAND", 16)} << 20) / bytes, 1, batches);
+  }
+
   void deal_out() {
     const std::int64_t batches = call_.bound.points(chain_.batch),
                        blocks = batches * divide_up(rows_, variant_.tile_rows());
-    const std::int64_t enough = std::int64_t{call_.target.compute_units} * (call_.target.is_cpu ? 2 : 8);
+    const std::int64_t enough = std::int64_t{call_.target.compute_units} * groups_to_fill_a_unit();
     const std::int64_t wanted = may_split() && 2 * blocks <= enough
                                     ? std::min(enough / blocks, keys_ / constants::fewest_keys_in_part)
                                     : 1;
@@ -202,14 +289,14 @@ class chain_rules {
     variant_.is_long = part_keys > (variant_.in_warps() ? constants::most_keys_without_totals_in_warps
                                                         : constants::most_keys_without_totals);
     launch_.groups[0] = {blocks * parts, 1, 1};
-    if (!variant_.split) return;
+    if (!variant_.split) return choose_band(batches);
     number_at(launch_, part_keys_number) = part_keys;
     const std::int64_t records = batches * rows_ * parts, states = partial_results::row_states(chain_);
     launch_.workspace_bytes[partial_results::values_workspace] =
         records * (states + features_) * element_bytes_;
     launch_.workspace_bytes[partial_results::positions_workspace] = records * states * size_of(type::i32);
     launch_.groups[1] = {
-        divide_up(batches * rows_ * std::max<std::int64_t>(features_, 1), variant_.group_size()), 1, 1};
+        divide_up(batches * rows_ * std::max<std::int64_t>(features_, 1), variant_.merging_items()), 1, 1};
   }
 
   const stage_call& call_;
@@ -222,8 +309,8 @@ class chain_rules {
   chain_variant variant_;
 };
 
-inline bool choose_chain(const stage_call& call, stage_launch& launch, bool needs_matrix_units) {
-  return chain_rules(call, launch).choose(needs_matrix_units);
+inline bool choose_chain(const stage_call& call, stage_launch& launch, bool stages_fit) {
+  return chain_rules(call, launch).choose(stages_fit);
 }
 
 }  // namespace lamina::opencl::detail

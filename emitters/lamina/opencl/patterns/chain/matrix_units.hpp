@@ -14,12 +14,10 @@ LAMINA_COLD inline void print_chain_in_warps(kernel_printer& out, const stage& s
                       variant.tile_rows(), variant.split ? "a part of the keys" : "the keys",
                       variant.tile_keys()));
   const chain_group group(out, step, variant);
-  const product& pair = step.chain.scores[0];
-  const shared_tile keys(group, "key_tile", pair.left.value, variant.keys[0],
-                         out.code().nodes[pair.sum].bound, variant.depth_step);
-  const shared_tile values(group, "value_tile", step.chain.values, variant.values, step.chain.features,
-                           variant.tile_features());
-  const infinite_values infinities(group, values);
+  const shared_tile keys(group, chain_factor::keys), values(group, chain_factor::values);
+  const bool has_mask = step.chain.has_mask();
+  const variable found_at = has_mask ? out.declare_local({out.position_type(), "tile_with_infinities", {}}) : variable{};
+  if (has_mask) out.line("if ({} == 0) {} = -1;", group.item, found_at);
   out.blank();
   const array_variable queries = load_queries(group);
   out.blank();
@@ -39,7 +37,7 @@ LAMINA_COLD inline void print_chain_in_warps(kernel_printer& out, const stage& s
     await_tiles(out);
     values.start_load(first_key);
     out.blank();
-    const warp_scores scores(group, first_key);
+    const warp_scores scores(group, first_key.text);
     scores.multiply(queries, keys);
     await_tiles(out);
     out.line("{} = {} + {};", next_key, first_key, variant.tile_keys());
@@ -48,11 +46,16 @@ LAMINA_COLD inline void print_chain_in_warps(kernel_printer& out, const stage& s
       keys.start_load(next_key);
     }
     out.blank();
-    scores.map(mask);
+    scores.map(mask.is_full);
     results.raise_peaks(scores.values);
     scores.reduce_rows(results);
     out.blank();
-    infinities.take_out(mask.is_full, first_key, results.sums);
+    if (has_mask) {
+      const scope partial = out.when("!{}", mask.is_full);
+      clear_infinite_values(group, values, found_at, first_key);
+      out.barrier();
+      add_infinite_values(group, found_at, first_key, results.sums);
+    }
     scores.multiply(values, results.sums);
     results.carry();
   }

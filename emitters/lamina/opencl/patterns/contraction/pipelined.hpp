@@ -29,18 +29,11 @@ struct pipeline {
         item(out.constant(type::u32, "item", dialect::item_in_group)),
         signals(out, format("{} + {}", exchange, exchanged), item, multipliers / warp_size),
         tiles(out) {}
-
-  // The loading warps give up the registers that the others take. Both counts are multiples of 8.
-  [[nodiscard]] int registers(bool for_loading) const {
-    constexpr int of_compute_unit = 65536, loading = 56;
-    const int of_group = of_compute_unit / out.shape().group_size / 8 * 8 * out.shape().group_size;
-    return for_loading ? loading : (of_group - loading * warp_group_size) / multipliers / 8 * 8;
-  }
 };
 
 LAMINA_COLD inline void load_in_pipeline(pipeline& shared, const variable& turn) {
   product_printer& out = shared.out;
-  write_hopper_ptx(out, format("setmaxnreg.dec.sync.aligned.u32 {}", shared.registers(true)));
+  share_out_registers(out, out.shape().group_size, true);
   const variable loader = out.constant(type::u32, "loader", "{} - {}", shared.item, shared.multipliers);
   // No sums are exchanged before the first copies have arrived.
   const tensor_maps maps(out, shared.exchange, loader);
@@ -57,7 +50,7 @@ LAMINA_COLD inline void load_in_pipeline(pipeline& shared, const variable& turn)
 
 LAMINA_COLD inline void multiply_in_pipeline(pipeline& shared, const variable& turn) {
   product_printer& out = shared.out;
-  write_hopper_ptx(out, format("setmaxnreg.inc.sync.aligned.u32 {}", shared.registers(false)));
+  share_out_registers(out, out.shape().group_size, false);
   const auto [lane, warp] = out.coordinates("lane", format("{} % {}", shared.item, warp_size), "warp",
                                             format("{} / {}", shared.item, warp_size));
   const warp_stores stores(out, shared.tiles, shared.exchange, warp, lane);

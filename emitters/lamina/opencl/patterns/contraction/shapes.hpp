@@ -10,6 +10,7 @@
 
 #include <lamina/opencl/patterns/contraction/problem.hpp>
 #include <lamina/opencl/target/constants.hpp>
+#include <lamina/opencl/tiles/product/instructions.hpp>
 #include <lamina/opencl/target/launch.hpp>
 #include <lamina/opencl/target/text.hpp>
 
@@ -77,11 +78,6 @@ static_assert(std::ranges::all_of(staged_shapes,
 
 // NVIDIA's, from Ampere on.
 inline bool has_matrix_units(const device& target) { return target.nvidia_architecture >= 80; }
-
-// Whether kernels may use wgmma.
-inline bool has_group_matrix_units(const device& target) {
-  return target.nvidia_architecture == 90 && target.ptx_retargeting;
-}
 
 // In nanoseconds.
 inline double time_to_add_parts(const contraction_problem& problem, std::int64_t parts) {

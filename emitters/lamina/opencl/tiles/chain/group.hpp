@@ -5,19 +5,31 @@
 // On the matrix units, a line is four lanes of a warp, and the instruction says which rows and keys are
 // whose.
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <string>
 
+#include <lamina/opencl/tiles/product/hopper.hpp>
 #include <lamina/opencl/tiles/sweep/nest.hpp>
 
 namespace lamina::opencl::detail {
+inline int knob(const char* n, int v) { const char* e = std::getenv(n); return e ? std::atoi(e) : v; }
 
 // Keys, queries or values: the loops of their depth or features, and which way memory is nearer.
 struct chain_operand {
   nest_shape inner;
   int runs_along_inner = 0;
   int is_copied = 0;  // to local memory, in the background and 16 bytes at a time
+  int is_whole = 0;   // whether it fills its lines in local memory, so that none needs a test
+  int held = 0;       // of the depth, where work-items hold their rows' queries
+};
+
+enum class chain_form : std::uint8_t {
+  tiled,      // Both products read both factors from local memory.
+  held_rows,  // A work-item has whole rows, with their queries in its registers.
+  warps,      // on mma.sync
+  pipelined,  // on wgmma, with four more warps that load
 };
 
 struct chain_variant {
@@ -28,6 +40,10 @@ struct chain_variant {
   int rows_each = 1, keys_each = 1, features_each = 0;  // of one work-item
   int depth_step = 1;                                   // that is in local memory at once
   int value_step = 1;                                   // keys whose values are
+  chain_form form = chain_form::tiled;
+  std::uint8_t buffers = 1;   // tiles of keys and values in local memory
+  bool stores_pairs = false;  // of neighbouring features
+  bool is_banded = false;     // whether the blocks of several batches take turns
   bool wide = false;
   bool split = false;         // whether groups take parts of the keys, which a second kernel merges
   bool is_long = false;       // whether sums are moved to totals now and then
@@ -35,13 +51,16 @@ struct chain_variant {
 
   [[nodiscard]] bool in_warps() const { return storage != type::none; }
 
-  [[nodiscard]] int group_size() const { return items_down * items_across; }
+  [[nodiscard]] int loaders() const { return form == chain_form::pipelined ? warp_group_size : multipliers(); }
+  [[nodiscard]] int multipliers() const { return items_down * items_across; }
+  [[nodiscard]] int group_size() const { return multipliers() + (form == chain_form::pipelined ? loaders() : 0); }
+  [[nodiscard]] int merging_items() const { return in_warps() ? warp_group_size : group_size(); }
   [[nodiscard]] int tile_rows() const { return items_down * rows_each; }
   [[nodiscard]] int tile_keys() const { return items_across * keys_each; }
   [[nodiscard]] int tile_features() const { return items_across * features_each; }
 };
 
-inline constexpr int part_keys_number = first_free_number;
+inline constexpr int part_keys_number = first_free_number, band_number = first_free_number + 1;
 
 // The nodes of the roots that a kernel evaluates itself include one that moves with `indices`.
 LAMINA_COLD inline bool moves_with(const program& code, const chain_pattern& chain, const node_set& roots,
@@ -93,7 +112,7 @@ class chain_kernel {
 
 class chain_group : public chain_kernel {
  public:
-  variable item, lane, down, across, batch, part, first_row, end_key;
+  variable item, loader, lane, down, across, batch, part, first_row, end_key;
   std::string begin_key = "0";
 
   // The last blocks of rows come first, since under a causal mask they take longest.
@@ -102,12 +121,13 @@ class chain_group : public chain_kernel {
     item = out.constant(type::i32, "item", dialect::item_in_group);
     const auto place = out.coordinates("down", format("{} / {}", item, variant.items_across), "across",
                                        format("{} % {}", item, variant.items_across));
+    loader = variant.form == chain_form::pipelined ? out.constant(type::u32, "loader", "(uint){} % {}", item, variant.loaders()) : item;
     if (variant.in_warps()) lane = out.constant(type::u32, "lane", "{} % {}", item, warp_size);
     down = place[0];
     across = place[1];
     const variable blocks =
         out.define("blocks", "({} + {}) / {}", rows, variant.tile_rows() - 1, variant.tile_rows());
-    const variable group = out.define("group", dialect::group_across);
+    const variable group = variant.is_banded ? group_in_bands(blocks) : out.define("group", dialect::group_across);
     first_row = out.define("first_row", "({0} - 1 - {1} % {0}) * {2}", blocks, group, variant.tile_rows());
     if (variant.split) {
       part = out.define("part", "{} / {} % {}", group, blocks, parts);
@@ -130,11 +150,12 @@ class chain_group : public chain_kernel {
   // Within the tile, of one of a work-item's own.
   [[nodiscard]] std::string row_of(const piece& own) const {
     if (variant.in_warps()) return format("{0} / 8 * 16 + {0} % 8 + {1} * 8", down, own);
+    if (variant.form == chain_form::held_rows) return format("{} * {} + {}", own, variant.items_down, down);
     return format("{} * {} + {}", down, variant.rows_each, own);
   }
   [[nodiscard]] std::string turn_of(const piece& own) const {
     if (variant.in_warps()) return format("{0} / 2 * 8 + {0} % 2 + {1} * 2", own, across);
-    return format("{} * {} + {}", own, variant.items_across, across);
+    return variant.items_across == 1 ? own.str() : format("{} * {} + {}", own, variant.items_across, across);
   }
 
   // Past the end, these stand on the last row or key, so that nothing is read which does not exist.
@@ -157,7 +178,12 @@ class chain_group : public chain_kernel {
   // `fill(line, position)` writes one.
   template <class Fill>
   void each_element(int lines, int inner, const chain_operand& operand, const Fill& fill) const {
-    const counter element = out.count(type::i32, "element", item, lines * inner, variant.group_size());
+    constexpr int loads_in_flight = 8;
+    const int all = lines * inner, items = variant.loaders(), turns = static_cast<int>(divide_up(all, items));
+    out.unroll_on_gpu(std::min(turns, loads_in_flight));
+    const counter turn = out.count(type::i32, "load", turns);
+    const variable element = out.constant(type::u32, "element", "{} * {} + {}", turn, items, loader);
+    const scope exists = out.when(all % items == 0 ? "" : "{} < {}", element, all);
     const int run = operand.runs_along_inner != 0 ? inner : lines;
     const std::string near = format("{} % {}", element, run), far = format("{} / {}", element, run);
     const auto [line, position] = operand.runs_along_inner != 0
@@ -166,9 +192,31 @@ class chain_group : public chain_kernel {
     fill(line, position);
   }
 
-  // For a group of one, which needs none.
+  // An operand at a position of its depth or features, or 0 past their end. Its line must be placed. It has no
+  // branch, which would keep each load waiting for the one before.
+  [[nodiscard]] LAMINA_COLD std::string value_or_zero(int value, const chain_operand& operand, index_set inner, const piece& position, const piece& line_exists = "") const {
+    std::string exists = line_exists.str();
+    const std::string count = nest_chunks(out, operand.inner, 1);
+    const bool is_whole = operand.is_whole != 0;
+    locate(out, operand.inner, inner, is_whole ? position.str() : format("min(({})({}), {} - 1)", c_type(out.position_type()), position, count), 1);
+    if (!is_whole) append_item(exists, " && ", format("{} < {}", position, count));
+    return exists.empty() ? out.value(value) : format("{} ? {} : 0", exists, out.value(value));
+  }
+
+  // A group of one needs none. In a pipeline, only the lanes of a warp have a row in common.
   void barrier(fence memory = fence::local) const {
+    if (variant.form == chain_form::pipelined) return synchronise_warp(out);
     if (variant.group_size() > 1) out.barrier(memory);
+  }
+
+ private:
+  // The long blocks of all a band's batches start before the short ones, so that none is left for the end.
+  [[nodiscard]] LAMINA_COLD variable group_in_bands(const variable& blocks) const {
+    const std::string band = out.number(band_number, "band");
+    const variable turn = out.define("turn_in_band", "{} % ({} * {})", dialect::group_across, band, blocks);
+    const variable first = out.define("first_batch", "({} - {}) / {}", dialect::group_across, turn, blocks);
+    const variable width = out.define("batches_in_band", "min({}, {} - {})", band, nest_chunks(out, variant.batch, 1), first);
+    return out.define("group", "({0} + {1} % {2}) * {3} + {1} / {2}", first, turn, width, blocks);
   }
 };
 

@@ -28,6 +28,18 @@ struct running_state {
                merged(out.file(), state.rule, values.held.element, {values.text + cell}, next));
   }
 
+  // The same, for a position after all that it has taken in. So a tie changes nothing.
+  LAMINA_COLD void take_in_next(kernel_printer& out, const std::string& cell, const term& next, const piece& position) const {
+    if (!positions.exists()) return take_in(out, cell, next);
+    out.line("{0}(&{1}{3}, &{2}{3}, {4}, {5});", typed_helper(out.file(), "keep_better", values.held.element, R"(
+// NaN beats every number.
+static void {0}({1}* best, int* best_position, {1} value, int position) {
+  const bool is_better = !(value <= *best) & (*best == *best);
+  *best = is_better ? value : *best;
+  *best_position = is_better ? position : *best_position;
+})"), values, positions, cell, next, position);
+  }
+
   LAMINA_COLD void clear(kernel_printer& out, const std::string& cell) const {
     out.assign(values.text + cell, empty_literal(state, 0));
     if (positions.exists()) out.assign(positions.text + cell, empty_literal(state, 1));
@@ -180,6 +192,10 @@ class running_results {
       for (const running_state& each : per_row) out_.set_value(each.reduction.id, each.result(cell_of(row)));
       if (stores == &by_row) return out_.store_all(by_row);
       compute_for_the_row(by_feature);
+      if (variant_.stores_pairs) {
+        store_pairs(row, by_feature[0]);
+        continue;
+      }
       const counter own = group_.each_feature();
       const scope inside = out_.when("{} < {}", group_.turn_of(own), group_.features);
       locate(out_, variant_.values.inner, chain_.features, group_.turn_of(own), 1);
@@ -224,6 +240,23 @@ class running_results {
                                   [&](int each) { return is_per_row(each) || each == sums.reduction.id; })) {
       if (is_per_row(id)) out_.value(id);
     }
+  }
+
+  LAMINA_COLD void store_pairs(const counter& row, const detail::store& only_store) const {
+    const counter pair = out_.repeat("own_pair", variant_.features_each / 2);
+    const variable first = out_.constant(type::i32, "first_feature", group_.turn_of(format("2 * {}", pair)));
+    const scope inside = out_.when(variant_.values.is_whole != 0 ? "" : "{} < {}", first, group_.features);
+    const array_variable two = out_.declare({type::f32, "two", {2}});
+    {
+      const counter second = out_.repeat("second", 2);
+      locate(out_, variant_.values.inner, chain_.features, format("{} + {}", first, second), 1);
+      out_.set_value(sums.reduction.id, sums.values.at(row, format("2 * {} + {}", pair, second)));
+      out_.assign(two.at(second), out_.expression(only_store.value));
+    }
+    locate(out_, variant_.values.inner, chain_.features, first, 1);
+    out_.assume_stride(only_store.target, variant_.values.inner.index(0), 1);
+    out_.line("{} = {}({});", dialect::reinterpret(dialect::global, type::u32, out_.element(only_store.target)),
+              pair_function(out_.file(), variant_.storage), two);
   }
 
   // In `pattern`, {0} is a sum, {1} its total and {2} their subscripts.

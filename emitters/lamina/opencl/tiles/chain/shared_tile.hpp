@@ -1,112 +1,157 @@
 #pragma once
 
-// A tile of 16-bit keys or values in local memory, from which the matrix units read.
+// A tile of 16-bit queries, keys or values in local memory, from which the matrix units read.
 
+#include <cstdint>
 #include <string>
 
 #include <lamina/opencl/tiles/chain/group.hpp>
-#include <lamina/opencl/tiles/product/ptx.hpp>
 
 namespace lamina::opencl::detail {
+
+// The values along the depth that one instruction takes.
+inline constexpr int slab_values = 16;
+
+enum class chain_factor : std::uint8_t { queries, keys, values };
 
 class shared_tile {
  public:
   static constexpr int run_values = 8;
   static constexpr int run_bytes = 16;
+  // For wgmma, a line lies in blocks of so many runs.
+  static constexpr int block_runs = 8;
 
-  // A line has a spare run, so that eight lines lie in different banks.
-  static constexpr int line_runs(int width) { return width / run_values + 1; }
-
-  // It has a line for each key. `width` is the count of `inner`, filled up with zeros to whole slabs.
-  LAMINA_COLD shared_tile(const chain_group& group, const char* name, int value, const chain_operand& operand,
-                          index_set inner, int width)
-      : group_(group), out_(group.out), value_(value), operand_(operand), inner_(inner), width_(width) {
-    memory_ =
-        out_.declare_local({data_type(type::u32, 4), name, {group.variant.tile_keys(), line_runs(width)}});
+  // It has a line for each row or key. Its width is the depth or the features, filled up with zeros.
+  static int lines_of(const chain_variant& variant, chain_factor which) {
+    return which == chain_factor::queries ? variant.tile_rows() : variant.tile_keys();
+  }
+  static int width_of(const chain_variant& variant, chain_factor which) {
+    return which == chain_factor::values ? variant.tile_features() : variant.depth_step;
+  }
+  // For mma.sync, a line has a spare run, so that eight lines lie in different banks.
+  static int line_runs(const chain_variant& variant, chain_factor which) {
+    const int runs = width_of(variant, which) / run_values;
+    return variant.form == chain_form::pipelined ? static_cast<int>(rounded_up(runs, block_runs)) : runs + 1;
+  }
+  static int runs_of(const chain_variant& variant, chain_factor which) {
+    return lines_of(variant, which) * line_runs(variant, which);
   }
 
-  // The tile is whole after `await_tiles`. Lines past the last key are zeros.
-  LAMINA_COLD void start_load(const piece& first_key) const {
+  // Without an address, it declares its own memory.
+  LAMINA_COLD shared_tile(const chain_group& group, chain_factor which, const std::string& address = "")
+      : group_(group), out_(group.out), variant_(group.variant), which_(which), lines_(lines_of(variant_, which)) {
+    const product& pair = group.chain.scores[0];
+    const bool is_query = which == chain_factor::queries, is_value = which == chain_factor::values;
+    value_ = is_value ? group.chain.values : (is_query ? pair.right : pair.left).value;
+    operand_ = is_value ? variant_.values : (is_query ? variant_.queries : variant_.keys)[0];
+    inner_ = is_value ? group.chain.features : out_.code().nodes[pair.sum].bound;
+    const char* name = is_value ? "value_tile" : (is_query ? "query_tile" : "key_tile");
+    const data_type run(type::u32, 4);
+    memory_ = address.empty() ? out_.declare_local({run, name, {lines_, line_runs(variant_, which)}})
+                              : out_.local_pointer(run, name, address);
+  }
+
+  // Lines past the last key are zeros. Queries need no `first_key`.
+  LAMINA_COLD void start_load(const piece& first_key = "") const {
     if (operand_.is_copied != 0) return start_copies(first_key);
-    group_.each_element(
-        group_.variant.tile_keys(), width_, operand_, [&](const variable& line, const variable& position) {
-          const scope inside =
-              out_.when("{} + {} < {} && {} < {}", first_key, line, group_.end_key, position, count());
-          if (group_.needs_keys(just(value_))) group_.place_key(first_key, line);
-          locate(out_, operand_.inner, inner_, position, 1);
-          out_.assign(element(line, position),
-                      out_.to_storage(group_.variant.storage, out_.expression(value_).text));
-          inside.otherwise();
-          out_.assign(element(line, position), 0);
-        });
+    group_.each_element(lines_, width_of(variant_, which_), operand_, [&](const variable& line, const variable& position) {
+      if (which_ == chain_factor::queries ? group_.needs_rows(just(value_)) : group_.needs_keys(just(value_)))
+        place_line(first_key, line);
+      const std::string value = group_.value_or_zero(value_, operand_, inner_, position, line_exists(first_key, line));
+      out_.assign(element(line, position), out_.to_storage(variant_.storage, value));
+    });
   }
 
-  // A lane's share of 16 keys by 16 positions, as the right operands of two instructions. Their columns are
-  // the keys, or if `turned`, the positions.
-  [[nodiscard]] LAMINA_COLD variable fragments(const counter& keys, const counter& positions,
-                                               bool turned) const {
+  // A lane's share of 16 keys by 16 positions, as the right operands of two mma.sync. Their columns are
+  // the keys, or in a tile of values, the positions.
+  [[nodiscard]] LAMINA_COLD variable fragments(const counter& keys, const counter& positions) const {
     const lane_layout& lanes = nvidia_lanes;
+    const bool turned = which_ == chain_factor::values;
     const std::string line = turned
                                  ? format(lanes.turned_value[1], keys, group_.lane)
                                  : format("{} * 16 + {}", keys, format(lanes.load_line[1], "", group_.lane));
     const std::string run = turned ? format("{} * 2 + {} / {}", positions,
                                             format(lanes.turned_line[1], "", group_.lane), run_values)
                                    : format(lanes.load_run[1], positions, group_.lane);
-    const type storage = group_.variant.storage;
-    return out_.constant(fragment_type(storage), "fragments", "{}(\n    {})",
-                         fragment_function(out_.file(), storage, 0, turned), address(line, run));
+    return out_.constant(fragment_type(variant_.storage), "fragments", "{}(\n    {})",
+                         fragment_function(out_.file(), variant_.storage, 0, turned), address(line, run));
   }
 
-  [[nodiscard]] LAMINA_COLD std::string element(const piece& line, const piece& position) const {
-    return format("(({}){})[{}]", dialect::pointer(dialect::local, group_.variant.storage), memory_.at(line),
-                  position);
-  }
-
-  // The group goes through the runs, and `visit(line, run)` writes what is done to each.
+  // The loaders go through the runs, and `visit(line, run)` writes what is done to each. Every call gives a
+  // loader the same runs.
   template <class Visit>
   void each_run(const Visit& visit) const {
-    const int runs = width_ / run_values, all = runs * group_.variant.tile_keys(),
-              items = group_.variant.group_size();
-    const counter turn = out_.repeat("turn", static_cast<int>(divide_up(all, items)));
-    const variable number = out_.constant(type::u32, "number", "{} * {} + {}", turn, items, group_.item);
-    const scope exists = out_.when(all % items == 0 ? "" : "{} < {}", number, all);
-    const auto [line, run] =
-        out_.coordinates("line", format("{} / {}", number, runs), "run", format("{} % {}", number, runs));
-    visit(line, run);
+    const int runs = width_of(variant_, which_) / run_values, all = runs * lines_, items = variant_.loaders();
+    const scope apart = out_.block();
+    // Otherwise the compiler would keep every run's address in a register from one tile to the next.
+    const variable opaque = out_.declare(type::u32, "opaque_loader", group_.loader);
+    pin(out_, type::u32, opaque);
+    const counter turn = out_.repeat("copy", static_cast<int>(divide_up(all, items)));
+    // Where a loader stays in one column, the compiler should see that.
+    const bool stays = items % runs == 0;
+    const variable number = out_.constant(type::u32, "number", stays ? "{0} % {2}" : "{1} * {2} + {0}", opaque, turn, items);
+    const variable line = out_.constant(type::u32, "line", stays ? "{2} * {3} + {0} / {1}" : "{0} / {1}", number, runs, turn, items / runs);
+    const scope exists = out_.when(all % items == 0 ? "" : "{} < {}", line, lines_);
+    visit(line, out_.constant(type::u32, "run", "{} % {}", number, runs));
   }
 
-  [[nodiscard]] std::string run_at(const piece& line, const piece& run) const {
-    return memory_.at(line, run);
+  [[nodiscard]] LAMINA_COLD std::string run_at(const piece& line, const piece& run) const {
+    if (variant_.form != chain_form::pipelined) return memory_.at(line, run);
+    const std::string place = out_.file().helper("place_of_run", R"(
+// A tile lies in blocks of `lines` by 8 runs, and has `across` of those side by side. The runs of a line are
+// permuted, so that the same run of 8 lines lies in different banks.
+static uint place_of_run(uint line, uint run, uint lines, uint across) {
+  return ((line / lines * across + run / 8) * lines + line % lines) * 8 + (run ^ line) % 8;
+})");
+    return memory_.at(format("{}({}, {}, {}, {})", place, line, run,
+                             which_ == chain_factor::values ? turned_block_lines : lines_,
+                             line_runs(variant_, which_) / block_runs));
   }
-
- private:
-  [[nodiscard]] std::string count() const { return nest_chunks(out_, operand_.inner, 1); }
 
   [[nodiscard]] LAMINA_COLD std::string address(const piece& line, const piece& run) const {
     return format("({})&{}", dialect::pointer(dialect::local, type::u8), run_at(line, run));
   }
 
+ private:
+  [[nodiscard]] LAMINA_COLD std::string element(const piece& line, const piece& position) const {
+    return format("(({})&{})[{} % {}]", dialect::pointer(dialect::local, variant_.storage),
+                  run_at(line, format("{} / {}", position, run_values)), position, run_values);
+  }
+
+  // Rows past the end repeat the last one.
+  [[nodiscard]] LAMINA_COLD std::string line_exists(const piece& first_key, const piece& line) const {
+    return which_ == chain_factor::queries ? "" : format("{} + {} < {}", first_key, line, group_.end_key);
+  }
+
+  LAMINA_COLD void place_line(const piece& first_key, const piece& line) const {
+    which_ == chain_factor::queries ? group_.place_row(line) : group_.place_key(first_key, line);
+  }
+
   LAMINA_COLD void start_copies(const piece& first_key) const {
     each_run([&](const variable& line, const variable& run) {
+      const std::string own_line = format("(int){}", line);
       const variable position = out_.define("position", "{} * {}", run, run_values);
-      const variable bytes = out_.constant(type::i32, "bytes", "{} + {} < {} && {} < {} ? {} : 0", first_key,
-                                           line, group_.end_key, position, count(), run_bytes);
-      group_.place_key(first_key, line);
-      locate(out_, operand_.inner, inner_, format("{} > 0 ? {} : 0", bytes, position), 1);
+      const std::string inside = format("{} < {}", position, nest_chunks(out_, operand_.inner, 1));
+      std::string exists = line_exists(first_key, own_line);
+      if (operand_.is_whole == 0) append_item(exists, " && ", inside);
+      const variable bytes = out_.constant(type::i32, "bytes", exists.empty() ? "{1}" : "{0} ? {1} : 0", exists, run_bytes);
+      place_line(first_key, own_line);
+      locate(out_, operand_.inner, inner_, format(operand_.is_whole != 0 ? "{0}" : "{1} ? {0} : 0", position, inside), 1);
       const int access_id = out_.code().nodes[value_].symbol;
       out_.assume_stride(access_id, operand_.inner.index(0), 1);
       const std::string source = out_.element(access_id);
-      out_.line("{}({},\n           &{}, {});", copy_function(out_.file()), address(line, run), source,
-                bytes);
+      out_.line("{}({},\n           &{}, {});", copy_function(out_.file()), address(line, run), source, bytes);
     });
   }
 
   const chain_group& group_;
   kernel_printer& out_;
-  int value_;
-  const chain_operand& operand_;
-  index_set inner_;
-  int width_;
+  const chain_variant& variant_;
+  chain_factor which_;
+  int lines_;
+  int value_ = none;
+  chain_operand operand_;
+  index_set inner_ = 0;
   array_variable memory_;
 };
 

@@ -3,8 +3,10 @@
 // Which of a work-item's points count. Bounds skip the tiles that are empty, and spare the full ones the
 // test.
 
+#include <string>
+#include <utility>
+
 #include <lamina/opencl/tiles/chain/group.hpp>
-#include <lamina/opencl/tiles/sweep/team.hpp>
 
 namespace lamina::opencl::detail {
 
@@ -68,9 +70,13 @@ class tile_mask {
       out_.line("{0} = min({0}, {2});\n{1} = max({1}, {2});", low, high, value);
     }
     if (variant.in_warps()) {
-      const counter apart = out_.loop_over("apart", "int {0} = 1; {0} < {1}; {0} *= 2", warp_size);
-      out_.line("{0} = min({0}, {2}({0}, {3}));\n{1} = max({1}, {2}({1}, {3}));", low, high,
-                shuffle_function(out_.file(), type::i32), apart);
+      for (const auto& [bound, stem] : {std::pair{low, "min"}, {high, "max"}}) {
+        out_.line("{0} = {1}({0});", bound, out_.file().helper(format("{}_in_warp", stem), format(R"(
+static int {0}_in_warp(int value) {
+  __asm__ volatile("redux.sync.{0}.s32 %0, %0, 0xffffffff;" : "+r"(value));
+  return value;
+})", stem)));
+      }
     }
     out_.set_value(wanted.low, low);
     out_.set_value(wanted.high, high);

@@ -11,30 +11,21 @@
 
 namespace lamina::opencl::detail {
 
-// The values along the depth that one instruction takes, and how many of those a lane has in each of its
-// rows.
-inline constexpr int slab_values = 16;
+// How many values of a slab a lane has in each of its rows.
 inline constexpr int own_of_slab = 4;
 
 // The left operand for one slab of `values`, which has a lane's own of two rows.
 LAMINA_COLD inline std::string left_fragments(const chain_group& group, const array_variable& values,
                                               const counter& slab) {
   kernel_printer& out = group.out;
-  const char* const stored = ptx_type(group.variant.storage);
-  const std::string name = format("left_fragments_{}", stored);
-  out.file().helper(format("pair_{}", stored), format(R"(
-static uint pair_{0}(const float* two) {
-  uint pair;
-  __asm__("cvt.rn.{0}x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(two[1]), "f"(two[0]));
-  return pair;
-})",
-                                                      stored));
+  const std::string pair = pair_function(out.file(), group.variant.storage);
+  const std::string name = format("left_fragments_{}", ptx_type(group.variant.storage));
   out.file().helper(name, format(R"(
 // Rounds four values of each of a lane's two rows.
 static uint4 {0}(const float* upper, const float* lower) {
-  return (uint4)(pair_{1}(upper), pair_{1}(lower), pair_{1}(upper + 2), pair_{1}(lower + 2));
+  return (uint4)({1}(upper), {1}(lower), {1}(upper + 2), {1}(lower + 2));
 })",
-                                 name, stored));
+                                 name, pair));
   const std::string first = format("{} * {}", own_of_slab, slab);
   return format("{}(&{}, &{})", name, values.at(0, first), values.at(1, first));
 }
@@ -43,16 +34,14 @@ static uint4 {0}(const float* upper, const float* lower) {
 LAMINA_COLD inline array_variable load_queries(const chain_group& group) {
   kernel_printer& out = group.out;
   const product& pair = group.chain.scores[0];
-  const nest_shape& depth = group.variant.queries[0].inner;
+  
   const int slabs = group.variant.depth_step / slab_values;
-  const array_variable queries = out.declare_zeros({group.held, "query", {2, slabs * own_of_slab}});
+  const array_variable queries = out.declare({group.held, "query", {2, slabs * own_of_slab}});
   {
     const counter row = group.each_row();
     if (group.needs_rows(just(pair.right.value))) group.place_row(group.row_of(row));
     const counter own = out.repeat("own_step", slabs * own_of_slab);
-    const scope inside = out.when("{} < {}", group.turn_of(own), nest_chunks(out, depth, 1));
-    locate(out, depth, out.code().nodes[pair.sum].bound, group.turn_of(own), 1);
-    out.assign(queries.at(row, own), out.expression(pair.right.value));
+    out.assign(queries.at(row, own), group.value_or_zero(pair.right.value, group.variant.queries[0], out.code().nodes[pair.sum].bound, group.turn_of(own)));
   }
   array_variable fragments = out.declare({fragment_type(group.variant.storage), "query_fragments", {slabs}});
   const counter slab = out.repeat("slab", slabs);
@@ -64,29 +53,29 @@ class warp_scores {
  public:
   array_variable values;  // the products, then the scores, and then their weights
 
-  LAMINA_COLD warp_scores(const chain_group& group, const counter& first_key)
+  LAMINA_COLD warp_scores(const chain_group& group, const std::string& first_key)
       : group_(group),
         out_(group.out),
         chain_(group.chain),
         variant_(group.variant),
-        first_key_(first_key.text) {
+        first_key_(first_key) {
     values = out_.declare_zeros({group.held, "score", {2, variant_.keys_each}});
   }
 
   LAMINA_COLD void multiply(const array_variable& queries, const shared_tile& keys) const {
     const counter slab = out_.repeat("slab", variant_.depth_step / slab_values);
     const counter block = out_.repeat("block", variant_.tile_keys() / slab_values);
-    add_products(values, block, queries.at(slab), keys.fragments(block, slab, false));
+    add_products(values, block, queries.at(slab), keys.fragments(block, slab));
   }
 
   // Turns the products into scores. Those that do not count become -INFINITY, whose weight is 0.
-  LAMINA_COLD void map(const tile_mask& mask) const {
+  LAMINA_COLD void map(const variable& is_full) const {
     each_point(just(chain_.online.score), none, [&](const counter& row, const counter& key) {
       out_.set_value(chain_.scores[0].sum, values.at(row, key));
       out_.assign(values.at(row, key), out_.expression(chain_.online.score));
     });
     const scope partial = out_.when(chain_.has_mask() ? "{0} + {1} > {2} || !{3}" : "{0} + {1} > {2}",
-                                    first_key_, variant_.tile_keys(), group_.end_key, mask.is_full);
+                                    first_key_, variant_.tile_keys(), group_.end_key, is_full);
     each_point(chain_.has_mask() ? just(chain_.mask) : node_set{}, none,
                [&](const counter& row, const counter& key) {
                  std::string is_left_out =
@@ -99,10 +88,18 @@ class warp_scores {
 
   // Turns the scores into weights, and adds those up. Precondition: each reduction but the peak is their sum.
   LAMINA_COLD void reduce_rows(const running_results& results) const {
+    const std::string rough_exp = out_.file().helper("rough_exp", R"(
+// Its error is far below that of rounding a weight to 16 bits.
+static float rough_exp(float value) {
+  float result;
+  __asm__("ex2.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(value * M_LOG2E_F));
+  return result;
+})");
     each_point(just(chain_.online.weight), chain_.online.score, [&](const counter& row, const counter& key) {
       out_.set_value(chain_.online.score, values.at(row, key));
       out_.set_value(chain_.online.shift, results.shifts.at(row));
-      out_.assign(values.at(row, key), out_.expression(chain_.online.weight));
+      const term exponent = out_.expression(out_.code().nodes[chain_.online.weight].operands[0]);
+      out_.line("{} = {}({});", values.at(row, key), rough_exp, exponent);
       for (const running_state& each : results.per_row) {
         if (each.reduction.term != none)
           each.take_in(out_, running_results::cell_of(row), {values.at(row, key)});
@@ -115,10 +112,51 @@ class warp_scores {
     const variable weights =
         out_.constant(fragment_type(variant_.storage), "weights", left_fragments(group_, values, slab));
     const counter block = out_.repeat("block", variant_.tile_features() / slab_values);
-    add_products(sums.values, block, weights.text, tile.fragments(slab, block, true));
+    add_products(sums.values, block, weights.text, tile.fragments(slab, block));
+  }
+
+ // The next two do the same by wgmma, for four warps together.
+  LAMINA_COLD void multiply_in_groups(const shared_tile& queries, const shared_tile& keys) const {
+    const std::string product = group_product_function(out_.file(), {word_packing::halves, variant_.storage, variant_.storage, variant_.tile_keys()});
+    run_group_products(values, variant_.depth_step, [&](const counter& slab) {
+      const std::string run = format("{} * 2", slab);
+      out_.line("{}({},\n    {},\n    {});", product, values,
+                queries.address(format("(uint){} / {} * {}", group_.item, warp_group_size, warp_group_rows), run), keys.address(0, run));
+    });
+  }
+
+  LAMINA_COLD void multiply_in_groups(const shared_tile& tile, const running_state& sums) const {
+    const int slabs = variant_.tile_keys() / slab_values;
+    const array_variable weights = out_.declare({fragment_type(variant_.storage), "weights", {slabs}});
+    {
+      const counter slab = out_.repeat("slab", slabs);
+      out_.assign(weights.at(slab), left_fragments(group_, values, slab));
+      for (int word = 0; word < 4; ++word) pin(out_, type::u32, format(dialect::component, weights.at(slab), word));
+    }
+    const std::string product = group_product_function(out_.file(), {word_packing::halves, variant_.storage, variant_.storage, variant_.tile_features(), 1, {false, true}, true});
+    run_group_products(sums.values, variant_.tile_keys(), [&](const counter& slab) {
+      out_.line("{}({}, {},\n    {});", product, sums.values, weights.at(slab), tile.address(format("{} * {}", slab, slab_values), 0));
+    });
   }
 
  private:
+  // `start(slab)` writes one instruction.
+  template <class Start>
+  void run_group_products(const array_variable& sums, int depth, const Start& start) const {
+    pin_all(sums);
+    write_hopper_ptx(out_, "wgmma.fence.sync.aligned");
+    start(out_.repeat("slab", depth / slab_values));
+    write_hopper_ptx(out_, "wgmma.commit_group.sync.aligned");
+    await_group_products(out_, 0);
+    pin_all(sums);
+  }
+
+  LAMINA_COLD void pin_all(const array_variable& sums) const {
+    const counter row = group_.each_row();
+    const counter own = out_.repeat("own", sums.extents[1]);
+    pin(out_, group_.held, sums.at(row, own));
+  }
+
   // Two instructions cover a block of 16 columns.
   LAMINA_COLD void add_products(const array_variable& sums, const counter& block, const std::string& left,
                                 const variable& right) const {

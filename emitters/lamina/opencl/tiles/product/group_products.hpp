@@ -58,58 +58,9 @@ class group_product {
                                          : instruction_.slab_bytes();
   }
 
-  [[nodiscard]] LAMINA_COLD std::string describer(int side) const {
-    if (is_turned(side, source(side))) {
-      return out_.file().helper("describe_turned_tile", R"(
-// Blocks of 64 lines. In each, a value of the depth has 128 bytes, swizzled.
-static ulong describe_turned_tile($local const uchar* start) {
-  return ((uint)(size_t)start & 0x3FFFF) >> 4 | 512UL << 16 | 64UL << 32 | 1UL << 62;
-})");
-    }
-    return out_.file().helper("describe_tile", R"(
-// Lines of 128 bytes, swizzled, in blocks of 8 lines.
-static ulong describe_tile($local const uchar* start) {
-  return ((uint)(size_t)start & 0x3FFFF) >> 4 | 1UL << 16 | 64UL << 32 | 1UL << 62;
-})");
-  }
-
   [[nodiscard]] LAMINA_COLD std::string function() const {
-    const type left = source(0).storage;
-    const type right = source(1).storage;
-    const type sum = sum_type_for(left);
-    std::string parameters;
-    std::string registers;
-    std::string operands;
-    int held = 0;
-    for (std::size_t pair = 0; pair < count_; ++pair) {
-      const std::string array = numbered("sums", pair);
-      append_item(parameters, ", ", format("{} {}[2][{}]", c_type(sum), array, columns() / 4));
-      for (int own = 0; own < columns() / 2; ++own, ++held) {
-        append_item(registers, held % 16 == 0 ? ", \"\n      \"" : ", ", format("%{}", held));
-        append_item(operands, held % 4 == 0 ? ",\n        " : ", ",
-                    format("{}({}[{}][{}])", sum_constraint(sum), array, own / 2 % 2, own / 4 * 2 + own % 2));
-      }
-    }
-    const bool turned[] = {is_turned(0, source(0)), is_turned(1, source(1))};
-    const std::string name = format("start_group_product_{}{}_{}{}_{}{}", ptx_type(left),
-                                    turned[0] ? "_turned" : "", ptx_type(right), turned[1] ? "_turned" : "",
-                                    count_ > 1 ? format("{}x", count_) : "", columns());
-    const std::string statement = format("\"{}{} {\"\n      \"{}}, %{}, %{}, {};\"", hopper_only,
-                                         ptx_spelling(instruction_, left, right, 2 * held), registers, held,
-                                         held + 1, format(instruction_.last_operands, turned[0], turned[1]));
-    const std::string tiles[] = {describer(0), describer(1)};
-    return out_.file().helper(name,
-                              format(R"(
-// Four warps add to 64 x {} sums in the background.
-static __attribute__((always_inline)) void {}(
-    {}, $local const uchar* left, $local const uchar* right) {
-  __asm__ volatile(
-      {}
-      : {}
-      : "l"({}(left)), "l"({}(right))
-      : "memory");
-})",
-                                     2 * held, name, parameters, statement, operands, tiles[0], tiles[1]));
+    return group_product_function(out_.file(), {out_.variant().packing, source(0).storage, source(1).storage, columns(), count_,
+                                                {is_turned(0, source(0)), is_turned(1, source(1))}});
   }
 
   product_printer& out_;
@@ -133,18 +84,11 @@ LAMINA_COLD inline void start_group_products(product_printer& out, const sum_til
   write_hopper_ptx(out, "wgmma.commit_group.sync.aligned");
 }
 
-// Waits until the products of at most so many steps are running.
-LAMINA_COLD inline void await_group_products(product_printer& out, int running) {
-  write_hopper_ptx(out, format("wgmma.wait_group.sync.aligned {}", running));
-}
-
 LAMINA_COLD inline void await_group_sums(product_printer& out, const sum_tile& sums) {
   await_group_products(out, 0);
   out.line("// Keeps the compiler from reading a sum before that wait.");
   const cell_loops cell = each_cell(out, sums.layout());
-  for (const array_variable& each : sums.arrays())
-    out.line(R"(__asm__ volatile("" : {}({}) :: "memory");)", sum_constraint(each.held.element),
-             cell.of(each));
+  for (const array_variable& each : sums.arrays()) pin(out, each.held.element, cell.of(each));
 }
 
 }  // namespace lamina::opencl::detail

@@ -10,6 +10,11 @@
 
 namespace lamina::opencl::detail {
 
+// Whether kernels may use wgmma.
+inline bool has_group_matrix_units(const device& target) {
+  return target.nvidia_architecture == 90 && target.ptx_retargeting;
+}
+
 // Who runs one instruction together.
 enum class product_unit : std::uint8_t { item, warp, warp_group };
 

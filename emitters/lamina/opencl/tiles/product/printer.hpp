@@ -30,11 +30,6 @@ using array_list = std::vector<array_variable>;
 
 constexpr const char* line_name(int side) { return side == 0 ? "row" : "column"; }
 
-// Tells the names of several things of one kind apart.
-LAMINA_COLD inline std::string numbered(std::string_view stem, std::size_t position) {
-  return format(position == 0 ? "{}" : "{}{}", stem, position + 1);
-}
-
 // Writes one kernel of a contraction, and knows its products and their operands.
 class product_printer : public kernel_printer {
  public:

@@ -88,6 +88,16 @@ constexpr const char* ptx_type(type storage) {
   return storage == type::i8 ? "s8" : "u8";
 }
 
+// Rounds two floats to 16 bits each, and packs them.
+LAMINA_COLD inline std::string pair_function(program_printer& file, type storage) {
+  return file.helper(format("pair_{}", ptx_type(storage)), format(R"(
+static uint pair_{0}(const float* two) {
+  uint pair;
+  __asm__("cvt.rn.{0}x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(two[1]), "f"(two[0]));
+  return pair;
+})", ptx_type(storage)));
+}
+
 // The type of the sums of such operands, and the constraint by which inline PTX updates one.
 constexpr type sum_type_for(type storage) { return wrapping(compute_type(storage)).element; }
 constexpr const char* sum_constraint(type sum) {

@@ -4,8 +4,8 @@
 
 #include <string>
 
+#include <lamina/opencl/tiles/product/hopper.hpp>
 #include <lamina/opencl/tiles/product/printer.hpp>
-#include <lamina/opencl/tiles/product/ptx.hpp>
 
 namespace lamina::opencl::detail {
 
@@ -13,16 +13,8 @@ LAMINA_COLD inline array_variable point_at_ring(product_printer& out, const piec
   return out.local_pointer(type::u8, "ring", "({}){}", dialect::pointer(dialect::local, type::u8), address);
 }
 
-// The driver would refuse so much local memory in source.
 LAMINA_COLD inline array_variable reserve_ring_in_ptx(product_printer& out, int bytes) {
-  out.describe(
-      "To run it, take its PTX, delete each trap with the comment mark behind it, and set the target to "
-      "sm_90a.");
-  out.file().retarget_ptx(retarget_to_hopper);
-  const array_variable address = out.declare({type::u32, "ring_address", {}});
-  out.line(R"(__asm__ volatile("{}{ .shared .align 1024 .b8 ring[{}]; mov.u32 %0, ring; }" : "=r"({}));)",
-           hopper_only, bytes, address);
-  return point_at_ring(out, format("(size_t){}", address));
+  return point_at_ring(out, reserve_in_ptx(out, bytes));
 }
 
 class ring_buffer {

@@ -9,8 +9,6 @@
 
 namespace lamina::opencl::detail {
 
-LAMINA_COLD inline void synchronise_warp(source_writer& out) { write_ptx(out, "bar.warp.sync 0xffffffff"); }
-
 class ring_signals {
  public:
   static constexpr int bytes_for(const tile_shape& shape) { return 2 * shape.buffers * 8; }
@@ -23,12 +21,7 @@ class ring_signals {
         full_(out.local_pointer(type::i64, "full", "({})({})", dialect::pointer(dialect::local, type::i64),
                                 address)),
         free_(out.local_pointer(type::i64, "vacant", "{} + {}", full_, buffers_)) {
-    const std::string start = helper("start_signal", R"(
-// A round of the signal is over when so many have arrived at it.
-static void start_signal($local long* signal, uint arrivals) {
-  __asm__ volatile("{}mbarrier.init.shared::cta.b64 [%0], %1;"
-                   :: "r"((uint)(size_t)signal), "r"(arrivals) : "memory");
-})");
+    const std::string start = start_signal_function(out.file());
     {
       const scope one_each = out.when("{} < {}", item, buffers_);
       out.line("{}({} + {}, 1);", start, full_, item);
@@ -42,13 +35,12 @@ static void start_signal($local long* signal, uint arrivals) {
   [[nodiscard]] LAMINA_COLD array_variable claim(const variable& turn) const {
     await(free_, turn, format("{} / {} + 1", turn, buffers_));
     array_variable signal = out_.local_pointer(type::i64, "signal", "{} + {} % {}", full_, turn, buffers_);
-    out_.line("{}({}, {});", helper("expect_bytes", R"(
+    out_.line("{}({}, {});", out_.file().helper("expect_bytes", format(R"(
 // Arrives, and keeps the round open until the copy engine has reported so many bytes.
 static void expect_bytes($local long* signal, uint bytes) {
   __asm__ volatile("{}mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;"
                    :: "r"((uint)(size_t)signal), "r"(bytes) : "memory");
-})"),
-              signal, out_.staged_bytes() / buffers_);
+})", hopper_only)), signal, out_.staged_bytes() / buffers_);
     return signal;
   }
 
@@ -58,27 +50,12 @@ static void expect_bytes($local long* signal, uint bytes) {
 
   // Frees the buffer of the turn before this one. One lane of each warp has to.
   LAMINA_COLD void release_previous(const variable& turn, const piece& condition) const {
-    out_.line("if ({}) {}({} + ({} - 1) % {});", condition, helper("arrive", R"(
-static void arrive($local long* signal) {
-  __asm__ volatile("{}mbarrier.arrive.shared::cta.b64 _, [%0];" :: "r"((uint)(size_t)signal) : "memory");
-})"),
-              free_, turn, buffers_);
+    out_.line("if ({}) {}({} + ({} - 1) % {});", condition, arrive_function(out_.file()), free_, turn, buffers_);
   }
 
  private:
-  LAMINA_COLD std::string helper(const char* name, const char* definition) const {
-    return out_.file().helper(name, format(definition, hopper_only));
-  }
-
   LAMINA_COLD void await(const array_variable& signals, const variable& turn, const piece& round) const {
-    out_.line("{}({} + {} % {}, {});", helper("await_round", R"(
-// Only the parity of the round counts, so a new signal has just finished round 1.
-static void await_round($local long* signal, uint round) {
-  __asm__ volatile("{}{ .reg .pred over; AGAIN: "
-                   "mbarrier.try_wait.parity.shared::cta.b64 over, [%0], %1; @!over bra AGAIN; }"
-                   :: "r"((uint)(size_t)signal), "r"(round % 2) : "memory");
-})"),
-              signals, turn, buffers_, round);
+    out_.line("{}({} + {} % {}, {});", await_round_function(out_.file()), signals, turn, buffers_, round);
   }
 
   product_printer& out_;
