@@ -34,10 +34,10 @@ TEST(chain_plan, splits_the_keys_of_few_rows) {
   EXPECT_EQ(call.scratch_bytes, sizeof(float) * 8 * 16 * (128 + 2));
 }
 
-TEST(chain_plan, keeps_stages_for_wide_heads_and_for_matrix_units) {
+TEST(chain_plan, keeps_stages_for_wide_heads) {
   EXPECT_EQ(chain_explained<chains::causal>(opencl::devices::portable(), 2, 512, 512, 257).pattern,
             pattern::general);
-  EXPECT_EQ(chain_explained<chains::causal>(opencl::devices::h100(), 2, 512, 512).pattern, pattern::general);
+  EXPECT_EQ(chain_explained<chains::causal>(opencl::devices::h100(), 2, 512, 512).pattern, pattern::chain);
 }
 
 // An export's reader may change the temperature to one for which the mask is none.

@@ -56,7 +56,7 @@ TEST(warp_plan, has_one_kernel_for_any_size_of_head) {
 
 TEST(warp_plan, splits_the_keys_of_one_query) {
   const call_explanation call = on_an_h100<causal_halves>(1, 4096, 128, {{"b", 4}});
-  EXPECT_THAT(call.text, ::testing::HasSubstr("on mma.sync, split into 16 parts"));
+  EXPECT_THAT(call.text, ::testing::HasSubstr("on pipelined wgmma, split into 4 parts"));
   EXPECT_EQ(call.kernels, 2);
 }
 
@@ -156,7 +156,7 @@ class pipelined_attention : public ::testing::TestWithParam<pipelined_sizes> {
 INSTANTIATE_TEST_SUITE_P(of, pipelined_attention,
                          ::testing::Values(pipelined_sizes{300, 1111, 128, 128}, pipelined_sizes{131, 600, 40, 72},
                                            pipelined_sizes{129, 700, 256, 248}, pipelined_sizes{700, 640, 64, 64, layout::transposed},
-                                           pipelined_sizes{97, 70001, 16, 8}));
+                                           pipelined_sizes{97, 70001, 16, 8}, pipelined_sizes{3, 1500, 96, 96}, pipelined_sizes{70, 60, 32, 32}));
 
 // One row of two heads that share their keys, in a window of a causal mask, with capped scores.
 std::vector<double> attended_by_plain_loops(const double* query, const double* keys, const double* values,

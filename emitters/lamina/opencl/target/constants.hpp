@@ -144,16 +144,16 @@ inline constexpr int fewest_values_of_a_part = 128;
 
 // Chains. These follow from the sizes of registers and of local memory, and have not been timed on a GPU.
 inline constexpr chain_limits chains{.depth = 1024, .features = 256, .plain_width = 128, .fewest_rows = 32};
-inline constexpr int chain_local_bytes = 32 << 10;
+inline constexpr int chain_local_bytes = 48 << 10;
 inline constexpr std::int64_t fewest_keys_in_part = 256;
 inline constexpr std::int64_t most_keys_without_totals = 8192;
 inline constexpr std::int64_t most_keys_without_totals_in_warps = 65536;  // whose results have 16 bits
-inline constexpr int chain_warps_in_a_unit = 12;
-inline constexpr std::int64_t fewest_pipelined_rows = 96;
-inline constexpr std::int64_t fewest_pipelined_keys = 512;
+inline constexpr int chain_warps_in_a_unit = 8;
+
 inline constexpr int pipelined_chain_local_bytes = 227 << 10;
 inline constexpr int most_chain_buffers = 4;
 inline constexpr std::int64_t fewest_held_rows = 32;
+inline constexpr int most_held_words = 48;  // of a row's queries and sums
 inline constexpr std::int64_t deepest_held_halves = 16;  // on NVIDIA, where stages have the matrix units
 inline constexpr std::int64_t deepest_chain_in_warps = 256;
 inline constexpr std::int64_t most_bytes_in_place_of_a_chain = std::int64_t{2} << 30;

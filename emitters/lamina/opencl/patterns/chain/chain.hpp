@@ -19,6 +19,7 @@ LAMINA_COLD inline void print_tiled_chain(kernel_printer& out, const stage& step
                       variant.split ? "a part of the keys" : "the keys", variant.tile_keys()));
   const chain_group group(out, step, variant);
   const chain_memory memory(group);
+  hold_queries(group, memory);
   out.blank();
   const running_results results(group, memory.weights);
   tile_mask mask(group);

@@ -32,8 +32,10 @@ class chain_rules {
     list_loops();
     if (!(suits_matrix_units() && (shape_for_pipeline() || shape_for_warps())) && !shape_for_held_rows()) {
       if (stages_fit && are_stages_faster()) return false;
-      call_.target.is_cpu ? shape_for_cpu() : shape_for_gpu();
-      if (!shrink_to_fit()) return false;
+      if (!shape_for_large_tiles()) {
+        call_.target.is_cpu ? shape_for_cpu() : shape_for_gpu();
+        if (!shrink_to_fit()) return false;
+      }
     }
     deal_out();
     launch_.variant.store(variant_);
@@ -113,9 +115,12 @@ class chain_rules {
            call_.alignment(read.symbol, inner) == shared_tile::run_bytes;
   }
 
-  // On NVIDIA's devices, the products of stages have the matrix units, or larger tiles.
+  // On NVIDIA's devices, the products of stages may have the matrix units.
   [[nodiscard]] bool are_stages_faster() const {
-    return call_.target.nvidia_architecture != 0 && knob("STAGES", 1);
+    const auto has_matrix_units = [&](const product& pair) {
+      return !pair.is_pairwise && (element_bytes_ == 8 || encoding_of(code_, pair) == product_encoding::halves);
+    };
+    return call_.target.nvidia_architecture >= 80 && rows_ >= warp_rows && std::ranges::any_of(chain_.scores, has_matrix_units);
   }
 
   [[nodiscard]] bool can_store_pairs() const {
@@ -147,19 +152,19 @@ class chain_rules {
     return shaped;
   }
 
-  // A group has its compute unit to itself, so nothing hides its start and its stores. Many features, and the
-  // totals of long sums, leave fewer registers for the scores.
+  // Many features, and the totals of long sums, leave fewer registers for the scores.
   bool shape_for_pipeline() {
-    constexpr int warps = 8;
-    if (!has_group_matrix_units(call_.target) || call_.target.local_memory_bytes < constants::reported_hopper_local_bytes ||
-        rows_ < constants::fewest_pipelined_rows || keys_ < knob("PKEYS", constants::fewest_pipelined_keys))
+    if (!has_group_matrix_units(call_.target) || call_.target.local_memory_bytes < constants::reported_hopper_local_bytes || !knob("PIPE", 1))
       return false;
-    const auto features = static_cast<int>(rounded_up(features_, turned_block_lines));
+    const auto features = static_cast<int>(rounded_up(features_, slab_values));
     const bool is_crowded = features > 128 || depth_ > 128 || keys_ > constants::most_keys_without_totals_in_warps;
-    chain_variant shaped = on_matrix_units(chain_form::pipelined, warps, is_crowded ? 64 : 128, features);
+    chain_variant shaped = on_matrix_units(chain_form::pipelined, rows_ > warp_group_rows ? 8 : 4, knob("TILE", is_crowded || keys_ <= 64 ? 64 : 128), features);
     if (shaped.group_size() > call_.target.max_group_size || shaped.keys[0].is_copied == 0 || shaped.values.is_copied == 0) return false;
+    const auto fits = [&] { return key_ring::bytes_for(shaped) <= constants::pipelined_chain_local_bytes; };
     shaped.buffers = static_cast<std::uint8_t>(knob("BUFFERS", constants::most_chain_buffers));
-    while (key_ring::bytes_for(shaped) > constants::pipelined_chain_local_bytes) --shaped.buffers;
+    while (!fits()) --shaped.buffers;
+    shaped.query_buffers = shaped.buffers;
+    while (!fits()) --shaped.query_buffers;
     variant_ = shaped;
     return true;
   }
@@ -193,14 +198,13 @@ class chain_rules {
       shaped.keys[static_cast<std::size_t>(number)].held = held;
       values += held;
     }
-    const std::int64_t registers = is_nvidia ? constants::nvidia_item_registers : constants::item_registers;
-    const std::int64_t rows_each = registers / (values * element_bytes_ / 4);
-    if (rows_each == 0 || (rows_each == 1 && is_nvidia)) return false;
+    const std::int64_t words = values * element_bytes_ / 4, rows_each = constants::item_registers / words;
+    if (words > knob("HELD", constants::most_held_words)) return false;
     shaped.form = chain_form::held_rows;
     shaped.items_down = group_size_for(call_.target, power_of_two_above(rows_, knob("ITEMS", 128)));
-    shaped.rows_each = static_cast<int>(std::min<std::int64_t>({rows_each, divide_up(rows_, shaped.items_down), element_bytes_ == 8 ? 2 : 4}));
+    shaped.rows_each = static_cast<int>(std::min<std::int64_t>({rows_each, divide_up(rows_, shaped.items_down), 4}));
     shaped.rows_each = knob("ROWS", shaped.rows_each);
-    shaped.keys_each = knob("KEYS", element_bytes_ == 8 ? 2 : (chain_.online.found() ? 8 : 4));
+    shaped.keys_each = knob("KEYS", chain_.online.found() && element_bytes_ == 4 ? 8 : 4);
     shaped.features_each = static_cast<int>(features_);
     shaped.depth_step = power_of_two_above(depth_, constants::memory_sector_bytes / element_bytes_);
     shaped.value_step = knob("STEP", 64);
@@ -230,6 +234,27 @@ class chain_rules {
     variant_.keys_each = std::clamp(tile / variant_.items_across, 1, own);
     variant_.depth_step = power_of_two_above(depth_, variant_.items_across == tile ? 32 : 16);
     variant_.value_step = std::min(variant_.tile_keys(), 32);
+  }
+
+  // With NVIDIA's registers, a work-item takes eight rows, so that it reads far less for each product.
+  bool shape_for_large_tiles() {
+    constexpr int run = 4, across = 16;
+    if (call_.target.nvidia_architecture == 0 || element_bytes_ != 4 || chain_.scores.size() > 1 || rows_ <= 32 || features_ > 128 || !knob("LARGE", 1)) return false;
+    chain_variant shaped = variant_;
+    shaped.run = run;
+    shaped.items_across = knob("ACROSS", across);
+    shaped.items_down = knob("DOWN", 8);
+    shaped.rows_each = 8;
+    shaped.keys_each = knob("KEYS", chain_.has_product() || keys_ <= 64 ? run : 2 * run);
+    shaped.features_each = static_cast<int>(rounded_up(features_, run * shaped.items_across) / shaped.items_across);
+    shaped.depth_step = power_of_two_above(depth_, knob("DSTEP", 16));
+    shaped.value_step = features_ > 64 ? 16 : 32;
+    const auto fits = [&] { return chain_memory::elements(shaped, has_argmax_) * element_bytes_ <= local_bytes(); };
+    shaped.queries[0].held = static_cast<int>(rounded_up(depth_, shaped.depth_step));
+    if (!fits()) shaped.queries[0].held = 0;
+    if (!fits() || shaped.group_size() > call_.target.max_group_size) return false;
+    variant_ = shaped;
+    return true;
   }
 
   bool shrink_to_fit() {
@@ -269,8 +294,8 @@ class chain_rules {
 
   // As many batches as the cache holds the keys and values of.
   void choose_band(std::int64_t batches) {
-    variant_.is_banded = variant_.in_warps() && chain_.has_mask() && batches > 1;
-    if (!variant_.is_banded) return;
+    variant_.evens_out = variant_.form == chain_form::warps && chain_.has_mask() && batches > 1;
+    if (!variant_.evens_out) return;
     const std::int64_t bytes = keys_ * (depth_ + features_) * size_of(variant_.storage);
     number_at(launch_, band_number) = std::clamp<std::int64_t>((std::int64_t{knob("BAND", 16)} << 20) / bytes, 1, batches);
   }
@@ -289,7 +314,14 @@ class chain_rules {
     variant_.is_long = part_keys > (variant_.in_warps() ? constants::most_keys_without_totals_in_warps
                                                         : constants::most_keys_without_totals);
     launch_.groups[0] = {blocks * parts, 1, 1};
-    if (!variant_.split) return choose_band(batches);
+    if (variant_.form == chain_form::pipelined) {
+      variant_.evens_out = chain_.has_mask() && rows_ > variant_.tile_rows() && blocks > enough && knob("EVEN", 1);
+      number_at(launch_, jobs_number) = blocks * parts;
+      launch_.groups[0][0] = std::min(divide_up(blocks * parts, variant_.evens_out ? 2 : 1), enough * knob("WAVES", 1));
+    } else if (!variant_.split) {
+      choose_band(batches);
+    }
+    if (!variant_.split) return;
     number_at(launch_, part_keys_number) = part_keys;
     const std::int64_t records = batches * rows_ * parts, states = partial_results::row_states(chain_);
     launch_.workspace_bytes[partial_results::values_workspace] =

@@ -1,7 +1,7 @@
 #pragma once
 
 // Attention in 16-bit floats on Hopper, by wgmma. Four warps find the tiles of keys that the mask leaves, and
-// copy them into a ring. Two teams of four multiply, and each works out its weights during the other's products.
+// copy them into a ring. One or two teams of four multiply.
 
 #include <lamina/opencl/tiles/chain/infinite_values.hpp>
 #include <lamina/opencl/tiles/chain/key_ring.hpp>
@@ -10,80 +10,133 @@
 namespace lamina::opencl::detail {
 
 // Precondition: the values are copied, so that a loader finds its own runs whole after its own copies.
-LAMINA_COLD inline void load_keys_in_pipeline(const chain_group& group, const key_ring& ring, const shared_tile& queries) {
+// A tile is handed over when it is known whether another follows. Every job has one, even if all are empty.
+LAMINA_COLD inline void load_jobs(chain_group& group, const key_ring& ring) {
   kernel_printer& out = group.out;
-  queries.start_load();
-  tile_mask mask(group);
+  const int tile_keys = group.variant.tile_keys();
   const variable turn = out.declare(type::u32, "turn", 0);
+  const counter taken = group.each_job();
+  const variable first_turn = out.constant(type::u32, "first_turn", turn);
+  tile_mask mask(group);
   {
-    const counter first_key =
-        out.count(out.position_type(), "first_key", group.begin_key, group.end_key, group.variant.tile_keys());
-    mask.skip_if_empty(first_key);
+    const counter first_key = out.count(out.position_type(), "first_key", group.begin_key, group.end_key, tile_keys);
+    mask.skip_if_empty(first_key, format("{} == {} && {} + {} >= {}", turn, first_turn, first_key, tile_keys, group.end_key));
+    {
+      const scope follows = out.when("{} != {}", turn, first_turn);
+      ring.hand_over_previous(turn, false);
+    }
     const key_ring::buffer buffer = ring.claim(turn);
     buffer.keys.start_load(first_key);
     buffer.values.start_load(first_key);
+    {
+      const scope starts = out.when("{} == {}", turn, first_turn);
+      ring.claim_queries(taken);
+      ring.queries(taken).start_load();
+    }
     out.line("if ({} == 0) {} = {};", group.loader, buffer.first_key, first_key);
     if (group.chain.has_mask()) {
       out.line("if ({} == 0) {} = {};", group.loader, buffer.is_full, mask.is_full);
       const scope partial = out.when("!{}", mask.is_full);
       await_copies(out);
-      clear_infinite_values(group, buffer.values, buffer.infinities_at, first_key);
+      clear_infinite_values(group, buffer.values, buffer.infinities_at, turn);
     }
-    ring.hand_over(buffer);
     out.line("++{};", turn);
   }
-  const key_ring::buffer after_last = ring.claim(turn);
-  out.line("if ({} == 0) {} = -1;", group.loader, after_last.first_key);
-  ring.hand_over(after_last);
-  await_copies(out);
+  ring.hand_over_previous(turn, true);
 }
 
-LAMINA_COLD inline void attend_in_pipeline(const chain_group& group, const key_ring& ring, const shared_tile& queries) {
+// Two teams take turns at the matrix units. Otherwise they would multiply, and then leave them idle, together.
+class team_turns {
+ public:
+  LAMINA_COLD explicit team_turns(const chain_group& group) : out_(group.out) {
+    if (group.variant.multipliers() == warp_group_size || !knob("TURNS", 1)) return;
+    team_ = out_.constant(type::i32, "team", "{} / {}", group.item, warp_group_size);
+    const scope second = out_.when("{} == 1", team_);
+    pass();
+  }
+
+  LAMINA_COLD void take() const { meet("sync", "1 + "); }
+  LAMINA_COLD void pass() const { meet("arrive", "2 - "); }
+
+ private:
+  LAMINA_COLD void meet(const char* instruction, const char* barrier) const {
+    if (!team_.exists()) return;
+    out_.line(R"(__asm__ volatile("bar.{} %0, {};" :: "r"({}{}) : "memory");)", instruction, 2 * warp_group_size, barrier, team_);
+  }
+
+  kernel_printer& out_;
+  variable team_;
+};
+
+// A team starts the next tile's first product behind this one's second, and waits for both.
+LAMINA_COLD inline void attend_to_jobs(chain_group& group, const key_ring& ring) {
   kernel_printer& out = group.out;
   const bool has_mask = group.chain.has_mask();
+  const team_turns turns(group);
+  const variable turn = out.declare(type::u32, "turn", 0);
+  const counter taken = group.each_job();
+  const shared_tile queries = ring.queries(taken);
   const running_results results(group, {});
   out.blank();
+  turns.take();
   {
-    const counter turn = out.loop_over("turn", "uint {0} = 0;; ++{0}");
+    const counter is_first = out.loop_over("is_first", "bool {0} = true;; {0} = false");
     const key_ring::buffer buffer = ring.await_full(turn);
     const variable first_key = out.define("first_key", buffer.first_key);
-    out.line("if ({} < 0) break;", first_key);
+    const variable is_last = out.constant(type::boolean, "is_last", buffer.is_last);
     const variable is_full = has_mask ? out.constant(type::boolean, "is_full", buffer.is_full) : variable{};
-    if (knob("FENCE", 1)) write_hopper_ptx(out, "fence.proxy.async.shared::cta");
-    out.blank();
+    const variable has_infinities = has_mask ? out.constant(type::boolean, "has_infinities", "{} == {}", buffer.infinities_at, turn) : variable{};
     const warp_scores scores(group, first_key.text);
-    scores.multiply_in_groups(queries, buffer.keys);
+    scores.start_in_groups(queries, buffer.keys);
+    turns.pass();
+    await_group_products(out, 0);
+    pin_all(group, scores.values);
+    pin_all(group, results.sums.values);
+    {
+      const scope follows = out.when("!{}", is_first);
+      ring.release_previous(turn);
+    }
+    {
+      const scope ends = out.when(is_last);
+      ring.release_queries(taken);
+    }
+    results.carry();
     out.blank();
     scores.map(is_full);
     results.raise_peaks(scores.values);
     scores.reduce_rows(results);
+    if (has_mask) add_infinite_values(group, has_infinities, first_key, results.sums);
     out.blank();
-    scores.multiply_in_groups(buffer.values, results.sums);
-    if (has_mask) add_infinite_values(group, buffer.infinities_at, first_key, results.sums);
-    synchronise_warp(out);
-    ring.release(buffer);
-    results.carry();
+    const array_variable weights = scores.as_left_operands(results.sums);
+    turns.take();
+    scores.start_in_groups(weights, buffer.values, results.sums);
+    out.line("++{};\nif ({}) break;", turn, is_last);
   }
+  turns.pass();
+  await_group_products(out, 0);
+  pin_all(group, results.sums.values);
+  ring.release_previous(turn);
   out.blank();
   results.finish();
   group.variant.split ? results.save_part() : results.store();
 }
 
 LAMINA_COLD inline void print_pipelined_chain(kernel_printer& out, const stage& step, const chain_variant& variant) {
-  out.describe(format("Each group takes {} rows through {}, {} at a time, on the matrix units. Its last four warps only load.",
+  out.describe(format("Each group takes one block of {} rows after another through {}, {} at a time, on the matrix units. Its last four warps only load.",
                       variant.tile_rows(), variant.split ? "a part of the keys" : "the keys", variant.tile_keys()));
-  const chain_group group(out, step, variant);
+  chain_group group(out, step, variant);
   const key_ring ring(group);
-  const shared_tile queries = ring.queries();
+  
   out.describe("It needs the directive .minnctapersm 1 beside its .reqntid.");
   out.blank();
   {
     const scope role = out.when("{} >= {}", group.item, variant.multipliers());
     share_out_registers(out, variant.group_size(), true);
-    load_keys_in_pipeline(group, ring, queries);
+    load_jobs(group, ring);
+    await_copies(out);
     role.otherwise();
     share_out_registers(out, variant.group_size(), false);
-    attend_in_pipeline(group, ring, queries);
+    attend_to_jobs(group, ring);
   }
   out.finish();
 }

@@ -22,7 +22,7 @@ struct chain_operand {
   int runs_along_inner = 0;
   int is_copied = 0;  // to local memory, in the background and 16 bytes at a time
   int is_whole = 0;   // whether it fills its lines in local memory, so that none needs a test
-  int held = 0;       // of the depth, where work-items hold their rows' queries
+  int held = 0;       // of the depth, where the queries stay in registers or local memory for all tiles
 };
 
 enum class chain_form : std::uint8_t {
@@ -39,11 +39,13 @@ struct chain_variant {
   int items_down = 1, items_across = 1;
   int rows_each = 1, keys_each = 1, features_each = 0;  // of one work-item
   int depth_step = 1;                                   // that is in local memory at once
-  int value_step = 1;                                   // keys whose values are
+  int value_step = 1;  // keys whose values are
+  int run = 1;         // neighbouring keys or features that are one work-item's, in the tiled form
+  int query_buffers = 1;
   chain_form form = chain_form::tiled;
   std::uint8_t buffers = 1;   // tiles of keys and values in local memory
   bool stores_pairs = false;  // of neighbouring features
-  bool is_banded = false;     // whether the blocks of several batches take turns
+  bool evens_out = false;  // whether the order of the blocks allows for some being longer
   bool wide = false;
   bool split = false;         // whether groups take parts of the keys, which a second kernel merges
   bool is_long = false;       // whether sums are moved to totals now and then
@@ -60,7 +62,7 @@ struct chain_variant {
   [[nodiscard]] int tile_features() const { return items_across * features_each; }
 };
 
-inline constexpr int part_keys_number = first_free_number, band_number = first_free_number + 1;
+inline constexpr int part_keys_number = first_free_number, band_number = first_free_number + 1, jobs_number = first_free_number + 2;
 
 // The nodes of the roots that a kernel evaluates itself include one that moves with `indices`.
 LAMINA_COLD inline bool moves_with(const program& code, const chain_pattern& chain, const node_set& roots,
@@ -125,20 +127,22 @@ class chain_group : public chain_kernel {
     if (variant.in_warps()) lane = out.constant(type::u32, "lane", "{} % {}", item, warp_size);
     down = place[0];
     across = place[1];
-    const variable blocks =
-        out.define("blocks", "({} + {}) / {}", rows, variant.tile_rows() - 1, variant.tile_rows());
-    const variable group = variant.is_banded ? group_in_bands(blocks) : out.define("group", dialect::group_across);
-    first_row = out.define("first_row", "({0} - 1 - {1} % {0}) * {2}", blocks, group, variant.tile_rows());
-    if (variant.split) {
-      part = out.define("part", "{} / {} % {}", group, blocks, parts);
-      begin_key = out.define("begin_key", "{} * {}", part, part_keys()).text;
-    }
-    end_key = out.define(
-        "end_key", variant.split ? format("min({} + {}, {})", begin_key, part_keys(), out.extent(chain.key))
-                                 : out.extent(chain.key));
-    if (variant.split || variant.batch.count > 0)
-      batch = out.define("batch", variant.split ? "{} / {} / {}" : "{} / {}", group, blocks, parts);
-    locate(out, variant.batch, chain.batch, batch, 1);
+    blocks_ = out.define("blocks", "({} + {}) / {}", rows, variant.tile_rows() - 1, variant.tile_rows());
+    if (variant.form == chain_form::pipelined) return;
+    const variable group = variant.evens_out ? group_in_bands() : out.define("group", dialect::group_across);
+    take_job(group, format("{0} - 1 - {1} % {0}", blocks_, group));
+  }
+
+  // In a pipeline, a group stays on its compute unit and takes one *job* after another: a block of rows, and a
+  // part of its keys. To even them out it takes two at a time, from both ends of the rows. The loop counts them.
+  [[nodiscard]] LAMINA_COLD counter each_job() {
+    counter taken = out.loop_over("taken", "uint {0} = 0;; ++{0}");
+    const variable job = out.constant(wrapping(out.position_type()), "job", variant.evens_out ? "({0} / 2 * {1} + {2}) * 2 + {0} % 2" : "{0} * {1} + {2}",
+                                    taken, dialect::groups_across, dialect::group_across);
+    out.line("if ({} >= {}) break;", job, out.number(jobs_number, "jobs"));
+    const variable place = out.define("place", "{} % {}", job, blocks_);
+    take_job(job, format(variant.evens_out ? "{0} % 2 == 0 ? {1} - 1 - {0} / 2 : {0} / 2" : "{0}", place, blocks_));
+    return taken;
   }
 
   [[nodiscard]] counter each_row() const { return out.repeat_on_gpu("own_row", variant.rows_each); }
@@ -155,6 +159,7 @@ class chain_group : public chain_kernel {
   }
   [[nodiscard]] std::string turn_of(const piece& own) const {
     if (variant.in_warps()) return format("{0} / 2 * 8 + {0} % 2 + {1} * 2", own, across);
+    if (variant.run > 1) return format("{0} / {1} * {2} + {0} % {1} + {3} * {1}", own, variant.run, variant.run * variant.items_across, across);
     return variant.items_across == 1 ? own.str() : format("{} * {} + {}", own, variant.items_across, across);
   }
 
@@ -210,14 +215,30 @@ class chain_group : public chain_kernel {
   }
 
  private:
-  // The long blocks of all a band's batches start before the short ones, so that none is left for the end.
-  [[nodiscard]] LAMINA_COLD variable group_in_bands(const variable& blocks) const {
-    const std::string band = out.number(band_number, "band");
-    const variable turn = out.define("turn_in_band", "{} % ({} * {})", dialect::group_across, band, blocks);
-    const variable first = out.define("first_batch", "({} - {}) / {}", dialect::group_across, turn, blocks);
-    const variable width = out.define("batches_in_band", "min({}, {} - {})", band, nest_chunks(out, variant.batch, 1), first);
-    return out.define("group", "({0} + {1} % {2}) * {3} + {1} / {2}", first, turn, width, blocks);
+  LAMINA_COLD void take_job(const variable& job, const std::string& block) {
+    first_row = out.define("first_row", "({}) * {}", block, variant.tile_rows());
+    if (variant.split) {
+      part = out.define("part", "{} / {} % {}", job, blocks_, parts);
+      begin_key = out.define("begin_key", "{} * {}", part, part_keys()).text;
+    }
+    end_key = out.define(
+        "end_key", variant.split ? format("min({} + {}, {})", begin_key, part_keys(), out.extent(chain.key))
+                                 : out.extent(chain.key));
+    if (variant.split || variant.batch.count > 0)
+      batch = out.define("batch", variant.split ? "{} / {} / {}" : "{} / {}", job, blocks_, parts);
+    locate(out, variant.batch, chain.batch, batch, 1);
   }
+
+  // The long blocks of all a band's batches start before the short ones, so that none is left for the end.
+  [[nodiscard]] LAMINA_COLD variable group_in_bands() const {
+    const std::string band = out.number(band_number, "band");
+    const variable turn = out.define("turn_in_band", "{} % ({} * {})", dialect::group_across, band, blocks_);
+    const variable first = out.define("first_batch", "({} - {}) / {}", dialect::group_across, turn, blocks_);
+    const variable width = out.define("batches_in_band", "min({}, {} - {})", band, nest_chunks(out, variant.batch, 1), first);
+    return out.define("group", "({0} + {1} % {2}) * {3} + {1} / {2}", first, turn, width, blocks_);
+  }
+
+  variable blocks_;
 };
 
 }  // namespace lamina::opencl::detail

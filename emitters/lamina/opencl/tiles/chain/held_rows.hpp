@@ -27,10 +27,10 @@ class held_rows {
   LAMINA_COLD explicit held_rows(const chain_group& group) : group_(group), out_(group.out), variant_(group.variant) {
     const array_variable passing = out_.declare_local({group.held, "query_tile", {variant_.depth_step, variant_.tile_rows() + 1}});
     for (int number = 0; number < group.chain.scores.size(); ++number) {
-      keys_.push_back(declare_lines("key_tile", depth_of(number)));
+      keys_.push_back(declare_lines(group, "key_tile", variant_.value_step, padded(depth_of(number))));
       queries_.push_back(out_.declare({group.held, out_.names().fresh("queries"), {variant_.rows_each, depth_of(number)}}));
     }
-    if (group.chain.has_product()) values_ = declare_lines("value_tile", variant_.tile_features());
+    if (group.chain.has_product()) values_ = declare_lines(group, "value_tile", variant_.value_step, padded(variant_.tile_features()));
     for (int number = 0; number < group.chain.scores.size(); ++number) load_queries(number, passing);
   }
 
@@ -69,12 +69,6 @@ class held_rows {
   static int padded(int values) { return static_cast<int>(rounded_up(values, vector_values)); }
 
   [[nodiscard]] int depth_of(int score) const { return variant_.keys[static_cast<std::size_t>(score)].held; }
-
-  [[nodiscard]] LAMINA_COLD array_variable declare_lines(const char* name, int values) const {
-    array_variable lines(group_.held, out_.names().fresh(name), {variant_.value_step, padded(values)});
-    out_.line("{} {} __attribute__((aligned(16)));", dialect::local, lines.declaration());
-    return lines;
-  }
 
   LAMINA_COLD void load_queries(int score, const array_variable& passing) const {
     const int depth = depth_of(score), steps = variant_.depth_step;

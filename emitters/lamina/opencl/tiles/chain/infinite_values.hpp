@@ -10,9 +10,9 @@
 
 namespace lamina::opencl::detail {
 
-// For the loaders. Where there are any, it sets `found_at`, in local memory, to the tile's first key.
+// For the loaders. Where there are any, it sets `found_at`, in local memory, to the tile's own number.
 LAMINA_COLD inline void clear_infinite_values(const chain_group& group, const shared_tile& tile,
-                                              const piece& found_at, const piece& first_key) {
+                                              const piece& found_at, const piece& number) {
   kernel_printer& out = group.out;
   const type storage = group.variant.storage;
   const std::string exponents = storage == type::f16 ? "(run & 0x7C007C00u) + 0x04000400u" : "(run & 0x7F807F80u) + 0x00800080u";
@@ -25,17 +25,16 @@ static uint4 {}(uint4 run) { return {}; })", marks, exponents));
     out.line("{} |= {}({});", seen, marks, tile.run_at(line, run));
   });
   const scope found = out.when("any(({} & 0x80008000u) != 0)", seen);
-  out.assign(found_at, first_key);
+  out.assign(found_at, number);
   tile.each_run([&](const variable& line, const variable& run) {
     out.line("{1} &= ~(({0}({1}) >> 15 & 0x00010001u) * 0xFFFFu);", marks, tile.run_at(line, run));
   });
 }
 
 // Reads the tile's values again, if any were cleared.
-LAMINA_COLD inline void add_infinite_values(const chain_group& group, const piece& found_at,
-                                            const piece& first_key, const running_state& sums) {
+LAMINA_COLD inline void add_infinite_values(const chain_group& group, const piece& were_cleared, const piece& first_key, const running_state& sums) {
   kernel_printer& out = group.out;
-  const scope found = out.when("{} == {}", found_at, first_key);
+  const scope found = out.when(were_cleared);
   out.line("// A masked row must not meet these through its weight of 0.");
   out.unroll_on_gpu(1);
   const counter line = out.count(type::i32, "line", group.variant.tile_keys());

@@ -2,6 +2,7 @@
 
 // The factors of a chain in the tiled form, which pass through local memory a step at a time.
 
+#include <algorithm>
 #include <cstddef>
 #include <string>
 
@@ -9,35 +10,38 @@
 
 namespace lamina::opencl::detail {
 
-// A line of each has one spare element, so that its columns lie in different banks.
+// In local memory, and aligned so that the compiler can read neighbours at once.
+LAMINA_COLD inline array_variable declare_lines(const chain_group& group, const char* name, int lines, int values) {
+  array_variable tile(group.held, group.out.names().fresh(name), {lines, values});
+  group.out.line("{} {} __attribute__((aligned(16)));", dialect::local, tile.declaration());
+  return tile;
+}
+
+// A line of each has a spare run, so that its columns lie in different banks.
 struct chain_memory {
   array_variable queries, keys;  // by depth
   array_variable weights;        // by key; work-items also exchange their results through it
   array_variable values;
 
-  static constexpr int weight_lines(const chain_variant& variant) {
-    return variant.features_each > 0 ? variant.items_across * variant.keys_each : variant.items_across;
+  static int query_lines(const chain_variant& variant) { return std::max(variant.queries[0].held, variant.depth_step); }
+  static int weight_lines(const chain_variant& variant) {
+    return variant.features_each > 0 ? variant.tile_keys() : variant.items_across;
   }
 
   // With the positions that an argmax exchanges.
   static int elements(const chain_variant& variant, bool has_argmax) {
     const int positions = has_argmax ? variant.items_across * variant.tile_rows() : 0;
-    return variant.depth_step * (variant.tile_rows() + variant.tile_keys() + 2) +
-           weight_lines(variant) * (variant.tile_rows() + 1) + variant.value_step * variant.tile_features() +
-           positions;
+    return (query_lines(variant) + weight_lines(variant)) * (variant.tile_rows() + variant.run) +
+           variant.depth_step * (variant.tile_keys() + variant.run) + variant.value_step * variant.tile_features() + positions;
   }
 
   LAMINA_COLD explicit chain_memory(const chain_group& group) {
     const chain_variant& variant = group.variant;
-    queries =
-        group.out.declare_local({group.held, "query_tile", {variant.depth_step, variant.tile_rows() + 1}});
-    keys = group.out.declare_local({group.held, "key_tile", {variant.depth_step, variant.tile_keys() + 1}});
+    queries = declare_lines(group, "query_tile", query_lines(variant), variant.tile_rows() + variant.run);
+    keys = declare_lines(group, "key_tile", variant.depth_step, variant.tile_keys() + variant.run);
     if (group.chain.has_product() || variant.items_across > 1)
-      weights = group.out.declare_local(
-          {group.held, "weight_tile", {weight_lines(variant), variant.tile_rows() + 1}});
-    if (group.chain.has_product())
-      values =
-          group.out.declare_local({group.held, "value_tile", {variant.value_step, variant.tile_features()}});
+      weights = declare_lines(group, "weight_tile", weight_lines(variant), variant.tile_rows() + variant.run);
+    if (group.chain.has_product()) values = declare_lines(group, "value_tile", variant.value_step, variant.tile_features());
   }
 };
 
@@ -68,6 +72,14 @@ void load_factor_tile(const chain_group& group, int score, const std::string& fi
   });
 }
 
+// Before the loop over the tiles, if the queries stay in local memory.
+LAMINA_COLD inline void hold_queries(const chain_group& group, const chain_memory& memory) {
+  const int depth = group.variant.queries[0].held;
+  if (depth == 0) return;
+  load_factor_tile(group, 0, "", group.variant.tile_rows(), 0, depth,
+                   [&](const variable& line, const variable& step) { return memory.queries.at(step, line); });
+}
+
 class local_factors {
  public:
   local_factors(const chain_group& group, const chain_memory& memory, const counter& first_key)
@@ -77,17 +89,19 @@ class local_factors {
     for (int number = 0; number < group_.chain.scores.size(); ++number) {
       const product& pair = group_.chain.scores[number];
       scores.start_product(pair);
+      const bool are_held = variant_.queries[0].held != 0;
       const std::string depth = nest_chunks(out_, variant_.keys[static_cast<std::size_t>(number)].inner, 1);
       const counter first = out_.count(out_.position_type(), "first_step", 0, depth, variant_.depth_step);
       for (const array_variable* tile : {&memory_.queries, &memory_.keys}) {
-        load_factor_tile(group_, number, tile == &memory_.keys ? first_key_ : "", tile->extents[1] - 1, first, variant_.depth_step,
+        if (tile == &memory_.queries && are_held) continue;
+        load_factor_tile(group_, number, tile == &memory_.keys ? first_key_ : "", tile->extents[1] - variant_.run, first, variant_.depth_step,
                          [&](const variable& line, const variable& step) { return tile->at(step, line); });
       }
       group_.barrier();
       {
         const counter step = out_.repeat_on_gpu("position", variant_.depth_step);
         const scope inside = out_.when(pair.is_pairwise ? "{} + {} < {}" : "", first, step, depth);
-        scores.add_step(pair, {memory_.queries.at(step, group_.row_of(position_map::argument))},
+        scores.add_step(pair, {memory_.queries.at(format(are_held ? "{1} + {0}" : "{0}", step, first), group_.row_of(position_map::argument))},
                         {memory_.keys.at(step, group_.turn_of(position_map::argument))});
       }
       group_.barrier();
@@ -118,6 +132,7 @@ class local_factors {
 
  private:
   LAMINA_COLD void add_values(const running_state& sums, const counter& first, bool skips_zeros) const {
+    out_.unroll_on_gpu(skips_zeros ? 1 : 4);
     const counter line = out_.count(type::i32, "line", variant_.value_step);
     const counter row = group_.each_row();
     const variable weight = out_.constant(

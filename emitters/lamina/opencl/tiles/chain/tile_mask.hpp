@@ -23,13 +23,14 @@ class tile_mask {
     }
   }
 
-  LAMINA_COLD void skip_if_empty(const counter& first_key) {
+  // It keeps a tile for which `is_needed` holds.
+  LAMINA_COLD void skip_if_empty(const counter& first_key, const piece& is_needed = "") {
     if (!chain_.has_mask()) return;
     for (const bounded_value& each : chain_.bounds.values) {
       if (each.is_along_keys) find_bounds(each, first_key.text);
     }
-    out_.line("if (!{}) continue;",
-              out_.constant(type::boolean, "has_keys", out_.expression(chain_.bounds.may_hold)));
+    out_.line(is_needed.str().empty() ? "if (!{}) continue;" : "if (!{} && !({})) continue;",
+              out_.constant(type::boolean, "has_keys", out_.expression(chain_.bounds.may_hold)), is_needed);
     is_full = out_.constant(type::boolean, "is_full", out_.expression(chain_.bounds.must_hold));
   }
 

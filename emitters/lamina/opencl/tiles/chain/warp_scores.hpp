@@ -49,6 +49,12 @@ LAMINA_COLD inline array_variable load_queries(const chain_group& group) {
   return fragments;
 }
 
+LAMINA_COLD inline void pin_all(const chain_group& group, const array_variable& sums) {
+  const counter row = group.each_row();
+  const counter own = group.out.repeat("own", sums.extents[1]);
+  pin(group.out, group.held, sums.at(row, own));
+}
+
 class warp_scores {
  public:
   array_variable values;  // the products, then the scores, and then their weights
@@ -115,26 +121,33 @@ static float rough_exp(float value) {
     add_products(sums.values, block, weights.text, tile.fragments(slab, block));
   }
 
- // The next two do the same by wgmma, for four warps together.
-  LAMINA_COLD void multiply_in_groups(const shared_tile& queries, const shared_tile& keys) const {
+ // These start the two products by wgmma, for four warps together and in the background.
+  LAMINA_COLD void start_in_groups(const shared_tile& queries, const shared_tile& keys) const {
     const std::string product = group_product_function(out_.file(), {word_packing::halves, variant_.storage, variant_.storage, variant_.tile_keys()});
-    run_group_products(values, variant_.depth_step, [&](const counter& slab) {
+    pin_all(group_, values);
+    start_products(variant_.depth_step, [&](const counter& slab) {
       const std::string run = format("{} * 2", slab);
       out_.line("{}({},\n    {},\n    {});", product, values,
                 queries.address(format("(uint){} / {} * {}", group_.item, warp_group_size, warp_group_rows), run), keys.address(0, run));
     });
   }
 
-  LAMINA_COLD void multiply_in_groups(const shared_tile& tile, const running_state& sums) const {
+  // All that the second product needs is then worked out.
+  [[nodiscard]] LAMINA_COLD array_variable as_left_operands(const running_state& sums) const {
     const int slabs = variant_.tile_keys() / slab_values;
-    const array_variable weights = out_.declare({fragment_type(variant_.storage), "weights", {slabs}});
+    array_variable weights = out_.declare({fragment_type(variant_.storage), "weights", {slabs}});
     {
       const counter slab = out_.repeat("slab", slabs);
       out_.assign(weights.at(slab), left_fragments(group_, values, slab));
       for (int word = 0; word < 4; ++word) pin(out_, type::u32, format(dialect::component, weights.at(slab), word));
     }
+    pin_all(group_, sums.values);
+    return weights;
+  }
+
+  LAMINA_COLD void start_in_groups(const array_variable& weights, const shared_tile& tile, const running_state& sums) const {
     const std::string product = group_product_function(out_.file(), {word_packing::halves, variant_.storage, variant_.storage, variant_.tile_features(), 1, {false, true}, true});
-    run_group_products(sums.values, variant_.tile_keys(), [&](const counter& slab) {
+    start_products(variant_.tile_keys(), [&](const counter& slab) {
       out_.line("{}({}, {},\n    {});", product, sums.values, weights.at(slab), tile.address(format("{} * {}", slab, slab_values), 0));
     });
   }
@@ -142,19 +155,11 @@ static float rough_exp(float value) {
  private:
   // `start(slab)` writes one instruction.
   template <class Start>
-  void run_group_products(const array_variable& sums, int depth, const Start& start) const {
-    pin_all(sums);
+  void start_products(int depth, const Start& start) const {
     write_hopper_ptx(out_, "wgmma.fence.sync.aligned");
     start(out_.repeat("slab", depth / slab_values));
     write_hopper_ptx(out_, "wgmma.commit_group.sync.aligned");
-    await_group_products(out_, 0);
-    pin_all(sums);
-  }
-
-  LAMINA_COLD void pin_all(const array_variable& sums) const {
-    const counter row = group_.each_row();
-    const counter own = out_.repeat("own", sums.extents[1]);
-    pin(out_, group_.held, sums.at(row, own));
+    
   }
 
   // Two instructions cover a block of 16 columns.

@@ -26,7 +26,8 @@ LAMINA_COLD inline std::string reserve_in_ptx(kernel_writer& out, int bytes) {
 
 // A group's last four warps load, and give up the registers that the others take.
 LAMINA_COLD inline void share_out_registers(source_writer& out, int group_size, bool is_loading) {
-  constexpr int of_compute_unit = 65536, loading = 56, unit = 8;
+  constexpr int of_compute_unit = 65536, loading = 56, most = 256, unit = 8;
+  if (of_compute_unit / group_size >= most) return;
   const int of_group = of_compute_unit / group_size / unit * unit * group_size;
   const int multiplying = (of_group - loading * warp_group_size) / (group_size - warp_group_size) / unit * unit;
   write_hopper_ptx(out, format("setmaxnreg.{}.sync.aligned.u32 {}", is_loading ? "dec" : "inc",
