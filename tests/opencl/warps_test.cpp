@@ -50,7 +50,7 @@ TEST(warp_plan, has_one_kernel_for_any_size_of_head) {
     const call_explanation call = on_an_h100<causal_halves>(2048, 2048, size, {{"b", 4}});
     EXPECT_THAT(call.text, ::testing::HasSubstr(size == 5 ? "on mma.sync" : "on pipelined wgmma"));
     EXPECT_EQ(call.kernels, 1);
-    EXPECT_EQ(call.scratch_bytes, 0);
+    EXPECT_EQ(call.scratch_bytes, size == 5 ? 0 : 132 * 2 * opencl::detail::tensor_map_bytes);
   }
 }
 

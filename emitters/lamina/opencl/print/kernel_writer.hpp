@@ -47,6 +47,15 @@ class kernel_writer : public statement_writer {
     return file_.target().is_cpu ? count(type::i32, name, turns) : repeat(name, turns);
   }
 
+  // Of floats, fused even in a file that forbids that for the layer's own expressions.
+  LAMINA_COLD void add_product(const piece& sum, const piece& left, const piece& right) {
+    if (file_.target().nvidia_architecture > 0) return line("{2} = fma({0}, {1}, {2});", left, right, sum);
+    // Where there is no such instruction, fma is emulated, and mad may be less accurate.
+    const scope fused = block();
+    line(dialect::allow_fused_products);
+    line("{2} += {0} * {1};", left, right, sum);
+  }
+
   // A line of comment above the kernel.
   void describe(std::string_view sentence) { description_ += format("// {}\n", sentence); }
 

@@ -8,7 +8,7 @@
 
 #include <lamina/opencl/target/constants.hpp>
 #include <lamina/opencl/tiles/chain/held_rows.hpp>
-#include <lamina/opencl/tiles/chain/key_ring.hpp>
+#include <lamina/opencl/tiles/chain/key_maps.hpp>
 
 namespace lamina::opencl::detail {
 
@@ -115,6 +115,18 @@ class chain_rules {
            call_.alignment(read.symbol, inner) == shared_tile::run_bytes;
   }
 
+  // Precondition: the value can be copied.
+  [[nodiscard]] bool suits_engine(int value) const {
+    const int access_id = code_.nodes[value].symbol;
+    const access& place = code_.accesses[access_id];
+    const auto levels = key_maps::batch_levels(variant_, place);
+    const auto ascends = [&](int index) {
+      return call_.bound.extents[index] == 1 || call_.bound.accesses[access_id].strides[index] > 0;
+    };
+    return is_plain(place) && !variant_.wide && 2 + levels.size() <= most_copy_axes && has(place.indices, chain_.key) && ascends(chain_.key) &&
+           std::ranges::all_of(levels, [&](int level) { return ascends(variant_.batch.index(level)); });
+  }
+
   // On NVIDIA's devices, the products of stages may have the matrix units.
   [[nodiscard]] bool are_stages_faster() const {
     const auto has_matrix_units = [&](const product& pair) {
@@ -143,9 +155,9 @@ class chain_rules {
     shaped.keys_each = keys / shaped.items_across;
     shaped.features_each = features / shaped.items_across;
     shaped.depth_step = static_cast<int>(rounded_up(depth_, slab_values));
-    shaped.queries[0].is_copied = form == chain_form::pipelined && can_be_copied(pair.right.value, depth) ? 1 : 0;
-    shaped.keys[0].is_copied = can_be_copied(pair.left.value, depth) ? 1 : 0;
-    shaped.values.is_copied = can_be_copied(chain_.values, chain_.features) ? 1 : 0;
+    if (form == chain_form::pipelined && can_be_copied(pair.right.value, depth)) shaped.queries[0].fetch = fetched_by::copies;
+    if (can_be_copied(pair.left.value, depth)) shaped.keys[0].fetch = fetched_by::copies;
+    if (can_be_copied(chain_.values, chain_.features)) shaped.values.fetch = fetched_by::copies;
     shaped.queries[0].is_whole = shaped.keys[0].is_whole = shaped.depth_step == depth_ ? 1 : 0;
     shaped.values.is_whole = features == features_ ? 1 : 0;
     shaped.stores_pairs = can_store_pairs();
@@ -158,8 +170,10 @@ class chain_rules {
       return false;
     const auto features = static_cast<int>(rounded_up(features_, slab_values));
     const bool is_crowded = features > 128 || depth_ > 128 || keys_ > constants::most_keys_without_totals_in_warps;
-    chain_variant shaped = on_matrix_units(chain_form::pipelined, rows_ > warp_group_rows ? 8 : 4, knob("TILE", is_crowded || keys_ <= 64 ? 64 : 128), features);
-    if (shaped.group_size() > call_.target.max_group_size || shaped.keys[0].is_copied == 0 || shaped.values.is_copied == 0) return false;
+    chain_variant shaped = on_matrix_units(chain_form::pipelined, rows_ > warp_group_rows ? 8 : 4, knob("TILE", is_crowded || keys_ <= 64 || rows_ <= warp_group_rows ? 64 : 128), features);
+    if (shaped.group_size() > call_.target.max_group_size || shaped.keys[0].fetch != fetched_by::copies || shaped.values.fetch != fetched_by::copies) return false;
+    if (knob("TMA", rows_ > warp_group_rows) && suits_engine(chain_.scores[0].left.value) && suits_engine(chain_.values))
+      shaped.keys[0].fetch = shaped.values.fetch = fetched_by::engine;
     const auto fits = [&] { return key_ring::bytes_for(shaped) <= constants::pipelined_chain_local_bytes; };
     shaped.buffers = static_cast<std::uint8_t>(knob("BUFFERS", constants::most_chain_buffers));
     while (!fits()) --shaped.buffers;
@@ -318,6 +332,8 @@ class chain_rules {
       variant_.evens_out = chain_.has_mask() && rows_ > variant_.tile_rows() && blocks > enough && knob("EVEN", 1);
       number_at(launch_, jobs_number) = blocks * parts;
       launch_.groups[0][0] = std::min(divide_up(blocks * parts, variant_.evens_out ? 2 : 1), enough * knob("WAVES", 1));
+      if (variant_.values.fetch == fetched_by::engine)
+        launch_.workspace_bytes[key_maps::workspace] = launch_.groups[0][0] * key_maps::count * tensor_map_bytes;
     } else if (!variant_.split) {
       choose_band(batches);
     }

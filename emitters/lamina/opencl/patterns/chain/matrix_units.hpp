@@ -54,7 +54,8 @@ LAMINA_COLD inline void print_chain_in_warps(kernel_printer& out, const stage& s
       const scope partial = out.when("!{}", mask.is_full);
       clear_infinite_values(group, values, found_at, first_key);
       out.barrier();
-      add_infinite_values(group, format("{} == {}", found_at, first_key), first_key, results.sums);
+      const scope cleared = out.when("{} == {}", found_at, first_key);
+      add_infinite_values(group, first_key, results.sums);
     }
     scores.multiply(values, results.sums);
     results.carry();

@@ -4,16 +4,17 @@
 // copy them into a ring. One or two teams of four multiply.
 
 #include <lamina/opencl/tiles/chain/infinite_values.hpp>
-#include <lamina/opencl/tiles/chain/key_ring.hpp>
+#include <lamina/opencl/tiles/chain/key_maps.hpp>
 #include <lamina/opencl/tiles/chain/warp_scores.hpp>
 
 namespace lamina::opencl::detail {
 
-// Precondition: the values are copied, so that a loader finds its own runs whole after its own copies.
 // A tile is handed over when it is known whether another follows. Every job has one, even if all are empty.
 LAMINA_COLD inline void load_jobs(chain_group& group, const key_ring& ring) {
   kernel_printer& out = group.out;
   const int tile_keys = group.variant.tile_keys();
+  const bool has_engine = group.variant.keys[0].fetch == fetched_by::engine;
+  const key_maps maps(group, ring);
   const variable turn = out.declare(type::u32, "turn", 0);
   const counter taken = group.each_job();
   const variable first_turn = out.constant(type::u32, "first_turn", turn);
@@ -26,46 +27,51 @@ LAMINA_COLD inline void load_jobs(chain_group& group, const key_ring& ring) {
       ring.hand_over_previous(turn, false);
     }
     const key_ring::buffer buffer = ring.claim(turn);
-    buffer.keys.start_load(first_key);
-    buffer.values.start_load(first_key);
+    maps.start_loads(buffer, first_key);
     {
       const scope starts = out.when("{} == {}", turn, first_turn);
       ring.claim_queries(taken);
       ring.queries(taken).start_load();
+      if (has_engine) ring.expect_copies(buffer);
     }
+    if (!has_engine) ring.expect_copies(buffer);
     out.line("if ({} == 0) {} = {};", group.loader, buffer.first_key, first_key);
-    if (group.chain.has_mask()) {
-      out.line("if ({} == 0) {} = {};", group.loader, buffer.is_full, mask.is_full);
-      const scope partial = out.when("!{}", mask.is_full);
-      await_copies(out);
-      clear_infinite_values(group, buffer.values, buffer.infinities_at, turn);
-    }
+    if (group.chain.has_mask()) out.line("if ({} == 0) {} = {};", group.loader, buffer.is_full, mask.is_full);
     out.line("++{};", turn);
   }
   ring.hand_over_previous(turn, true);
 }
 
+// What work-items have written or copied to local memory is then seen by wgmma.
+LAMINA_COLD inline void show_to_matrix_units(kernel_printer& out) { write_hopper_ptx(out, "fence.proxy.async.shared::cta"); }
+
 // Two teams take turns at the matrix units. Otherwise they would multiply, and then leave them idle, together.
 class team_turns {
  public:
-  LAMINA_COLD explicit team_turns(const chain_group& group) : out_(group.out) {
-    if (group.variant.multipliers() == warp_group_size || !knob("TURNS", 1)) return;
-    team_ = out_.constant(type::i32, "team", "{} / {}", group.item, warp_group_size);
-    const scope second = out_.when("{} == 1", team_);
+  LAMINA_COLD explicit team_turns(const chain_group& group)
+      : out_(group.out),
+        team_(out_.constant(type::i32, "team", "{} / {}", group.item, warp_group_size)),
+        takes_turns_(group.variant.multipliers() > warp_group_size && knob("TURNS", group.variant.depth_step + group.variant.tile_features() > 64)) {
+    const scope second = out_.when(takes_turns_ ? "{} == 1" : "", team_);
     pass();
   }
 
-  LAMINA_COLD void take() const { meet("sync", "1 + "); }
-  LAMINA_COLD void pass() const { meet("arrive", "2 - "); }
+  LAMINA_COLD void take() const {
+    if (takes_turns_) meet("sync", "1 + ", 2);
+  }
+  LAMINA_COLD void pass() const {
+    if (takes_turns_) meet("arrive", "2 - ", 2);
+  }
+  LAMINA_COLD void meet_own_team() const { meet("sync", "3 + ", 1); }
 
  private:
-  LAMINA_COLD void meet(const char* instruction, const char* barrier) const {
-    if (!team_.exists()) return;
-    out_.line(R"(__asm__ volatile("bar.{} %0, {};" :: "r"({}{}) : "memory");)", instruction, 2 * warp_group_size, barrier, team_);
+  LAMINA_COLD void meet(const char* instruction, const char* barrier, int teams) const {
+    out_.line(R"(__asm__ volatile("bar.{} %0, {};" :: "r"({}{}) : "memory");)", instruction, teams * warp_group_size, barrier, team_);
   }
 
   kernel_printer& out_;
   variable team_;
+  bool takes_turns_;
 };
 
 // A team starts the next tile's first product behind this one's second, and waits for both.
@@ -85,10 +91,17 @@ LAMINA_COLD inline void attend_to_jobs(chain_group& group, const key_ring& ring)
     const variable first_key = out.define("first_key", buffer.first_key);
     const variable is_last = out.constant(type::boolean, "is_last", buffer.is_last);
     const variable is_full = has_mask ? out.constant(type::boolean, "is_full", buffer.is_full) : variable{};
-    const variable has_infinities = has_mask ? out.constant(type::boolean, "has_infinities", "{} == {}", buffer.infinities_at, turn) : variable{};
+    {
+      const scope was_copied = out.when(group.variant.keys[0].fetch == fetched_by::engine ? is_first.text : "");
+      show_to_matrix_units(out);
+    }
     const warp_scores scores(group, first_key.text);
     scores.start_in_groups(queries, buffer.keys);
     turns.pass();
+    if (has_mask) {
+      const scope partial = out.when("!{}", is_full);
+      clear_infinite_values(group, buffer.values, buffer.infinities_at, turn);
+    }
     await_group_products(out, 0);
     pin_all(group, scores.values);
     pin_all(group, results.sums.values);
@@ -105,7 +118,14 @@ LAMINA_COLD inline void attend_to_jobs(chain_group& group, const key_ring& ring)
     scores.map(is_full);
     results.raise_peaks(scores.values);
     scores.reduce_rows(results);
-    if (has_mask) add_infinite_values(group, has_infinities, first_key, results.sums);
+    if (has_mask) {
+      const scope partial = out.when("!{}", is_full);
+      turns.meet_own_team();
+      const scope cleared = out.when("{} == {}", buffer.infinities_at, turn);
+      show_to_matrix_units(out);
+      turns.meet_own_team();
+      add_infinite_values(group, first_key, results.sums);
+    }
     out.blank();
     const array_variable weights = scores.as_left_operands(results.sums);
     turns.take();

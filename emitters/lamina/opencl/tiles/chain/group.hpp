@@ -16,11 +16,14 @@
 namespace lamina::opencl::detail {
 inline int knob(const char* n, int v) { const char* e = std::getenv(n); return e ? std::atoi(e) : v; }
 
+// How an operand of the matrix units gets to local memory. Copies are of 16 bytes, and run in the background.
+enum class fetched_by : std::int32_t { evaluation, copies, engine };  // NOLINT(performance-enum-size): no padding.
+
 // Keys, queries or values: the loops of their depth or features, and which way memory is nearer.
 struct chain_operand {
   nest_shape inner;
   int runs_along_inner = 0;
-  int is_copied = 0;  // to local memory, in the background and 16 bytes at a time
+  fetched_by fetch = fetched_by::evaluation;
   int is_whole = 0;   // whether it fills its lines in local memory, so that none needs a test
   int held = 0;       // of the depth, where the queries stay in registers or local memory for all tiles
 };

@@ -61,7 +61,7 @@ class held_rows {
     const counter key = group_.each_key();
     const counter row = group_.each_row();
     const counter feature = group_.each_feature();
-    out_.line("{} += {} * {};", sums.values.at(row, feature), weights.at(row, key),
+    out_.add_product(sums.values.at(row, feature), weights.at(row, key),
               values_.at(format("{} + {}", first_line, key), feature));
   }
 

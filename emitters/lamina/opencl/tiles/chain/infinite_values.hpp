@@ -10,9 +10,9 @@
 
 namespace lamina::opencl::detail {
 
-// For the loaders. Where there are any, it sets `found_at`, in local memory, to the tile's own number.
-LAMINA_COLD inline void clear_infinite_values(const chain_group& group, const shared_tile& tile,
-                                              const piece& found_at, const piece& number) {
+// Where there are any, it first sets `found_at`, in local memory, to the tile's own number. So another team,
+// which goes through the same tile, finds either the value or the number.
+LAMINA_COLD inline void clear_infinite_values(const chain_group& group, const shared_tile& tile, const piece& found_at, const piece& number) {
   kernel_printer& out = group.out;
   const type storage = group.variant.storage;
   const std::string exponents = storage == type::f16 ? "(run & 0x7C007C00u) + 0x04000400u" : "(run & 0x7F807F80u) + 0x00800080u";
@@ -26,15 +26,16 @@ static uint4 {}(uint4 run) { return {}; })", marks, exponents));
   });
   const scope found = out.when("any(({} & 0x80008000u) != 0)", seen);
   out.assign(found_at, number);
+  out.line("mem_fence(CLK_LOCAL_MEM_FENCE);");
   tile.each_run([&](const variable& line, const variable& run) {
     out.line("{1} &= ~(({0}({1}) >> 15 & 0x00010001u) * 0xFFFFu);", marks, tile.run_at(line, run));
   });
 }
 
-// Reads the tile's values again, if any were cleared.
-LAMINA_COLD inline void add_infinite_values(const chain_group& group, const piece& were_cleared, const piece& first_key, const running_state& sums) {
+// Reads the tile's values again.
+LAMINA_COLD inline void add_infinite_values(const chain_group& group,  const piece& first_key, const running_state& sums) {
   kernel_printer& out = group.out;
-  const scope found = out.when(were_cleared);
+  
   out.line("// A masked row must not meet these through its weight of 0.");
   out.unroll_on_gpu(1);
   const counter line = out.count(type::i32, "line", group.variant.tile_keys());

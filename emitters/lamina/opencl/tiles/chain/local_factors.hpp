@@ -139,7 +139,7 @@ class local_factors {
         group_.held, "weight", memory_.weights.at(format("{} + {}", first, line), group_.row_of(row)));
     const scope counts = out_.when(skips_zeros ? "{} != 0" : "", weight);
     const counter feature = group_.each_feature();
-    out_.line("{} += {} * {};", sums.values.at(row, feature), weight,
+    out_.add_product(sums.values.at(row, feature), weight,
               memory_.values.at(line, group_.turn_of(feature)));
   }
 

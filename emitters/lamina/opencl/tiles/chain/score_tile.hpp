@@ -30,11 +30,10 @@ class score_tile {
     const variable query = out_.constant(group_.held, "query", queries(row));
     const counter key = group_.each_key();
     const variable own = out_.constant(group_.held, "key", keys(key));
+    if (!pair.is_pairwise) return out_.add_product(products_.back().values.at(row, key), query, own);
     out_.set_value(pair.left.value, own);
     out_.set_value(pair.right.value, query);
-    const term next = pair.is_pairwise ? out_.expression(out_.code().nodes[pair.sum].operands[0])
-                                       : term{format("{} * {}", query, own), tightness::multiplicative};
-    products_.back().take_in(out_, format("[{}][{}]", row, key), next);
+    products_.back().take_in(out_, format("[{}][{}]", row, key), out_.expression(out_.code().nodes[pair.sum].operands[0]));
   }
 
   // The score of the online weight.

@@ -53,7 +53,7 @@ class shared_tile {
 
   // Lines past the last key are zeros. Queries need no `first_key`.
   LAMINA_COLD void start_load(const piece& first_key = "") const {
-    if (operand_.is_copied != 0) return start_copies(first_key);
+    if (operand_.fetch != fetched_by::evaluation) return start_copies(first_key);
     group_.each_element(lines_, width_of(variant_, which_), operand_, [&](const variable& line, const variable& position) {
       if (which_ == chain_factor::queries ? group_.needs_rows(just(value_)) : group_.needs_keys(just(value_)))
         place_line(first_key, line);
@@ -77,8 +77,7 @@ class shared_tile {
                          fragment_function(out_.file(), variant_.storage, 0, turned), address(line, run));
   }
 
-  // The loaders go through the runs, and `visit(line, run)` writes what is done to each. Every call gives a
-  // loader the same runs.
+  // The loaders, or as many others, go through the runs, and `visit(line, run)` writes what is done to each.
   template <class Visit>
   void each_run(const Visit& visit) const {
     const int runs = width_of(variant_, which_) / run_values, all = runs * lines_, items = variant_.loaders();

@@ -49,13 +49,8 @@ LAMINA_COLD inline void multiply_add(product_printer& out, std::size_t pair, con
     out.line("{3} = {0}({1}, {2}, {3});", dot, left, right, sum);
   } else if (!is_float(out.product_type())) {
     out.line("{3} += ({0}){1} * ({0}){2};", c_type(out.sum_type()), left, right, sum);
-  } else if (out.file().target().nvidia_architecture > 0) {
-    out.line("{2} = fma({0}, {1}, {2});", left, right, sum);
   } else {
-    // Where there is no such instruction, fma is emulated, and mad may be less accurate.
-    const scope fused = out.block();
-    out.line(dialect::allow_fused_products);
-    out.line("{2} += {0} * {1};", left, right, sum);
+    out.add_product(sum, left, right);
   }
 }
 
