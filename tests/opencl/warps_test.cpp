@@ -154,7 +154,7 @@ class pipelined_attention : public ::testing::TestWithParam<pipelined_sizes> {
 };
 
 INSTANTIATE_TEST_SUITE_P(of, pipelined_attention,
-                         ::testing::Values(pipelined_sizes{300, 1111, 128, 128}, pipelined_sizes{131, 600, 40, 72},
+                         ::testing::Values(pipelined_sizes{300, 1111, 128, 128}, pipelined_sizes{390, 384, 128, 128}, pipelined_sizes{131, 600, 40, 72},
                                            pipelined_sizes{129, 700, 256, 248}, pipelined_sizes{700, 640, 64, 64, layout::transposed},
                                            pipelined_sizes{97, 70001, 16, 8}, pipelined_sizes{3, 1500, 96, 96}, pipelined_sizes{70, 60, 32, 32}));
 

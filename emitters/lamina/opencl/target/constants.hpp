@@ -152,6 +152,7 @@ inline constexpr int chain_warps_in_a_unit = 8;
 
 inline constexpr int pipelined_chain_local_bytes = 227 << 10;
 inline constexpr int most_chain_buffers = 4;
+inline constexpr std::int64_t fewest_keys_for_the_engine = 512;  // which takes a while to set up
 inline constexpr std::int64_t fewest_held_rows = 32;
 inline constexpr int most_held_words = 48;  // of a row's queries and sums
 inline constexpr std::int64_t deepest_held_halves = 16;  // on NVIDIA, where stages have the matrix units

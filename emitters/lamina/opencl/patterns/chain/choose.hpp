@@ -172,8 +172,9 @@ class chain_rules {
     const bool is_crowded = features > 128 || depth_ > 128 || keys_ > constants::most_keys_without_totals_in_warps;
     chain_variant shaped = on_matrix_units(chain_form::pipelined, rows_ > warp_group_rows ? 8 : 4, knob("TILE", is_crowded || keys_ <= 64 || rows_ <= warp_group_rows ? 64 : 128), features);
     if (shaped.group_size() > call_.target.max_group_size || shaped.keys[0].fetch != fetched_by::copies || shaped.values.fetch != fetched_by::copies) return false;
-    if (knob("TMA", rows_ > warp_group_rows) && suits_engine(chain_.scores[0].left.value) && suits_engine(chain_.values))
+    if (knob("TMA", rows_ > warp_group_rows && keys_ >= constants::fewest_keys_for_the_engine) && suits_engine(chain_.scores[0].left.value) && suits_engine(chain_.values))
       shaped.keys[0].fetch = shaped.values.fetch = fetched_by::engine;
+    shaped.has_whole_tiles = rows_ > warp_group_rows && keys_ % shaped.tile_keys() == 0 ? 1 : 0;
     const auto fits = [&] { return key_ring::bytes_for(shaped) <= constants::pipelined_chain_local_bytes; };
     shaped.buffers = static_cast<std::uint8_t>(knob("BUFFERS", constants::most_chain_buffers));
     while (!fits()) --shaped.buffers;
@@ -252,14 +253,14 @@ class chain_rules {
 
   // With NVIDIA's registers, a work-item takes eight rows, so that it reads far less for each product.
   bool shape_for_large_tiles() {
-    constexpr int run = 4, across = 16;
+    constexpr int run = 4, items = 128;
     if (call_.target.nvidia_architecture == 0 || element_bytes_ != 4 || chain_.scores.size() > 1 || rows_ <= 32 || features_ > 128 || !knob("LARGE", 1)) return false;
     chain_variant shaped = variant_;
     shaped.run = run;
-    shaped.items_across = knob("ACROSS", across);
-    shaped.items_down = knob("DOWN", 8);
+    shaped.items_across = knob("ACROSS", chain_.has_product() ? 16 : 8);
+    shaped.items_down = items / shaped.items_across;
     shaped.rows_each = 8;
-    shaped.keys_each = knob("KEYS", chain_.has_product() || keys_ <= 64 ? run : 2 * run);
+    shaped.keys_each = knob("KEYS", chain_.has_product() ? run : 2 * run);
     shaped.features_each = static_cast<int>(rounded_up(features_, run * shaped.items_across) / shaped.items_across);
     shaped.depth_step = power_of_two_above(depth_, knob("DSTEP", 16));
     shaped.value_step = features_ > 64 ? 16 : 32;

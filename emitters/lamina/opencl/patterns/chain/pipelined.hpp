@@ -50,11 +50,14 @@ class team_turns {
  public:
   LAMINA_COLD explicit team_turns(const chain_group& group)
       : out_(group.out),
-        team_(out_.constant(type::i32, "team", "{} / {}", group.item, warp_group_size)),
+        // By way of the warp, so that the compiler knows that its lanes agree.
+        team_(out_.constant(type::i32, "team", "{}({} / {})", extremum_in_warp_function(out_.file(), "min"), group.item, warp_group_size)),
         takes_turns_(group.variant.multipliers() > warp_group_size && knob("TURNS", group.variant.depth_step + group.variant.tile_features() > 64)) {
     const scope second = out_.when(takes_turns_ ? "{} == 1" : "", team_);
     pass();
   }
+
+  [[nodiscard]] const variable& team() const { return team_; }
 
   LAMINA_COLD void take() const {
     if (takes_turns_) meet("sync", "1 + ", 2);
@@ -82,6 +85,7 @@ LAMINA_COLD inline void attend_to_jobs(chain_group& group, const key_ring& ring)
   const variable turn = out.declare(type::u32, "turn", 0);
   const counter taken = group.each_job();
   const shared_tile queries = ring.queries(taken);
+  const variable own_queries = queries.described("own_queries", format("{} * {}", turns.team(), warp_group_rows));
   const running_results results(group, {});
   out.blank();
   turns.take();
@@ -96,7 +100,7 @@ LAMINA_COLD inline void attend_to_jobs(chain_group& group, const key_ring& ring)
       show_to_matrix_units(out);
     }
     const warp_scores scores(group, first_key.text);
-    scores.start_in_groups(queries, buffer.keys);
+    scores.start_in_groups(queries, own_queries, buffer.keys);
     turns.pass();
     if (has_mask) {
       const scope partial = out.when("!{}", is_full);

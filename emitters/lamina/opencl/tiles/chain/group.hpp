@@ -45,6 +45,7 @@ struct chain_variant {
   int value_step = 1;  // keys whose values are
   int run = 1;         // neighbouring keys or features that are one work-item's, in the tiled form
   int query_buffers = 1;
+  int has_whole_tiles = 0;  // of keys, so that none needs a test
   chain_form form = chain_form::tiled;
   std::uint8_t buffers = 1;   // tiles of keys and values in local memory
   bool stores_pairs = false;  // of neighbouring features
@@ -172,7 +173,7 @@ class chain_group : public chain_kernel {
   }
   LAMINA_COLD void place_key(const piece& first_key, const piece& key) const {
     out.set_index(chain.key,
-                  out.define(out.index_name(chain.key), "min({} + {}, {} - 1)", first_key, key, end_key));
+                  out.define(out.index_name(chain.key), variant.has_whole_tiles != 0 ? "{} + {}" : "min({} + {}, {} - 1)", first_key, key, end_key));
   }
 
   [[nodiscard]] bool needs_rows(const node_set& roots, int given = none) const {

@@ -15,21 +15,28 @@ namespace lamina::opencl::detail {
 LAMINA_COLD inline void clear_infinite_values(const chain_group& group, const shared_tile& tile, const piece& found_at, const piece& number) {
   kernel_printer& out = group.out;
   const type storage = group.variant.storage;
-  const std::string exponents = storage == type::f16 ? "(run & 0x7C007C00u) + 0x04000400u" : "(run & 0x7F807F80u) + 0x00800080u";
-  const std::string marks = format("infinite_marks_{}", ptx_type(storage));
-  out.file().helper(marks, format(R"(
-// Sets the top bit of each of eight values if its exponent is all ones.
-static uint4 {}(uint4 run) { return {}; })", marks, exponents));
-  const variable seen = out.declare({type::u32, 4}, "marks", 0);
-  tile.each_run([&](const variable& line, const variable& run) {
-    out.line("{} |= {}({});", seen, marks, tile.run_at(line, run));
+  const std::string add_zeros = out.file().helper(format("add_zeros_{}", ptx_type(storage)), format(R"(
+// Adds 0 times each of two values. So the total stays 0 for as long as they are finite.
+static uint add_zeros_{0}(uint total, uint two) {
+  __asm__("fma.rn.{0}x2 %0, %1, %2, %0;" : "+r"(total) : "r"(two), "r"(0));
+  return total;
+})", ptx_type(storage)));
+  const variable totals = out.declare({type::u32, 4}, "zeros", 0);
+  tile.each_in_memory([&](const std::string& element) {
+    const variable run = out.constant({type::u32, 4}, "eight", element);
+    for (int word = 0; word < 4; ++word)
+      out.line("{0} = {1}({0}, {2});", format(dialect::component, totals, word), add_zeros, format(dialect::component, run, word));
   });
-  const scope found = out.when("any(({} & 0x80008000u) != 0)", seen);
+  const scope found = out.when("any({} != 0)", totals);
   out.assign(found_at, number);
   out.line("mem_fence(CLK_LOCAL_MEM_FENCE);");
-  tile.each_run([&](const variable& line, const variable& run) {
-    out.line("{1} &= ~(({0}({1}) >> 15 & 0x00010001u) * 0xFFFFu);", marks, tile.run_at(line, run));
-  });
+  const std::string finite_part = out.file().helper(format("finite_part_{}", ptx_type(storage)), format(R"(
+// Clears those of eight values whose exponent is all ones.
+static uint4 finite_part_{0}(uint4 run) {
+  const uint4 carries = ((run & 0x{1}{1}u) + 0x{2}{2}u) >> 15 & 0x00010001u;
+  return run & ~(carries * 0xFFFFu);
+})", ptx_type(storage), storage == type::f16 ? "7C00" : "7F80", storage == type::f16 ? "0400" : "0080"));
+  tile.each_in_memory([&](const std::string& element) { out.line("{1} = {0}({1});", finite_part, element); });
 }
 
 // Reads the tile's values again.

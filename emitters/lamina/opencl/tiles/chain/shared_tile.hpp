@@ -94,17 +94,35 @@ class shared_tile {
     visit(line, out_.constant(type::u32, "run", "{} % {}", number, runs));
   }
 
+  // As `each_run`, in whichever order is cheapest. `visit(run)` gets each as an element.
+  template <class Visit>
+  void each_in_memory(const Visit& visit) const {
+    if (variant_.form != chain_form::pipelined || width_of(variant_, which_) % (block_runs * run_values) != 0)
+      return each_run([&](const variable& line, const variable& run) { visit(run_at(line, run)); });
+    const counter turn = out_.repeat("copy", runs_of(variant_, which_) / variant_.loaders());
+    visit(memory_.at(format("{} * {} + {}", turn, variant_.loaders(), group_.loader)));
+  }
+
   [[nodiscard]] LAMINA_COLD std::string run_at(const piece& line, const piece& run) const {
     if (variant_.form != chain_form::pipelined) return memory_.at(line, run);
+    return memory_.at(place_of(line, run));
+  }
+
+  // For wgmma, from a line that is a multiple of 8 on.
+  [[nodiscard]] LAMINA_COLD variable described(const char* name, const piece& first_line) const {
+    return out_.constant(wrapping(type::i64), name, "{}({})", describe_tile_function(out_.file(), which_ == chain_factor::values), address(first_line, 0));
+  }
+
+  // In runs.
+  [[nodiscard]] LAMINA_COLD std::string place_of(const piece& line, const piece& run) const {
     const std::string place = out_.file().helper("place_of_run", R"(
 // A tile lies in blocks of `lines` by 8 runs, and has `across` of those side by side. The runs of a line are
 // permuted, so that the same run of 8 lines lies in different banks.
 static uint place_of_run(uint line, uint run, uint lines, uint across) {
   return ((line / lines * across + run / 8) * lines + line % lines) * 8 + (run ^ line) % 8;
 })");
-    return memory_.at(format("{}({}, {}, {}, {})", place, line, run,
-                             which_ == chain_factor::values ? turned_block_lines : lines_,
-                             line_runs(variant_, which_) / block_runs));
+    return format("{}({}, {}, {}, {})", place, line, run, which_ == chain_factor::values ? turned_block_lines : lines_,
+                  line_runs(variant_, which_) / block_runs);
   }
 
   [[nodiscard]] LAMINA_COLD std::string address(const piece& line, const piece& run) const {
@@ -119,7 +137,7 @@ static uint place_of_run(uint line, uint run, uint lines, uint across) {
 
   // Rows past the end repeat the last one.
   [[nodiscard]] LAMINA_COLD std::string line_exists(const piece& first_key, const piece& line) const {
-    return which_ == chain_factor::queries ? "" : format("{} + {} < {}", first_key, line, group_.end_key);
+    return which_ == chain_factor::queries || variant_.has_whole_tiles != 0 ? "" : format("{} + {} < {}", first_key, line, group_.end_key);
   }
 
   LAMINA_COLD void place_line(const piece& first_key, const piece& line) const {

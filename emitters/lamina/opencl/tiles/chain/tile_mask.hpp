@@ -4,7 +4,7 @@
 // test.
 
 #include <string>
-#include <utility>
+
 
 #include <lamina/opencl/tiles/chain/group.hpp>
 
@@ -26,11 +26,28 @@ class tile_mask {
   // It keeps a tile for which `is_needed` holds.
   LAMINA_COLD void skip_if_empty(const counter& first_key, const piece& is_needed = "") {
     if (!chain_.has_mask()) return;
+    const auto skip_unless = [&](const char* name) {
+      out_.line(is_needed.str().empty() ? "if (!{}) continue;" : "if (!{} && !({})) continue;",
+                out_.constant(type::boolean, name, out_.expression(chain_.bounds.may_hold)), is_needed);
+    };
+    // What the keys' positions alone rule out needs no load.
+    bool has_positions = false, has_others = false;
     for (const bounded_value& each : chain_.bounds.values) {
-      if (each.is_along_keys) find_bounds(each, first_key.text);
+      if (!each.is_along_keys) continue;
+      (is_position(each) ? has_positions : has_others) = true;
+      if (is_position(each)) {
+        out_.set_value(each.low, out_.constant(type::i32, "least_key", first_key));
+        out_.set_value(each.high, out_.constant(type::i32, "last_key", "min({} + {}, {}) - 1", first_key, group_.variant.tile_keys(), group_.end_key));
+      } else {
+        out_.set_value(each.low, "INT_MIN");
+        out_.set_value(each.high, "INT_MAX");
+      }
     }
-    out_.line(is_needed.str().empty() ? "if (!{}) continue;" : "if (!{} && !({})) continue;",
-              out_.constant(type::boolean, "has_keys", out_.expression(chain_.bounds.may_hold)), is_needed);
+    if (has_positions && has_others) skip_unless("may_have_keys");
+    for (const bounded_value& each : chain_.bounds.values) {
+      if (each.is_along_keys && !is_position(each)) find_bounds(each, first_key.text);
+    }
+    skip_unless("has_keys");
     is_full = out_.constant(type::boolean, "is_full", out_.expression(chain_.bounds.must_hold));
   }
 
@@ -52,32 +69,24 @@ class tile_mask {
   }
 
  private:
+  [[nodiscard]] bool is_position(const bounded_value& each) const { return out_.code().nodes[each.value].code == op::index; }
+
   // Every work-item finds the same.
   LAMINA_COLD void find_bounds(const bounded_value& wanted, const std::string& first_key) {
     const chain_variant& variant = group_.variant;
-    if (wanted.is_along_keys && out_.code().nodes[wanted.value].code == op::index) {
-      out_.set_value(wanted.low, out_.constant(type::i32, "least_key", first_key));
-      return out_.set_value(wanted.high, out_.constant(type::i32, "last_key", "min({} + {}, {}) - 1",
-                                                       first_key, variant.tile_keys(), group_.end_key));
-    }
     const variable low = out_.declare(type::i32, out_.names().fresh("low"), "INT_MAX");
     const variable high = out_.declare(type::i32, out_.names().fresh("high"), "INT_MIN");
     {
       const int lines = wanted.is_along_keys ? variant.tile_keys() : variant.tile_rows();
-      const counter line = variant.in_warps() ? out_.count(type::i32, "line", group_.lane, lines, warp_size)
-                                              : out_.count(type::i32, "line", lines);
+      const counter turn = variant.in_warps() ? out_.repeat("line", static_cast<int>(divide_up(lines, warp_size))) : out_.count(type::i32, "line", lines);
+      const std::string line = variant.in_warps() ? format("({} * {} + (int){}) % {}", turn, warp_size, group_.lane, lines) : turn.text;
       wanted.is_along_keys ? group_.place_key(first_key, line) : group_.place_row(line);
       const std::string value = out_.value(wanted.value);
       out_.line("{0} = min({0}, {2});\n{1} = max({1}, {2});", low, high, value);
     }
     if (variant.in_warps()) {
-      for (const auto& [bound, stem] : {std::pair{low, "min"}, {high, "max"}}) {
-        out_.line("{0} = {1}({0});", bound, out_.file().helper(format("{}_in_warp", stem), format(R"(
-static int {0}_in_warp(int value) {
-  __asm__ volatile("redux.sync.{0}.s32 %0, %0, 0xffffffff;" : "+r"(value));
-  return value;
-})", stem)));
-      }
+      out_.line("{0} = {1}({0});", low, extremum_in_warp_function(out_.file(), "min"));
+      out_.line("{0} = {1}({0});", high, extremum_in_warp_function(out_.file(), "max"));
     }
     out_.set_value(wanted.low, low);
     out_.set_value(wanted.high, high);

@@ -80,16 +80,16 @@ class warp_scores {
       out_.set_value(chain_.scores[0].sum, values.at(row, key));
       out_.assign(values.at(row, key), out_.expression(chain_.online.score));
     });
-    const scope partial = out_.when(chain_.has_mask() ? "{0} + {1} > {2} || !{3}" : "{0} + {1} > {2}",
-                                    first_key_, variant_.tile_keys(), group_.end_key, is_full);
-    each_point(chain_.has_mask() ? just(chain_.mask) : node_set{}, none,
-               [&](const counter& row, const counter& key) {
-                 std::string is_left_out =
-                     format("{} + {} >= {}", first_key_, group_.turn_of(key), group_.end_key);
-                 if (chain_.has_mask())
-                   is_left_out += format(" || !{}", out_.expression(chain_.mask).within(tightness::primary));
-                 out_.line("if ({}) {} = -INFINITY;", is_left_out, values.at(row, key));
-               });
+    const bool may_overrun = variant_.has_whole_tiles == 0;
+    std::string is_partial = may_overrun ? format("{} + {} > {}", first_key_, variant_.tile_keys(), group_.end_key) : "";
+    if (chain_.has_mask()) append_item(is_partial, " || ", format("!{}", is_full));
+    if (is_partial.empty()) return;
+    const scope partial = out_.when(is_partial);
+    each_point(chain_.has_mask() ? just(chain_.mask) : node_set{}, none, [&](const counter& row, const counter& key) {
+      std::string is_left_out = may_overrun ? format("{} + {} >= {}", first_key_, group_.turn_of(key), group_.end_key) : "";
+      if (chain_.has_mask()) append_item(is_left_out, " || ", "!" + out_.expression(chain_.mask).within(tightness::primary));
+      out_.line("if ({}) {} = -INFINITY;", is_left_out, values.at(row, key));
+    });
   }
 
   // Turns the scores into weights, and adds those up. Precondition: each reduction but the peak is their sum.
@@ -122,13 +122,13 @@ static float rough_exp(float value) {
   }
 
  // These start the two products by wgmma, for four warps together and in the background.
-  LAMINA_COLD void start_in_groups(const shared_tile& queries, const shared_tile& keys) const {
+  LAMINA_COLD void start_in_groups(const shared_tile& queries, const variable& own_queries, const shared_tile& keys) const {
     const std::string product = group_product_function(out_.file(), {word_packing::halves, variant_.storage, variant_.storage, variant_.tile_keys()});
+    const variable right = keys.described("keys", 0);
     pin_all(group_, values);
     start_products(variant_.depth_step, [&](const counter& slab) {
       const std::string run = format("{} * 2", slab);
-      out_.line("{}({},\n    {},\n    {});", product, values,
-                queries.address(format("(uint){} / {} * {}", group_.item, warp_group_size, warp_group_rows), run), keys.address(0, run));
+      out_.line("{}({}, {} + {},\n    {} + {});", product, values, own_queries, queries.place_of(0, run), right, keys.place_of(0, run));
     });
   }
 
@@ -147,8 +147,9 @@ static float rough_exp(float value) {
 
   LAMINA_COLD void start_in_groups(const array_variable& weights, const shared_tile& tile, const running_state& sums) const {
     const std::string product = group_product_function(out_.file(), {word_packing::halves, variant_.storage, variant_.storage, variant_.tile_features(), 1, {false, true}, true});
+    const variable right = tile.described("values", 0);
     start_products(variant_.tile_keys(), [&](const counter& slab) {
-      out_.line("{}({}, {},\n    {});", product, sums.values, weights.at(slab), tile.address(format("{} * {}", slab, slab_values), 0));
+      out_.line("{}({}, {},\n    {} + {});", product, sums.values, weights.at(slab), right, tile.place_of(format("{} * {}", slab, slab_values), 0));
     });
   }
 

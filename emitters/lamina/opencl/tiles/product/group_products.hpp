@@ -28,10 +28,10 @@ class group_product {
     std::string arrays;
     for (std::size_t pair = first_; pair < first_ + count_; ++pair)
       append_item(arrays, ", ", sums[pair].text);
-    out_.line("{0}({1}, {2} + {3} / {4} * {5} + {6} * {7}, {8} + {6} * {9});", function(), arrays,
-              buffer.tile(0, source(0)), warp, instruction_.warps,
-              instruction_.shape.rows * out_.line_bytes(), slab, slab_bytes(0), buffer.tile(1, source(1)),
-              slab_bytes(1));
+    const std::string left = described(0, format("{} + {} / {} * {}", buffer.tile(0, source(0)), warp, instruction_.warps,
+                                                 instruction_.shape.rows * out_.line_bytes()), slab);
+    const std::string right = described(1, buffer.tile(1, source(1)), slab);
+    out_.line("{}({},\n    {},\n    {});", function(), arrays, left, right);
   }
 
  private:
@@ -56,6 +56,10 @@ class group_product {
   [[nodiscard]] int slab_bytes(int side) const {
     return is_turned(side, source(side)) ? instruction_.shape.depth * out_.line_bytes()
                                          : instruction_.slab_bytes();
+  }
+
+  [[nodiscard]] LAMINA_COLD std::string described(int side, const piece& tile, const counter& slab) const {
+    return format("{}({} + {} * {})", describe_tile_function(out_.file(), is_turned(side, source(side))), tile, slab, slab_bytes(side));
   }
 
   [[nodiscard]] LAMINA_COLD std::string function() const {

@@ -91,7 +91,7 @@ struct group_product_form {
   bool has_left_in_registers = false;  // of 16-bit floats only
 };
 
-// Its arguments are the arrays of sums, and then the left and the right operand.
+// Its arguments are the arrays of sums, and then the operands: the tiles' descriptions, in which 1 is 16 bytes further.
 LAMINA_COLD inline std::string group_product_function(program_printer& file, const group_product_form& form) {
   const product_instruction& instruction = instruction_for(file.target(), product_unit::warp_group, form.packing);
   const type sum = sum_type_for(form.left);
@@ -118,19 +118,17 @@ LAMINA_COLD inline std::string group_product_function(program_printer& file, con
                    : format("%{}, %{}, {}", held, held + 1, format(instruction.last_operands, form.turned[0], form.turned[1]));
   const std::string statement = format("\"{}{} {\"\n      \"{}}, {};\"", hopper_only,
                                        ptx_spelling(instruction, form.left, form.right, 2 * held), registers, factors);
-  const std::string left = in_registers ? R"("r"(left.x), "r"(left.y), "r"(left.z), "r"(left.w))"
-                                        : format(R"("l"({}(left)))", describe_tile_function(file, form.turned[0]));
-  const std::string right = describe_tile_function(file, form.turned[1]);
+  const char* left = in_registers ? R"("r"(left.x), "r"(left.y), "r"(left.z), "r"(left.w))" : R"("l"(left))";
   return file.helper(name, format(R"(
 // Four warps add to 64 x {} sums in the background.
 static __attribute__((always_inline)) void {}(
-    {}, {} left, $local const uchar* right) {
+    {}, {} left, ulong right) {
   __asm__ volatile(
       {}
       : {}
-      : {}, "l"({}(right))
+      : {}, "l"(right)
       : "memory");
-})", 2 * held, name, parameters, in_registers ? "uint4" : "$local const uchar*", statement, operands, left, right));
+})", 2 * held, name, parameters, in_registers ? "uint4" : "ulong", statement, operands, left));
 }
 
 // Waits until at most so many of the committed groups of products are running.

@@ -88,6 +88,15 @@ constexpr const char* ptx_type(type storage) {
   return storage == type::i8 ? "s8" : "u8";
 }
 
+// `which` is "min" or "max".
+LAMINA_COLD inline std::string extremum_in_warp_function(program_printer& file, const char* which) {
+  return file.helper(format("{}_in_warp", which), format(R"(
+static int {0}_in_warp(int value) {
+  __asm__ volatile("redux.sync.{0}.s32 %0, %0, 0xffffffff;" : "+r"(value));
+  return value;
+})", which));
+}
+
 // Rounds two floats to 16 bits each, and packs them.
 LAMINA_COLD inline std::string pair_function(program_printer& file, type storage) {
   return file.helper(format("pair_{}", ptx_type(storage)), format(R"(
