@@ -62,6 +62,10 @@ inline constexpr int64_t map_tile_points = 32 << 10;  // enough to hide the cost
 inline constexpr int64_t map_tiles_per_worker = 8;    // enough to be shared evenly
 inline constexpr int64_t longest_map_line = 4096;
 inline constexpr int64_t turned_run_bytes = 128;  // that a tile takes of each line that it transposes
+// Lines that are a multiple of this apart fall into few sets of a second-level cache. That matters where a
+// worker's points would otherwise stay there from one call to the next.
+inline constexpr int64_t crowded_stride_bytes = 1024;
+inline constexpr int64_t most_cached_map_bytes = 1 << 20;  // of one tensor, for each worker
 // A tile's operands are read again for each output of a serial reduction, so they should stay in the first
 // cache.
 inline constexpr int64_t serial_tile_points = 1024;
@@ -121,6 +125,7 @@ inline constexpr int64_t most_block_columns = 512;
 inline constexpr int64_t most_block_rows = 480;
 inline constexpr int64_t most_block_rows_of_patches = 960;
 inline constexpr int64_t most_block_rows_with_fold = 240;
+inline constexpr int64_t most_padded_tasks_per_worker = 6;
 inline constexpr int64_t band_rows = 448;  // at least, for which all columns are done before the next
 // The depth of a pass, in bytes of a line. Order.
 inline constexpr int64_t longest_panel_row_bytes = 4096;

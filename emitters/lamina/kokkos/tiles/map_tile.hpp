@@ -58,6 +58,7 @@ class map_geometry {
   tiling between;
   sweeper_room room;
   bool may_repeat = false;
+  bool goes_diagonally = false;
   int turned = none;  // the access that tiles transpose
 
   map_geometry(const routine& task, const stage& step, const call& context, int workers)
@@ -74,6 +75,11 @@ class map_geometry {
       cut_lines(task, nest, context.sizes.points(step.outer), workers);
     }
     may_repeat = !works_in_place(step, context);
+    if (turned == none || workers == 1) return;
+    // Otherwise each worker would read a band of columns.
+    const std::int64_t size = size_of(element_of(context.code, turned));
+    goes_diagonally = context.sizes.accesses[turned].strides[inner.index] * size % tuning::crowded_stride_bytes == 0 &&
+                      context.sizes.points(step.outer) / workers * size <= tuning::most_cached_map_bytes;
   }
 
  private:
@@ -149,7 +155,7 @@ struct map_tile {
 inline void store(const map_tile& points, const routine& task) {
   const map_geometry& cuts = points.cuts;
   std::int64_t origin[max_indices]{};
-  const tile part = cuts.tiles.locate(points.number, origin);
+  const tile part = cuts.tiles.locate(cuts.goes_diagonally ? cuts.tiles.diagonally(points.number) : points.number, origin);
   box shape{.origin = origin, .lanes = part.inner, .may_repeat = cuts.may_repeat};
   switch (cuts.use) {
     case lane_use::along_lines: shape.depth = part.next; break;

@@ -48,6 +48,13 @@ class tiling {
   // The tiles of one series differ only along the innermost loop.
   std::int64_t series_of(std::int64_t number) const { return levels_ < 2 ? 0 : number / cuts_[0].parts; }
 
+  // The tile that comes at place `number` if each series goes diagonally across the two innermost loops.
+  std::int64_t diagonally(std::int64_t number) const {
+    const std::int64_t across = cuts_[0].parts, down = cuts_[1].parts;
+    const std::int64_t column = number % across, line = number / across % down;
+    return number + ((line + column * down / across) % down - line) * across;
+  }
+
   // Sets the positions in `origin` of the nest's indices.
   tile locate(std::int64_t number, std::int64_t* origin) const {
     tile found{single_step, single_step};

@@ -163,7 +163,9 @@ class task_cuts {
   // panels stay; anything else is cut only until each worker has a few tasks, and then until all have as
   // many.
   [[gnu::cold, gnu::noinline]] void share_out(int64_t cycles, bool reuses_panels) {
-    const int64_t plenty = greatest(workers, least(cycles / tuning::task_cycles, 64 * int64_t{workers}));
+    // Each block of a convolution copies a border, and lists its steps.
+    const int64_t most_for_each = form_.left(0).padded != nullptr ? tuning::most_padded_tasks_per_worker : 64;
+    const int64_t plenty = greatest(workers, least(cycles / tuning::task_cycles, most_for_each * workers));
     const auto rows_are_cheap = [&] { return reuses_panels && rows.can_shrink() && rows.size >= 48; };
     const auto next_to_cut = [&]() -> blocking* {
       const bool rows_can_shrink = rows.can_shrink() && rows.size >= 16;

@@ -41,6 +41,16 @@ inline int64_t panel_scratch_bytes(const kernel_set& kernels, int64_t depth) {
       for (int step = 0; step < 4; ++step, target += row_bytes) simd::write(target, steps[step]);
     }
   }
+  if (constexpr int side = simd::register_bytes / 8; kernels.step_bytes == 8 && count == side) {
+    for (; done + simd::register_bytes <= depth_bytes; done += simd::register_bytes) {
+      simd::native<double> square[side];
+#pragma GCC unroll 8
+      for (int line = 0; line < side; ++line) square[line] = simd::read<simd::native<double>>(lines + line * line_bytes + done);
+      simd::transpose(square);
+#pragma GCC unroll 8
+      for (int step = 0; step < side; ++step, target += row_bytes) simd::write(target, square[step]);
+    }
+  }
   for (const int64_t unit = kernels.step_bytes; done < depth_bytes; done += unit, target += row_bytes) {
     simd::write(target, simd::bytes{});
     const auto size = static_cast<int>(least(unit, depth_bytes - done));
