@@ -69,7 +69,8 @@ inline std::string with_emulated_ptx(std::string source) {
       {R"(fma\.rn\.(b?f16)x2)", "total |= !isfinite(widen_$2(two)) || !isfinite(widen_$2(two >> 16));"},
       {R"(ex2\.approx)", "result = exp(value);"},
       {R"(redux\.sync\.(min|max))",
-       "publish(posted, value, 0); for (int lane = 0; lane < 32; ++lane) value = $2(value, (int)posted[6 * (ITEM - LANE + lane)]);"},
+       "publish(posted, value, 0); for (int lane = 0; lane < 32; ++lane) value = $2(value, (int)posted[6 * "
+       "(ITEM - LANE + lane)]);"},
       {R"(cp\.async\.cg)",
        "for (int at = 0; at < 16; ++at) target[at] = at < bytes ? ((global const uchar*)source)[at] : 0;"},
       {R"(cp\.async\.(commit|wait)_group)", ""},

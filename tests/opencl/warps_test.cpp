@@ -102,12 +102,14 @@ TEST_F(in_warps, a_product_reads_plain_and_turned_tiles) {
 }
 
 TEST_F(in_warps, attention_copies_aligned_tiles) {
-  expect_right(programs<causal_halves>(),
-               {{"queries", random<half>({1, 1, 70, 24})},
-                {"keys", random<half>({1, 1, 131, 24})},
-                {"values", random<half>({1, 1, 131, 8})},
-                {"y", blank<half>({1, 1, 70, 8})}},
-               1e-3, {"start_copy((local uchar*)&key_tile", "start_copy((local uchar*)&value_tile", "= pair_f16(two)"});
+  expect_right(
+      programs<causal_halves>(),
+      {{"queries", random<half>({1, 1, 70, 24})},
+       {"keys", random<half>({1, 1, 131, 24})},
+       {"values", random<half>({1, 1, 131, 8})},
+       {"y", blank<half>({1, 1, 70, 8})}},
+      1e-3,
+      {"start_copy((local uchar*)&key_tile", "start_copy((local uchar*)&value_tile", "= pair_f16(two)"});
 }
 
 TEST_F(in_warps, attention_skips_tiles_and_splits_keys) {
@@ -153,14 +155,18 @@ class pipelined_attention : public ::testing::TestWithParam<pipelined_sizes> {
   }
 };
 
-INSTANTIATE_TEST_SUITE_P(of, pipelined_attention,
-                         ::testing::Values(pipelined_sizes{300, 1111, 128, 128}, pipelined_sizes{390, 384, 128, 128}, pipelined_sizes{131, 600, 40, 72},
-                                           pipelined_sizes{129, 700, 256, 248}, pipelined_sizes{700, 640, 64, 64, layout::transposed},
-                                           pipelined_sizes{97, 70001, 16, 8}, pipelined_sizes{3, 1500, 96, 96}, pipelined_sizes{70, 60, 32, 32}));
+INSTANTIATE_TEST_SUITE_P(
+    of, pipelined_attention,
+    ::testing::Values(pipelined_sizes{300, 1111, 128, 128}, pipelined_sizes{390, 384, 128, 128},
+                      pipelined_sizes{131, 600, 40, 72}, pipelined_sizes{129, 700, 256, 248},
+                      pipelined_sizes{700, 640, 64, 64, layout::transposed},
+                      pipelined_sizes{97, 70001, 16, 8}, pipelined_sizes{3, 1500, 96, 96},
+                      pipelined_sizes{70, 60, 32, 32}));
 
 // One row of two heads that share their keys, in a window of a causal mask, with capped scores.
 std::vector<double> attended_by_plain_loops(const double* query, const double* keys, const double* values,
-                                            const pipelined_sizes& sizes, std::int64_t position, std::int64_t window) {
+                                            const pipelined_sizes& sizes, std::int64_t position,
+                                            std::int64_t window) {
   std::vector<double> sums(static_cast<std::size_t>(sizes.features));
   double total = 0;
   for (std::int64_t u = std::max<std::int64_t>(position - window + 1, 0); u <= position; ++u) {
@@ -177,17 +183,22 @@ std::vector<double> attended_by_plain_loops(const double* query, const double* k
 TEST_P(pipelined_attention, agrees_with_plain_loops) {
   const auto [rows, count, depth, features, order] = GetParam();
   const std::int64_t length = count - 45, window = count * 3 / 4;
-  const array queries = random<bfloat16>({2, 2, rows, depth}, order), y = blank<bfloat16>({2, 2, rows, features}, order);
-  const array keys = random<bfloat16>({2, 1, count, depth}, layout::aligned), values = random<bfloat16>({2, 1, count, features}, layout::aligned);
+  const array queries = random<bfloat16>({2, 2, rows, depth}, order),
+              y = blank<bfloat16>({2, 2, rows, features}, order);
+  const array keys = random<bfloat16>({2, 1, count, depth}, layout::aligned),
+              values = random<bfloat16>({2, 1, count, features}, layout::aligned);
   keys.set({1, 0, length, 1}, NAN);
   values.set({1, 0, length + 1, 2}, NAN);
   values.set({0, 0, count - 30, 5}, INFINITY);
-  const std::vector<double> all_queries = queries.values(), all_keys = keys.values(), all_values = values.values();
+  const std::vector<double> all_queries = queries.values(), all_keys = keys.values(),
+                            all_values = values.values();
   std::vector<double> expected;
   for (std::int64_t line = 0; line < 4 * rows; ++line) {
     const std::int64_t b = line / (2 * rows);
-    const std::vector<double> row = attended_by_plain_loops(all_queries.data() + line * depth, all_keys.data() + b * count * depth,
-        all_values.data() + b * count * features, GetParam(), line % rows + (b == 0 ? count : length) - rows, window);
+    const std::vector<double> row =
+        attended_by_plain_loops(all_queries.data() + line * depth, all_keys.data() + b * count * depth,
+                                all_values.data() + b * count * features, GetParam(),
+                                line % rows + (b == 0 ? count : length) - rows, window);
     expected.insert(expected.end(), row.begin(), row.end());
   }
   // On the smaller device, the keys are never split.
@@ -196,9 +207,15 @@ TEST_P(pipelined_attention, agrees_with_plain_loops) {
     target.compute_units = compute_units;
     checked_layer checked(programs<masked_bfloats>(), target);
     y.filled_with(7);
-    checked.run({{"queries", queries}, {"keys", keys}, {"values", values}, {"y", y},
-                 {"lengths", holding<std::int32_t>({2}, {static_cast<double>(count), static_cast<double>(length)})},
-                 {"window", window}, {"cap", 4}, {"scale", 0.7}});
+    checked.run(
+        {{"queries", queries},
+         {"keys", keys},
+         {"values", values},
+         {"y", y},
+         {"lengths", holding<std::int32_t>({2}, {static_cast<double>(count), static_cast<double>(length)})},
+         {"window", window},
+         {"cap", 4},
+         {"scale", 0.7}});
     EXPECT_THAT(checked.only_source(), ::testing::HasSubstr("wgmma"));
     const std::vector<double> actual = y.values();
     const auto is_near = [&](double got, double wanted) {

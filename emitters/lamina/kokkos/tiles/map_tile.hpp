@@ -78,8 +78,9 @@ class map_geometry {
     if (turned == none || workers == 1) return;
     // Otherwise each worker would read a band of columns.
     const std::int64_t size = size_of(element_of(context.code, turned));
-    goes_diagonally = context.sizes.accesses[turned].strides[inner.index] * size % tuning::crowded_stride_bytes == 0 &&
-                      context.sizes.points(step.outer) / workers * size <= tuning::most_cached_map_bytes;
+    goes_diagonally =
+        context.sizes.accesses[turned].strides[inner.index] * size % tuning::crowded_stride_bytes == 0 &&
+        context.sizes.points(step.outer) / workers * size <= tuning::most_cached_map_bytes;
   }
 
  private:
@@ -155,7 +156,8 @@ struct map_tile {
 inline void store(const map_tile& points, const routine& task) {
   const map_geometry& cuts = points.cuts;
   std::int64_t origin[max_indices]{};
-  const tile part = cuts.tiles.locate(cuts.goes_diagonally ? cuts.tiles.diagonally(points.number) : points.number, origin);
+  const tile part =
+      cuts.tiles.locate(cuts.goes_diagonally ? cuts.tiles.diagonally(points.number) : points.number, origin);
   box shape{.origin = origin, .lanes = part.inner, .may_repeat = cuts.may_repeat};
   switch (cuts.use) {
     case lane_use::along_lines: shape.depth = part.next; break;

@@ -158,8 +158,7 @@ class scheduled_call {
     const auto staged = std::exchange(taken_, &scheduled_call::chained_);
     if (bind_canonical_into(code(), given, chained_.sizes) == nullptr &&
         suits_chains(planned(), bound(), constants::chains) &&
-        count_winners(given, target, tuned) >= winners &&
-        choose_variants(given, target, tuned, has_room))
+        count_winners(given, target, tuned) >= winners && choose_variants(given, target, tuned, has_room))
       return true;
     taken_ = staged;
     return false;

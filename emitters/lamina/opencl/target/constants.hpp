@@ -142,7 +142,7 @@ inline constexpr int shortest_shared_depth = 64;
 inline constexpr int shortest_split_depth = 2048;  // below this, a second kernel is not worth its launch
 inline constexpr int fewest_values_of_a_part = 128;
 
-// Chains. These follow from the sizes of registers and of local memory, and have not been timed on a GPU.
+// Chains.
 inline constexpr chain_limits chains{.depth = 1024, .features = 256, .plain_width = 128, .fewest_rows = 32};
 inline constexpr int chain_local_bytes = 48 << 10;
 inline constexpr std::int64_t fewest_keys_in_part = 256;
@@ -152,9 +152,12 @@ inline constexpr int chain_warps_in_a_unit = 8;
 
 inline constexpr int pipelined_chain_local_bytes = 227 << 10;
 inline constexpr int most_chain_buffers = 4;
+// Of the depth and the features together. The products of a narrower one are too short to hide the weights.
+inline constexpr int widest_chain_without_turns = 64;
+inline constexpr std::int64_t band_bytes = 16 << 20;  // of the keys and values that groups read at one time
 inline constexpr std::int64_t fewest_keys_for_the_engine = 512;  // which takes a while to set up
 inline constexpr std::int64_t fewest_held_rows = 32;
-inline constexpr int most_held_words = 48;  // of a row's queries and sums
+inline constexpr int most_held_words = 48;               // of a row's queries and sums
 inline constexpr std::int64_t deepest_held_halves = 16;  // on NVIDIA, where stages have the matrix units
 inline constexpr std::int64_t deepest_chain_in_warps = 256;
 inline constexpr std::int64_t most_bytes_in_place_of_a_chain = std::int64_t{2} << 30;

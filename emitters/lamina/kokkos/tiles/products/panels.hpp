@@ -45,7 +45,8 @@ inline int64_t panel_scratch_bytes(const kernel_set& kernels, int64_t depth) {
     for (; done + simd::register_bytes <= depth_bytes; done += simd::register_bytes) {
       simd::native<double> square[side];
 #pragma GCC unroll 8
-      for (int line = 0; line < side; ++line) square[line] = simd::read<simd::native<double>>(lines + line * line_bytes + done);
+      for (int line = 0; line < side; ++line)
+        square[line] = simd::read<simd::native<double>>(lines + line * line_bytes + done);
       simd::transpose(square);
 #pragma GCC unroll 8
       for (int step = 0; step < side; ++step, target += row_bytes) simd::write(target, square[step]);

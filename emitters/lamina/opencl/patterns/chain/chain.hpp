@@ -1,7 +1,7 @@
 #pragma once
 
-// The chain pattern in portable OpenCL C: scores, reductions along the keys and a second product in one
-// kernel.
+// The chain pattern: scores, reductions along the keys and a second product in one kernel. These are its
+// portable forms.
 
 #include <cstddef>
 #include <string>
@@ -14,7 +14,7 @@
 namespace lamina::opencl::detail {
 
 LAMINA_COLD inline void print_tiled_chain(kernel_printer& out, const stage& step,
-                                           const chain_variant& variant) {
+                                          const chain_variant& variant) {
   out.describe(format("Each group takes {} rows through {}, {} at a time.", variant.tile_rows(),
                       variant.split ? "a part of the keys" : "the keys", variant.tile_keys()));
   const chain_group group(out, step, variant);
@@ -25,8 +25,7 @@ LAMINA_COLD inline void print_tiled_chain(kernel_printer& out, const stage& step
   tile_mask mask(group);
   out.blank();
   {
-    const counter first_key =
-        out.count(out.position_type(), "first_key", group.begin_key, group.end_key, variant.tile_keys());
+    const counter first_key = mask.each_tile();
     mask.skip_if_empty(first_key);
     mask.find_kept(first_key);
     out.blank();
@@ -36,7 +35,8 @@ LAMINA_COLD inline void print_tiled_chain(kernel_printer& out, const stage& step
     out.blank();
     if (step.chain.online.found()) results.raise_peaks(scores.map());
     out.blank();
-    scores.reduce_rows(results, [&](const counter& row, const counter& key) { return factors.weight_at(row, key); });
+    scores.reduce_rows(results,
+                       [&](const counter& row, const counter& key) { return factors.weight_at(row, key); });
     out.blank();
     if (step.chain.has_product()) factors.multiply(results.sums, mask.is_full);
     results.carry();
@@ -50,9 +50,11 @@ LAMINA_COLD inline void print_tiled_chain(kernel_printer& out, const stage& step
 }
 
 // Precondition: there is no mask.
-LAMINA_COLD inline void print_chain_of_held_rows(kernel_printer& out, const stage& step, const chain_variant& variant) {
-  out.describe(format("Each work-item holds {} of the rows, and takes them through {}, {} at a time.", variant.rows_each,
-                      variant.split ? "a part of the keys" : "the keys", variant.tile_keys()));
+LAMINA_COLD inline void print_chain_of_held_rows(kernel_printer& out, const stage& step,
+                                                 const chain_variant& variant) {
+  out.describe(format("Each work-item holds {} of the rows, and takes them through {}, {} at a time.",
+                      variant.rows_each, variant.split ? "a part of the keys" : "the keys",
+                      variant.tile_keys()));
   const chain_group group(out, step, variant);
   const held_rows factors(group);
   out.blank();
@@ -60,12 +62,14 @@ LAMINA_COLD inline void print_chain_of_held_rows(kernel_printer& out, const stag
   tile_mask mask(group);
   out.blank();
   {
-    const counter first_loaded = out.count(out.position_type(), "first_loaded", group.begin_key, group.end_key, variant.value_step);
+    const counter first_loaded =
+        out.count(out.position_type(), "first_loaded", group.begin_key, group.end_key, variant.value_step);
     factors.load(first_loaded);
     {
       out.unroll_on_gpu(1);
-      const counter first_key = out.count(out.position_type(), "first_key", first_loaded,
-                    format("min({} + {}, {})", first_loaded, variant.value_step, group.end_key), variant.tile_keys());
+      const counter first_key = out.count(
+          out.position_type(), "first_key", first_loaded,
+          format("min({} + {}, {})", first_loaded, variant.value_step, group.end_key), variant.tile_keys());
       const variable first_line = out.constant(type::i32, "first_line", "{} - {}", first_key, first_loaded);
       mask.find_kept(first_key);
       score_tile scores(group, mask, first_key);
@@ -75,7 +79,8 @@ LAMINA_COLD inline void print_chain_of_held_rows(kernel_printer& out, const stag
       out.blank();
       const array_variable weights(group.held, "weight", {variant.rows_each, variant.keys_each});
       if (step.chain.has_product()) out.declare(weights);
-      scores.reduce_rows(results, [&](const counter& row, const counter& key) { return weights.at(row, key); });
+      scores.reduce_rows(results,
+                         [&](const counter& row, const counter& key) { return weights.at(row, key); });
       if (step.chain.has_product()) factors.multiply(results.sums, weights, first_line);
     }
     results.carry();

@@ -16,7 +16,8 @@ LAMINA_COLD inline void print_chain_in_warps(kernel_printer& out, const stage& s
   const chain_group group(out, step, variant);
   const shared_tile keys(group, chain_factor::keys), values(group, chain_factor::values);
   const bool has_mask = step.chain.has_mask();
-  const variable found_at = has_mask ? out.declare_local({out.position_type(), "tile_with_infinities", {}}) : variable{};
+  const variable found_at =
+      has_mask ? out.declare_local({out.position_type(), "tile_with_infinities", {}}) : variable{};
   if (has_mask) out.line("if ({} == 0) {} = -1;", group.item, found_at);
   out.blank();
   const array_variable queries = load_queries(group);
@@ -26,8 +27,7 @@ LAMINA_COLD inline void print_chain_in_warps(kernel_printer& out, const stage& s
   const variable next_key = out.declare(out.position_type(), "next_key", -1);
   out.blank();
   {
-    const counter first_key =
-        out.count(out.position_type(), "first_key", group.begin_key, group.end_key, variant.tile_keys());
+    const counter first_key = mask.each_tile();
     mask.skip_if_empty(first_key);
     {
       const scope unexpected = out.when("{} != {}", first_key, next_key);

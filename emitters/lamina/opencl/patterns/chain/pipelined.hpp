@@ -3,6 +3,7 @@
 // Attention in 16-bit floats on Hopper, by wgmma. Four warps find the tiles of keys that the mask leaves, and
 // copy them into a ring. One or two teams of four multiply.
 
+#include <lamina/opencl/target/constants.hpp>
 #include <lamina/opencl/tiles/chain/infinite_values.hpp>
 #include <lamina/opencl/tiles/chain/key_maps.hpp>
 #include <lamina/opencl/tiles/chain/warp_scores.hpp>
@@ -20,8 +21,9 @@ LAMINA_COLD inline void load_jobs(chain_group& group, const key_ring& ring) {
   const variable first_turn = out.constant(type::u32, "first_turn", turn);
   tile_mask mask(group);
   {
-    const counter first_key = out.count(out.position_type(), "first_key", group.begin_key, group.end_key, tile_keys);
-    mask.skip_if_empty(first_key, format("{} == {} && {} + {} >= {}", turn, first_turn, first_key, tile_keys, group.end_key));
+    const counter first_key = mask.each_tile(true);
+    mask.skip_if_empty(first_key, format("{} == {} && {} + {} >= {}", turn, first_turn, first_key, tile_keys,
+                                         group.end_key));
     {
       const scope follows = out.when("{} != {}", turn, first_turn);
       ring.hand_over_previous(turn, false);
@@ -43,16 +45,22 @@ LAMINA_COLD inline void load_jobs(chain_group& group, const key_ring& ring) {
 }
 
 // What work-items have written or copied to local memory is then seen by wgmma.
-LAMINA_COLD inline void show_to_matrix_units(kernel_printer& out) { write_hopper_ptx(out, "fence.proxy.async.shared::cta"); }
+LAMINA_COLD inline void show_to_matrix_units(kernel_printer& out) {
+  write_hopper_ptx(out, "fence.proxy.async.shared::cta");
+}
 
-// Two teams take turns at the matrix units. Otherwise they would multiply, and then leave them idle, together.
+// Two teams take turns at the matrix units. Otherwise they would multiply, and then leave them idle,
+// together.
 class team_turns {
  public:
   LAMINA_COLD explicit team_turns(const chain_group& group)
       : out_(group.out),
         // By way of the warp, so that the compiler knows that its lanes agree.
-        team_(out_.constant(type::i32, "team", "{}({} / {})", extremum_in_warp_function(out_.file(), "min"), group.item, warp_group_size)),
-        takes_turns_(group.variant.multipliers() > warp_group_size && knob("TURNS", group.variant.depth_step + group.variant.tile_features() > 64)) {
+        team_(out_.constant(type::i32, "team", "{}({} / {})", extremum_in_warp_function(out_.file(), "min"),
+                            group.item, warp_group_size)),
+        takes_turns_(group.variant.multipliers() > warp_group_size &&
+                     group.variant.depth_step + group.variant.tile_features() >
+                         constants::widest_chain_without_turns) {
     const scope second = out_.when(takes_turns_ ? "{} == 1" : "", team_);
     pass();
   }
@@ -69,7 +77,8 @@ class team_turns {
 
  private:
   LAMINA_COLD void meet(const char* instruction, const char* barrier, int teams) const {
-    out_.line(R"(__asm__ volatile("bar.{} %0, {};" :: "r"({}{}) : "memory");)", instruction, teams * warp_group_size, barrier, team_);
+    out_.line(R"(__asm__ volatile("bar.{} %0, {};" :: "r"({}{}) : "memory");)", instruction,
+              teams * warp_group_size, barrier, team_);
   }
 
   kernel_printer& out_;
@@ -85,7 +94,8 @@ LAMINA_COLD inline void attend_to_jobs(chain_group& group, const key_ring& ring)
   const variable turn = out.declare(type::u32, "turn", 0);
   const counter taken = group.each_job();
   const shared_tile queries = ring.queries(taken);
-  const variable own_queries = queries.described("own_queries", format("{} * {}", turns.team(), warp_group_rows));
+  const variable own_queries =
+      queries.described("own_queries", format("{} * {}", turns.team(), warp_group_rows));
   const running_results results(group, {});
   out.blank();
   turns.take();
@@ -96,7 +106,8 @@ LAMINA_COLD inline void attend_to_jobs(chain_group& group, const key_ring& ring)
     const variable is_last = out.constant(type::boolean, "is_last", buffer.is_last);
     const variable is_full = has_mask ? out.constant(type::boolean, "is_full", buffer.is_full) : variable{};
     {
-      const scope was_copied = out.when(group.variant.keys[0].fetch == fetched_by::engine ? is_first.text : "");
+      const scope was_copied =
+          out.when(group.variant.keys[0].fetch == fetched_by::engine ? is_first.text : "");
       show_to_matrix_units(out);
     }
     const warp_scores scores(group, first_key.text);
@@ -145,12 +156,15 @@ LAMINA_COLD inline void attend_to_jobs(chain_group& group, const key_ring& ring)
   group.variant.split ? results.save_part() : results.store();
 }
 
-LAMINA_COLD inline void print_pipelined_chain(kernel_printer& out, const stage& step, const chain_variant& variant) {
-  out.describe(format("Each group takes one block of {} rows after another through {}, {} at a time, on the matrix units. Its last four warps only load.",
-                      variant.tile_rows(), variant.split ? "a part of the keys" : "the keys", variant.tile_keys()));
+LAMINA_COLD inline void print_pipelined_chain(kernel_printer& out, const stage& step,
+                                              const chain_variant& variant) {
+  out.describe(
+      format("Each group takes one block of {} rows after another through {}, {} at a time, on the matrix "
+             "units. Its last four warps only load.",
+             variant.tile_rows(), variant.split ? "a part of the keys" : "the keys", variant.tile_keys()));
   chain_group group(out, step, variant);
   const key_ring ring(group);
-  
+
   out.describe("It needs the directive .minnctapersm 1 beside its .reqntid.");
   out.blank();
   {

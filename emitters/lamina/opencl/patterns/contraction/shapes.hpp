@@ -10,9 +10,9 @@
 
 #include <lamina/opencl/patterns/contraction/problem.hpp>
 #include <lamina/opencl/target/constants.hpp>
-#include <lamina/opencl/tiles/product/instructions.hpp>
 #include <lamina/opencl/target/launch.hpp>
 #include <lamina/opencl/target/text.hpp>
+#include <lamina/opencl/tiles/product/instructions.hpp>
 
 namespace lamina::opencl::detail {
 

@@ -14,18 +14,21 @@
 #include <lamina/opencl/tiles/sweep/nest.hpp>
 
 namespace lamina::opencl::detail {
-inline int knob(const char* n, int v) { const char* e = std::getenv(n); return e ? std::atoi(e) : v; }
 
 // How an operand of the matrix units gets to local memory. Copies are of 16 bytes, and run in the background.
-enum class fetched_by : std::int32_t { evaluation, copies, engine };  // NOLINT(performance-enum-size): no padding.
+enum class fetched_by : std::int32_t {
+  evaluation,
+  copies,
+  engine
+};  // NOLINT(performance-enum-size): no padding.
 
 // Keys, queries or values: the loops of their depth or features, and which way memory is nearer.
 struct chain_operand {
   nest_shape inner;
   int runs_along_inner = 0;
   fetched_by fetch = fetched_by::evaluation;
-  int is_whole = 0;   // whether it fills its lines in local memory, so that none needs a test
-  int held = 0;       // of the depth, where the queries stay in registers or local memory for all tiles
+  int is_whole = 0;  // whether it fills its lines in local memory, so that none needs a test
+  int held = 0;      // of the depth, where the queries stay in registers or local memory for all tiles
 };
 
 enum class chain_form : std::uint8_t {
@@ -42,14 +45,14 @@ struct chain_variant {
   int items_down = 1, items_across = 1;
   int rows_each = 1, keys_each = 1, features_each = 0;  // of one work-item
   int depth_step = 1;                                   // that is in local memory at once
-  int value_step = 1;  // keys whose values are
-  int run = 1;         // neighbouring keys or features that are one work-item's, in the tiled form
+  int value_step = 1;                                   // keys whose values are
+  int run = 1;  // neighbouring keys or features that are one work-item's, in the tiled form
   int query_buffers = 1;
   int has_whole_tiles = 0;  // of keys, so that none needs a test
   chain_form form = chain_form::tiled;
   std::uint8_t buffers = 1;   // tiles of keys and values in local memory
   bool stores_pairs = false;  // of neighbouring features
-  bool evens_out = false;  // whether the order of the blocks allows for some being longer
+  bool evens_out = false;     // whether the order of the blocks allows for some being longer
   bool wide = false;
   bool split = false;         // whether groups take parts of the keys, which a second kernel merges
   bool is_long = false;       // whether sums are moved to totals now and then
@@ -57,16 +60,21 @@ struct chain_variant {
 
   [[nodiscard]] bool in_warps() const { return storage != type::none; }
 
-  [[nodiscard]] int loaders() const { return form == chain_form::pipelined ? warp_group_size : multipliers(); }
+  [[nodiscard]] int loaders() const {
+    return form == chain_form::pipelined ? warp_group_size : multipliers();
+  }
   [[nodiscard]] int multipliers() const { return items_down * items_across; }
-  [[nodiscard]] int group_size() const { return multipliers() + (form == chain_form::pipelined ? loaders() : 0); }
+  [[nodiscard]] int group_size() const {
+    return multipliers() + (form == chain_form::pipelined ? loaders() : 0);
+  }
   [[nodiscard]] int merging_items() const { return in_warps() ? warp_group_size : group_size(); }
   [[nodiscard]] int tile_rows() const { return items_down * rows_each; }
   [[nodiscard]] int tile_keys() const { return items_across * keys_each; }
   [[nodiscard]] int tile_features() const { return items_across * features_each; }
 };
 
-inline constexpr int part_keys_number = first_free_number, band_number = first_free_number + 1, jobs_number = first_free_number + 2;
+inline constexpr int part_keys_number = first_free_number, band_number = first_free_number + 1,
+                     jobs_number = first_free_number + 2;
 
 // The nodes of the roots that a kernel evaluates itself include one that moves with `indices`.
 LAMINA_COLD inline bool moves_with(const program& code, const chain_pattern& chain, const node_set& roots,
@@ -127,7 +135,9 @@ class chain_group : public chain_kernel {
     item = out.constant(type::i32, "item", dialect::item_in_group);
     const auto place = out.coordinates("down", format("{} / {}", item, variant.items_across), "across",
                                        format("{} % {}", item, variant.items_across));
-    loader = variant.form == chain_form::pipelined ? out.constant(type::u32, "loader", "(uint){} % {}", item, variant.loaders()) : item;
+    loader = variant.form == chain_form::pipelined
+                 ? out.constant(type::u32, "loader", "(uint){} % {}", item, variant.loaders())
+                 : item;
     if (variant.in_warps()) lane = out.constant(type::u32, "lane", "{} % {}", item, warp_size);
     down = place[0];
     across = place[1];
@@ -137,15 +147,19 @@ class chain_group : public chain_kernel {
     take_job(group, format("{0} - 1 - {1} % {0}", blocks_, group));
   }
 
-  // In a pipeline, a group stays on its compute unit and takes one *job* after another: a block of rows, and a
-  // part of its keys. To even them out it takes two at a time, from both ends of the rows. The loop counts them.
+  // In a pipeline, a group stays on its compute unit and takes one *job* after another: a block of rows, and
+  // a part of its keys. To even them out it takes two at a time, from both ends of the rows. The loop counts
+  // them.
   [[nodiscard]] LAMINA_COLD counter each_job() {
     counter taken = out.loop_over("taken", "uint {0} = 0;; ++{0}");
-    const variable job = out.constant(wrapping(out.position_type()), "job", variant.evens_out ? "({0} / 2 * {1} + {2}) * 2 + {0} % 2" : "{0} * {1} + {2}",
-                                    taken, dialect::groups_across, dialect::group_across);
+    const variable job =
+        out.constant(wrapping(out.position_type()), "job",
+                     variant.evens_out ? "({0} / 2 * {1} + {2}) * 2 + {0} % 2" : "{0} * {1} + {2}", taken,
+                     dialect::groups_across, dialect::group_across);
     out.line("if ({} >= {}) break;", job, out.number(jobs_number, "jobs"));
     const variable place = out.define("place", "{} % {}", job, blocks_);
-    take_job(job, format(variant.evens_out ? "{0} % 2 == 0 ? {1} - 1 - {0} / 2 : {0} / 2" : "{0}", place, blocks_));
+    take_job(job, format(variant.evens_out ? "{0} % 2 == 0 ? {1} - 1 - {0} / 2 : {0} / 2" : "{0}", place,
+                         blocks_));
     return taken;
   }
 
@@ -163,7 +177,9 @@ class chain_group : public chain_kernel {
   }
   [[nodiscard]] std::string turn_of(const piece& own) const {
     if (variant.in_warps()) return format("{0} / 2 * 8 + {0} % 2 + {1} * 2", own, across);
-    if (variant.run > 1) return format("{0} / {1} * {2} + {0} % {1} + {3} * {1}", own, variant.run, variant.run * variant.items_across, across);
+    if (variant.run > 1)
+      return format("{0} / {1} * {2} + {0} % {1} + {3} * {1}", own, variant.run,
+                    variant.run * variant.items_across, across);
     return variant.items_across == 1 ? own.str() : format("{} * {} + {}", own, variant.items_across, across);
   }
 
@@ -172,8 +188,9 @@ class chain_group : public chain_kernel {
     locate(out, variant.rows, chain.rows, format("min({} + {}, {} - 1)", first_row, row, rows), 1);
   }
   LAMINA_COLD void place_key(const piece& first_key, const piece& key) const {
-    out.set_index(chain.key,
-                  out.define(out.index_name(chain.key), variant.has_whole_tiles != 0 ? "{} + {}" : "min({} + {}, {} - 1)", first_key, key, end_key));
+    out.set_index(chain.key, out.define(out.index_name(chain.key),
+                                        variant.has_whole_tiles != 0 ? "{} + {}" : "min({} + {}, {} - 1)",
+                                        first_key, key, end_key));
   }
 
   [[nodiscard]] bool needs_rows(const node_set& roots, int given = none) const {
@@ -201,13 +218,18 @@ class chain_group : public chain_kernel {
     fill(line, position);
   }
 
-  // An operand at a position of its depth or features, or 0 past their end. Its line must be placed. It has no
-  // branch, which would keep each load waiting for the one before.
-  [[nodiscard]] LAMINA_COLD std::string value_or_zero(int value, const chain_operand& operand, index_set inner, const piece& position, const piece& line_exists = "") const {
+  // An operand at a position of its depth or features, or 0 past their end. Its line must be placed. It has
+  // no branch, which would keep each load waiting for the one before.
+  [[nodiscard]] LAMINA_COLD std::string value_or_zero(int value, const chain_operand& operand,
+                                                      index_set inner, const piece& position,
+                                                      const piece& line_exists = "") const {
     std::string exists = line_exists.str();
     const std::string count = nest_chunks(out, operand.inner, 1);
     const bool is_whole = operand.is_whole != 0;
-    locate(out, operand.inner, inner, is_whole ? position.str() : format("min(({})({}), {} - 1)", c_type(out.position_type()), position, count), 1);
+    locate(out, operand.inner, inner,
+           is_whole ? position.str()
+                    : format("min(({})({}), {} - 1)", c_type(out.position_type()), position, count),
+           1);
     if (!is_whole) append_item(exists, " && ", format("{} < {}", position, count));
     return exists.empty() ? out.value(value) : format("{} ? {} : 0", exists, out.value(value));
   }
@@ -238,7 +260,8 @@ class chain_group : public chain_kernel {
     const std::string band = out.number(band_number, "band");
     const variable turn = out.define("turn_in_band", "{} % ({} * {})", dialect::group_across, band, blocks_);
     const variable first = out.define("first_batch", "({} - {}) / {}", dialect::group_across, turn, blocks_);
-    const variable width = out.define("batches_in_band", "min({}, {} - {})", band, nest_chunks(out, variant.batch, 1), first);
+    const variable width =
+        out.define("batches_in_band", "min({}, {} - {})", band, nest_chunks(out, variant.batch, 1), first);
     return out.define("group", "({0} + {1} % {2}) * {3} + {1} / {2}", first, turn, width, blocks_);
   }
 

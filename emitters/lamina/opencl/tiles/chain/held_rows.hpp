@@ -24,13 +24,17 @@ class held_rows {
     return variant.depth_step * (variant.tile_rows() + 1) + variant.value_step * for_each_key;
   }
 
-  LAMINA_COLD explicit held_rows(const chain_group& group) : group_(group), out_(group.out), variant_(group.variant) {
-    const array_variable passing = out_.declare_local({group.held, "query_tile", {variant_.depth_step, variant_.tile_rows() + 1}});
+  LAMINA_COLD explicit held_rows(const chain_group& group)
+      : group_(group), out_(group.out), variant_(group.variant) {
+    const array_variable passing =
+        out_.declare_local({group.held, "query_tile", {variant_.depth_step, variant_.tile_rows() + 1}});
     for (int number = 0; number < group.chain.scores.size(); ++number) {
       keys_.push_back(declare_lines(group, "key_tile", variant_.value_step, padded(depth_of(number))));
-      queries_.push_back(out_.declare({group.held, out_.names().fresh("queries"), {variant_.rows_each, depth_of(number)}}));
+      queries_.push_back(
+          out_.declare({group.held, out_.names().fresh("queries"), {variant_.rows_each, depth_of(number)}}));
     }
-    if (group.chain.has_product()) values_ = declare_lines(group, "value_tile", variant_.value_step, padded(variant_.tile_features()));
+    if (group.chain.has_product())
+      values_ = declare_lines(group, "value_tile", variant_.value_step, padded(variant_.tile_features()));
     for (int number = 0; number < group.chain.scores.size(); ++number) load_queries(number, passing);
   }
 
@@ -57,12 +61,13 @@ class held_rows {
     }
   }
 
-  LAMINA_COLD void multiply(const running_state& sums, const array_variable& weights, const variable& first_line) const {
+  LAMINA_COLD void multiply(const running_state& sums, const array_variable& weights,
+                            const variable& first_line) const {
     const counter key = group_.each_key();
     const counter row = group_.each_row();
     const counter feature = group_.each_feature();
     out_.add_product(sums.values.at(row, feature), weights.at(row, key),
-              values_.at(format("{} + {}", first_line, key), feature));
+                     values_.at(format("{} + {}", first_line, key), feature));
   }
 
  private:

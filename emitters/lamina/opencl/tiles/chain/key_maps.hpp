@@ -24,21 +24,26 @@ class key_maps {
   }
 
   // The first loading warp writes the maps.
-  LAMINA_COLD key_maps(const chain_group& group, const key_ring& ring) : group_(group), out_(group.out), variant_(group.variant) {
+  LAMINA_COLD key_maps(const chain_group& group, const key_ring& ring)
+      : group_(group), out_(group.out), variant_(group.variant) {
     if (variant_.keys[0].fetch != fetched_by::engine) return;
     const array_variable all = out_.workspace(workspace, "tensor_maps", type::u8);
-    out_.line("{} const {} = {} + {} * {};", dialect::pointer(dialect::global, type::u8), maps, all, dialect::group_across, count * tensor_map_bytes);
+    out_.line("{} const {} = {} + {} * {};", dialect::pointer(dialect::global, type::u8), maps, all,
+              dialect::group_across, count * tensor_map_bytes);
     const scope first_warp = out_.when("{} < {}", group.loader, warp_size);
     for (const bool of_values : {false, true}) {
       const scope apart = out_.block();
       const int access_id = access_of(of_values);
       const access& place = out_.code().accesses[access_id];
-      std::vector<map_axis> axes{{nest_chunks(out_, (of_values ? variant_.values : variant_.keys[0]).inner, 1), "1", box_values},
-                                 {out_.extent(group.chain.key), out_.stride(access_id, group.chain.key), box_lines(of_values)}};
+      std::vector<map_axis> axes{
+          {nest_chunks(out_, (of_values ? variant_.values : variant_.keys[0]).inner, 1), "1", box_values},
+          {out_.extent(group.chain.key), out_.stride(access_id, group.chain.key), box_lines(of_values)}};
       for (const int level : batch_levels(variant_, place))
-        axes.push_back({loop_extent(out_, variant_.batch, level), out_.stride(access_id, variant_.batch.index(level))});
+        axes.push_back(
+            {loop_extent(out_, variant_.batch, level), out_.stride(access_id, variant_.batch.index(level))});
       write_map(out_, map_of(of_values), format("{} + {}", ring.drafts, of_values ? tensor_map_bytes : 0),
-                format("{} + {}", out_.buffer(place.tensor), out_.offset(access_id)), axes, size_of(variant_.storage));
+                format("{} + {}", out_.buffer(place.tensor), out_.offset(access_id)), axes,
+                size_of(variant_.storage));
     }
     for (const bool of_values : {false, true}) acquire_map(out_, map_of(of_values));
   }
@@ -50,21 +55,28 @@ class key_maps {
       return buffer.values.start_load(first_key);
     }
     const scope once = out_.when("{} == 0", group_.loader);
-    out_.line("{}({}, {});", out_.file().helper("expect_more_bytes", format(R"(
+    out_.line("{}({}, {});",
+              out_.file().helper("expect_more_bytes", format(R"(
 // Keeps the round open until the copy engine has reported so many bytes.
 static void expect_more_bytes($local long* signal, uint bytes) {
   __asm__ volatile("{}mbarrier.expect_tx.shared::cta.b64 [%0], %1;"
                    :: "r"((uint)(size_t)signal), "r"(bytes) : "memory");
-})", hopper_only)), buffer.signal, key_ring::buffer_runs(variant_) * shared_tile::run_bytes);
+})",
+                                                             hopper_only)),
+              buffer.signal, key_ring::buffer_runs(variant_) * shared_tile::run_bytes);
     for (const bool of_values : {false, true}) {
       const int access_id = access_of(of_values), lines = box_lines(of_values);
       const chain_factor which = of_values ? chain_factor::values : chain_factor::keys;
       const counter down = out_.repeat_if_several("box_down", variant_.tile_keys() / lines);
-      const counter across = out_.repeat("box_across", shared_tile::line_runs(variant_, which) / shared_tile::block_runs);
+      const counter across =
+          out_.repeat("box_across", shared_tile::line_runs(variant_, which) / shared_tile::block_runs);
       const std::string line = format("{} * {}", down, lines);
       std::vector<std::string> at{format("{} * {}", across, box_values), format("{} + {}", first_key, line)};
-      for (const int level : batch_levels(variant_, out_.code().accesses[access_id])) at.push_back(out_.position(variant_.batch.index(level)));
-      start_box_copy(out_, (of_values ? buffer.values : buffer.keys).address(line, format("{} * {}", across, shared_tile::block_runs)),
+      for (const int level : batch_levels(variant_, out_.code().accesses[access_id]))
+        at.push_back(out_.position(variant_.batch.index(level)));
+      start_box_copy(out_,
+                     (of_values ? buffer.values : buffer.keys)
+                         .address(line, format("{} * {}", across, shared_tile::block_runs)),
                      map_of(of_values), buffer.signal, at);
     }
   }
@@ -73,8 +85,12 @@ static void expect_more_bytes($local long* signal, uint bytes) {
   static constexpr int box_values = shared_tile::block_runs * shared_tile::run_values;
   static constexpr const char* maps = "own_maps";
 
-  static std::string map_of(bool of_values) { return format(of_values ? "{} + {}" : "{}", maps, tensor_map_bytes); }
-  [[nodiscard]] int box_lines(bool of_values) const { return of_values ? turned_block_lines : variant_.tile_keys(); }
+  static std::string map_of(bool of_values) {
+    return format(of_values ? "{} + {}" : "{}", maps, tensor_map_bytes);
+  }
+  [[nodiscard]] int box_lines(bool of_values) const {
+    return of_values ? turned_block_lines : variant_.tile_keys();
+  }
   [[nodiscard]] int access_of(bool of_values) const {
     return out_.code().nodes[of_values ? group_.chain.values : group_.chain.scores[0].left.value].symbol;
   }

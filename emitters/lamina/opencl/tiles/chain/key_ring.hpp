@@ -1,7 +1,8 @@
 #pragma once
 
-// The local memory of a chain on Hopper: a ring of buffers that each take a tile of keys, its values and notes
-// on it, and a ring of tiles of queries. A *turn* counts the buffers that have been filled, over all jobs.
+// The local memory of a chain on Hopper: a ring of buffers that each take a tile of keys, its values and
+// notes on it, and a ring of tiles of queries. A *turn* counts the buffers that have been filled, over all
+// jobs.
 
 #include <cstdint>
 #include <string>
@@ -21,16 +22,19 @@ class key_ring {
 
   array_variable drafts;  // of two tensor maps
 
-static int buffer_runs(const chain_variant& variant) {
-    return shared_tile::runs_of(variant, chain_factor::keys) + shared_tile::runs_of(variant, chain_factor::values);
+  static int buffer_runs(const chain_variant& variant) {
+    return shared_tile::runs_of(variant, chain_factor::keys) +
+           shared_tile::runs_of(variant, chain_factor::values);
   }
 
   static int bytes_for(const chain_variant& variant) {
-    return tile_runs(variant) * shared_tile::run_bytes + draft_bytes + (variant.buffers * (2 + notes) + variant.query_buffers) * 8;
+    return tile_runs(variant) * shared_tile::run_bytes + draft_bytes +
+           (variant.buffers * (2 + notes) + variant.query_buffers) * 8;
   }
 
   // The whole group waits until the signals are ready.
-  LAMINA_COLD explicit key_ring(const chain_group& group) : group_(group), out_(group.out), variant_(group.variant) {
+  LAMINA_COLD explicit key_ring(const chain_group& group)
+      : group_(group), out_(group.out), variant_(group.variant) {
     const auto pointer = [&](data_type target, const char* name, const std::string& address) {
       return out_.local_pointer(target, name, "({})({})", dialect::pointer(dialect::local, target), address);
     };
@@ -39,9 +43,11 @@ static int buffer_runs(const chain_variant& variant) {
     full_ = pointer(type::i64, "full", format("{} + {}", drafts, draft_bytes));
     vacant_ = out_.local_pointer(type::i64, "vacant", "{} + {}", full_, buffers());
     vacant_queries_ = out_.local_pointer(type::i64, "vacant_queries", "{} + {}", vacant_, buffers());
-    notes_ = pointer(out_.position_type(), "notes", format("{} + {}", vacant_queries_, variant_.query_buffers));
-    out_.line("if ({0} < {1}) {2}({3} + {0}, {0} < {4} ? {5} : {6});", group.item, 2 * buffers() + variant_.query_buffers,
-              start_signal_function(out_.file()), full_, buffers(), variant_.loaders() / warp_size, variant_.multipliers() / warp_size);
+    notes_ =
+        pointer(out_.position_type(), "notes", format("{} + {}", vacant_queries_, variant_.query_buffers));
+    out_.line("if ({0} < {1}) {2}({3} + {0}, {0} < {4} ? {5} : {6});", group.item,
+              2 * buffers() + variant_.query_buffers, start_signal_function(out_.file()), full_, buffers(),
+              variant_.loaders() / warp_size, variant_.multipliers() / warp_size);
     out_.line("if ({} < {}) {} = -1;", group.item, buffers(), note(group.item, infinities_at));
     out_.barrier();
   }
@@ -49,12 +55,14 @@ static int buffer_runs(const chain_variant& variant) {
   // `taken` counts the group's jobs.
   [[nodiscard]] LAMINA_COLD shared_tile queries(const counter& taken) const {
     return {group_, chain_factor::queries,
-            format("{} + {} + {} % {} * {}", runs_, buffers() * buffer_runs(variant_), taken, variant_.query_buffers,
-                   shared_tile::runs_of(variant_, chain_factor::queries))};
+            format("{} + {} + {} % {} * {}", runs_, buffers() * buffer_runs(variant_), taken,
+                   variant_.query_buffers, shared_tile::runs_of(variant_, chain_factor::queries))};
   }
 
   // For the loaders: these wait until there is room.
-  LAMINA_COLD void claim_queries(const counter& taken) const { await(vacant_queries_, taken, variant_.query_buffers, true); }
+  LAMINA_COLD void claim_queries(const counter& taken) const {
+    await(vacant_queries_, taken, variant_.query_buffers, true);
+  }
   [[nodiscard]] LAMINA_COLD buffer claim(const variable& turn) const {
     await(vacant_, turn, buffers(), true);
     return buffer_of(turn);
@@ -62,37 +70,46 @@ static int buffer_runs(const chain_variant& variant) {
 
   // For each loader that has started copies of its own.
   LAMINA_COLD void expect_copies(const buffer& filled) const {
-    out_.line("{}({});", out_.file().helper("expect_copies", format(R"(
+    out_.line("{}({});",
+              out_.file().helper("expect_copies", format(R"(
 // Keeps the round open until this work-item's copies have arrived.
 static void expect_copies($local long* signal) {
   __asm__ volatile("{}cp.async.mbarrier.arrive.shared::cta.b64 [%0];" :: "r"((uint)(size_t)signal) : "memory");
-})", hopper_only)), filled.signal);
+})",
+                                                         hopper_only)),
+              filled.signal);
   }
 
   // Every loading warp has to pass on the buffer before the turn's.
   LAMINA_COLD void hand_over_previous(const variable& turn, bool ends_job) const {
     const std::string previous = format("({} - 1)", turn);
-    out_.line("if ({} == 0) {} = {};", group_.loader, note(format("{} % {}", previous, buffers()), is_last), ends_job ? "true" : "false");
+    out_.line("if ({} == 0) {} = {};", group_.loader, note(format("{} % {}", previous, buffers()), is_last),
+              ends_job ? "true" : "false");
     synchronise_warp(out_);
     arrive(full_, previous, buffers());
   }
 
   [[nodiscard]] LAMINA_COLD buffer await_full(const variable& turn) const {
     await(full_, turn, buffers(), false);
-    
+
     return buffer_of(turn);
   }
 
   // Every warp that multiplies has to do these, after its last product with the tile.
-  LAMINA_COLD void release_previous(const variable& turn) const { arrive(vacant_, format("({} - 1)", turn), buffers()); }
-  LAMINA_COLD void release_queries(const counter& taken) const { arrive(vacant_queries_, taken, variant_.query_buffers); }
+  LAMINA_COLD void release_previous(const variable& turn) const {
+    arrive(vacant_, format("({} - 1)", turn), buffers());
+  }
+  LAMINA_COLD void release_queries(const counter& taken) const {
+    arrive(vacant_queries_, taken, variant_.query_buffers);
+  }
 
  private:
   static constexpr int draft_bytes = 2 * tensor_map_bytes;
   enum note_kind : std::uint8_t { first_key, is_full, infinities_at, is_last, notes };
 
   static int tile_runs(const chain_variant& variant) {
-    return variant.buffers * buffer_runs(variant) + variant.query_buffers * shared_tile::runs_of(variant, chain_factor::queries);
+    return variant.buffers * buffer_runs(variant) +
+           variant.query_buffers * shared_tile::runs_of(variant, chain_factor::queries);
   }
 
   [[nodiscard]] int buffers() const { return variant_.buffers; }
@@ -100,20 +117,28 @@ static void expect_copies($local long* signal) {
     return notes_.at(format("{} * {} + {}", slot, int{notes}, int{which}));
   }
 
-  LAMINA_COLD void await(const array_variable& signals, const piece& turn, int slots, bool starts_out_open) const {
-    out_.line("{0}({1} + {2} % {3}, {2} / {3}{4});", await_round_function(out_.file()), signals, turn, slots, starts_out_open ? " + 1" : "");
+  LAMINA_COLD void await(const array_variable& signals, const piece& turn, int slots,
+                         bool starts_out_open) const {
+    out_.line("{0}({1} + {2} % {3}, {2} / {3}{4});", await_round_function(out_.file()), signals, turn, slots,
+              starts_out_open ? " + 1" : "");
   }
 
   LAMINA_COLD void arrive(const array_variable& signals, const piece& turn, int slots) const {
-    out_.line("if ({} == 0) {}({} + {} % {});", group_.lane, arrive_function(out_.file()), signals, turn, slots);
+    out_.line("if ({} == 0) {}({} + {} % {});", group_.lane, arrive_function(out_.file()), signals, turn,
+              slots);
   }
 
   [[nodiscard]] LAMINA_COLD buffer buffer_of(const variable& turn) const {
     const variable slot = out_.constant(type::u32, "slot", "{} % {}", turn, buffers());
     const std::string start = format("{} + {} * {}", runs_, slot, buffer_runs(variant_));
     return {{group_, chain_factor::keys, start},
-            {group_, chain_factor::values, format("{} + {}", start, shared_tile::runs_of(variant_, chain_factor::keys))},
-            note(slot, first_key), note(slot, is_full), note(slot, infinities_at), note(slot, is_last), format("{} + {}", full_, slot)};
+            {group_, chain_factor::values,
+             format("{} + {}", start, shared_tile::runs_of(variant_, chain_factor::keys))},
+            note(slot, first_key),
+            note(slot, is_full),
+            note(slot, infinities_at),
+            note(slot, is_last),
+            format("{} + {}", full_, slot)};
   }
 
   const chain_group& group_;

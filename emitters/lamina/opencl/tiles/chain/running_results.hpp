@@ -29,15 +29,18 @@ struct running_state {
   }
 
   // The same, for a position after all that it has taken in. So a tie changes nothing.
-  LAMINA_COLD void take_in_next(kernel_printer& out, const std::string& cell, const term& next, const piece& position) const {
+  LAMINA_COLD void take_in_next(kernel_printer& out, const std::string& cell, const term& next,
+                                const piece& position) const {
     if (!positions.exists()) return take_in(out, cell, next);
-    out.line("{0}(&{1}{3}, &{2}{3}, {4}, {5});", typed_helper(out.file(), "keep_better", values.held.element, R"(
+    out.line("{0}(&{1}{3}, &{2}{3}, {4}, {5});",
+             typed_helper(out.file(), "keep_better", values.held.element, R"(
 // NaN beats every number.
 static void {0}({1}* best, int* best_position, {1} value, int position) {
   const bool is_better = !(value <= *best) & (*best == *best);
   *best = is_better ? value : *best;
   *best_position = is_better ? position : *best_position;
-})"), values, positions, cell, next, position);
+})"),
+             values, positions, cell, next, position);
   }
 
   LAMINA_COLD void clear(kernel_printer& out, const std::string& cell) const {
@@ -255,7 +258,8 @@ class running_results {
     }
     locate(out_, variant_.values.inner, chain_.features, first, 1);
     out_.assume_stride(only_store.target, variant_.values.inner.index(0), 1);
-    out_.line("{} = {}({});", dialect::reinterpret(dialect::global, type::u32, out_.element(only_store.target)),
+    out_.line("{} = {}({});",
+              dialect::reinterpret(dialect::global, type::u32, out_.element(only_store.target)),
               pair_function(out_.file(), variant_.storage), two);
   }
 

@@ -13,19 +13,25 @@ namespace lamina::opencl::detail {
 class score_tile {
  public:
   score_tile(const chain_group& group, const tile_mask& mask, const counter& first_key)
-      : group_(group), out_(group.out), chain_(group.chain), variant_(group.variant), mask_(mask), first_key_(first_key.text) {}
+      : group_(group),
+        out_(group.out),
+        chain_(group.chain),
+        variant_(group.variant),
+        mask_(mask),
+        first_key_(first_key.text) {}
 
   // Declares the results of one more inner reduction.
   LAMINA_COLD void start_product(const product& pair) {
-    const running_state& sums = products_.emplace_back(
-        declare_state(out_, {pair.sum, none, false}, "product", {variant_.rows_each, variant_.keys_each}, false));
+    const running_state& sums = products_.emplace_back(declare_state(
+        out_, {pair.sum, none, false}, "product", {variant_.rows_each, variant_.keys_each}, false));
     const counter row = group_.each_row();
     const counter key = group_.each_key();
     sums.clear(out_, format("[{}][{}]", row, key));
   }
 
   // One step of that reduction's depth. The maps give the query of a work-item's own row, and its own key.
-  LAMINA_COLD void add_step(const product& pair, const position_map& queries, const position_map& keys) const {
+  LAMINA_COLD void add_step(const product& pair, const position_map& queries,
+                            const position_map& keys) const {
     const counter row = group_.each_row();
     const variable query = out_.constant(group_.held, "query", queries(row));
     const counter key = group_.each_key();
@@ -33,7 +39,8 @@ class score_tile {
     if (!pair.is_pairwise) return out_.add_product(products_.back().values.at(row, key), query, own);
     out_.set_value(pair.left.value, own);
     out_.set_value(pair.right.value, query);
-    products_.back().take_in(out_, format("[{}][{}]", row, key), out_.expression(out_.code().nodes[pair.sum].operands[0]));
+    products_.back().take_in(out_, format("[{}][{}]", row, key),
+                             out_.expression(out_.code().nodes[pair.sum].operands[0]));
   }
 
   // The score of the online weight.
@@ -61,13 +68,15 @@ class score_tile {
       }
       for (const int id : terms) out_.value(id);
       if (chain_.has_product())
-        out_.line("{} = {} ? {} : 0;", weight_at(row, key),
-                  mask_.kept.at(row, key), out_.value(chain_.weighted_sum.term));
+        out_.line("{} = {} ? {} : 0;", weight_at(row, key), mask_.kept.at(row, key),
+                  out_.value(chain_.weighted_sum.term));
       // Behind a branch, each product would wait until all the factors are in registers.
       for (const running_state& each : results.per_row) {
         if (each.reduction.term == none) continue;
-        const std::string next = format("{} ? {} : {}", mask_.kept.at(row, key), out_.value(each.reduction.term), empty_literal(each.state, 0));
-        each.take_in_next(out_, running_results::cell_of(row), {next, tightness::loose}, format("{} + {}", first_key_, group_.turn_of(key)));
+        const std::string next = format("{} ? {} : {}", mask_.kept.at(row, key),
+                                        out_.value(each.reduction.term), empty_literal(each.state, 0));
+        each.take_in_next(out_, running_results::cell_of(row), {next, tightness::loose},
+                          format("{} + {}", first_key_, group_.turn_of(key)));
       }
     });
   }

@@ -39,7 +39,11 @@ class shared_tile {
 
   // Without an address, it declares its own memory.
   LAMINA_COLD shared_tile(const chain_group& group, chain_factor which, const std::string& address = "")
-      : group_(group), out_(group.out), variant_(group.variant), which_(which), lines_(lines_of(variant_, which)) {
+      : group_(group),
+        out_(group.out),
+        variant_(group.variant),
+        which_(which),
+        lines_(lines_of(variant_, which)) {
     const product& pair = group.chain.scores[0];
     const bool is_query = which == chain_factor::queries, is_value = which == chain_factor::values;
     value_ = is_value ? group.chain.values : (is_query ? pair.right : pair.left).value;
@@ -54,12 +58,15 @@ class shared_tile {
   // Lines past the last key are zeros. Queries need no `first_key`.
   LAMINA_COLD void start_load(const piece& first_key = "") const {
     if (operand_.fetch != fetched_by::evaluation) return start_copies(first_key);
-    group_.each_element(lines_, width_of(variant_, which_), operand_, [&](const variable& line, const variable& position) {
-      if (which_ == chain_factor::queries ? group_.needs_rows(just(value_)) : group_.needs_keys(just(value_)))
-        place_line(first_key, line);
-      const std::string value = group_.value_or_zero(value_, operand_, inner_, position, line_exists(first_key, line));
-      out_.assign(element(line, position), out_.to_storage(variant_.storage, value));
-    });
+    group_.each_element(
+        lines_, width_of(variant_, which_), operand_, [&](const variable& line, const variable& position) {
+          if (which_ == chain_factor::queries ? group_.needs_rows(just(value_))
+                                              : group_.needs_keys(just(value_)))
+            place_line(first_key, line);
+          const std::string value =
+              group_.value_or_zero(value_, operand_, inner_, position, line_exists(first_key, line));
+          out_.assign(element(line, position), out_.to_storage(variant_.storage, value));
+        });
   }
 
   // A lane's share of 16 keys by 16 positions, as the right operands of two mma.sync. Their columns are
@@ -88,8 +95,10 @@ class shared_tile {
     const counter turn = out_.repeat("copy", static_cast<int>(divide_up(all, items)));
     // Where a loader stays in one column, the compiler should see that.
     const bool stays = items % runs == 0;
-    const variable number = out_.constant(type::u32, "number", stays ? "{0} % {2}" : "{1} * {2} + {0}", opaque, turn, items);
-    const variable line = out_.constant(type::u32, "line", stays ? "{2} * {3} + {0} / {1}" : "{0} / {1}", number, runs, turn, items / runs);
+    const variable number =
+        out_.constant(type::u32, "number", stays ? "{0} % {2}" : "{1} * {2} + {0}", opaque, turn, items);
+    const variable line = out_.constant(type::u32, "line", stays ? "{2} * {3} + {0} / {1}" : "{0} / {1}",
+                                        number, runs, turn, items / runs);
     const scope exists = out_.when(all % items == 0 ? "" : "{} < {}", line, lines_);
     visit(line, out_.constant(type::u32, "run", "{} % {}", number, runs));
   }
@@ -110,7 +119,9 @@ class shared_tile {
 
   // For wgmma, from a line that is a multiple of 8 on.
   [[nodiscard]] LAMINA_COLD variable described(const char* name, const piece& first_line) const {
-    return out_.constant(wrapping(type::i64), name, "{}({})", describe_tile_function(out_.file(), which_ == chain_factor::values), address(first_line, 0));
+    return out_.constant(wrapping(type::i64), name, "{}({})",
+                         describe_tile_function(out_.file(), which_ == chain_factor::values),
+                         address(first_line, 0));
   }
 
   // In runs.
@@ -121,7 +132,8 @@ class shared_tile {
 static uint place_of_run(uint line, uint run, uint lines, uint across) {
   return ((line / lines * across + run / 8) * lines + line % lines) * 8 + (run ^ line) % 8;
 })");
-    return format("{}({}, {}, {}, {})", place, line, run, which_ == chain_factor::values ? turned_block_lines : lines_,
+    return format("{}({}, {}, {}, {})", place, line, run,
+                  which_ == chain_factor::values ? turned_block_lines : lines_,
                   line_runs(variant_, which_) / block_runs);
   }
 
@@ -137,7 +149,9 @@ static uint place_of_run(uint line, uint run, uint lines, uint across) {
 
   // Rows past the end repeat the last one.
   [[nodiscard]] LAMINA_COLD std::string line_exists(const piece& first_key, const piece& line) const {
-    return which_ == chain_factor::queries || variant_.has_whole_tiles != 0 ? "" : format("{} + {} < {}", first_key, line, group_.end_key);
+    return which_ == chain_factor::queries || variant_.has_whole_tiles != 0
+               ? ""
+               : format("{} + {} < {}", first_key, line, group_.end_key);
   }
 
   LAMINA_COLD void place_line(const piece& first_key, const piece& line) const {
@@ -151,13 +165,16 @@ static uint place_of_run(uint line, uint run, uint lines, uint across) {
       const std::string inside = format("{} < {}", position, nest_chunks(out_, operand_.inner, 1));
       std::string exists = line_exists(first_key, own_line);
       if (operand_.is_whole == 0) append_item(exists, " && ", inside);
-      const variable bytes = out_.constant(type::i32, "bytes", exists.empty() ? "{1}" : "{0} ? {1} : 0", exists, run_bytes);
+      const variable bytes =
+          out_.constant(type::i32, "bytes", exists.empty() ? "{1}" : "{0} ? {1} : 0", exists, run_bytes);
       place_line(first_key, own_line);
-      locate(out_, operand_.inner, inner_, format(operand_.is_whole != 0 ? "{0}" : "{1} ? {0} : 0", position, inside), 1);
+      locate(out_, operand_.inner, inner_,
+             format(operand_.is_whole != 0 ? "{0}" : "{1} ? {0} : 0", position, inside), 1);
       const int access_id = out_.code().nodes[value_].symbol;
       out_.assume_stride(access_id, operand_.inner.index(0), 1);
       const std::string source = out_.element(access_id);
-      out_.line("{}({},\n           &{}, {});", copy_function(out_.file()), address(line, run), source, bytes);
+      out_.line("{}({},\n           &{}, {});", copy_function(out_.file()), address(line, run), source,
+                bytes);
     });
   }
 

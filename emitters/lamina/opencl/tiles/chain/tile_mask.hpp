@@ -4,7 +4,7 @@
 // test.
 
 #include <string>
-
+#include <utility>
 
 #include <lamina/opencl/tiles/chain/group.hpp>
 
@@ -23,31 +23,42 @@ class tile_mask {
     }
   }
 
+  // A loop over the first keys of the tiles. Where it `looks_ahead`, each lane of a warp tries another tile,
+  // and the loop leaves out those that the keys' positions alone rule out. It always has the last one.
+  [[nodiscard]] LAMINA_COLD counter each_tile(bool looks_ahead = false) const {
+    const int keys = group_.variant.tile_keys();
+    if (!looks_ahead || !chain_.has_mask())
+      return out_.count(out_.position_type(), "first_key", group_.begin_key, group_.end_key, keys);
+    counter tiles =
+        out_.count(out_.position_type(), "first_tried", group_.begin_key, group_.end_key, warp_size * keys);
+    const variable tried = out_.define("tried", "{} + (int){} * {}", tiles, group_.lane, keys);
+    bound_positions(tried, "tried_");
+    const term may_hold = out_.expression(chain_.bounds.may_hold);
+    const std::string ballot = out_.file().helper("lanes_where", R"(
+static uint lanes_where(bool holds) {
+  uint lanes;
+  __asm__ volatile("{ .reg .pred p; setp.ne.s32 p, %1, 0; vote.sync.ballot.b32 %0, p, 0xffffffff; }"
+                   : "=r"(lanes) : "r"((int)holds));
+  return lanes;
+})");
+    const variable found =
+        out_.constant(type::u32, "found", "{0}({1} < {2} && ({3} || {1} + {4} >= {2}))", ballot, tried,
+                      group_.end_key, may_hold.within(tightness::primary), keys);
+    counter left = out_.loop_over("left", "uint {0} = {1}; {0} != 0; {0} &= {0} - 1", found);
+    tiles.text = out_.define("first_key", "{0} + (31 - (int)clz({1} & -{1})) * {2}", tiles, left, keys).text;
+    tiles.nest(std::move(left));
+    return tiles;
+  }
+
   // It keeps a tile for which `is_needed` holds.
   LAMINA_COLD void skip_if_empty(const counter& first_key, const piece& is_needed = "") {
     if (!chain_.has_mask()) return;
-    const auto skip_unless = [&](const char* name) {
-      out_.line(is_needed.str().empty() ? "if (!{}) continue;" : "if (!{} && !({})) continue;",
-                out_.constant(type::boolean, name, out_.expression(chain_.bounds.may_hold)), is_needed);
-    };
-    // What the keys' positions alone rule out needs no load.
-    bool has_positions = false, has_others = false;
-    for (const bounded_value& each : chain_.bounds.values) {
-      if (!each.is_along_keys) continue;
-      (is_position(each) ? has_positions : has_others) = true;
-      if (is_position(each)) {
-        out_.set_value(each.low, out_.constant(type::i32, "least_key", first_key));
-        out_.set_value(each.high, out_.constant(type::i32, "last_key", "min({} + {}, {}) - 1", first_key, group_.variant.tile_keys(), group_.end_key));
-      } else {
-        out_.set_value(each.low, "INT_MIN");
-        out_.set_value(each.high, "INT_MAX");
-      }
-    }
-    if (has_positions && has_others) skip_unless("may_have_keys");
+    bound_positions(first_key, "");
     for (const bounded_value& each : chain_.bounds.values) {
       if (each.is_along_keys && !is_position(each)) find_bounds(each, first_key.text);
     }
-    skip_unless("has_keys");
+    out_.line(is_needed.str().empty() ? "if (!{}) continue;" : "if (!{} && !({})) continue;",
+              out_.constant(type::boolean, "has_keys", out_.expression(chain_.bounds.may_hold)), is_needed);
     is_full = out_.constant(type::boolean, "is_full", out_.expression(chain_.bounds.must_hold));
   }
 
@@ -69,7 +80,24 @@ class tile_mask {
   }
 
  private:
-  [[nodiscard]] bool is_position(const bounded_value& each) const { return out_.code().nodes[each.value].code == op::index; }
+  [[nodiscard]] bool is_position(const bounded_value& each) const {
+    return out_.code().nodes[each.value].code == op::index;
+  }
+
+  // What else follows the keys may be anything, until `find_bounds`.
+  LAMINA_COLD void bound_positions(const piece& first_key, const char* prefix) const {
+    for (const bounded_value& each : chain_.bounds.values) {
+      if (!each.is_along_keys) continue;
+      if (!is_position(each)) {
+        out_.set_value(each.low, "INT_MIN");
+        out_.set_value(each.high, "INT_MAX");
+        continue;
+      }
+      out_.set_value(each.low, out_.constant(type::i32, format("{}least_key", prefix), first_key));
+      out_.set_value(each.high, out_.constant(type::i32, format("{}last_key", prefix), "min({} + {}, {}) - 1",
+                                              first_key, group_.variant.tile_keys(), group_.end_key));
+    }
+  }
 
   // Every work-item finds the same.
   LAMINA_COLD void find_bounds(const bounded_value& wanted, const std::string& first_key) {
@@ -78,8 +106,12 @@ class tile_mask {
     const variable high = out_.declare(type::i32, out_.names().fresh("high"), "INT_MIN");
     {
       const int lines = wanted.is_along_keys ? variant.tile_keys() : variant.tile_rows();
-      const counter turn = variant.in_warps() ? out_.repeat("line", static_cast<int>(divide_up(lines, warp_size))) : out_.count(type::i32, "line", lines);
-      const std::string line = variant.in_warps() ? format("({} * {} + (int){}) % {}", turn, warp_size, group_.lane, lines) : turn.text;
+      const counter turn = variant.in_warps()
+                               ? out_.repeat("line", static_cast<int>(divide_up(lines, warp_size)))
+                               : out_.count(type::i32, "line", lines);
+      const std::string line = variant.in_warps()
+                                   ? format("({} * {} + (int){}) % {}", turn, warp_size, group_.lane, lines)
+                                   : turn.text;
       wanted.is_along_keys ? group_.place_key(first_key, line) : group_.place_row(line);
       const std::string value = out_.value(wanted.value);
       out_.line("{0} = min({0}, {2});\n{1} = max({1}, {2});", low, high, value);

@@ -34,14 +34,16 @@ static uint4 {0}(const float* upper, const float* lower) {
 LAMINA_COLD inline array_variable load_queries(const chain_group& group) {
   kernel_printer& out = group.out;
   const product& pair = group.chain.scores[0];
-  
+
   const int slabs = group.variant.depth_step / slab_values;
   const array_variable queries = out.declare({group.held, "query", {2, slabs * own_of_slab}});
   {
     const counter row = group.each_row();
     if (group.needs_rows(just(pair.right.value))) group.place_row(group.row_of(row));
     const counter own = out.repeat("own_step", slabs * own_of_slab);
-    out.assign(queries.at(row, own), group.value_or_zero(pair.right.value, group.variant.queries[0], out.code().nodes[pair.sum].bound, group.turn_of(own)));
+    out.assign(queries.at(row, own),
+               group.value_or_zero(pair.right.value, group.variant.queries[0],
+                                   out.code().nodes[pair.sum].bound, group.turn_of(own)));
   }
   array_variable fragments = out.declare({fragment_type(group.variant.storage), "query_fragments", {slabs}});
   const counter slab = out.repeat("slab", slabs);
@@ -60,11 +62,7 @@ class warp_scores {
   array_variable values;  // the products, then the scores, and then their weights
 
   LAMINA_COLD warp_scores(const chain_group& group, const std::string& first_key)
-      : group_(group),
-        out_(group.out),
-        chain_(group.chain),
-        variant_(group.variant),
-        first_key_(first_key) {
+      : group_(group), out_(group.out), chain_(group.chain), variant_(group.variant), first_key_(first_key) {
     values = out_.declare_zeros({group.held, "score", {2, variant_.keys_each}});
   }
 
@@ -81,15 +79,20 @@ class warp_scores {
       out_.assign(values.at(row, key), out_.expression(chain_.online.score));
     });
     const bool may_overrun = variant_.has_whole_tiles == 0;
-    std::string is_partial = may_overrun ? format("{} + {} > {}", first_key_, variant_.tile_keys(), group_.end_key) : "";
+    std::string is_partial =
+        may_overrun ? format("{} + {} > {}", first_key_, variant_.tile_keys(), group_.end_key) : "";
     if (chain_.has_mask()) append_item(is_partial, " || ", format("!{}", is_full));
     if (is_partial.empty()) return;
     const scope partial = out_.when(is_partial);
-    each_point(chain_.has_mask() ? just(chain_.mask) : node_set{}, none, [&](const counter& row, const counter& key) {
-      std::string is_left_out = may_overrun ? format("{} + {} >= {}", first_key_, group_.turn_of(key), group_.end_key) : "";
-      if (chain_.has_mask()) append_item(is_left_out, " || ", "!" + out_.expression(chain_.mask).within(tightness::primary));
-      out_.line("if ({}) {} = -INFINITY;", is_left_out, values.at(row, key));
-    });
+    each_point(
+        chain_.has_mask() ? just(chain_.mask) : node_set{}, none,
+        [&](const counter& row, const counter& key) {
+          std::string is_left_out =
+              may_overrun ? format("{} + {} >= {}", first_key_, group_.turn_of(key), group_.end_key) : "";
+          if (chain_.has_mask())
+            append_item(is_left_out, " || ", "!" + out_.expression(chain_.mask).within(tightness::primary));
+          out_.line("if ({}) {} = -INFINITY;", is_left_out, values.at(row, key));
+        });
   }
 
   // Turns the scores into weights, and adds those up. Precondition: each reduction but the peak is their sum.
@@ -121,14 +124,17 @@ static float rough_exp(float value) {
     add_products(sums.values, block, weights.text, tile.fragments(slab, block));
   }
 
- // These start the two products by wgmma, for four warps together and in the background.
-  LAMINA_COLD void start_in_groups(const shared_tile& queries, const variable& own_queries, const shared_tile& keys) const {
-    const std::string product = group_product_function(out_.file(), {word_packing::halves, variant_.storage, variant_.storage, variant_.tile_keys()});
+  // These start the two products by wgmma, for four warps together and in the background.
+  LAMINA_COLD void start_in_groups(const shared_tile& queries, const variable& own_queries,
+                                   const shared_tile& keys) const {
+    const std::string product = group_product_function(
+        out_.file(), {word_packing::halves, variant_.storage, variant_.storage, variant_.tile_keys()});
     const variable right = keys.described("keys", 0);
     pin_all(group_, values);
     start_products(variant_.depth_step, [&](const counter& slab) {
       const std::string run = format("{} * 2", slab);
-      out_.line("{}({}, {} + {},\n    {} + {});", product, values, own_queries, queries.place_of(0, run), right, keys.place_of(0, run));
+      out_.line("{}({}, {} + {},\n    {} + {});", product, values, own_queries, queries.place_of(0, run),
+                right, keys.place_of(0, run));
     });
   }
 
@@ -139,17 +145,26 @@ static float rough_exp(float value) {
     {
       const counter slab = out_.repeat("slab", slabs);
       out_.assign(weights.at(slab), left_fragments(group_, values, slab));
-      for (int word = 0; word < 4; ++word) pin(out_, type::u32, format(dialect::component, weights.at(slab), word));
+      for (int word = 0; word < 4; ++word)
+        pin(out_, type::u32, format(dialect::component, weights.at(slab), word));
     }
     pin_all(group_, sums.values);
     return weights;
   }
 
-  LAMINA_COLD void start_in_groups(const array_variable& weights, const shared_tile& tile, const running_state& sums) const {
-    const std::string product = group_product_function(out_.file(), {word_packing::halves, variant_.storage, variant_.storage, variant_.tile_features(), 1, {false, true}, true});
+  LAMINA_COLD void start_in_groups(const array_variable& weights, const shared_tile& tile,
+                                   const running_state& sums) const {
+    const std::string product = group_product_function(out_.file(), {word_packing::halves,
+                                                                     variant_.storage,
+                                                                     variant_.storage,
+                                                                     variant_.tile_features(),
+                                                                     1,
+                                                                     {false, true},
+                                                                     true});
     const variable right = tile.described("values", 0);
     start_products(variant_.tile_keys(), [&](const counter& slab) {
-      out_.line("{}({}, {},\n    {} + {});", product, sums.values, weights.at(slab), right, tile.place_of(format("{} * {}", slab, slab_values), 0));
+      out_.line("{}({}, {},\n    {} + {});", product, sums.values, weights.at(slab), right,
+                tile.place_of(format("{} * {}", slab, slab_values), 0));
     });
   }
 
@@ -160,7 +175,6 @@ static float rough_exp(float value) {
     write_hopper_ptx(out_, "wgmma.fence.sync.aligned");
     start(out_.repeat("slab", depth / slab_values));
     write_hopper_ptx(out_, "wgmma.commit_group.sync.aligned");
-    
   }
 
   // Two instructions cover a block of 16 columns.

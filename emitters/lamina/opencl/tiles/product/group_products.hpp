@@ -28,8 +28,11 @@ class group_product {
     std::string arrays;
     for (std::size_t pair = first_; pair < first_ + count_; ++pair)
       append_item(arrays, ", ", sums[pair].text);
-    const std::string left = described(0, format("{} + {} / {} * {}", buffer.tile(0, source(0)), warp, instruction_.warps,
-                                                 instruction_.shape.rows * out_.line_bytes()), slab);
+    const std::string left =
+        described(0,
+                  format("{} + {} / {} * {}", buffer.tile(0, source(0)), warp, instruction_.warps,
+                         instruction_.shape.rows * out_.line_bytes()),
+                  slab);
     const std::string right = described(1, buffer.tile(1, source(1)), slab);
     out_.line("{}({},\n    {},\n    {});", function(), arrays, left, right);
   }
@@ -59,11 +62,16 @@ class group_product {
   }
 
   [[nodiscard]] LAMINA_COLD std::string described(int side, const piece& tile, const counter& slab) const {
-    return format("{}({} + {} * {})", describe_tile_function(out_.file(), is_turned(side, source(side))), tile, slab, slab_bytes(side));
+    return format("{}({} + {} * {})", describe_tile_function(out_.file(), is_turned(side, source(side))),
+                  tile, slab, slab_bytes(side));
   }
 
   [[nodiscard]] LAMINA_COLD std::string function() const {
-    return group_product_function(out_.file(), {out_.variant().packing, source(0).storage, source(1).storage, columns(), count_,
+    return group_product_function(out_.file(), {out_.variant().packing,
+                                                source(0).storage,
+                                                source(1).storage,
+                                                columns(),
+                                                count_,
                                                 {is_turned(0, source(0)), is_turned(1, source(1))}});
   }
 

@@ -29,7 +29,8 @@ LAMINA_COLD inline void share_out_registers(source_writer& out, int group_size, 
   constexpr int of_compute_unit = 65536, loading = 56, most = 256, unit = 8;
   if (of_compute_unit / group_size >= most) return;
   const int of_group = of_compute_unit / group_size / unit * unit * group_size;
-  const int multiplying = (of_group - loading * warp_group_size) / (group_size - warp_group_size) / unit * unit;
+  const int multiplying =
+      (of_group - loading * warp_group_size) / (group_size - warp_group_size) / unit * unit;
   write_hopper_ptx(out, format("setmaxnreg.{}.sync.aligned.u32 {}", is_loading ? "dec" : "inc",
                                is_loading ? loading : multiplying));
 }
@@ -47,14 +48,16 @@ LAMINA_COLD inline std::string start_signal_function(program_printer& file) {
 static void start_signal($local long* signal, uint arrivals) {
   __asm__ volatile("{}mbarrier.init.shared::cta.b64 [%0], %1;"
                    :: "r"((uint)(size_t)signal), "r"(arrivals) : "memory");
-})", hopper_only));
+})",
+                                            hopper_only));
 }
 
 LAMINA_COLD inline std::string arrive_function(program_printer& file) {
   return file.helper("arrive", format(R"(
 static void arrive($local long* signal) {
   __asm__ volatile("{}mbarrier.arrive.shared::cta.b64 _, [%0];" :: "r"((uint)(size_t)signal) : "memory");
-})", hopper_only));
+})",
+                                      hopper_only));
 }
 
 LAMINA_COLD inline std::string await_round_function(program_printer& file) {
@@ -64,7 +67,8 @@ static void await_round($local long* signal, uint round) {
   __asm__ volatile("{}{ .reg .pred over; AGAIN: "
                    "mbarrier.try_wait.parity.shared::cta.b64 over, [%0], %1; @!over bra AGAIN; }"
                    :: "r"((uint)(size_t)signal), "r"(round % 2) : "memory");
-})", hopper_only));
+})",
+                                           hopper_only));
 }
 
 LAMINA_COLD inline std::string describe_tile_function(program_printer& file, bool is_turned) {
@@ -91,9 +95,11 @@ struct group_product_form {
   bool has_left_in_registers = false;  // of 16-bit floats only
 };
 
-// Its arguments are the arrays of sums, and then the operands: the tiles' descriptions, in which 1 is 16 bytes further.
+// Its arguments are the arrays of sums, and then the operands: the tiles' descriptions, in which 1 is 16
+// bytes further.
 LAMINA_COLD inline std::string group_product_function(program_printer& file, const group_product_form& form) {
-  const product_instruction& instruction = instruction_for(file.target(), product_unit::warp_group, form.packing);
+  const product_instruction& instruction =
+      instruction_for(file.target(), product_unit::warp_group, form.packing);
   const type sum = sum_type_for(form.left);
   std::string parameters;
   std::string registers;
@@ -109,17 +115,21 @@ LAMINA_COLD inline std::string group_product_function(program_printer& file, con
     }
   }
   const bool in_registers = form.has_left_in_registers;
-  const std::string name =
-      format("start_group_product_{}{}_{}{}_{}{}", ptx_type(form.left),
-             in_registers ? "_held" : (form.turned[0] ? "_turned" : ""), ptx_type(form.right),
-             form.turned[1] ? "_turned" : "", form.arrays > 1 ? format("{}x", form.arrays) : "", form.columns);
-  const std::string factors =
-      in_registers ? format("{%{}, %{}, %{}, %{}}, %{}, 1, 1, 1, {}", held, held + 1, held + 2, held + 3, held + 4, form.turned[1])
-                   : format("%{}, %{}, {}", held, held + 1, format(instruction.last_operands, form.turned[0], form.turned[1]));
-  const std::string statement = format("\"{}{} {\"\n      \"{}}, {};\"", hopper_only,
-                                       ptx_spelling(instruction, form.left, form.right, 2 * held), registers, factors);
+  const std::string name = format("start_group_product_{}{}_{}{}_{}{}", ptx_type(form.left),
+                                  in_registers ? "_held" : (form.turned[0] ? "_turned" : ""),
+                                  ptx_type(form.right), form.turned[1] ? "_turned" : "",
+                                  form.arrays > 1 ? format("{}x", form.arrays) : "", form.columns);
+  const std::string factors = in_registers
+                                  ? format("{%{}, %{}, %{}, %{}}, %{}, 1, 1, 1, {}", held, held + 1, held + 2,
+                                           held + 3, held + 4, form.turned[1])
+                                  : format("%{}, %{}, {}", held, held + 1,
+                                           format(instruction.last_operands, form.turned[0], form.turned[1]));
+  const std::string statement =
+      format("\"{}{} {\"\n      \"{}}, {};\"", hopper_only,
+             ptx_spelling(instruction, form.left, form.right, 2 * held), registers, factors);
   const char* left = in_registers ? R"("r"(left.x), "r"(left.y), "r"(left.z), "r"(left.w))" : R"("l"(left))";
-  return file.helper(name, format(R"(
+  return file.helper(
+      name, format(R"(
 // Four warps add to 64 x {} sums in the background.
 static __attribute__((always_inline)) void {}(
     {}, {} left, ulong right) {
@@ -128,7 +138,8 @@ static __attribute__((always_inline)) void {}(
       : {}
       : {}, "l"(right)
       : "memory");
-})", 2 * held, name, parameters, in_registers ? "uint4" : "ulong", statement, operands, left));
+})",
+                   2 * held, name, parameters, in_registers ? "uint4" : "ulong", statement, operands, left));
 }
 
 // Waits until at most so many of the committed groups of products are running.

@@ -94,7 +94,8 @@ LAMINA_COLD inline std::string extremum_in_warp_function(program_printer& file, 
 static int {0}_in_warp(int value) {
   __asm__ volatile("redux.sync.{0}.s32 %0, %0, 0xffffffff;" : "+r"(value));
   return value;
-})", which));
+})",
+                                                         which));
 }
 
 // Rounds two floats to 16 bits each, and packs them.
@@ -104,7 +105,8 @@ static uint pair_{0}(const float* two) {
   uint pair;
   __asm__("cvt.rn.{0}x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(two[1]), "f"(two[0]));
   return pair;
-})", ptx_type(storage)));
+})",
+                                                                  ptx_type(storage)));
 }
 
 // The type of the sums of such operands, and the constraint by which inline PTX updates one.

@@ -35,12 +35,15 @@ class ring_signals {
   [[nodiscard]] LAMINA_COLD array_variable claim(const variable& turn) const {
     await(free_, turn, format("{} / {} + 1", turn, buffers_));
     array_variable signal = out_.local_pointer(type::i64, "signal", "{} + {} % {}", full_, turn, buffers_);
-    out_.line("{}({}, {});", out_.file().helper("expect_bytes", format(R"(
+    out_.line("{}({}, {});",
+              out_.file().helper("expect_bytes", format(R"(
 // Arrives, and keeps the round open until the copy engine has reported so many bytes.
 static void expect_bytes($local long* signal, uint bytes) {
   __asm__ volatile("{}mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;"
                    :: "r"((uint)(size_t)signal), "r"(bytes) : "memory");
-})", hopper_only)), signal, out_.staged_bytes() / buffers_);
+})",
+                                                        hopper_only)),
+              signal, out_.staged_bytes() / buffers_);
     return signal;
   }
 
@@ -50,7 +53,8 @@ static void expect_bytes($local long* signal, uint bytes) {
 
   // Frees the buffer of the turn before this one. One lane of each warp has to.
   LAMINA_COLD void release_previous(const variable& turn, const piece& condition) const {
-    out_.line("if ({}) {}({} + ({} - 1) % {});", condition, arrive_function(out_.file()), free_, turn, buffers_);
+    out_.line("if ({}) {}({} + ({} - 1) % {});", condition, arrive_function(out_.file()), free_, turn,
+              buffers_);
   }
 
  private:

@@ -77,8 +77,9 @@ class tensor_maps {
     const copy_source source(out_, side, each);
     const operand_copy& copy = source.copy();
     std::vector<map_axis> axes(static_cast<std::size_t>(copy.rank));
-    for (int position = 0; map_axis& axis : axes) {
-      axis = {source.extent(position), source.stride(position), span(copy, position), copy.axis(position).step};
+    for (int position = 0; map_axis & axis : axes) {
+      axis = {source.extent(position), source.stride(position), span(copy, position),
+              copy.axis(position).step};
       ++position;
     }
     write_map(out_, map_of(each), draft, source.start(), axes, size_of(each.storage));
@@ -87,7 +88,7 @@ class tensor_maps {
   LAMINA_COLD void start_copy(const copy_source& source, const operand& each, const piece& target,
                               const array_variable& signal) const {
     std::vector<std::string> coordinates(static_cast<std::size_t>(source.copy().rank));
-    for (int position = 0; std::string& along : coordinates) along = source.coordinate(position++);
+    for (int position = 0; std::string & along : coordinates) along = source.coordinate(position++);
     start_box_copy(out_, target, map_of(each), signal, coordinates);
   }
 
