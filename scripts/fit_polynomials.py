@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
-"""Fits the polynomials of the SIMD layer's float functions, and prints them as a header.
+"""Fits the polynomials of Lamina's own float functions, and prints them as a header.
 
-    scripts/fit_polynomials.py > emitters/lamina/kokkos/simd/polynomials.hpp
+    scripts/fit_polynomials.py > include/lamina/support/polynomials.hpp
 
 Needs NumPy. The program lamina-sweep-floats measures what the functions then achieve.
 """
@@ -129,9 +129,9 @@ def solve(fit: Fit) -> tuple[list[float], float]:
 
 
 def main() -> None:
-    namespace = "lamina::detail::inline LAMINA_ISA::simd"
+    namespace = "lamina::detail"
     print("// Written by scripts/fit_polynomials.py. Coefficients run from the constant term up.")
-    print(f"#pragma once\n\n#include <lamina/support/isa.hpp>\n\nnamespace {namespace} {{")
+    print(f"#pragma once\n\nnamespace {namespace} {{")
     for fit in FITS:
         coefficients, error = solve(fit)
         print(f"\n// {fit.meaning}, with a relative error of {error:.1e}.")

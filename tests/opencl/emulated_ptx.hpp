@@ -67,7 +67,8 @@ inline std::string with_emulated_ptx(std::string source) {
       {R"((max|min)\.NaN)", "result = isnan(left) || isnan(right) ? NAN : f$2(left, right);"},
       {R"(" : "\+r)", ""},
       {R"(fma\.rn\.(b?f16)x2)", "total |= !isfinite(widen_$2(two)) || !isfinite(widen_$2(two >> 16));"},
-      {R"(ex2\.approx)", "result = exp(value);"},
+      {R"(ex2\.approx)", "result = exp2(value);"},
+      {R"(rcp\.approx)", "result = 1 / (size + 2.0f);"},
       {R"(redux\.sync\.(min|max))",
        "publish(posted, value, 0); for (int lane = 0; lane < 32; ++lane) value = $2(value, (int)posted[6 * "
        "(ITEM - LANE + lane)]);"},

@@ -109,7 +109,7 @@ TEST_F(in_warps, attention_copies_aligned_tiles) {
        {"values", random<half>({1, 1, 131, 8})},
        {"y", blank<half>({1, 1, 70, 8})}},
       1e-3,
-      {"start_copy((local uchar*)&key_tile", "start_copy((local uchar*)&value_tile", "= pair_f16(two)"});
+      {"start_copy((local uchar*)&key_tile", "start_copy((local uchar*)&value_tile", "= pair_f16(own)"});
 }
 
 TEST_F(in_warps, attention_skips_tiles_and_splits_keys) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <lamina/kokkos/simd/arithmetic.hpp>
-#include <lamina/kokkos/simd/polynomials.hpp>
+#include <lamina/support/polynomials.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::simd {
 

@@ -9,6 +9,7 @@
 #include <string>
 #include <string_view>
 
+#include <lamina/opencl/print/erfc.hpp>
 #include <lamina/opencl/print/hopper_workaround.hpp>
 #include <lamina/opencl/print/literals.hpp>
 #include <lamina/opencl/print/program_printer.hpp>
@@ -269,6 +270,7 @@ LAMINA_COLD inline term operation(program_printer& file, const node& step,
     case op::less_equal:
     case op::equal:
     case op::not_equal: return infix(first, name_of(step.code), second, tightness::loose);
+    case op::erfc: return call(erfc_function(file, step.result));
     // These have built-ins of the same name.
     case op::floor:
     case op::ceil:
@@ -282,7 +284,7 @@ LAMINA_COLD inline term operation(program_printer& file, const node& step,
     case op::log2:
     case op::tanh:
     case op::erf:
-    case op::erfc:
+
     case op::sin:
     case op::cos:
     case op::tan:

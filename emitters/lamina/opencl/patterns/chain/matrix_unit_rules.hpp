@@ -8,6 +8,7 @@
 
 #include <lamina/opencl/patterns/chain/problem.hpp>
 #include <lamina/opencl/tiles/chain/key_maps.hpp>
+#include <lamina/opencl/tiles/chain/run_stores.hpp>
 
 namespace lamina::opencl::detail {
 
@@ -72,15 +73,16 @@ class matrix_unit_rules : chain_problem {
            std::ranges::all_of(levels, [&](int level) { return ascends(loops.batch.index(level)); });
   }
 
-  [[nodiscard]] bool can_store_pairs() const {
+  [[nodiscard]] bool can_store_runs() const {
     const auto has_features = [&](const detail::store& each) {
       return (code.accesses[each.target].indices & chain.features) != 0;
     };
     if (std::ranges::count_if(call.step.stores, has_features) != 1 || count_of(chain.features) != 1)
       return false;
     const int target = std::ranges::find_if(call.step.stores, has_features)->target;
-    return all_features % 2 == 0 && call.bound.accesses[target].strides[*members{chain.features}] == 1 &&
-           call.alignment(target, chain.features) >= 4;
+    return all_features % stored_run == 0 &&
+           call.bound.accesses[target].strides[*members{chain.features}] == 1 &&
+           call.alignment(target, chain.features) >= 2 * stored_run;
   }
 
   [[nodiscard]] chain_variant on_matrix_units(chain_form form, int warps, int keys, int features) const {
@@ -101,7 +103,7 @@ class matrix_unit_rules : chain_problem {
     if (can_be_copied(chain.values, chain.features)) shaped.values.fetch = fetched_by::copies;
     shaped.queries[0].is_whole = shaped.keys[0].is_whole = shaped.depth_step == deepest ? 1 : 0;
     shaped.values.is_whole = features == all_features ? 1 : 0;
-    shaped.stores_pairs = can_store_pairs();
+    shaped.stores_runs = can_store_runs();
     return shaped;
   }
 

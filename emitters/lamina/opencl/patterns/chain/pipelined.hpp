@@ -19,6 +19,8 @@ LAMINA_COLD inline void load_jobs(chain_group& group, const key_ring& ring) {
   const variable turn = out.declare(type::u32, "turn", 0);
   const counter taken = group.each_job();
   const variable first_turn = out.constant(type::u32, "first_turn", turn);
+  const shared_tile queries = ring.queries(taken);
+  if (group.variant.query_buffers == 1) queries.prefetch();
   tile_mask mask(group);
   {
     const counter first_key = mask.each_tile(true);
@@ -33,7 +35,7 @@ LAMINA_COLD inline void load_jobs(chain_group& group, const key_ring& ring) {
     {
       const scope starts = out.when("{} == {}", turn, first_turn);
       ring.claim_queries(taken);
-      ring.queries(taken).start_load();
+      queries.start_load();
       if (has_engine) ring.expect_copies(buffer);
     }
     if (!has_engine) ring.expect_copies(buffer);

@@ -50,9 +50,9 @@ struct chain_variant {
   int query_buffers = 1;
   int has_whole_tiles = 0;  // of keys, so that none needs a test
   chain_form form = chain_form::tiled;
-  std::uint8_t buffers = 1;   // tiles of keys and values in local memory
-  bool stores_pairs = false;  // of neighbouring features
-  bool evens_out = false;     // whether the order of the blocks allows for some being longer
+  std::uint8_t buffers = 1;  // tiles of keys and values in local memory
+  bool stores_runs = false;  // of neighbouring features
+  bool evens_out = false;    // whether the order of the blocks allows for some being longer
   bool wide = false;
   bool split = false;         // whether groups take parts of the keys, which a second kernel merges
   bool is_long = false;       // whether sums are moved to totals now and then

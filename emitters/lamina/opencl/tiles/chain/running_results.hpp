@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include <lamina/opencl/tiles/chain/group.hpp>
+#include <lamina/opencl/tiles/chain/run_stores.hpp>
 #include <lamina/opencl/tiles/sweep/team.hpp>
 
 namespace lamina::opencl::detail {
@@ -190,15 +190,17 @@ class running_results {
       if (stores->empty()) continue;
       if (stores == &by_row && !by_feature.empty()) group_.barrier(fence::global);
       const counter row = group_.each_row();
-      const scope exists = when_row_exists(row, stores == &by_row);
+      const bool in_runs = variant_.stores_runs && stores == &by_feature;
+      const scope exists = in_runs ? scope() : when_row_exists(row, stores == &by_row);
       group_.place_row(group_.row_of(row));
       for (const running_state& each : per_row) out_.set_value(each.reduction.id, each.result(cell_of(row)));
       if (stores == &by_row) return out_.store_all(by_row);
       compute_for_the_row(by_feature);
-      if (variant_.stores_pairs) {
-        store_pairs(row, by_feature[0]);
+      if (in_runs) {
+        store_in_runs(group_, row, by_feature[0], sums.reduction.id, sums.values);
         continue;
       }
+
       const counter own = group_.each_feature();
       const scope inside = out_.when("{} < {}", group_.turn_of(own), group_.features);
       locate(out_, variant_.values.inner, chain_.features, group_.turn_of(own), 1);
@@ -243,24 +245,6 @@ class running_results {
                                   [&](int each) { return is_per_row(each) || each == sums.reduction.id; })) {
       if (is_per_row(id)) out_.value(id);
     }
-  }
-
-  LAMINA_COLD void store_pairs(const counter& row, const detail::store& only_store) const {
-    const counter pair = out_.repeat("own_pair", variant_.features_each / 2);
-    const variable first = out_.constant(type::i32, "first_feature", group_.turn_of(format("2 * {}", pair)));
-    const scope inside = out_.when(variant_.values.is_whole != 0 ? "" : "{} < {}", first, group_.features);
-    const array_variable two = out_.declare({type::f32, "two", {2}});
-    {
-      const counter second = out_.repeat("second", 2);
-      locate(out_, variant_.values.inner, chain_.features, format("{} + {}", first, second), 1);
-      out_.set_value(sums.reduction.id, sums.values.at(row, format("2 * {} + {}", pair, second)));
-      out_.assign(two.at(second), out_.expression(only_store.value));
-    }
-    locate(out_, variant_.values.inner, chain_.features, first, 1);
-    out_.assume_stride(only_store.target, variant_.values.inner.index(0), 1);
-    out_.line("{} = {}({});",
-              dialect::reinterpret(dialect::global, type::u32, out_.element(only_store.target)),
-              pair_function(out_.file(), variant_.storage), two);
   }
 
   // In `pattern`, {0} is a sum, {1} its total and {2} their subscripts.

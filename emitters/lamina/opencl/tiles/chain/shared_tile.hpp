@@ -69,6 +69,19 @@ class shared_tile {
         });
   }
 
+  // Has the cache fetch the queries, while there is no room for them yet.
+  LAMINA_COLD void prefetch() const {
+    if (operand_.fetch == fetched_by::evaluation) return;
+    const int access_id = out_.code().nodes[value_].symbol;
+    const scope exists = out_.when("{} < {}", group_.loader, lines_);
+    group_.place_row(format("(int){}", group_.loader));
+    const counter position = out_.count(out_.position_type(), "position", 0,
+                                        nest_chunks(out_, operand_.inner, 1), block_runs * run_values);
+    locate(out_, operand_.inner, inner_, position, 1);
+    out_.assume_stride(access_id, operand_.inner.index(0), 1);
+    out_.line(R"(__asm__ volatile("prefetch.global.L2 [%0];" :: "l"(&{}));)", out_.element(access_id));
+  }
+
   // A lane's share of 16 keys by 16 positions, as the right operands of two mma.sync. Their columns are
   // the keys, or in a tile of values, the positions.
   [[nodiscard]] LAMINA_COLD variable fragments(const counter& keys, const counter& positions) const {

@@ -97,18 +97,14 @@ class warp_scores {
 
   // Turns the scores into weights, and adds those up. Precondition: each reduction but the peak is their sum.
   LAMINA_COLD void reduce_rows(const running_results& results) const {
-    const std::string rough_exp = out_.file().helper("rough_exp", R"(
-// Its error is far below that of rounding a weight to 16 bits.
-static float rough_exp(float value) {
-  float result;
-  __asm__("ex2.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(value * M_LOG2E_F));
-  return result;
-})");
+    // The error of this way to exp is far below that of rounding a weight to 16 bits.
+    const std::string power = power_of_two_function(out_.file());
     each_point(just(chain_.online.weight), chain_.online.score, [&](const counter& row, const counter& key) {
       out_.set_value(chain_.online.score, values.at(row, key));
       out_.set_value(chain_.online.shift, results.shifts.at(row));
       const term exponent = out_.expression(out_.code().nodes[chain_.online.weight].operands[0]);
-      out_.line("{} = {}({});", values.at(row, key), rough_exp, exponent);
+      out_.line("{} = {}({} * M_LOG2E_F);", values.at(row, key), power,
+                exponent.within(tightness::multiplicative));
       for (const running_state& each : results.per_row) {
         if (each.reduction.term != none)
           each.take_in(out_, running_results::cell_of(row), {values.at(row, key)});

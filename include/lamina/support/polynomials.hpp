@@ -1,9 +1,7 @@
 // Written by scripts/fit_polynomials.py. Coefficients run from the constant term up.
 #pragma once
 
-#include <lamina/support/isa.hpp>
-
-namespace lamina::detail::inline LAMINA_ISA::simd {
+namespace lamina::detail {
 
 // exp(r) = 1 + r + r^2 P(r), with a relative error of 1.1e-07.
 inline constexpr float exp_terms[] = {
@@ -75,4 +73,4 @@ inline constexpr float cos_terms[] = {
     +2.44312014e-05F,  // power 3
 };
 
-}  // namespace lamina::detail::inline LAMINA_ISA::simd
+}  // namespace lamina::detail
