@@ -9,13 +9,17 @@ using detail::none;
 
 class chain_maker {
  public:
-  chain_maker(expression_maker& make, dice& roll, type element) : make_(make), roll_(roll) {
+  chain_maker(expression_maker& make, dice& roll, type element)
+      : make_(make), roll_(roll), has_runs_(element != type::none && roll.percent(60)) {
     batch_ = make.new_indices(roll.percent(35) ? 1 : 0);
     rows_ = make.new_indices(roll.one_of({0, 1, 1, 1, 1, 1, 2}));
     keys_ = make.new_indices(1);
-    // Short ones leave room for rows and keys of several tiles.
-    depth_ = make.new_indices(1, roll.one_of({-1, 1, 2, 3, 17}));
-    features_ = rows_ == 0 || roll.percent(75) ? make.new_indices(1, roll.one_of({-1, 1, 2, 5, 18})) : 0;
+    // Short ones leave room for rows and keys of several tiles. Matrix units copy runs of eight 16-bit
+    // values.
+    depth_ = make.new_indices(1, has_runs_ ? 8 : roll.one_of({-1, 1, 2, 3, 17}));
+    features_ = has_runs_ || rows_ == 0 || roll.percent(75)
+                    ? make.new_indices(1, has_runs_ ? 8 : roll.one_of({-1, 1, 2, 5, 18}))
+                    : 0;
     element_ = element != type::none ? element : make.storage(true);
   }
 
@@ -45,7 +49,7 @@ class chain_maker {
     if (rows_ != 0 && roll_.percent(12))
       return make_.grouped_load(element_, batch_ | keys_ | inner, *detail::members{rows_});
     if (roll_.percent(12)) return make_.converted(make_.plain_load(type::i8, batch_ | keys_ | inner), true);
-    return make_.plain_load(element_, batch_ | keys_ | inner);
+    return make_.plain_load(element_, batch_ | keys_ | inner, has_runs_ ? inner : 0);
   }
 
   int scores() {
@@ -132,6 +136,7 @@ class chain_maker {
   dice& roll_;
   index_set batch_, rows_, keys_, depth_, features_;
   type element_;
+  bool has_runs_;
   int mask_ = none;
 };
 

@@ -94,10 +94,11 @@ void expression_maker::add_bare_axes(index_set indices, std::vector<int>& subscr
   }
 }
 
-int expression_maker::plain_load(type element, index_set indices) {
+int expression_maker::plain_load(type element, index_set indices, index_set last) {
   std::vector<int> subscripts;
   std::vector<axis_rule> axes;
-  add_bare_axes(indices, subscripts, axes);
+  add_bare_axes(indices & ~last, subscripts, axes);
+  if (last != 0) add_bare_axes(last, subscripts, axes);
   return finish_load(element, subscripts, axes, false);
 }
 

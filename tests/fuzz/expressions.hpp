@@ -20,7 +20,7 @@ class expression_maker {
   int mean(index_set bound, int body);
 
   // Loads from new tensors. The first subscripts every index alone, which gives them their extents.
-  int plain_load(type element, index_set indices);
+  int plain_load(type element, index_set indices, index_set last = 0);  // in any order, but for `last`
   int load(type element, index_set indices);
   // Small integers.
   int ids(index_set indices);

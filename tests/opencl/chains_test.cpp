@@ -52,6 +52,32 @@ TEST(chain_plan, is_not_exported_if_it_relies_on_a_scalar) {
               ::testing::Not(::testing::HasSubstr("first_key")));
 }
 
+TEST(chain_plan, holds_narrow_rows_in_registers) {
+  const auto text_at = [](std::int64_t depth) {
+    const opencl::detail::example_call call(chains::kernel_sums.code,
+                                            {{"t", 1 << 20}, {"u", 64}, {"d", depth}, {"e", 4}});
+    return opencl::detail::explain_call(programs<chains::kernel_sums>(), opencl::devices::h100(),
+                                        call.given(), {})
+        .text;
+  };
+  EXPECT_THAT(text_at(3), ::testing::HasSubstr("512 rows by 4 keys, with the queries in registers"));
+  EXPECT_THAT(text_at(64), ::testing::HasSubstr("64 rows by 64 keys\n"));
+}
+
+// Before Ampere these tiles need no inline PTX, so any device can run them.
+TEST(large_chain_tiles, attend) {
+  opencl::device target = gpu_like(128);
+  target.nvidia_architecture = std::max(target.nvidia_architecture, 50);
+  if (opencl::detail::caps_loops(target)) GTEST_SKIP() << "this device runs chains in stages";
+  checked_layer checked(programs<chains::causal>(), target);
+  EXPECT_LT(checked.largest_error({{"q", random({2, 70, 20})},
+                                   {"k", random({2, 75, 20})},
+                                   {"v", random({2, 75, 5})},
+                                   {"y", blank({2, 70, 5})}}),
+            1e-5);
+  EXPECT_THAT(checked.only_source(), ::testing::HasSubstr("product[8][4]"));
+}
+
 struct chain_device {
   int group_size, local_bytes;
   std::int64_t rows, keys;
