@@ -28,21 +28,24 @@ void lamina_attention(
     global const float* restrict values, int values_offset, int values_stride_h, int values_stride_e,
     int values_stride_u,
     int t_extent, int u_extent, int d_extent,
-    int t_count, int e_count, int d_count) {
+    int h_count, int t_count, int e_count, int d_count, int band) {
   const int rows = t_count;
   const int features = e_count;
   const int item = get_local_id(0);
   const int down = item / 16, across = item % 16;
   const int blocks = (rows + 63) / 64;
-  const int group = get_group_id(0);
+  const int turn_in_band = get_group_id(0) % (band * blocks);
+  const int first_batch = (get_group_id(0) - turn_in_band) / blocks;
+  const int batches_in_band = min(band, h_count - first_batch);
+  const int group = (first_batch + turn_in_band % batches_in_band) * blocks + turn_in_band / batches_in_band;
   const int first_row = (blocks - 1 - group % blocks) * 64;
   const int end_key = u_extent;
   const int batch = group / blocks;
   const int h = batch;
-  local float query_tile[16][65];
-  local float key_tile[16][65];
-  local float weight_tile[64][65];
-  local float value_tile[8][128];
+  local float query_tile[16][65] __attribute__((aligned(16)));
+  local float key_tile[16][65] __attribute__((aligned(16)));
+  local float weight_tile[64][65] __attribute__((aligned(16)));
+  local float value_tile[8][128] __attribute__((aligned(16)));
 
   float peak[4];
   float shift[4];
@@ -102,27 +105,23 @@ void lamina_attention(
       }
     }
     for (int first_step = 0; first_step < d_count; first_step += 16) {
-      for (int element = item; element < 1024; element += 256) {
+      #pragma unroll 4
+      for (int load = 0; load < 4; ++load) {
+        const uint element = load * 256 + item;
         const int line = element / 16, position = element % 16;
-        if (first_step + position < d_count) {
-          const int t = min(first_row + line, rows - 1);
-          const int d = first_step + position;
-          const float queries_value = queries[queries_offset + h * queries_stride_h + t * queries_stride_t_ + d * queries_stride_d];
-          query_tile[position][line] = queries_value;
-        } else {
-          query_tile[position][line] = 0;
-        }
+        const int t = min(first_row + line, rows - 1);
+        const int d = min((int)(first_step + position), d_count - 1);
+        const float queries_value = queries[queries_offset + h * queries_stride_h + t * queries_stride_t_ + d * queries_stride_d];
+        query_tile[position][line] = first_step + position < d_count ? queries_value : 0;
       }
-      for (int element = item; element < 1024; element += 256) {
+      #pragma unroll 4
+      for (int load = 0; load < 4; ++load) {
+        const uint element = load * 256 + item;
         const int line = element / 16, position = element % 16;
-        if (first_step + position < d_count) {
-          const int u = min(first_key + line, end_key - 1);
-          const int d = first_step + position;
-          const float keys_value = keys[keys_offset + h * keys_stride_h + u * keys_stride_u + d * keys_stride_d];
-          key_tile[position][line] = keys_value;
-        } else {
-          key_tile[position][line] = 0;
-        }
+        const int u = min(first_key + line, end_key - 1);
+        const int d = min((int)(first_step + position), d_count - 1);
+        const float keys_value = keys[keys_offset + h * keys_stride_h + u * keys_stride_u + d * keys_stride_d];
+        key_tile[position][line] = first_step + position < d_count ? keys_value : 0;
       }
       barrier(CLK_LOCAL_MEM_FENCE);
       #pragma unroll
@@ -133,7 +132,10 @@ void lamina_attention(
           #pragma unroll
           for (int own_key = 0; own_key < 4; ++own_key) {
             const float key = key_tile[position][own_key * 16 + across];
-            product[own_row][own_key] = product[own_row][own_key] + query * key;
+            {
+              #pragma OPENCL FP_CONTRACT ON
+              product[own_row][own_key] += query * key;
+            }
           }
         }
       }
@@ -189,38 +191,39 @@ void lamina_attention(
       for (int own_key = 0; own_key < 4; ++own_key) {
         const float t5 = exp(score[own_row][own_key] - shift[own_row]);
         weight_tile[own_key * 16 + across][down * 4 + own_row] = kept[own_row][own_key] ? t5 : 0;
-        if (kept[own_row][own_key]) {
-          sum[own_row] = sum[own_row] + t5;
-        }
+        sum[own_row] = sum[own_row] + (kept[own_row][own_key] ? t5 : 0.0f);
       }
     }
 
     for (int first_value = 0; first_value < 64 && first_key + first_value < end_key; first_value += 8) {
-      for (int element = item; element < 1024; element += 256) {
+      #pragma unroll 4
+      for (int load = 0; load < 4; ++load) {
+        const uint element = load * 256 + item;
         const int line = element / 128, position = element % 128;
-        if (first_key + first_value + line < end_key && position < features) {
-          const int u = min(first_key + first_value + line, end_key - 1);
-          const int e = position;
-          const float values_value = values[values_offset + h * values_stride_h + e * values_stride_e + u * values_stride_u];
-          value_tile[line][position] = values_value;
-        } else {
-          value_tile[line][position] = 0;
-        }
+        const int u = min(first_key + first_value + line, end_key - 1);
+        const int e = min((int)(position), e_count - 1);
+        const float values_value = values[values_offset + h * values_stride_h + e * values_stride_e + u * values_stride_u];
+        value_tile[line][position] = first_key + first_value + line < end_key && position < e_count ? values_value : 0;
       }
       barrier(CLK_LOCAL_MEM_FENCE);
       if (is_full) {
+        #pragma unroll 4
         for (int line = 0; line < 8; ++line) {
           #pragma unroll
           for (int own_row = 0; own_row < 4; ++own_row) {
             const float weight = weight_tile[first_value + line][down * 4 + own_row];
             #pragma unroll
             for (int own_feature = 0; own_feature < 8; ++own_feature) {
-              weighted[own_row][own_feature] += weight * value_tile[line][own_feature * 16 + across];
+              {
+                #pragma OPENCL FP_CONTRACT ON
+                weighted[own_row][own_feature] += weight * value_tile[line][own_feature * 16 + across];
+              }
             }
           }
         }
       } else {
         // A value that is masked may be NaN, which a weight of 0 would let through.
+        #pragma unroll 1
         for (int line = 0; line < 8; ++line) {
           #pragma unroll
           for (int own_row = 0; own_row < 4; ++own_row) {
@@ -228,7 +231,10 @@ void lamina_attention(
             if (weight != 0) {
               #pragma unroll
               for (int own_feature = 0; own_feature < 8; ++own_feature) {
-                weighted[own_row][own_feature] += weight * value_tile[line][own_feature * 16 + across];
+                {
+                  #pragma OPENCL FP_CONTRACT ON
+                  weighted[own_row][own_feature] += weight * value_tile[line][own_feature * 16 + across];
+                }
               }
             }
           }

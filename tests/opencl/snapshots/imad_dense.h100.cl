@@ -84,7 +84,7 @@ static ulong describe_tile(local const uchar* start) {
 
 // Four warps add to 64 x 256 sums in the background.
 static __attribute__((always_inline)) void start_group_product_s8_s8_256(
-    uint sums[2][64], local const uchar* left, local const uchar* right) {
+    uint sums[2][64], ulong left, ulong right) {
   __asm__ volatile(
       "trap; // sm_90a: wgmma.mma_async.sync.aligned.m64n256k32.s32.s8.s8 {"
       "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, "
@@ -127,7 +127,7 @@ static __attribute__((always_inline)) void start_group_product_s8_s8_256(
         "+r"(sums[0][58]), "+r"(sums[0][59]), "+r"(sums[1][58]), "+r"(sums[1][59]),
         "+r"(sums[0][60]), "+r"(sums[0][61]), "+r"(sums[1][60]), "+r"(sums[1][61]),
         "+r"(sums[0][62]), "+r"(sums[0][63]), "+r"(sums[1][62]), "+r"(sums[1][63])
-      : "l"(describe_tile(left)), "l"(describe_tile(right))
+      : "l"(left), "l"(right)
       : "memory");
 }
 
@@ -261,7 +261,9 @@ void lamina_imad_dense(
         __asm__ volatile("trap; // sm_90a: wgmma.fence.sync.aligned;" ::: "memory");
         #pragma unroll
         for (int slab = 0; slab < 4; ++slab) {
-          start_group_product_s8_s8_256(sums, left_tile + warp / 4 * 8192 + slab * 32, right_tile + slab * 32);
+          start_group_product_s8_s8_256(sums,
+              describe_tile(left_tile + warp / 4 * 8192 + slab * 32),
+              describe_tile(right_tile + slab * 32));
         }
         __asm__ volatile("trap; // sm_90a: wgmma.commit_group.sync.aligned;" ::: "memory");
         __asm__ volatile("trap; // sm_90a: wgmma.wait_group.sync.aligned 1;" ::: "memory");
