@@ -9,7 +9,8 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-CORE = ["support", "ir", "views", "expr", "analysis", "plan", "call", "lamina.hpp", "layers", "layers.hpp"]
+COMPILER = ["support", "ir", "views", "expr", "analysis", "plan", "call", "lamina.hpp"]
+CORE = [*COMPILER, "formats.hpp", "layers", "layers.hpp"]
 EMITTERS = {
     "kokkos": ["simd", "evaluator", "threads", "microkernels", "tiles", "patterns", "runtime"],
     "opencl": ["target", "print", "tiles", "patterns", "export", "source.hpp", "runtime"],

@@ -58,7 +58,10 @@ double error_bounds::of(int id) {
   const std::uint64_t stamp = values_.stamp_of(each.indices);
   if (known.stamp == stamp) return known.bound;
   double bound = 0;
-  if (detail::is_reduction(each.code)) {
+  if (detail::is_ordered(each.code)) {
+    if (!known.by_point.contains(values_.point_of(each.indices))) bound_line(each, known);
+    bound = known.by_point.at(values_.point_of(each.indices));
+  } else if (detail::is_reduction(each.code)) {
     const auto [entry, fresh] = known.by_point.try_emplace(values_.point_of(each.indices));
     if (fresh) entry->second = each.code == op::argmax ? of_argmax(each) : of_reduction(id);
     bound = entry->second;
@@ -67,6 +70,46 @@ double error_bounds::of(int id) {
   }
   known.stamp = stamp;
   return known.bound = bound;
+}
+
+void error_bounds::sum_error::add(double term, double error) {
+  inherited += error;
+  magnitude += std::fabs(term);
+  ++count;
+}
+
+double error_bounds::sum_error::bound(type result) const {
+  if (!detail::is_float(result) || inherited == unknown) return inherited;
+  if (!std::isfinite(magnitude)) return 0;
+  return magnitude > 1e37 ? unknown
+                          : inherited + std::min(count, 64.0) * unit_in_last_place(result) * magnitude;
+}
+
+double error_bounds::of_result(const detail::store& output) {
+  if (output.mode != detail::store_mode::scatter_add) return of(output.value);
+  const detail::access& target = code_.accesses[output.target];
+  const auto here = [&] { return std::pair(output.target, values_.position_of(target)); };
+  if (!scattered_.contains(here())) {
+    values_.for_each_point(target.indices, [&] {
+      if (values_.landing_of(target).is_inside)
+        scattered_[here()].add(values_.value(output.value).real, of(output.value));
+    });
+  }
+  sum_error all = scattered_.at(here());
+  all.add(values_.result_of(output).real, 0);
+  return all.bound(code_.nodes[output.value].result);
+}
+
+void error_bounds::bound_line(const node& each, memo& known) {
+  const auto keep = [&](double bound) { known.by_point[values_.point_of(each.indices)] = bound; };
+  sum_error so_far;
+  values_.for_each_point(each.bound, [&] {
+    so_far.add(values_.value(each.operands[0]).real, of(each.operands[0]));
+    if (each.code == op::cumsum) keep(so_far.bound(each.result));
+  });
+  if (each.code == op::argtop)
+    values_.for_each_point(code_.nodes[each.operands[1]].indices,
+                           [&] { keep(so_far.inherited == 0 ? 0 : unknown); });
 }
 
 double error_bounds::of_load(const detail::access& place) {
@@ -90,6 +133,8 @@ double error_bounds::of_operation(int id) {
   if (inherited == unknown) return unknown;
   if (!detail::is_float(code_.nodes[each.operands[0]].result)) return 0;
   if (is_singular(each.code, operands, errors)) return unknown;
+  // Neither the bits of a NaN nor the sign of a zero are promised.
+  if (each.code == op::bit_cast && !(std::fabs(operands[0].real) > 0)) return unknown;
 
   const number value = values_.value(id);
   double spread = each.code == op::sin || each.code == op::cos ? inherited : 0;

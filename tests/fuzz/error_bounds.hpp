@@ -1,6 +1,8 @@
 #pragma once
 
+#include <map>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include <lamina/reference/interpreter.hpp>
@@ -18,8 +20,19 @@ class error_bounds {
 
   // At the interpreter's current point.
   double of(int id);
+  double of_result(const detail::store& output);
 
  private:
+  // Of a sum, in any order.
+  struct sum_error {
+    double inherited = 0;
+    double magnitude = 0;
+    double count = 0;
+
+    void add(double term, double error);
+    double bound(detail::type result) const;
+  };
+
   struct memo {
     std::uint64_t stamp = 0;
     double bound = 0;
@@ -30,11 +43,13 @@ class error_bounds {
   double of_operation(int id);
   double of_reduction(int id);
   double of_argmax(const detail::node& each);
+  void bound_line(const detail::node& each, memo& known);
 
   const detail::program& code_;
   reference::detail::interpreter& values_;
   bool has_mask_;
   std::vector<memo> memos_;
+  std::map<std::pair<int, std::int64_t>, sum_error> scattered_;  // by the target and the position in it
 };
 
 }  // namespace lamina::fuzz

@@ -35,7 +35,7 @@ int expression_maker::operation(op code, const std::vector<int>& operands, type 
   bool is_float = detail::needs_floats(code);
   for (const int operand : operands) is_float = is_float || layer_.terms[operand].is_float;
   if (element != type::none) is_float = detail::is_float(element);
-  if (detail::is_comparison(code) || code == op::argmax) is_float = false;
+  if (detail::is_comparison(code) || detail::gives_position(code)) is_float = false;
   return add({.shape = form::operation,
               .code = code,
               .element = element,
@@ -58,6 +58,23 @@ int expression_maker::mean(index_set bound, int body) {
   layer_.terms[id].shape = form::mean;
   layer_.terms[id].is_float = true;
   return id;
+}
+
+int expression_maker::running_sum(int along, int body) { return operation(op::cumsum, {index(along), body}); }
+
+int expression_maker::ranking(int rank, int along, int body) {
+  const int id = operation(op::argtop, {index(rank), index(along), body});
+  layer_.terms[id].free &= ~detail::only(along);
+  return id;
+}
+
+int expression_maker::reinterpreted(int id) {
+  if (layer_.terms[id].is_float || roll_.percent(30)) return operation(op::bit_cast, {id}, storage(false));
+  const type real = roll_.one_of({type::f16, type::f16, type::bf16, type::f32});
+  // An exponent near zero: a device may flush denormals.
+  const int one = real == type::f16 ? 0x3C00 : (real == type::bf16 ? 0x3F80 : 0x3F800000);
+  const int some = operation(op::bit_and, {id, literal(real == type::f32 ? 0x7FFFFF : 0x807F, false)});
+  return operation(op::bit_cast, {operation(op::bit_or, {some, literal(one, false)})}, real);
 }
 
 std::vector<int> expression_maker::shuffled(index_set indices) {
@@ -108,6 +125,12 @@ int expression_maker::ids(index_set indices) {
   return id;
 }
 
+int expression_maker::reversed(int position) {
+  return operation(
+      op::subtract,
+      {operation(op::subtract, {operation(op::extent, {position}), literal(1, false)}), position});
+}
+
 int expression_maker::subscript(int symbol, axis_rule& rule, bool is_padded) {
   const int position = index(symbol);
   const int size = roll_.one_of({2, 2, 3, 4, 16, 32});
@@ -117,10 +140,7 @@ int expression_maker::subscript(int symbol, axis_rule& rule, bool is_padded) {
       rule = {{{symbol, 2}}, is_padded ? -1 : 3};
       return operation(op::add, {operation(op::multiply, {scalar(type::i32, 0, 2), position}),
                                  literal(is_padded ? -2 : 3, false)});
-    case 1:
-      return operation(
-          op::subtract,
-          {operation(op::subtract, {operation(op::extent, {position}), literal(1, false)}), position});
+    case 1: return reversed(position);
     case 2: rule.divisor = size; return operation(op::divide, {position, literal(size, false)});
     case 3:
       rule = {{}, size - 1};
@@ -134,7 +154,38 @@ int expression_maker::subscript(int symbol, axis_rule& rule, bool is_padded) {
 
 int expression_maker::load(type element, index_set indices) {
   if (roll_.percent(70)) return plain_load(element, indices);
-  const bool is_padded = roll_.percent(30);
+  return irregular_load(element, indices, roll_.percent(30));
+}
+
+int expression_maker::computed_place(type element, index_set indices) {
+  if (roll_.percent(50)) return irregular_load(element, indices, false);
+  const int along = roll_.one_of(shuffled(indices));
+  const index_set chosen = detail::only(along) | (indices & static_cast<index_set>(roll_.from_to(0, 0xFFFF)));
+  std::vector<int> subscripts;
+  std::vector<axis_rule> axes;
+  add_bare_axes(indices & ~chosen, subscripts, axes);
+  const int axis = roll_.from_to(0, static_cast<int>(axes.size()));
+  subscripts.insert(subscripts.begin() + axis, ids(chosen));
+  axes.insert(axes.begin() + axis, {{}, 8});
+  return finish_load(element, subscripts, axes, false);
+}
+
+int expression_maker::spread_place(type element, index_set indices) {
+  std::vector<int> subscripts;
+  std::vector<axis_rule> axes;
+  add_bare_axes(indices, subscripts, axes);
+  for (std::size_t axis = 0; axis < axes.size(); ++axis) {
+    if (roll_.percent(40)) continue;
+    const int stride = roll_.one_of({1, 1, 2, 3});
+    const int position = roll_.percent(20) ? reversed(subscripts[axis]) : subscripts[axis];
+    subscripts[axis] = operation(
+        op::add, {operation(op::multiply, {literal(stride, false), position}), scalar(type::i32, 0, 3)});
+    axes[axis] = {{{axes[axis].coefficients[0].first, stride}}, 3};
+  }
+  return finish_load(element, subscripts, axes, false);
+}
+
+int expression_maker::irregular_load(type element, index_set indices, bool is_padded) {
   std::vector<int> subscripts;
   std::vector<axis_rule> axes;
   for (const int symbol : shuffled(indices))

@@ -18,10 +18,17 @@ class expression_maker {
   int operation(op code, const std::vector<int>& operands, type element = type::none);
   int reduction(op code, index_set bound, int body);
   int mean(index_set bound, int body);
+  int running_sum(int along, int body);
+  int ranking(int rank, int along, int body);
+  // The same bits, or some of them, as another type.
+  int reinterpreted(int id);
 
   // Loads from new tensors. The first subscripts every index alone, which gives them their extents.
   int plain_load(type element, index_set indices, index_set last = 0);  // in any order, but for `last`
   int load(type element, index_set indices);
+  // Elements of a new output: one for each point, shifted, strided or reversed; and any at all.
+  int spread_place(type element, index_set indices);
+  int computed_place(type element, index_set indices);
   // Small integers.
   int ids(index_set indices);
   // Reads at stride * out + tap, as a convolution does.
@@ -53,6 +60,8 @@ class expression_maker {
   std::vector<int> shuffled(index_set indices);
   int finish_load(type element, std::vector<int> subscripts, std::vector<axis_rule> axes, bool is_padded);
   int subscript(int symbol, axis_rule& rule, bool is_padded);
+  int irregular_load(type element, index_set indices, bool is_padded);
+  int reversed(int position);
   int leaf(bool is_float, index_set indices);
   int float_step(int core, index_set indices, int depth);
   int integer_step(int core, index_set indices, int depth);

@@ -11,7 +11,9 @@ namespace {
 
 class layer_maker {
  public:
-  layer_maker(dice& roll, dice& extras) : roll_(roll), extras_(extras), make_(layer_, roll) {}
+  // With `is_unusual`, outputs are spread out, and values are reinterpreted on their way there.
+  layer_maker(dice& roll, dice& extras, bool is_unusual)
+      : roll_(roll), extras_(extras), make_(layer_, roll), is_unusual_(is_unusual) {}
 
   recipe aimed_at(pattern kind) {
     if (kind != pattern::general && extras_.percent(25)) {
@@ -39,15 +41,40 @@ class layer_maker {
     return layer_;
   }
 
+  // A scan, a top or a scatter, or one after another.
+  recipe ordered() {
+    const index_set lines = make_.new_indices(roll_.one_of({0, 1, 1, 2}));
+    const index_set line = make_.new_indices(1);
+    index_set indices = lines | line;
+    int value = roll_.percent(20) ? nested(indices, 1) : over_all(indices, roll_.from_to(0, 1));
+    const int steps = roll_.one_of({1, 1, 2, 2, 4, 4, 4, 3, 5, 6});
+    if ((steps & 1) != 0) value = make_.running_sum(*detail::members{line}, value);
+    if ((steps & 2) != 0) {
+      const index_set rank = make_.new_indices(1);
+      layer_.ranks = {*detail::members{rank}, *detail::members{line}};
+      indices = lines | rank;
+      value = make_.ranking(*detail::members{rank}, *detail::members{line}, value);
+      if (roll_.percent(50)) value = joined(value, over_all(indices, 0));
+    }
+    const type element = roll_.percent(50) ? (make_[value].is_float ? type::f32 : type::i32) : type::none;
+    output(value, indices, roll_.from_to(0, 1), element, (steps & 4) != 0);
+    if (roll_.percent(20)) output(any_reduction(indices & ~lines, value), lines, 1);
+    return layer_;
+  }
+
  private:
   bool mostly_float() { return roll_.percent(65); }
 
-  void output(int core, index_set indices, int depth, type element = type::none) {
+  void output(int core, index_set indices, int depth, type element = type::none, bool scatters = false) {
+    if (is_unusual_ && roll_.percent(40)) core = make_.reinterpreted(core);
     if (element == type::none) element = make_.storage(roll_.percent(75) == make_[core].is_float);
     const int value = make_.stored_as(element, make_.around(core, make_[core].is_float, indices, depth));
-    const bool adds = (detail::is_float(element) || detail::size_of(element) >= 4) && extras_.percent(15);
-    layer_.outputs.push_back({make_.plain_load(element, indices), value,
-                              adds ? detail::store_mode::add : detail::store_mode::write});
+    const bool adds =
+        (detail::is_float(element) || detail::size_of(element) >= 4) && extras_.percent(scatters ? 60 : 15);
+    const int place = scatters      ? make_.computed_place(element, indices)
+                      : is_unusual_ ? make_.spread_place(element, indices)
+                                    : make_.plain_load(element, indices);
+    layer_.outputs.push_back({place, value, adds ? detail::store_mode::add : detail::store_mode::write});
   }
 
   int over_all(index_set indices, int depth) {
@@ -277,6 +304,7 @@ class layer_maker {
   dice& roll_;
   dice& extras_;  // for rarer choices, which so leave the other layers of each seed as they are
   expression_maker make_;
+  bool is_unusual_;
 };
 
 }  // namespace
@@ -287,15 +315,18 @@ recipe generate(int seed) {
   const auto aim = seed % 5 == 0 ? pattern::chain : static_cast<pattern>(seed % 4);
   // A draw can be invalid, for instance by leaving an index without an extent, or have another pattern.
   for (;;) {
-    layer_maker maker(roll, extras);
-    const bool is_pairwise = seed % 20 == 9;  // every fourth row
+    layer_maker maker(roll, extras, seed % 7 == 3);
+    const bool is_pairwise = seed % 20 == 9;                    // every fourth row
+    const bool is_ordered = seed % 20 == 7 || seed % 20 == 16;  // every fourth map and general layer
     recipe layer = aim == pattern::chain ? maker.chained(seed % 25 == 20)
+                   : is_ordered          ? maker.ordered()
                    : is_pairwise         ? maker.over_pairs()
                                          : maker.aimed_at(aim);
     if (!is_valid(layer)) continue;
     const built_layer built(layer);
     const detail::plan& plan = *built.erased().plan;
-    if (aim == pattern::chain ? plan.has_chained : plan.kind == aim) return layer;
+    if (detail::has_ordered_steps(*built.erased().code) != is_ordered) continue;
+    if (is_ordered || (aim == pattern::chain ? plan.has_chained : plan.kind == aim)) return layer;
   }
 }
 

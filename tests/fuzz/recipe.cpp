@@ -48,6 +48,8 @@ expr build_term(const recipe& layer, const term& each, const std::vector<const e
     case form::mean: return language::mean_of_operands(operands.data(), count);
     case form::quantize: return quantized(each, operands);
     case form::operation:
+      if (each.code == op::cumsum) return cumsum(*operands[0], *operands[1]);
+      if (each.code == op::argtop) return argtop(*operands[0], *operands[1], *operands[2]);
       if (detail::is_reduction(each.code))
         return language::reduce_operands(each.code, operands.data(), count);
       return {language::operation_node(each.code, each.element), operands.data(), count};
@@ -176,9 +178,13 @@ std::vector<recipe> simplifications(const recipe& layer) {
     simpler.outputs.erase(simpler.outputs.begin() + static_cast<std::ptrdiff_t>(dropped));
   }
   const std::set<int> live = live_terms(layer);
+  // The extents of an output are made to fit its subscripts as they are.
+  recipe targets = layer;
+  for (output_recipe& output : targets.outputs) output.value = output.target;
+  const std::set<int> subscripts = live_terms(targets);
   for (auto id = live.rbegin(); id != live.rend(); ++id) {
     const term& each = layer.terms[*id];
-    if (each.shape < form::operation) continue;
+    if (each.shape < form::operation || subscripts.contains(*id)) continue;
     for (const int operand : std::set<int>(each.operands.begin(), each.operands.end())) {
       found.emplace_back(layer).terms[*id] = layer.terms[operand];
     }

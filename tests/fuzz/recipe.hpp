@@ -2,7 +2,9 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include <lamina/lamina.hpp>
@@ -63,7 +65,8 @@ struct output_recipe {
 
 // A layer as data, so that it can be built at run time, printed as C++ and shrunk.
 struct recipe {
-  std::vector<int> given_extents;  // for each index: its fixed extent, or -1
+  std::vector<int> given_extents;            // for each index: its fixed extent, or -1
+  std::optional<std::pair<int, int>> ranks;  // an index, and the one that it may be no longer than
   std::vector<tensor_recipe> tensors;
   std::vector<scalar_recipe> scalars;
   std::vector<term> terms;  // each after its operands

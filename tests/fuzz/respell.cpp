@@ -87,6 +87,13 @@ class respeller {
   std::optional<respelling> split_index() {
     const int whole = roll_.from_to(0, static_cast<int>(source_.given_extents.size()));
     if (whole == std::ssize(source_.given_extents) || !is_free_to_change(whole)) return {};
+    // A stencil reads one tensor at other places too.
+    const auto is_neighbour = [&](const term& each) {
+      return each.shape == form::padded_load &&
+             std::ranges::any_of(source_.tensors[each.symbol].axes, &axis_rule::bare);
+    };
+    if (std::ranges::any_of(source_.terms, is_neighbour) && std::ranges::none_of(source_.terms, reduces))
+      return {};
     const int part = new_index();
     std::map<int, int> axes;  // by tensor
     respelling made = rewrite([&](term each, const term& written) {
@@ -283,6 +290,14 @@ std::optional<respelling> with_unit_axis(const recipe& layer, int seed) {
 }
 
 std::optional<respelling> reworded(const recipe& layer, rewording how, int seed) {
+  // A layer with a scan, a top or a scatter has no canonical form.
+  if (how != rewording::swap_operands && detail::has_ordered_steps(*build(layer))) return {};
+  const auto is_spread = [&](const output_recipe& output) {
+    return !std::ranges::all_of(layer.tensors[layer.terms[output.target].symbol].axes, &axis_rule::bare);
+  };
+  if ((how == rewording::split_index || how == rewording::merge_indices) &&
+      std::ranges::any_of(layer.outputs, is_spread))
+    return {};
   respeller writer(layer, seed);
   switch (how) {
     case rewording::swap_operands: return writer.swap_operands();

@@ -46,6 +46,8 @@ std::vector<std::int64_t> random_extents(const recipe& source, dice& roll, std::
     if (source.given_extents[index] < 0 && extents[index] > 1)
       extents[index] = (extents[index] + roll.from_to(0, 1)) / 2;
   }
+  if (const auto ranks = source.ranks)
+    extents[ranks->first] = std::min(extents[ranks->first], extents[ranks->second]);
   return extents;
 }
 
@@ -154,7 +156,7 @@ std::string try_call(const testing::erased_layer& layer, const std::vector<argum
   error_bounds bounds(code, points, has_mask(*layer.plan));
   std::vector<std::pair<number, double>> expected;
   points.for_each_output([&](const detail::store& each) {
-    expected.emplace_back(points.value(each.value), bounds.of(each.value));
+    expected.emplace_back(points.result_of(each), bounds.of_result(each));
   });
 
   run();
@@ -249,15 +251,19 @@ void print_failure(const std::string& id, const std::string& mismatch) {
 }
 
 void tally::add(const detail::plan& planned) {
-  ++layers[planned.has_chained ? 4 : static_cast<int>(planned.kind)];
+  const bool is_ordered = std::ranges::any_of(
+      planned.stages, [](const detail::stage& step) { return detail::is_ordered(step.kind); });
+  ++layers[is_ordered ? 5 : (planned.has_chained ? 4 : static_cast<int>(planned.kind))];
 }
 
 int tally::report() const {
   const int total = std::accumulate(layers.begin(), layers.end(), 0);
   const auto elements = static_cast<double>(std::max<std::int64_t>(exact + bounded + undecided, 1));
   const auto share = [&](std::int64_t part) { return 100 * static_cast<double>(part) / elements; };
-  std::printf("%d layers at %d shapes each: %d map, %d row, %d contraction, %d general, %d with a chain\n",
-              total, shapes_per_layer, layers[0], layers[1], layers[2], layers[3], layers[4]);
+  std::printf(
+      "%d layers at %d shapes each: %d map, %d row, %d contraction, %d general, %d with a chain, %d with a "
+      "scan, a top or a scatter\n",
+      total, shapes_per_layer, layers[0], layers[1], layers[2], layers[3], layers[4], layers[5]);
   std::printf("%.0f elements: %.1f%% exact, %.1f%% within a bound, %.1f%% undecided\n", elements,
               share(exact), share(bounded), share(undecided));
   std::printf("%d calls were also made in another spelling\n", respelt_calls);

@@ -13,7 +13,7 @@ namespace lamina::fuzz {
 inline constexpr int shapes_per_layer = 10;
 
 struct tally {
-  std::array<int, 5> layers{};  // by pattern, and then those with a chain
+  std::array<int, 6> layers{};  // by pattern, then those with a chain, then those with an ordered stage
   int respelt_calls = 0;
   int failures = 0;
   std::int64_t exact = 0;

@@ -59,10 +59,10 @@ DEFINE(backwards, EITHER(y(i) = x(i) + 1, x(i) + 1 = y(i)));
 // expect: store_needs_saturate_quantize_or_cast<.*"tally"
 constexpr lm::tensor<"tally", std::int16_t, 1> tally;
 DEFINE(added_to_words, EITHER(tally(i) = codes(i), tally(i) += codes(i)));
-// expect: output_needs_distinct_bare_indices<.*"y"
-DEFINE(shifted, y(EITHER(i, i + 1)) = x(i));
-// expect: output_needs_distinct_bare_indices<.*"square"
-DEFINE(diagonal, square(i, EITHER(k, i)) = x(i));
+// expect: argtop_ranks_what_depends_on_its_rank<.*"i"
+DEFINE(ranked, y(i) = argtop(i, k, EITHER(x(k), square(i, k))));
+// expect: operator_needs_integers<.*"bit_cast"
+DEFINE(reinterpreted, y(i) = lm::bit_cast<lm::half>(EITHER(codes, x)(i)));
 // expect: output_assigned_twice<.*"y"
 DEFINE(reassigned, y(i) = 1, EITHER(x, y)(i) = 2);
 // expect: output_is_read<.*"y"

@@ -21,6 +21,16 @@ inline constexpr auto three_projections = [] {
   return layer("three_projections", y(b, o) = by(first) + 2 * by(second) - by(third));
 }();
 
+inline constexpr auto appended = [] {
+  index<"b"> b;
+  index<"o"> o;
+  index<"i"> i;
+  tensor<"x", half, 2> x;
+  tensor<"w", half, 2> w;
+  tensor<"y", half, 2> y;
+  return layer("appended", y(2 * b + 3, o + 8) = sum(i, x(b, i) * w(o, i)));
+}();
+
 // A gathered row on one side, and a matrix that is chosen for each batch on the other.
 inline constexpr auto routed = [] {
   index<"n"> n;

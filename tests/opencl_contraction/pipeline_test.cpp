@@ -75,6 +75,7 @@ std::vector<pipeline_case> pipeline_cases() {
       {case_of<window_gradient>("window_gradient",
                                 {{"x", {67, 70, 72}}, {"dy", {67, 70, 41}}, {"y", {41, 3, 72}}}),
        "tt"},
+      {case_of<appended>("appended", {{"x", {131, 139}}, {"w", {72, 139}}, {"y", {270, 88}}}), "kk"},
   };
 }
 

@@ -1,13 +1,16 @@
 #pragma once
 
+#include <algorithm>
 #include <cfenv>
 #include <cmath>
 #include <cstdint>
+#include <map>
 #include <vector>
 
 #include <lamina/call/bind.hpp>
 #include <lamina/ir/arguments.hpp>
 #include <lamina/ir/arithmetic.hpp>
+#include <lamina/ir/scatter.hpp>
 #include <lamina/reference/elements.hpp>
 
 namespace lamina::reference::detail {
@@ -42,6 +45,9 @@ class interpreter {
       if (call.tensors[tensor].packed != nullptr)
         fail(code.name, {"the interpreter needs ", code.tensors[tensor].name, " unpacked"});
     }
+    for (const store& each : code.stores) {
+      if (is_scatter(each.mode)) find_landings(each);
+    }
   }
 
   // Calls `visit()` at each point of `indices`, in row-major order, and then restores their positions.
@@ -67,6 +73,7 @@ class interpreter {
 
   // Of an output's element at the current point.
   std::int64_t position_of(const access& target) {
+    if (!landings_[target.tensor].empty()) return landing_of(target).position;
     std::int64_t position = 0;
     for (int axis = 0; axis < target.rank; ++axis)
       position += subscript_at(target, axis) * call_.tensors[target.tensor].strides[axis];
@@ -87,17 +94,38 @@ class interpreter {
     return known.value;
   }
 
-  // Calls `visit(store)` at each point of each output.
+  // What a point of a scatter comes to.
+  struct landing {
+    std::int64_t position = 0;
+    bool is_inside = false;
+    bool has_result = false;  // as one of the points that meet at an element does
+    number result{};
+  };
+
+  const landing& landing_of(const access& target) const {
+    return landings_[target.tensor][point_of(target.indices)];
+  }
+
+  // What the element at the current point ends up with.
+  number result_of(const store& each) {
+    return is_scatter(each.mode) ? landing_of(code_.accesses[each.target]).result : value(each.value);
+  }
+
+  // Calls `visit(store)` at one point for each element that is written.
   template <class Visit>
   void for_each_output(Visit&& visit) {
-    for (const store& each : code_.stores)
-      for_each_point(code_.accesses[each.target].indices, [&] { visit(each); });
+    for (const store& each : code_.stores) {
+      const access& target = code_.accesses[each.target];
+      for_each_point(target.indices, [&] {
+        if (!is_scatter(each.mode) || landing_of(target).has_result) visit(each);
+      });
+    }
   }
 
   // In the order of for_each_output.
   std::vector<number> results() {
     std::vector<number> values;
-    for_each_output([&](const store& each) { values.push_back(value(each.value)); });
+    for_each_output([&](const store& each) { values.push_back(result_of(each)); });
     return values;
   }
 
@@ -171,13 +199,96 @@ class interpreter {
 
   number remembered_reduction(const node& each, memo& known) {
     const std::int64_t points = sizes_.points(each.indices);
-    if (points > most_points_remembered) return reduce(each);
+    if (points > most_points_remembered && !is_ordered(each.code)) return reduce(each);
     known.by_point.resize(static_cast<std::size_t>(points));
     known.computed.resize(static_cast<std::size_t>(points));
     const std::size_t point = point_of(each.indices);
-    if (!known.computed[point]) known.by_point[point] = reduce(each);
-    known.computed[point] = true;
+    const auto keep = [&](number result) {
+      known.by_point[point_of(each.indices)] = result;
+      known.computed[point_of(each.indices)] = true;
+    };
+    if (known.computed[point]) return known.by_point[point];
+    if (each.code == op::cumsum) {
+      running_sum total;
+      for_each_point(each.bound, [&] { keep(total.add(value(each.operands[0])).as(each.result)); });
+    } else if (each.code == op::argtop) {
+      const std::vector<std::int64_t> ranked = ranked_positions(each);
+      for_each_point(code_.nodes[each.operands[1]].indices,
+                     [&] { keep({ranked[static_cast<std::size_t>(value(each.operands[1]).integer)], 0}); });
+    } else {
+      keep(reduce(each));
+    }
     return known.by_point[point];
+  }
+
+  // Of integers or of floats. It is wider than its terms, as in `reduce_floats`.
+  struct running_sum {
+    std::uint64_t whole = 0;
+    long double real = 0;
+
+    running_sum& add(number term) {
+      whole += static_cast<std::uint64_t>(term.integer);
+      real += term.real;
+      return *this;
+    }
+    number as(type held) const {
+      return is_float(held) ? number{0, rounded_to(held, static_cast<double>(real))}
+                            : number{wrapped_to(held, static_cast<std::int64_t>(whole)), 0};
+    }
+  };
+
+  static bool beats(number a, number b) {
+    return a.integer > b.integer || a.real > b.real || (std::isnan(a.real) && !std::isnan(b.real));
+  }
+
+  std::vector<std::int64_t> ranked_positions(const node& each) {
+    std::vector<number> values;
+    std::vector<std::int64_t> positions;
+    for_each_point(each.bound, [&] {
+      positions.push_back(std::ssize(values));
+      values.push_back(value(each.operands[0]));
+    });
+    std::ranges::sort(positions, [&](std::int64_t a, std::int64_t b) {
+      const number first = values[static_cast<std::size_t>(a)], second = values[static_cast<std::size_t>(b)];
+      return a < b ? !beats(second, first) : beats(first, second);
+    });
+    return positions;
+  }
+
+  // Before anything is written, since another output may replace what the subscripts read.
+  void find_landings(const store& each) {
+    struct meeting {
+      std::size_t last_point = 0;
+      std::int64_t last_turn = -1;
+      running_sum total;
+    };
+    const access& target = code_.accesses[each.target];
+    const tensor_argument& view = call_.tensors[target.tensor];
+    const scatter_shape shape(code_, target);
+    std::vector<landing> found;
+    std::map<std::int64_t, meeting> meetings;
+    for_each_point(target.indices, [&] {
+      landing& here = found.emplace_back(landing{0, true, false, value(each.value)});
+      for (int axis = 0; axis < target.rank && here.is_inside; ++axis) {
+        const std::int64_t place = subscript_at(target, axis);
+        here.is_inside = place >= 0 && place < view.extents[axis];
+        here.position += here.is_inside ? place * view.strides[axis] : 0;
+      }
+      if (!here.is_inside) return;
+      std::int64_t turn = 0;
+      for (const int index : shape.order) turn = turn * sizes_.extents[index] + positions_[index];
+      meeting& there = meetings[here.position];
+      if (turn > there.last_turn) there = {found.size() - 1, turn, there.total};
+      there.total.add(here.result);
+    });
+    const type element = code_.tensors[target.tensor].element;
+    for (auto& [position, there] : meetings) {
+      landing& last = found[there.last_point];
+      last.has_result = true;
+      if (adds(each.mode))
+        last.result = there.total.add(read_element(view.data, element, position)).as(compute_type(element));
+    }
+    landings_[target.tensor] = std::move(found);
   }
 
   number reduce(const node& each) {
@@ -209,9 +320,6 @@ class interpreter {
   }
 
   number first_greatest(const node& each) {
-    const auto beats = [](number a, number b) {
-      return a.integer > b.integer || a.real > b.real || (std::isnan(a.real) && !std::isnan(b.real));
-    };
     bool any = false;
     number best{};
     number place{};
@@ -230,6 +338,7 @@ class interpreter {
   const arguments& call_;
   binding sizes_;
   std::vector<memo> memos_;
+  std::vector<landing> landings_[max_arguments];  // of each output that is scattered, by point
   std::int64_t positions_[max_indices] = {};
   std::uint64_t stamps_[max_indices] = {};
   std::uint64_t clock_ = 1;

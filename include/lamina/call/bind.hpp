@@ -89,7 +89,9 @@ class evaluating_binder {
     if (taken.low <= taken.high) {
       if (includes(range{0, view.extents[axis] - 1}, taken)) return true;
       bound.inside &= ~only(axis);
-      if (place.padded() || (is_clamped(each) && view.extents[axis] > 0)) return true;
+      const bool is_skipped =
+          each.kind == subscript_kind::computed && code_.tensors[place.tensor].use == role::output;
+      if (place.padded() || is_skipped || (is_clamped(each) && view.extents[axis] > 0)) return true;
     }
     refusal_ = {nullptr, &place, axis, taken};
     return false;

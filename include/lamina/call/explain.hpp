@@ -40,6 +40,9 @@ constexpr const char* name_of(pattern kind) {
     case pattern::contraction: return "contraction";
     case pattern::window: return "window";
     case pattern::chain: return "chain";
+    case pattern::scan: return "scan";
+    case pattern::top: return "top";
+    case pattern::scatter: return "scatter";
     default: return "general";
   }
 }
@@ -49,6 +52,7 @@ constexpr const char* in_words(staging_cause cause) {
     case staging_cause::feeds_contraction: return "it feeds a contraction of another shape";
     case staging_cause::nested_contraction: return "it is a contraction inside another pattern";
     case staging_cause::other_indices: return "its indices are not those of the loops around it";
+    case staging_cause::ordered: return "a scan, a top and a scatter each have a kernel to themselves";
     default: return "outputs of different shapes may replace each other's inputs";
   }
 }
@@ -68,7 +72,9 @@ constexpr int count_temporaries(const plan& whole) {
 [[gnu::cold]] inline std::string why_general(const plan& whole) {
   std::string reason;
   for (const staged_reduction& each : whole.staged) {
-    reason.append("the ").append(name_of(each.code)).append(" over ");
+    reason.append("the ")
+        .append(each.code == op::load ? "value" : name_of(each.code))
+        .append(each.bound == 0 ? "" : " over ");
     append_indices(reason, whole.code, each.bound);
     reason.append(" goes through scratch memory, as ").append(in_words(each.cause)).append("\n");
   }
@@ -118,6 +124,13 @@ constexpr int naming_reduction(const stage& step) {
     part("features", chain.features);
     if (chain.online.found()) text += "; rescaled as its maximum moves";
     if (chain.has_mask()) text += "; skips what is masked";
+  } else if (is_ordered(form)) {
+    const ordered_pattern& line = step.ordered;
+    const index_set along = form == pattern::scatter ? line.places.along : only(line.index);
+    const index_set ranks = form == pattern::top ? only(line.rank) : 0;
+    part("parallel over", step.outer & ~along & ~ranks);
+    part("along", along);
+    part("ranks", ranks);
   } else {
     part("parallel over", step.outer);
     part("along", form == pattern::row ? step.row.indices : 0);

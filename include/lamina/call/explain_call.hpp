@@ -117,8 +117,8 @@ class call_explainer {
       if (each.use != role::temporary || sizes_.points(each.indices) <= largest) continue;
       std::string indices;
       append_indices(indices, code_, each.indices);
-      advise(std::string("A ") + each.name + " for each " + indices +
-             " is kept in scratch memory: " + count(sizes_.points(each.indices)) +
+      advise(std::string("A ") + (same_name(each.name, name_of(op::load)) ? "value" : each.name) +
+             " for each " + indices + " is kept in scratch memory: " + count(sizes_.points(each.indices)) +
              " values, more than any tensor has. Calling the layer on slices keeps that small.");
     }
   }

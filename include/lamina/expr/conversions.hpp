@@ -23,6 +23,12 @@ constexpr expr cast(const expr& value) {
 }
 
 template <class T>
+constexpr expr bit_cast(const expr& value) {
+  static_assert(type_of<T> != type::none, "bit_cast<T> takes a type that a tensor can hold");
+  return {operation_node(op::bit_cast, type_of<T>), {&value}};
+}
+
+template <class T>
 constexpr expr saturate(const expr& value) {
   static_assert(is_integer(type_of<T>),
                 "saturate<T> and quantize<T> take an integer type that a tensor can hold");
@@ -51,6 +57,10 @@ constexpr expr dequantize(const expr& code, const expr& scale, const expr& zero_
 
 template <class T>
 inline constexpr auto cast = [](const expr& value) { return detail::language::cast<T>(value); };
+
+// The low bits of an integer as a T, or the bits of a float or a double as an integer.
+template <class T>
+inline constexpr auto bit_cast = [](const expr& value) { return detail::language::bit_cast<T>(value); };
 
 template <class T>
 inline constexpr auto saturate = [](const expr& value) { return detail::language::saturate<T>(value); };

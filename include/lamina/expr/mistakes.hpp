@@ -19,7 +19,6 @@ LAMINA_MISTAKE(layer_exceeds_the_limit_of, "this layer is too large: split it in
 LAMINA_MISTAKE(name_declared_twice, "one name stands for two different things in this layer");
 LAMINA_MISTAKE(layer_assigns_nothing, "a layer needs at least one assignment, like y(i) = x(i)");
 LAMINA_MISTAKE(left_side_is_not_a_tensor, "only an element of a tensor, like y(i), can be assigned");
-LAMINA_MISTAKE(output_needs_distinct_bare_indices, "an output's subscripts are indices, each used once");
 LAMINA_MISTAKE(output_assigned_twice, "a layer assigns each output once");
 LAMINA_MISTAKE(output_is_read, "an output cannot be read: name its expression, and use that again");
 LAMINA_MISTAKE(store_needs_saturate_quantize_or_cast, "the value may not fit this output's integer type");
@@ -28,6 +27,7 @@ LAMINA_MISTAKE(index_has_no_extent, "this index subscripts no unpadded axis alon
 LAMINA_MISTAKE(index_extent_must_be_an_integer_of_scalars,
                "an extent is made of integer scalars and extents");
 LAMINA_MISTAKE(expected_distinct_indices_in, "this takes indices, each once; a reduction's body comes last");
+LAMINA_MISTAKE(argtop_ranks_what_depends_on_its_rank, "in argtop(r, f, e), e cannot use r");
 LAMINA_MISTAKE(subscript_is_not_an_integer, "a subscript of this tensor is a float: cast it");
 LAMINA_MISTAKE(integer_tensor_padded_with_a_float, "the fill of an integer tensor is an integer");
 LAMINA_MISTAKE(operator_needs_integers, "this operator does not take floats");
@@ -75,7 +75,7 @@ constexpr void report_in_definition() {
   if constexpr (Kind == name_declared_twice) report<said::name_declared_twice<Culprit>>();
   if constexpr (Kind == no_output) report<said::layer_assigns_nothing<Culprit>>();
   if constexpr (Kind == left_side_is_not_a_tensor) report<said::left_side_is_not_a_tensor<Culprit>>();
-  if constexpr (Kind == output_subscripts) report<said::output_needs_distinct_bare_indices<Culprit>>();
+  if constexpr (Kind == rank_in_its_values) report<said::argtop_ranks_what_depends_on_its_rank<Culprit>>();
   if constexpr (Kind == output_assigned_twice) report<said::output_assigned_twice<Culprit>>();
   if constexpr (Kind == output_is_read) report<said::output_is_read<Culprit>>();
   if constexpr (Kind == narrowing_store) report<said::store_needs_saturate_quantize_or_cast<Culprit>>();

@@ -67,6 +67,16 @@ constexpr expr argmax(const Items&... items) {
   return reduce<op::argmax>(items...);
 }
 
+// The sum of the values along `index` up to its position, that one included. The index stays free.
+constexpr expr cumsum(const expr& index, const expr& values) {
+  return combine(op::cumsum, {&values, &index});
+}
+
+// The position along `index` of the value that has the place `rank`, from 0, in the order of argmax.
+constexpr expr argtop(const expr& rank, const expr& index, const expr& values) {
+  return combine(op::argtop, {&values, &rank, &index});
+}
+
 // Always a float.
 template <class... Items>
   requires indices_then_body<Items...>
@@ -83,6 +93,8 @@ constexpr expr dot(const Index& index, const expr& a, const expr& b) {
 }  // namespace detail::language
 
 using detail::language::argmax;
+using detail::language::argtop;
+using detail::language::cumsum;
 using detail::language::dot;
 using detail::language::maximum;
 using detail::language::mean;

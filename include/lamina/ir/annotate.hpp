@@ -12,14 +12,15 @@ constexpr void mark_strict(program& code) {
   }
   for (int id = 0; id < code.nodes.count; ++id) {
     const op what = code.nodes.items[id].code;
-    if (what == op::saturate || what == op::argmax) sinks.insert(id);
+    if (what == op::saturate || what == op::bit_cast || gives_position(what)) sinks.insert(id);
   }
   for (const access& place : code.accesses) {
     for (int axis = 0; axis < place.rank; ++axis) sinks.insert(place.axes[axis].value);
   }
   const auto is_float_sum = [&](int id) {
     const node& each = code.nodes.items[id];
-    return (each.code == op::sum || each.code == op::prod) && is_float(each.result);
+    return (each.code == op::sum || each.code == op::prod || each.code == op::cumsum) &&
+           is_float(each.result);
   };
   for (const int id : reachable(code, sinks, is_float_sum))
     code.nodes[id].strict = is_float(code.nodes[id].result);
@@ -64,6 +65,7 @@ constexpr void annotate(program& code) {
 
 constexpr void mark_reusable_inputs(program& code) {
   for (const store& each : code.stores) {
+    if (is_scatter(each.mode)) continue;
     const access& target = code.accesses[each.target];
     std::uint32_t allowed = 0;
     std::uint32_t refused = 0;

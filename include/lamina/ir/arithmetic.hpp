@@ -26,6 +26,16 @@ inline number narrowed(number value, type storage) {
   return is_float(storage) ? value : number{wrapped_to(storage, value.integer), 0};
 }
 
+inline number with_same_bits(number value, type to) {
+  const auto low = static_cast<std::uint16_t>(value.integer);
+  if (to == type::f16) return {0, __builtin_bit_cast(half, low)};
+  if (to == type::bf16) return {0, __builtin_bit_cast(bfloat16, low)};
+  if (to == type::f32) return {0, __builtin_bit_cast(float, static_cast<std::uint32_t>(value.integer))};
+  if (to == type::f64) return {0, __builtin_bit_cast(double, value.integer)};
+  if (to == type::i64) return {__builtin_bit_cast(std::int64_t, value.real), 0};
+  return {__builtin_bit_cast(std::int32_t, static_cast<float>(value.real)), 0};
+}
+
 // An element-wise operation other than a conversion, before it is wrapped or rounded to its type. `held` is
 // the type of the operands. Rounded to float, this is the correctly rounded result of + - * / and sqrt too.
 [[gnu::noinline]] inline number apply(op code, type held, number a, number b = {}, number c = {}) {
@@ -93,7 +103,8 @@ inline number narrowed(number value, type storage) {
       return a.integer != 0 ? b : c;
       // clang-format off
     case op::constant: case op::scalar: case op::index: case op::extent: case op::axis_extent: case op::load:
-    case op::convert: case op::narrow: case op::saturate:
+    case op::convert: case op::narrow: case op::saturate: case op::bit_cast:
+    case op::cumsum: case op::argtop:
     case op::sum: case op::prod: case op::maximum: case op::minimum: case op::argmax: case op::count: break;
       // clang-format on
   }
@@ -106,6 +117,7 @@ inline number evaluate(const program& code, const node& user, number a, number b
   const type from = code.nodes[user.operands[0]].result;
   if (user.code == op::convert) return converted(a, from, user.result);
   if (user.code == op::narrow) return narrowed(a, user.storage);
+  if (user.code == op::bit_cast) return with_same_bits(a, user.storage);
   if (user.code == op::saturate) return {saturated(a, from, user.storage), 0};
   const number exact = apply(user.code, from, a, b, c);
   return is_float(user.result) ? number{0, rounded_to(user.result, exact.real)}

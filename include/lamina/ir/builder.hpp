@@ -67,7 +67,8 @@ class program_builder {
 
   constexpr int reduction(op code, type result, index_set bound, int body, int position = none) {
     const node& inner = (*this)[body];
-    const bool continues = inner.code == code && code != op::argmax && includes(inner.indices, bound);
+    const bool continues =
+        inner.code == code && code != op::argmax && !is_ordered(code) && includes(inner.indices, bound);
     node fresh = blank(code, result, continues ? inner.operands[0] : body, position);
     fresh.bound = continues ? bound | inner.bound : bound;
     const int id = add(fresh);
@@ -183,10 +184,12 @@ class program_builder {
       fresh.uniform = fresh.uniform && operand.uniform;
       fresh.indices |= operand.indices & ~fresh.bound;
     }
+    if (fresh.code == op::cumsum) fresh.indices |= fresh.bound;
     if (is_float(fresh.result) || is_reduction(fresh.code)) {
       fresh.values = range_of(fresh.result);
       if (fresh.code == op::maximum) fresh.values.high = (*this)[fresh.operands[0]].values.high;
       if (fresh.code == op::minimum) fresh.values.low = (*this)[fresh.operands[0]].values.low;
+      if (fresh.code == op::argtop) fresh.values = {0, INT32_MAX - 1};
       if (fresh.code == op::argmax) fresh.values = hull((*this)[fresh.operands[1]].values, {0, 0});
     } else {
       fresh.values =

@@ -47,7 +47,7 @@ class formula_printer {
     }
     for (const store& each : code_.stores) {
       append_access(code_.accesses[each.target]);
-      text_ += each.mode == store_mode::add ? " += " : " = ";
+      text_ += adds(each.mode) ? " += " : " = ";
       append(written_value(each), loosest);
       text_ += '\n';
     }
@@ -142,6 +142,10 @@ class formula_printer {
     if (each.code == op::argmax) {
       append_counted_indices(each.operands[1]);
     } else {
+      if (each.code == op::argtop) {
+        append(each.operands[1], loosest);
+        text_ += ", ";
+      }
       append_indices(text_, code_, each.bound);
     }
     for (int position = 0; position < (each.bound != 0 ? 1 : arity(each.code)); ++position) {

@@ -2,6 +2,7 @@
 
 #include <lamina/ir/annotate.hpp>
 #include <lamina/ir/builder.hpp>
+#include <lamina/ir/scatter.hpp>
 #include <lamina/ir/typing.hpp>
 #include <lamina/ir/written.hpp>
 
@@ -91,10 +92,10 @@ class lowering {
     output.use = role::output;
     for (int axis = 0; axis < target.rank; ++axis) {
       const written_node& place = written_[target.operands[axis]];
-      if (place.code == op::index) output.indices |= only(declare_index(place.name));
+      if (place.code == op::index) declare_index(place.name);
       want(target.operands[axis], type::i32);
     }
-    if (count_of(output.indices) != target.rank) build_.report(mistake_kind::output_subscripts, target.name);
+
     want(each.value, target.element);
   }
 
@@ -114,6 +115,9 @@ class lowering {
       case op::load: return lower_load(written, result);
       case op::convert: return lower_cast(written, result);
       case op::saturate: return build_.to_storage(op::saturate, written.element, operand(written, 0, result));
+      case op::bit_cast: return lower_bit_cast(written, result);
+      case op::cumsum:
+      case op::argtop: return lower_ordered(written, result);
       default:
         return is_reduction(written.code) ? lower_reduction(written, result)
                                           : lower_elementwise(written, result);
@@ -197,6 +201,39 @@ class lowering {
     return build_.to_storage(op::narrow, written.element, build_.convert(value, result));
   }
 
+  constexpr int lower_bit_cast(const written_node& written, type result) {
+    const int value = operand(written, 0, result);
+    const type from = build_[value].result;
+    if (is_float(from) && is_float(result))
+      build_.report(mistake_kind::needs_integers, name_of(op::bit_cast));
+    const type word = size_of(is_float(from) ? from : result) == 8 ? type::i64 : type::i32;
+    if (is_float(result)) {
+      node made = program_builder::blank(op::bit_cast, result, build_.convert(value, word));
+      made.storage = written.element;
+      return build_.add(made);
+    }
+    const int bits = is_float(from) ? build_.operation(op::bit_cast, word, value) : value;
+    return build_.to_storage(op::narrow, written.element, build_.convert(bits, result));
+  }
+
+  // Each stage, and each temporary, that a plan may need counts as a reduction.
+  constexpr void count_reductions(int count) {
+    reductions_ += count;
+    if (reductions_ > max_reductions) build_.report(mistake_kind::too_large, "32 reductions");
+  }
+
+  constexpr int lower_ordered(const written_node& written, type result) {
+    const int body = operand(written, 0, result), along = index_at(written, written.operand_count - 1);
+    count_reductions(2);
+    if (written.code == op::cumsum) return build_.reduction(op::cumsum, result, only(along), body);
+    const int rank = index_at(written, 1);
+    if (rank == along) build_.report(mistake_kind::reduction_needs_indices, name_of(op::argtop));
+    if (has(build_[body].indices, rank))
+      build_.report(mistake_kind::rank_in_its_values, code_.indices[rank].name);
+    require_at_most(extent_of(rank), extent_of(along), "an argtop asks for more positions than there are");
+    return build_.reduction(op::argtop, result, only(along), body, operand(written, 1, result));
+  }
+
   constexpr int lower_reduction(const written_node& written, type result) {
     index_set bound = 0;
     int position = none;
@@ -210,22 +247,25 @@ class lowering {
           position == none ? none : build_.operation(op::multiply, type::i32, position, extent_of(index));
       position = before == none ? step : build_.operation(op::add, type::i32, before, step);
     }
-    if (++reductions_ > max_reductions) build_.report(mistake_kind::too_large, "32 reductions");
-    if (written.code == op::argmax && count_of(bound) > 1) require_countable(bound);
+    count_reductions(1);
+    if (written.code == op::argmax && count_of(bound) > 1)
+      require_countable(bound, "an argmax has more positions than an int32 can count");
     return build_.reduction(written.code, result, bound, operand(written, 0, result), position);
   }
 
   // Binding checks each index that is used as a value, but not the position that an argmax makes of several.
-  constexpr void require_countable(index_set indices) {
+  constexpr void require_countable(index_set indices, const char* message) {
     int points = none;
     for (const int index : members{indices}) {
       const int extent = build_.convert(extent_of(index), type::i64);
       points = points == none ? extent : build_.operation(op::multiply, type::i64, points, extent);
     }
-    const int most = build_.constant(type::i64, {INT32_MAX, 0});
-    const int fits = build_.operation(op::less_equal, type::boolean, points, most);
-    if (!build_.failed())
-      code_.requirements.push_back({fits, "an argmax has more positions than an int32 can count"});
+    require_at_most(points, build_.constant(type::i64, {INT32_MAX, 0}), message);
+  }
+
+  constexpr void require_at_most(int value, int most, const char* message) {
+    const int holds = build_.operation(op::less_equal, type::boolean, value, most);
+    if (!build_.failed()) code_.requirements.push_back({holds, message});
   }
 
   constexpr int lower_elementwise(const written_node& written, type result) {
@@ -283,9 +323,9 @@ class lowering {
     const written_node& target = written_[each.target];
     const node value = build_[lowered_[each.value][version(each.value, target.element)]];
     const bool same_width = size_of(value.result) == size_of(target.element) && size_of(value.result) >= 4;
-    const bool adds = each.mode == store_mode::add;
-    const bool fits = adds ? size_of(target.element) >= 4 && includes(range_of(target.element), value.values)
-                           : includes(range_of(target.element), value.values);
+    const bool fits = adds(each.mode)
+                          ? size_of(target.element) >= 4 && includes(range_of(target.element), value.values)
+                          : includes(range_of(target.element), value.values);
     if (is_integer(target.element) && (is_float(value.result) || (!same_width && !fits))) {
       return build_.report(mistake_kind::narrowing_store, target.name);
     }
@@ -295,8 +335,31 @@ class lowering {
     }
     const type result = compute_type(target.element);
     int stored = value_as(each.value, result);
-    if (adds) stored = build_.operation(op::add, result, build_.load(code_.accesses[place]), stored);
+    if (build_.failed()) return;
+    code_.tensors[code_.accesses[place].tensor].indices = code_.accesses[place].indices;
+    if (!has_an_element_for_each_point(code_, code_.accesses[place]))
+      return add_scatter(place, stored, each.mode);
+    if (adds(each.mode))
+      stored = build_.operation(op::add, result, build_.load(code_.accesses[place]), stored);
     code_.stores.push_back({place, stored, each.mode});
+  }
+
+  constexpr void add_scatter(int place, int value, store_mode mode) {
+    const access target = code_.accesses[place];
+    const scatter_shape shape(code_, target);
+    count_reductions(4);
+    if (shape.along != 0)
+      require_countable(shape.along, "a write has more computed places than an int32 can count");
+    int cells = none;
+    for (const int axis : members{shape.addressed_axes}) {
+      const int extent = build_.leaf(op::axis_extent, type::i64, target.tensor, axis);
+      cells = cells == none ? extent : build_.operation(op::multiply, type::i64, cells, extent);
+    }
+    require_at_most(
+        cells, build_.constant(type::i64, {INT32_MAX, 0}),
+        "the axes that are written at computed subscripts have more places than an int32 can count");
+    code_.stores.push_back({place, value, adds(mode) ? store_mode::scatter_add : store_mode::scatter,
+                            add_cell(build_, target, shape.addressed_axes)});
   }
 
   constexpr void add_requirement(const requirement& each) {

@@ -19,6 +19,7 @@ enum class op : std::uint8_t {
   convert,   // from another compute type, but never float to integer or to boolean; integers wrap
   narrow,    // to node::storage and back: integers wrap, floats round to nearest even
   saturate,  // from any number into the range of node::storage; floats truncate, and NaN gives 0
+  bit_cast,  // from an integer of its width to node::storage, a float; or from a float to such an integer
 
   negate,
   abs,
@@ -73,6 +74,8 @@ enum class op : std::uint8_t {
   maximum,  // of nothing: -inf, or the least integer of the type
   minimum,
   argmax,  // operands[1] (i32) where operands[0] is greatest: NaN beats all, then the least operands[1]; or 0
+  cumsum,  // of operands[0] up to the position along node::bound, which is one index and stays free
+  argtop,  // the position along node::bound, one index, that has the rank operands[1] in the order of argmax
 
   count,  // no operation
 };
@@ -113,6 +116,7 @@ inline constexpr enum_table<op_properties> operations = [] {
       {op::convert, "cast", 1, conversion},
       {op::narrow, "cast", 1, conversion},
       {op::saturate, "saturate", 1, conversion},
+      {op::bit_cast, "bit_cast", 1, conversion},
       {op::negate, "-", 1, arithmetic},
       {op::abs, "abs", 1, arithmetic},
       {op::add, "+", 2, arithmetic},
@@ -162,6 +166,8 @@ inline constexpr enum_table<op_properties> operations = [] {
       {op::maximum, "maximum", 1, reduction},
       {op::minimum, "minimum", 1, reduction},
       {op::argmax, "argmax", 2, reduction},
+      {op::cumsum, "cumsum", 1, reduction},
+      {op::argtop, "argtop", 2, reduction},
   });
 }();
 
@@ -179,6 +185,10 @@ constexpr bool is_bitwise(op code) { return family_of(code) == op_family::bitwis
 constexpr bool is_shift(op code) { return family_of(code) == op_family::shift; }
 constexpr bool is_comparison(op code) { return family_of(code) == op_family::comparison; }
 constexpr bool is_reduction(op code) { return family_of(code) == op_family::reduction; }
+
+// Such a reduction gives a whole line of results, and always has a stage of its own.
+constexpr bool is_ordered(op code) { return code == op::cumsum || code == op::argtop; }
+constexpr bool gives_position(op code) { return code == op::argmax || code == op::argtop; }
 
 constexpr bool is_ring_operation(op code) {
   return code == op::add || code == op::subtract || code == op::multiply;

@@ -128,14 +128,25 @@ constexpr bool same_subscripts(const access& a, const access& b) {
 enum class store_mode : std::uint8_t {
   write,
   add,  // `value` is the load of `target` plus the user's term, so a point must not be evaluated twice
+  // The same where points may miss the tensor, or meet at one element. `value` is the user's term alone.
+  scatter,
+  scatter_add,
 };
+
+constexpr bool is_scatter(store_mode mode) {
+  return mode == store_mode::scatter || mode == store_mode::scatter_add;
+}
+constexpr bool adds(store_mode mode) { return mode == store_mode::add || mode == store_mode::scatter_add; }
 
 // `value` has the tensor's compute type. An integer fits the element; a float may still need rounding.
 struct store {
   int target;  // an access
   int value;
   store_mode mode;
+  int cell = none;  // of a scatter: an i32 node, as ir/scatter.hpp describes it
 };
+
+using store_list = fixed_vector<store, max_outputs>;
 
 struct requirement {
   int condition;  // a uniform boolean node
@@ -148,7 +159,6 @@ enum class mistake_kind : std::uint8_t {
   name_declared_twice,
   no_output,
   left_side_is_not_a_tensor,
-  output_subscripts,
   output_assigned_twice,
   output_is_read,
   narrowing_store,
@@ -160,6 +170,7 @@ enum class mistake_kind : std::uint8_t {
   float_padding,
   needs_integers,
   no_such_axis,
+  rank_in_its_values,
   requirement_not_uniform,
 };
 
@@ -177,8 +188,9 @@ struct program {
   fixed_vector<scalar_symbol, max_scalars> scalars;
   fixed_vector<index_symbol, max_indices> indices;
   fixed_vector<access, max_accesses> accesses;
-  fixed_vector<store, max_outputs> stores;
-  fixed_vector<requirement, max_requirements + max_reductions> requirements;  // an argmax may add one
+  store_list stores;
+  // An argmax, an argtop and a scatter add some of their own.
+  fixed_vector<requirement, max_requirements + max_reductions> requirements;
   node_set host_nodes;      // those that binding evaluates, or bounds if they are not uniform
   node_set extent_values;   // the i32 extents in use, which have to fit that type
   index_set value_indices;  // the indices used as values, whose extents have to fit as well
@@ -252,7 +264,10 @@ constexpr node_set body_of(const program& code, int reduction) {
 template <class Stores>
 constexpr node_set values_of(const Stores& stores) {
   node_set roots{};
-  for (const store& each : stores) roots.insert(each.value);
+  for (const store& each : stores) {
+    roots.insert(each.value);
+    if (each.cell != none) roots.insert(each.cell);
+  }
   return roots;
 }
 

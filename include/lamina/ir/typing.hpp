@@ -28,7 +28,7 @@ constexpr inferred_type infer(const written_node& written, const inferred_type* 
   const op code = written.code;
   if (code == op::constant)
     return written.element == type::f64 ? weak_float : inferred_type{written.element, false};
-  if (code == op::index || code == op::extent || code == op::axis_extent || code == op::argmax) {
+  if (code == op::index || code == op::extent || code == op::axis_extent || gives_position(code)) {
     return {type::i32, false};
   }
   if (written.element != type::none) return {compute_type(written.element), false};
@@ -53,7 +53,8 @@ constexpr type operand_type(const written_node& written, int position, type resu
   if (is_comparison(code)) return common_type(known[written.operands[0]], known[written.operands[1]]).result;
   if (code == op::select && position == 0) return own.result;
   const bool keeps_own = code == op::index || code == op::extent || code == op::saturate ||
-                         code == op::argmax || (code == op::load && position < written.rank) ||
+                         code == op::bit_cast || gives_position(code) ||
+                         (code == op::load && position < written.rank) ||
                          (is_reduction(code) && position > 0) || (code == op::convert && !is_float(result));
   return keeps_own ? as_number(own).result : result;
 }

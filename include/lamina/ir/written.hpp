@@ -17,6 +17,7 @@ inline constexpr int max_written_operands = max_indices + 1;
 //   load         name, element and rank of the tensor; the subscripts, and then the fill if it is padded
 //   convert      cast to `element`; to whichever float the context has if that is type::none
 //   saturate     to `element`
+//   bit_cast     likewise
 //   reductions   the body, and then the indices
 struct written_node {
   op code;

@@ -8,6 +8,7 @@
 #include <lamina/ir/align_blocks.hpp>
 #include <lamina/ir/hoist.hpp>
 #include <lamina/ir/split.hpp>
+#include <lamina/plan/ordered.hpp>
 
 namespace lamina::detail {
 
@@ -52,7 +53,7 @@ constexpr bool split_one_index(program& code) {
 
 // A quick test, which spares most layers the rewrites.
 constexpr bool may_have_canonical_form(const program& written) {
-  return written.first_mistake.kind == mistake_kind::no_mistake &&
+  return written.first_mistake.kind == mistake_kind::no_mistake && !has_ordered_steps(written) &&
          (!sums_worth_hoisting(written).empty() || !divisions_to_try(written).empty());
 }
 

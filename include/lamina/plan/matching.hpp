@@ -13,6 +13,27 @@ struct match {
   int fold;
 };
 
+constexpr stage stage_for(const match& found, const store_list& stores) {
+  stage step{};
+  step.kind = found.kind;
+  step.add_form(found.kind);
+  step.stores = stores;
+  step.outer = found.outer;
+  step.map.table_input = none;
+  step.row.indices = found.row;
+  step.contraction.fold = found.fold;
+  return step;
+}
+
+// What stands for a value once a stage has stored it at `place`.
+constexpr node load_of(int place, const node& stored) {
+  node load = program_builder::blank(op::load, stored.result);
+  load.symbol = place;
+  load.indices = stored.indices;
+  load.values = stored.values;
+  return load;
+}
+
 // Fits a pattern to the values that a stage must compute, and sets aside for earlier stages each reduction
 // that does not fit it. Those set aside count as loads from then on.
 class pattern_matcher {

@@ -5,8 +5,6 @@
 
 namespace lamina::detail {
 
-using store_list = fixed_vector<store, max_outputs>;
-
 // Whether `after_moving` can take the stores, and leave room for `spare` more nodes.
 constexpr bool can_follow_moves(const program& code, const store_list& stores, int spare) {
   const node_set scope = scope_of(code, values_of(stores));

@@ -9,7 +9,7 @@ namespace lamina::detail {
 
 // A stage is never `general`; a plan is, when it has several stages or a nested reduction.
 // `window` is only ever a further form of a stage, which a call picks by its sizes.
-enum class pattern : std::uint8_t { map, row, contraction, general, window, chain };
+enum class pattern : std::uint8_t { map, row, contraction, general, window, chain, scan, top, scatter };
 
 // The accesses that some nodes read, and the indices that they use as values or in computed or padded
 // subscripts. The loops of those indices cannot merge.

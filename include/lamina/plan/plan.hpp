@@ -5,6 +5,7 @@
 #include <lamina/plan/chain.hpp>
 #include <lamina/plan/contraction.hpp>
 #include <lamina/plan/map.hpp>
+#include <lamina/plan/ordered.hpp>
 #include <lamina/plan/row.hpp>
 #include <lamina/plan/window.hpp>
 
@@ -21,7 +22,8 @@ struct stage : stage_outline {
   contraction_pattern contraction;
   window_pattern window;
   chain_pattern chain;
-  std::uint8_t forms;  // a bit for each pattern
+  ordered_pattern ordered;
+  std::uint16_t forms;  // a bit for each pattern
 
   [[gnu::always_inline]] constexpr bool can_run_as(pattern form) const {
     return has(forms, static_cast<int>(form));
@@ -30,7 +32,7 @@ struct stage : stage_outline {
   constexpr const product& product_at(int number) const {
     return kind == pattern::chain ? chain.scores[number] : contraction.products[number];
   }
-  constexpr void add_form(pattern form) { forms |= static_cast<std::uint8_t>(only(static_cast<int>(form))); }
+  constexpr void add_form(pattern form) { forms |= static_cast<std::uint16_t>(only(static_cast<int>(form))); }
 };
 
 enum class staging_cause : std::uint8_t {
@@ -38,11 +40,12 @@ enum class staging_cause : std::uint8_t {
   nested_contraction,  // it is a contraction inside another pattern
   other_indices,       // its indices are not those of the loops around it
   several_shapes,      // outputs of different shapes may each replace an input of another
+  ordered,             // it is, or feeds, a scan, a top or a scatter
 };
 
 // What lamina::explain says of a reduction that has a stage of its own.
 struct staged_reduction {
-  op code;
+  op code;          // op::load for a value that is no reduction
   index_set bound;  // as the user wrote them
   staging_cause cause;
 };

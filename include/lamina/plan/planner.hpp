@@ -4,6 +4,7 @@
 #include <lamina/ir/separate.hpp>
 #include <lamina/plan/canonical.hpp>
 #include <lamina/plan/columns.hpp>
+#include <lamina/plan/ordered_stages.hpp>
 #include <lamina/plan/plan.hpp>
 
 namespace lamina::detail {
@@ -14,21 +15,30 @@ class planner {
   // A canonical plan need not serve every call. It may need scratch memory for the partial results of
   // columns, and may not work in place.
   constexpr explicit planner(plan& result, bool is_canonical = false, bool takes_chains = false)
-      : plan_(result), code_(result.code), matcher_(result.code, takes_chains), is_canonical_(is_canonical) {}
+      : plan_(result),
+        code_(result.code),
+        matcher_(result.code, takes_chains),
+        ordered_(result, matcher_),
+        is_canonical_(is_canonical) {}
 
   constexpr void run() {
+    ordered_.set_aside();
     // Setting a reduction aside can change the fit of a stage that was matched before, so repeat until none
     // is.
     node_set before{};
     do {
       before = matcher_.staged();
       match_outputs();
+      ordered_.match_scatters();
       match_staged();
     } while (before != matcher_.staged());
 
     for (int place = 0; is_canonical_ && place + 1 < outputs_.size(); ++place) note_intact_inputs(place);
-    for (const int id : matcher_.staged()) add_temporary(id);
+    for (const int id : matcher_.staged())
+      is_ordered(code_.nodes[id].code) ? ordered_.add_line(id, matches_[id]) : add_temporary(id);
+    ordered_.add_scatters();
     for (const output_group& group : outputs_) add_outputs(group);
+    ordered_.put_back();
     for (stage& step : plan_.stages) complete(step);
     const bool single =
         plan_.stages.size() == 1 && !(plan_.stages[0].kind == pattern::row && plan_.stages[0].row.nested);
@@ -36,21 +46,10 @@ class planner {
   }
 
  private:
-  static constexpr stage stage_for(const match& found, const store_list& stores) {
-    stage step{};
-    step.kind = found.kind;
-    step.add_form(found.kind);
-    step.stores = stores;
-    step.outer = found.outer;
-    step.map.table_input = none;
-    step.row.indices = found.row;
-    step.contraction.fold = found.fold;
-    return step;
-  }
-
   // Works out the details of a stage whose pattern is decided. The program has its temporaries by then.
   constexpr void complete(stage& step) {
     list_accesses(code_, step, column_terms(step.row));
+    if (is_ordered(step.kind)) return;
     if (step.kind == pattern::chain) {
       step.chain = chain_planner(code_, step).run();
       return;
@@ -107,7 +106,10 @@ class planner {
   constexpr void match_staged() {
     if (matcher_.staged().empty()) return;
     for (int id = code_.nodes.size() - 1; id >= 0; --id) {
-      if (matcher_.staged().contains(id)) matches_[id] = matcher_.fit(just(id), code_.nodes[id].indices);
+      if (!matcher_.staged().contains(id)) continue;
+      const node& each = code_.nodes[id];
+      matches_[id] =
+          is_ordered(each.code) ? ordered_.fit(each.operands[0]) : matcher_.fit(just(id), each.indices);
     }
   }
 
@@ -120,11 +122,7 @@ class planner {
         {name_of(reduction.code), reduction.result, role::temporary, 0, reduction.indices, 0});
     const int place = code_.accesses.push_back({tensor, 0, none, reduction.indices, {}});
 
-    node& load = code_.nodes[id];
-    load = program_builder::blank(op::load, reduction.result);
-    load.symbol = place;
-    load.indices = reduction.indices;
-    load.values = reduction.values;
+    code_.nodes[id] = load_of(place, reduction);
 
     match found = matches_[id];
     if (found.fold != none) found.fold = moved;
@@ -155,6 +153,7 @@ class planner {
   plan& plan_;
   program& code_;
   pattern_matcher matcher_;
+  ordered_stages ordered_;
   bool is_canonical_;
   output_groups outputs_{};
   match matches_[max_nodes] = {};
@@ -163,14 +162,16 @@ class planner {
 // The plan of a program with a mistake has no stages.
 constexpr plan make_plan(const program& code) {
   if (code.first_mistake.kind != mistake_kind::no_mistake) return {code, pattern::map, {}, {}};
-  plan result{with_unified_indices(code), pattern::map, {}, {}};
+  plan result{has_ordered_steps(code) ? code : with_unified_indices(code), pattern::map, {}, {}};
   planner(result).run();
   return result;
 }
 
 // Whether the outputs take more passes only because a call might work in place, or have no scratch memory.
 constexpr bool groups_outputs_warily(const program& code) {
-  if (code.first_mistake.kind != mistake_kind::no_mistake || !has_several_shapes(code)) return false;
+  if (code.first_mistake.kind != mistake_kind::no_mistake || !has_several_shapes(code) ||
+      has_ordered_steps(code))
+    return false;
   const plan whole = make_plan(code);
   for (const staged_reduction& each : whole.staged) {
     if (each.cause == staging_cause::several_shapes) return true;
@@ -182,6 +183,7 @@ constexpr bool groups_outputs_warily(const program& code) {
 
 // It has no stages if the program's own plan is as good. Precondition: it has no mistake.
 constexpr plan make_canonical_plan(const program& code) {
+  if (has_ordered_steps(code)) return {code, pattern::map, {}, {}};
   plan result{with_unified_indices(code), pattern::map, {}, {}};
   if (make_canonical(result.code) || groups_outputs_warily(code)) planner(result, true).run();
   return result;
@@ -189,7 +191,7 @@ constexpr plan make_canonical_plan(const program& code) {
 
 // A quick test, which spares most layers a third plan.
 constexpr bool may_have_chains(const program& written) {
-  if (written.first_mistake.kind != mistake_kind::no_mistake) return false;
+  if (written.first_mistake.kind != mistake_kind::no_mistake || has_ordered_steps(written)) return false;
   int reductions = 0;
   for (int id = 0; id < written.nodes.size(); ++id) {
     if (is_reduction(written.nodes.items[id].code) && reductions++ > 0 && follows_scores(written, id))

@@ -260,6 +260,8 @@ class kernel {
       return convert_value<self.result, code.nodes[first].result>(get<first>());
     } else if constexpr (self.code == op::narrow) {
       return narrow_value<self.storage, self.result>(get<first>());
+    } else if constexpr (self.code == op::bit_cast) {
+      return with_same_bits<self.storage>(get<first>());
     } else if constexpr (self.code == op::saturate) {
       return simd::convert<lane>(
           saturate_value<self.storage, code.nodes[first].result, is_clamped_to_words(code, first)>(

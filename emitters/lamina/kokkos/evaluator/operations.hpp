@@ -147,6 +147,21 @@ LAMINA_INLINE vector_of<Result> narrow_value(V value) {
   return simd::convert<lane_type<Result>>(computed);
 }
 
+template <type Storage, class V>
+LAMINA_INLINE vector_of<compute_type(Storage)> with_same_bits(V value) {
+  if constexpr (Storage == type::bf16) {
+    return simd::as<float>(simd::wrapping(value) << 16);
+  } else if constexpr (Storage == type::f16) {
+    std::uint16_t words[simd::lanes];
+    half memory[simd::lanes];
+    simd::store(words, value);
+    __builtin_memcpy(memory, words, sizeof words);
+    return simd::load(memory);
+  } else {
+    return simd::reinterpret<vector_of<Storage>>(value);
+  }
+}
+
 // Whether a float node is a clamp between constants that an int32 holds, as in `quantize`.
 constexpr bool is_clamped_to_words(const program& code, int id) {
   const auto is_bound = [&](int bound) {

@@ -77,6 +77,15 @@ inline constexpr int64_t least_shuffled_lines = 4;
 inline constexpr int64_t shuffled_lines_ahead =
     4;  // that are fetched; the hardware loses track where rows are skipped
 
+// Scans, tops and scatters.
+
+inline constexpr int64_t shortest_scan_block = 4096;  // order
+inline constexpr int64_t most_scan_blocks = 256;      // of one line. Order.
+inline constexpr int64_t most_scanned_lines = 64;     // that are taken side by side
+inline constexpr int64_t ranked_values_in_a_task = 4096;
+inline constexpr int64_t scattered_values_in_a_task = 16 << 10;
+inline constexpr int64_t longest_scattered_piece = 1024;  // of a cell
+
 // Rows.
 
 // A float sum that takes its terms one at a time carries them to a total after so many. Order.

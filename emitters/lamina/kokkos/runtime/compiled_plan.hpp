@@ -95,6 +95,8 @@ constexpr compiled_stage compile_stage() {
   compiled_stage made{};
   if constexpr (step.kind == pattern::chain) {
     made.chain = {&chains::recipe_of<Plan, Stage>, &chains::scratch_for, &chains::run, &chains::method_of};
+  } else if constexpr (is_ordered(step.kind)) {
+    made.shortcuts.push_back(ordered_shortcut<Plan, Stage>());
   } else {
     made.shortcuts = compile_shortcuts<Plan, Stage>();
   }

@@ -4,9 +4,12 @@
 
 #include <lamina/kokkos/patterns/gather.hpp>
 #include <lamina/kokkos/patterns/pairs.hpp>
+#include <lamina/kokkos/patterns/scan.hpp>
+#include <lamina/kokkos/patterns/scatter.hpp>
 #include <lamina/kokkos/patterns/shuffle.hpp>
 #include <lamina/kokkos/patterns/small_products.hpp>
 #include <lamina/kokkos/patterns/streamed_product.hpp>
+#include <lamina/kokkos/patterns/top.hpp>
 #include <lamina/kokkos/patterns/window.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu {
@@ -44,6 +47,24 @@ constexpr shortcut contraction_shortcut(const char* method) {
           [](const stage& step, const call& context, const launcher& threads) {
             Run(Recipe, step, context, threads);
           }};
+}
+
+// The one way in which a scan, a top or a scatter runs.
+template <const plan& Plan, int Stage>
+constexpr shortcut ordered_shortcut() {
+  constexpr const stage& step = Plan.stages[Stage];
+  constexpr auto output = step.stores[0];
+  using value = cpp_type<Plan.code.nodes[output.value].result>;
+  constexpr auto always = [](const stage&, const call&) { return true; };
+  if constexpr (step.kind == pattern::scan) {
+    return {step.kind, "in blocks", always, ordered::scan<value>::team, ordered::scan<value>::run};
+  } else if constexpr (step.kind == pattern::top) {
+    return {step.kind, "a heap of the best so far", always, ordered::top<value>::team,
+            ordered::top<value>::run};
+  } else {
+    using method = ordered::scatter<element_of(Plan.code, output.target), adds(output.mode)>;
+    return {step.kind, "sorted by place", always, method::team, method::run};
+  }
 }
 
 using shortcut_list = fixed_vector<shortcut, 3>;

@@ -86,6 +86,8 @@ LAMINA_COLD inline void explain_stage(const stage_call& call, const scheduled_st
                   format("patches of {} in {}", patch_in_words(variant),
                          variant.turned.empty() ? "registers" : "local memory"));
     adviser.on_patches(variant);
+  } else if (is_ordered(chosen.kind)) {
+    out.add_stage(chosen.kind, kernels, method_of_ordered(chosen.kind, launch));
   } else if (chosen.kind == pattern::chain) {
     const auto variant = launch.variant.load<chain_variant>();
     const std::int64_t parts =
@@ -128,7 +130,7 @@ LAMINA_COLD inline call_explanation explain_call(layer_programs layer, const dev
                                                  const arguments& given, const tuning& tuned) {
   const float_mode_scope mode;
   check_description(layer.written, target);
-  scheduled_call call(layer.planned, layer.patches, layer.chains);
+  scheduled_call call(layer.planned, layer.patches, layer.chains, layer.ordered);
   call.choose(given, target, tuned);
   // Only the source tells whether sizes overflow a kernel's arguments, which takes further kernels.
   const program_source printed = print_program(layer.written, call, target);

@@ -19,6 +19,7 @@ struct layer_programs {
   // Each is null if no call of the layer can run in that way.
   const patch_pattern* patches = &patch_halves;
   const chain_halves* chains = &chain_kernels;
+  const ordered_halves* ordered = &ordered_kernels;
 };
 
 LAMINA_COLD inline node_set computed_nodes(const plan& planned) {
@@ -93,6 +94,7 @@ LAMINA_COLD inline program_source print_stages(const program& written, const sch
     if (chosen.kind == pattern::map && chosen.patches == nullptr)
       print_map(file, step, chosen.launch.variant);
     if (chosen.chains != nullptr) chosen.chains->print(file, step, chosen.launch.variant);
+    if (chosen.ordered != nullptr) chosen.ordered->print(file, step, chosen.launch.variant);
     if (chosen.kind == pattern::row) print_row(file, step, chosen.launch.variant);
     if (chosen.kind == pattern::contraction) print_contraction(file, step, chosen.launch.variant);
   }

@@ -11,6 +11,7 @@
 #include <lamina/opencl/patterns/chain/chain.hpp>
 #include <lamina/opencl/patterns/contraction/contraction.hpp>
 #include <lamina/opencl/patterns/map.hpp>
+#include <lamina/opencl/patterns/ordered/ordered.hpp>
 #include <lamina/opencl/patterns/patch/patch.hpp>
 #include <lamina/opencl/patterns/row/row.hpp>
 #include <lamina/opencl/target/constants.hpp>
@@ -22,7 +23,8 @@ struct scheduled_stage {
   pattern kind = pattern::map;
   // Null unless it runs in patches, as a map may and a window always does.
   const patch_pattern* patches = nullptr;
-  const chain_halves* chains = nullptr;  // null unless it is a chain
+  const chain_halves* chains = nullptr;     // null unless it is a chain
+  const ordered_halves* ordered = nullptr;  // null unless it is a scan, a top or a scatter
   stage_launch launch;
 };
 
@@ -89,11 +91,14 @@ struct allowed_plans {
 // for any call, so choosing again allocates nothing.
 class scheduled_call {
  public:
-  // `patches` may be null, and so may `chains` if the layer has none.
+  // `patches` may be null, and so may `chains` and `ordered` if the layer has none.
   LAMINA_COLD explicit scheduled_call(const plan& written, const patch_pattern* patches = &patch_halves,
-                                      const chain_halves* chains = &chain_kernels, allowed_plans allowed = {})
+                                      const chain_halves* chains = &chain_kernels,
+                                      const ordered_halves* ordered = &ordered_kernels,
+                                      allowed_plans allowed = {})
       : patches_(patches),
         chains_(chains),
+        ordered_(ordered),
         written_(&written),
         canonical_(allowed.canonical ? written.canonical : nullptr),
         chained_(allowed.chained ? written.chained : nullptr) {
@@ -172,6 +177,12 @@ class scheduled_call {
       const stage_call call = call_of(step, given, target, tuned);
       scheduled_stage& chosen = stages_.emplace_back();
       if (bound().points(step.outer) == 0) continue;
+      if (is_ordered(step.kind)) {
+        chosen.kind = step.kind;
+        chosen.ordered = ordered_;
+        ordered_->choose(call, chosen.launch);
+        continue;
+      }
       if (step.kind != pattern::chain) {
         choose_variant(call, patches_, chosen, (this->*taken_).sizes);
         continue;
@@ -185,6 +196,7 @@ class scheduled_call {
 
   const patch_pattern* patches_;
   const chain_halves* chains_;
+  const ordered_halves* ordered_;
   bound_plan written_, canonical_, chained_;
   bound_plan scheduled_call::* taken_ = &scheduled_call::written_;
   const char* why_as_written_ = nullptr;

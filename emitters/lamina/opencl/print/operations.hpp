@@ -228,6 +228,10 @@ LAMINA_COLD inline term operation(program_printer& file, const node& step,
     case op::convert:
     case op::narrow:
     case op::saturate: return conversion(file, step, first);
+    case op::bit_cast:
+      return {size_of(step.storage) == 2
+                  ? from_storage(file, step.storage, format("(ushort){}", first.within(tightness::unary)))
+                  : format(dialect::bit_cast, c_type(step.result), first)};
     case op::negate:
       return real ? prefix("-")
                   : arithmetic(file, op::subtract, step.result, {small_literal(step.result, 0)}, first);
@@ -307,6 +311,8 @@ LAMINA_COLD inline term operation(program_printer& file, const node& step,
     case op::maximum:
     case op::minimum:
     case op::argmax:
+    case op::cumsum:
+    case op::argtop:
     case op::count: break;
   }
   LAMINA_END_EXHAUSTIVE

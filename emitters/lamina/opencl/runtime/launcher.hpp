@@ -49,7 +49,7 @@ class launcher {
         tuned_(chosen.tuned),
         variants_(layer.written, queue, chosen.target ? *chosen.target : describe(queue),
                   chosen.cache_folder),
-        call_(layer.planned, layer.patches, layer.chains) {}
+        call_(layer.planned, layer.patches, layer.chains, layer.ordered) {}
 
   // Of the plan as it was written. Its arguments are those of the canonical form too.
   [[nodiscard]] const program& code() const { return code_; }

@@ -83,7 +83,7 @@ LAMINA_COLD inline tuning tune_layer(launcher& layer, const layer_programs& prog
   tuning winners;
   layer.locate_buffers(given);
   // Only its plan and sizes are used.
-  scheduled_call call(programs.planned, nullptr, programs.chains);
+  scheduled_call call(programs.planned, nullptr, programs.chains, programs.ordered);
   call.choose(given, target, winners);
   const std::vector<owned_buffer> outputs = divert_outputs(layer, given);
   for (const stage& step : call.planned().stages) {

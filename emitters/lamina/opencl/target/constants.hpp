@@ -162,6 +162,14 @@ inline constexpr std::int64_t deepest_held_halves = 16;  // on NVIDIA, where sta
 inline constexpr std::int64_t deepest_chain_in_warps = 256;
 inline constexpr std::int64_t most_bytes_in_place_of_a_chain = std::int64_t{2} << 30;
 
+// Scans, tops and scatters.
+inline constexpr int ordered_group = 256;
+inline constexpr int scanned_run = 8;  // of one work-item in one step
+inline constexpr std::int64_t fewest_scan_steps = 4;
+
+inline constexpr std::int64_t most_unsorted_points = 64;
+inline constexpr int scattered_terms_in_a_block = 256;
+
 // Tuning.
 inline constexpr int staged_shapes_to_time = 5;
 inline constexpr int pipelined_shapes_to_time = 2;

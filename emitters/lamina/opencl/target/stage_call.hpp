@@ -20,7 +20,7 @@ using namespace lamina::detail;
 // Whether the layer adds to what the tensor holds, and so reads it too.
 constexpr bool is_added_to(const program& code, int tensor) {
   for (const store& each : code.stores) {
-    if (each.mode == store_mode::add && code.accesses[each.target].tensor == tensor) return true;
+    if (adds(each.mode) && code.accesses[each.target].tensor == tensor) return true;
   }
   return false;
 }
@@ -80,7 +80,9 @@ struct stage_call {
     const auto magnitude = [](std::int64_t value) { return __builtin_fabs(static_cast<double>(value)); };
     for (const index_set indices :
          {step.outer, step.row.indices, step.contraction.depth, step.contraction.folded,
-          step.kind == pattern::chain ? only(step.chain.key) : 0}) {
+          step.kind == pattern::chain ? only(step.chain.key) : 0,
+          step.kind == pattern::top ? (step.outer & ~only(step.ordered.rank)) | only(step.ordered.index)
+                                    : 0}) {
       if (magnitude(bound.points(indices)) > limit) return true;
     }
     for (const int access_id : step.accesses) {
