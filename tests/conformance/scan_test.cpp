@@ -1,5 +1,6 @@
 // Running sums.
 #include "conformance/fixture.hpp"
+#include "kokkos/pattern_check.hpp"
 
 namespace lamina::testing {
 namespace {
@@ -38,6 +39,18 @@ TEST_P(conformance, an_infinity_stays_in_a_running_sum) {
   const array y = blank({1, 3});
   run(erased<running<float>>, {{"x", holding({1, 3}, {1, inf, 2})}, {"y", y}});
   EXPECT_TRUE(matches(y, {1, inf, inf}));
+}
+
+TEST(scans_on_the_cpu, give_the_same_bits_on_any_number_of_threads) {
+  const array x = random<double>({3, 30000}), y = blank<double>({3, 30000});
+  const auto bits_on = [&](int workers) {
+    detail::cpu::execute(detail::cpu::compiled_of<detail::plan_of<running<double>>>,
+                         arguments_for(running<double>.code, {{"x", x}, {"y", y}}),
+                         patterns::pretended_threads(workers));
+    return patterns::bytes_of(y);
+  };
+  const std::string alone = bits_on(1);
+  for (const int workers : {2, 7, 64}) EXPECT_TRUE(bits_on(workers) == alone) << workers << " workers";
 }
 
 constexpr auto sample = [] {
