@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 
 #include <lamina/kokkos/threads/launcher.hpp>
 #include <lamina/kokkos/tiles/ordered/lines.hpp>
@@ -52,14 +53,25 @@ class top {
   // NOLINTNEXTLINE(misc-redundant-expression)
   LAMINA_INLINE static bool beats(T a, T b) { return !(a <= b) && b == b; }
 
+  LAMINA_INLINE static bool differ(T a, T b) {
+    if constexpr (std::is_integral_v<T>) {
+      return a != b;
+    } else {
+      return __builtin_islessgreater(a, b);
+    }
+  }
+
   LAMINA_INLINE bool comes_before(std::int32_t a, std::int32_t b) const {
-    return a < b ? !beats(values_[b], values_[a]) : beats(values_[a], values_[b]);
+    const T first = values_[a], second = values_[b];
+    // The usual case needs no branch on the order, which could not be predicted.
+    if (__builtin_expect(differ(first, second), true)) return first > second;
+    return a < b ? !beats(second, first) : beats(first, second);
   }
 
   // Puts a position at `place`, or further down the heap of `count`.
   void sink(std::int32_t position, int64_t place, int64_t count) const {
     for (int64_t child = 2 * place + 1; child < count; place = child, child = 2 * place + 1) {
-      child += child + 1 < count && comes_before(heap_[child], heap_[child + 1]) ? 1 : 0;
+      if (child + 1 < count) child += int64_t{comes_before(heap_[child], heap_[child + 1])};
       if (!comes_before(position, heap_[child])) break;
       heap_[place] = heap_[child];
     }
