@@ -31,11 +31,11 @@ class chain_rules : chain_problem {
  private:
   // On NVIDIA's devices, the products of stages may have the matrix units.
   [[nodiscard]] bool are_stages_faster() const {
-    const auto has_matrix_units = [&](const product& pair) {
+    const auto suits_them = [&](const product& pair) {
       return !pair.is_pairwise && (element_bytes == 8 || encoding_of(code, pair) == product_encoding::halves);
     };
-    return call.target.nvidia_architecture >= 80 && all_rows >= warp_rows &&
-           std::ranges::any_of(chain.scores, has_matrix_units);
+    return has_matrix_units(call.target) && all_rows >= warp_rows &&
+           std::ranges::any_of(chain.scores, suits_them);
   }
 
   // The kernel that merges parts has no barrier between the features of a row and that row's own outputs.

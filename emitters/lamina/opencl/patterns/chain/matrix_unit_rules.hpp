@@ -35,7 +35,7 @@ class matrix_unit_rules : chain_problem {
       return (code.accesses[each.target].indices & chain.features) == 0 ||
              element_of(code, each.target) == storage;
     };
-    return call.target.nvidia_architecture >= 80 && call.target.max_group_size >= warp_size &&
+    return has_matrix_units(call.target) && call.target.max_group_size >= warp_size &&
            deepest <= constants::deepest_chain_in_warps && chain.scores.size() == 1 &&
            encoding_of(code, pair) == product_encoding::halves && chain.has_product() &&
            chain.has_small_weights && code.nodes[chain.values].result == type::f32 &&
@@ -138,12 +138,10 @@ class matrix_unit_rules : chain_problem {
     const auto features = static_cast<int>(rounded_up(all_features, slab_values));
     const auto warps = static_cast<int>(
         std::min<std::int64_t>({divide_up(all_rows, warp_rows), call.target.max_group_size / warp_size, 4}));
-    for (int keys = warps == 1 ? 32 : features > 128 ? 32 : 64; keys >= slab_values; keys /= 2) {
+    for (int keys = warps == 1 || features > 128 ? 32 : 64; keys >= slab_values; keys /= 2) {
       const chain_variant shaped = on_matrix_units(chain_form::warps, warps, keys, features);
-      const int runs = shared_tile::runs_of(shaped, chain_factor::keys) +
-                       shared_tile::runs_of(shaped, chain_factor::values);
-      if ((runs + 1) * shared_tile::run_bytes > call.target.local_memory_bytes) continue;
-      return shaped;
+      if ((key_ring::buffer_runs(shaped) + 1) * shared_tile::run_bytes <= call.target.local_memory_bytes)
+        return shaped;
     }
     return {};
   }

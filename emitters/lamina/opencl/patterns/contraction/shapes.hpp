@@ -76,9 +76,6 @@ static_assert(std::ranges::all_of(staged_shapes,
                                   }),
               "a step's runs must divide evenly among the work-items");
 
-// NVIDIA's, from Ampere on.
-inline bool has_matrix_units(const device& target) { return target.nvidia_architecture >= 80; }
-
 // In nanoseconds.
 inline double time_to_add_parts(const contraction_problem& problem, std::int64_t parts) {
   if (parts == 1) return 0;

@@ -193,6 +193,15 @@ class chain_group : public chain_kernel {
                                         first_key, key, end_key));
   }
 
+  // The same for a position of an operand's depth or features.
+  LAMINA_COLD void place_inner(const chain_operand& operand, index_set inner, const piece& position) const {
+    locate(out, operand.inner, inner,
+           operand.is_whole != 0 ? position.str()
+                                 : format("min(({})({}), {} - 1)", c_type(out.position_type()), position,
+                                          nest_chunks(out, operand.inner, 1)),
+           1);
+  }
+
   [[nodiscard]] bool needs_rows(const node_set& roots, int given = none) const {
     return moves_with(out.code(), chain, roots, chain.rows, given);
   }
@@ -224,13 +233,9 @@ class chain_group : public chain_kernel {
                                                       index_set inner, const piece& position,
                                                       const piece& line_exists = "") const {
     std::string exists = line_exists.str();
-    const std::string count = nest_chunks(out, operand.inner, 1);
-    const bool is_whole = operand.is_whole != 0;
-    locate(out, operand.inner, inner,
-           is_whole ? position.str()
-                    : format("min(({})({}), {} - 1)", c_type(out.position_type()), position, count),
-           1);
-    if (!is_whole) append_item(exists, " && ", format("{} < {}", position, count));
+    place_inner(operand, inner, position);
+    if (operand.is_whole == 0)
+      append_item(exists, " && ", format("{} < {}", position, nest_chunks(out, operand.inner, 1)));
     return exists.empty() ? out.value(value) : format("{} ? {} : 0", exists, out.value(value));
   }
 

@@ -34,19 +34,13 @@ LAMINA_COLD inline void store_in_runs(const chain_group& group, const counter& r
                                       const detail::store& output, int sum, const array_variable& sums) {
   kernel_printer& out = group.out;
   const chain_variant& variant = group.variant;
-  const auto place_feature = [&](const std::string& feature) {
-    locate(out, variant.values.inner, group.chain.features,
-           variant.values.is_whole != 0
-               ? feature
-               : format("min(({})({}), {} - 1)", c_type(out.position_type()), feature, group.features),
-           1);
-  };
+
   const counter block = out.repeat("block", variant.features_each / stored_run);
   const array_variable own = out.declare({type::f32, "own", {stored_run}});
   {
     const counter which = out.repeat("which", stored_run);
     const std::string feature = format("({} * {} + {})", stored_run, block, which);
-    place_feature(group.turn_of(feature));
+    group.place_inner(variant.values, group.chain.features, group.turn_of(feature));
     out.set_value(sum, sums.at(row, feature));
     for (const int id : divisions_by_row(group, output.value)) {
       const auto& operands = out.code().nodes[id].operands;
@@ -65,7 +59,7 @@ LAMINA_COLD inline void store_in_runs(const chain_group& group, const counter& r
       out.constant(type::i32, "first_feature", "16 * {0} + {1} % 2 * 8 + {1} / 2 * 4", block, group.across);
   const scope exists = out.when(variant.values.is_whole != 0 ? "{} + {} < {}" : "{} + {} < {} && {} < {}",
                                 group.first_row, group.row_of(row), group.rows, first, group.features);
-  place_feature(first.text);
+  group.place_inner(variant.values, group.chain.features, first);
   out.assume_stride(output.target, variant.values.inner.index(0), 1);
   out.line("{0} =\n    {1} ? (uint2)({2}, {4}) : (uint2)({3}, {2});",
            dialect::reinterpret(dialect::global, {type::u32, 2}, out.element(output.target)), is_odd, other,

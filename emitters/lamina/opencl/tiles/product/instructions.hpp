@@ -10,6 +10,9 @@
 
 namespace lamina::opencl::detail {
 
+// NVIDIA's, from Ampere on.
+inline bool has_matrix_units(const device& target) { return target.nvidia_architecture >= 80; }
+
 // Whether kernels may use wgmma.
 inline bool has_group_matrix_units(const device& target) {
   return target.nvidia_architecture == 90 && target.ptx_retargeting;
