@@ -81,6 +81,17 @@ constexpr index_set computed_indices(const program& code, const access& place) {
   return indices;
 }
 
+// The first axis whose subscript needs a load, as in w(ids(t), o, k); or none.
+constexpr int loaded_axis(const program& code, const access& place) {
+  for (int axis = 0; axis < place.rank; ++axis) {
+    if (place.axes[axis].kind != subscript_kind::computed) continue;
+    for (const int id : reachable(code, just(place.axes[axis].value))) {
+      if (code.nodes[id].code == op::load) return axis;
+    }
+  }
+  return none;
+}
+
 // Whether computed subscripts only pick a row, as in w(k / 32, o), and the last axis has an index of its own.
 constexpr bool selects_rows(const program& code, const access& place) {
   if (place.padded() || is_affine(place)) return false;

@@ -10,9 +10,9 @@
 namespace lamina::detail {
 inline namespace LAMINA_ISA {
 
-// The meaning of each element-wise operation, on one value.
+// The meaning of each element-wise operation, on one value. Those on integers are constant expressions.
 
-inline std::int64_t saturated(number value, type from, type to) {
+constexpr std::int64_t saturated(number value, type from, type to) {
   const range whole = range_of(to);
   if (!is_float(from)) return least(greatest(value.integer, whole.low), whole.high);
   if (__builtin_isnan(value.real)) return 0;
@@ -20,13 +20,13 @@ inline std::int64_t saturated(number value, type from, type to) {
   return value.real >= static_cast<double>(whole.high) ? whole.high : static_cast<std::int64_t>(value.real);
 }
 
-inline number narrowed(number value, type storage) {
+constexpr number narrowed(number value, type storage) {
   if (storage == type::f16) return {0, half(static_cast<float>(value.real))};
   if (storage == type::bf16) return {0, bfloat16(static_cast<float>(value.real))};
   return is_float(storage) ? value : number{wrapped_to(storage, value.integer), 0};
 }
 
-inline number with_same_bits(number value, type to) {
+constexpr number with_same_bits(number value, type to) {
   const auto low = static_cast<std::uint16_t>(value.integer);
   if (to == type::f16) return {0, __builtin_bit_cast(half, low)};
   if (to == type::bf16) return {0, __builtin_bit_cast(bfloat16, low)};
@@ -38,7 +38,7 @@ inline number with_same_bits(number value, type to) {
 
 // An element-wise operation other than a conversion, before it is wrapped or rounded to its type. `held` is
 // the type of the operands. Rounded to float, this is the correctly rounded result of + - * / and sqrt too.
-[[gnu::noinline]] inline number apply(op code, type held, number a, number b = {}, number c = {}) {
+[[gnu::noinline]] constexpr number apply(op code, type held, number a, number b = {}, number c = {}) {
   const double x = a.real, y = b.real;
   const auto left = static_cast<std::uint64_t>(a.integer), right = static_cast<std::uint64_t>(b.integer);
   const auto count = static_cast<int>(right % (held == type::i64 ? 64 : 32));
@@ -113,7 +113,7 @@ inline number with_same_bits(number value, type to) {
 }
 
 // The value of an element-wise node of `code`, from those of its operands.
-inline number evaluate(const program& code, const node& user, number a, number b = {}, number c = {}) {
+constexpr number evaluate(const program& code, const node& user, number a, number b = {}, number c = {}) {
   const type from = code.nodes[user.operands[0]].result;
   if (user.code == op::convert) return converted(a, from, user.result);
   if (user.code == op::narrow) return narrowed(a, user.storage);

@@ -180,6 +180,19 @@ class pattern_matcher {
     return false;
   }
 
+  // Whether these indices choose among matrices, as a token's experts do. Its products are then better sorted by
+  // their matrix than kept together.
+  constexpr bool picks_weights(int sum, index_set indices) const {
+    for (const int id : scope_of(code_, body_of(code_, sum))) {
+      if (at(id).code != op::load || (at(id).indices & at(sum).bound) == 0) continue;
+      const access& place = code_.accesses[at(id).symbol];
+      const int axis = loaded_axis(code_, place);
+      const index_set chooser = axis == none ? 0 : at(place.axes[axis].value).indices;
+      if ((chooser & indices) != 0 && (place.indices & ~chooser & ~at(sum).bound) != 0) return true;
+    }
+    return false;
+  }
+
   // The contraction that `id` folds, or none. Folding over an index of one side alone would give up that
   // side's tiling, so it is done only for windows, whose extents are given.
   constexpr int folded_product(int id) const {
@@ -189,7 +202,7 @@ class pattern_matcher {
       if (at(sum).indices != (fold.indices | fold.bound) || !split_product(code_, sum, fold.bound).found())
         continue;
       const product_split whole = split_product(code_, sum);
-      bool cheap = true;
+      bool cheap = !picks_weights(sum, fold.bound);
       for (const int index : members{fold.bound & (whole.left ^ whole.right)}) {
         cheap = cheap && code_.indices[index].extent != none;
       }

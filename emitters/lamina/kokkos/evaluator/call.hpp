@@ -52,6 +52,8 @@ struct call {
   recorder* script = nullptr;
   // Whether a contraction has to do without what only makes it faster, for lack of scratch memory.
   bool spares_scratch = false;
+  // Of a shortcut that has asked for some.
+  std::byte* scratch = nullptr;
 
   // Of the element that an access touches when every index is 0.
   address origin_of(int access_id) const {

@@ -256,57 +256,31 @@ class kernel {
     } else if constexpr (self.code == op::load) {
       return load_indirect<Id>(std::make_integer_sequence<int, max_indices>{},
                                std::make_integer_sequence<int, code.accesses[self.symbol].rank>{});
-    } else if constexpr (self.code == op::convert) {
-      return convert_value<self.result, code.nodes[first].result>(get<first>());
-    } else if constexpr (self.code == op::narrow) {
-      return narrow_value<self.storage, self.result>(get<first>());
-    } else if constexpr (self.code == op::bit_cast) {
-      return with_same_bits<self.storage>(get<first>());
-    } else if constexpr (self.code == op::saturate) {
-      return simd::convert<lane>(
-          saturate_value<self.storage, code.nodes[first].result, is_clamped_to_words(code, first)>(
-              get<first>()));
     } else if constexpr (is_reduction(self.code)) {
       nested_state<Id> state;
       run_nested<Id, Enclosing, self.bound>(state);
       return state.total.with(state.block).result();
     } else if constexpr (arity(self.code) == 1) {
-      return apply<self.code>(get<first>());
-    } else if constexpr (is_comparison(self.code)) {
-      return compare<self.code>(get<first>(), get<self.operands[1]>());
-    } else if constexpr (self.code == op::select) {
-      return simd::select(get<first>(), get<self.operands[1]>(), get<self.operands[2]>());
-    } else if constexpr (self.code == op::fma) {
-      return simd::fused_multiply_add(get<first>(), get<self.operands[1]>(), get<self.operands[2]>());
+      return apply_unary<Plan, Id>(get<first>());
+    } else if constexpr (arity(self.code) == 3) {
+      return apply_ternary<self.code>(get<first>(), get<self.operands[1]>(), get<self.operands[2]>());
+    } else if constexpr (Phase.fused.contains(first) || Phase.fused.contains(self.operands[1])) {
+      return fused_sum<self.code, first, self.operands[1]>();
     } else {
-      static_assert(arity(self.code) == 2, "this operation has no vector form");
-      return binary<self.code, first, self.operands[1]>();
+      return apply_binary<Plan, Id>(get<first>(), get<self.operands[1]>());
     }
   }
 
   template <op Code, int Left, int Right>
-  LAMINA_INLINE value_of<Left> binary() const {
+  LAMINA_INLINE value_of<Left> fused_sum() const {
     constexpr const node& left = code.nodes[Left];
     constexpr const node& right = code.nodes[Right];
-    constexpr auto is_number = [](const node& value) {
-      return value.code == op::constant && is_float(value.result) && !__builtin_isnan(value.constant.real);
-    };
     if constexpr (Phase.fused.contains(Left)) {
       const auto term = get<Right>();
-      return simd::multiply_add(get<left.operands[0]>(), get<left.operands[1]>(),
-                                Code == op::add ? term : -term);
-    } else if constexpr (Phase.fused.contains(Right)) {
+      return simd::multiply_add(get<left.operands[0]>(), get<left.operands[1]>(), Code == op::add ? term : -term);
+    } else {
       const auto factor = get<right.operands[0]>();
       return simd::multiply_add(Code == op::add ? factor : -factor, get<right.operands[1]>(), get<Left>());
-    } else if constexpr ((Code == op::min || Code == op::max) && (is_number(left) || is_number(right))) {
-      const auto bound = get<is_number(left) ? Left : Right>();
-      const auto other = get<is_number(left) ? Right : Left>();
-      return Code == op::max ? simd::at_least(bound, other) : simd::at_most(bound, other);
-    } else if constexpr ((Code == op::divide || Code == op::remainder) && left.result == type::i32 &&
-                         right.code == op::constant && right.constant.integer > 0) {
-      return divide_by_constant<Code, right.constant.integer, (left.values.low < 0)>(get<Left>());
-    } else {
-      return apply<Code>(get<Left>(), get<Right>());
     }
   }
 

@@ -6,6 +6,7 @@
 #include <lamina/ir/op.hpp>
 #include <lamina/ir/type.hpp>
 #include <lamina/kokkos/simd/simd.hpp>
+#include <lamina/plan/plan.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu {
 
@@ -193,6 +194,55 @@ LAMINA_INLINE vector_of<Storage> saturate_value(vector_of<From> value) {
     return simd::convert<std::int32_t>(simd::select(simd::is_nan(value), vector_of<From>{}, value));
   } else {
     return simd::saturate<lane_type<Storage>>(value);
+  }
+}
+
+// These three give an element-wise node of a plan from its operands.
+template <const plan& Plan, int Id, class V>
+LAMINA_INLINE vector_of<Plan.code.nodes[Id].result> apply_unary(V value) {
+  constexpr node self = Plan.code.nodes[Id];
+  constexpr type from = Plan.code.nodes[self.operands[0]].result;
+  if constexpr (self.code == op::convert) {
+    return convert_value<self.result, from>(value);
+  } else if constexpr (self.code == op::narrow) {
+    return narrow_value<self.storage, self.result>(value);
+  } else if constexpr (self.code == op::bit_cast) {
+    return with_same_bits<self.storage>(value);
+  } else if constexpr (self.code == op::saturate) {
+    return simd::convert<lane_type<self.result>>(saturate_value<self.storage, from, is_clamped_to_words(Plan.code, self.operands[0])>(value));
+  } else {
+    return apply<self.code>(value);
+  }
+}
+
+template <const plan& Plan, int Id, class V>
+LAMINA_INLINE vector_of<Plan.code.nodes[Id].result> apply_binary(V a, V b) {
+  constexpr op code = Plan.code.nodes[Id].code;
+  constexpr const node& left = Plan.code.nodes[Plan.code.nodes[Id].operands[0]];
+  constexpr const node& right = Plan.code.nodes[Plan.code.nodes[Id].operands[1]];
+  constexpr auto is_number = [](const node& value) {
+    return value.code == op::constant && is_float(value.result) && !__builtin_isnan(value.constant.real);
+  };
+  if constexpr (is_comparison(code)) {
+    return compare<code>(a, b);
+  } else if constexpr ((code == op::min || code == op::max) && (is_number(left) || is_number(right))) {
+    const V bound = is_number(left) ? a : b, other = is_number(left) ? b : a;
+    return code == op::max ? simd::at_least(bound, other) : simd::at_most(bound, other);
+  } else if constexpr ((code == op::divide || code == op::remainder) && left.result == type::i32 &&
+                       right.code == op::constant && right.constant.integer > 0) {
+    return divide_by_constant<code, right.constant.integer, (left.values.low < 0)>(a);
+  } else {
+    return apply<code>(a, b);
+  }
+}
+
+template <op Code, class First, class V>
+LAMINA_INLINE V apply_ternary(First a, V b, V c) {
+  if constexpr (Code == op::select) {
+    return simd::select(a, b, c);
+  } else {
+    static_assert(Code == op::fma, "this operation has no vector form");
+    return simd::fused_multiply_add(a, b, c);
   }
 }
 

@@ -179,6 +179,22 @@ inline constexpr int64_t most_rows_to_prefetch_panels = 256;
 // A transposed strip is many short runs, which only a deep product has the time to fetch.
 inline constexpr int64_t least_depth_to_prefetch_transposed = 256;
 
+// Products with weights in blocks. Order, down to the passes.
+inline constexpr int64_t fewest_block_columns = 8;
+inline constexpr int64_t fewest_block_weights = 1024;
+inline constexpr int64_t fewest_rows_for_units = 64;
+inline constexpr int float_block_pass = 1024;
+inline constexpr int byte_block_pass = 512;  // A decoded panel then stays in the first cache.
+inline constexpr int64_t most_rows_while_decoding = 2;
+inline constexpr int64_t band_bytes = 2 << 20;  // of activations that are made ready at once
+inline constexpr int64_t most_band_items = 1024;
+inline constexpr int64_t most_piece_rows = 264;
+inline constexpr int64_t fewest_piece_rows = 48;
+inline constexpr int64_t block_tasks_per_worker = 8;
+inline constexpr int64_t interleaved_chunk_bytes = 8 << 10;
+inline constexpr int64_t packed_blocks_lead_bytes = 4 << 10;  // by which fetching leads decoding
+inline constexpr int64_t block_sweeper_bytes = 8 << 10;
+
 // Chains. Order, down to the parts.
 inline constexpr chain_limits chains{.depth = 4096, .features = 512, .plain_width = 256, .fewest_rows = 8};
 inline constexpr int64_t key_tile_step = 24;  // whole register tiles of any height

@@ -38,9 +38,22 @@ struct saturating_bytes : four_bytes<TileVectors, false> {
   static constexpr int tile_rows = widened_bytes<TileVectors>::tile_rows;
 
   LAMINA_INLINE static simd::u32 multiply_add(simd::u32 left, simd::u32 right, simd::u32 sums) {
+    return widened(pairs_of(left, right), 1, sums);
+  }
+
+  // Its steps, for factors so small that several products fit 16 bits.
+  LAMINA_INLINE static simd::u32 pairs_of(simd::u32 left, simd::u32 right) {
     simd::u32 pairs;
     asm("vpmaddubsw %2, %1, %0" : "=v"(pairs) : "v"(left), "v"(right));
-    return add_pair_products(pairs, simd::splat(0x00010001U), sums);
+    return pairs;
+  }
+  LAMINA_INLINE static simd::u32 add_pairs(simd::u32 left, simd::u32 right, simd::u32 pairs) {
+    simd::u32 more;
+    asm("vpmaddubsw %3, %2, %1\n\tvpaddw %1, %0, %0" : "+v"(pairs), "=v"(more) : "v"(left), "v"(right));
+    return pairs;
+  }
+  LAMINA_INLINE static simd::u32 widened(simd::u32 pairs, std::uint32_t weight, simd::u32 sums) {
+    return add_pair_products(pairs, simd::splat(weight * 0x00010001U), sums);
   }
 };
 

@@ -49,7 +49,8 @@ class call_choices {
 
   call context_of(int position, std::byte* temporaries) const {
     std::int64_t room = room_beside_temporaries();
-    if (fits_stack_ && forms_[position] == pattern::contraction && shortcuts_[position] == none)
+    const shortcut* const taken = shortcut_of(position);
+    if (fits_stack_ && (taken != nullptr ? taken->scratch != nullptr : forms_[position] == pattern::contraction))
       room -= contraction_bytes_;
     return {layer_->steps.code,
             values_,
@@ -140,22 +141,24 @@ class call_choices {
     context.room_bytes = room_beside_temporaries();
     std::int64_t counted_bytes = 0;
     contraction_bytes_ = 0;
+    const auto make_room = [&](scratch_need need) {
+      contraction_bytes_ = greatest(contraction_bytes_, need.bytes);
+      counted_bytes = greatest(counted_bytes, need.bytes - need.uncounted);
+    };
     for (int position = 0; position < stage_count(); ++position) {
       const stage& step = steps.stages[position];
       const compiled_stage& forms = layer_->stages[position];
       shortcuts_[position] = static_cast<std::int8_t>(forms.choose_shortcut(step, context));
       if (const shortcut* const taken = shortcut_of(position)) {
         forms_[position] = taken->form;
+        if (taken->scratch != nullptr) make_room(taken->scratch(context, workers_));
         continue;
       }
       const auto& product = forms.product;
       forms_[position] = product.choose_form == nullptr ? step.kind : product.choose_form(step, context);
       const bool is_chain = step.kind == pattern::chain;
       if ((forms_[position] != pattern::contraction && !is_chain) || !has_points(position)) continue;
-      const scratch_need need = is_chain ? forms.chain.scratch(*forms.chain.recipe, context, workers_)
-                                         : product.scratch(*product.recipe, context, workers_);
-      contraction_bytes_ = greatest(contraction_bytes_, need.bytes);
-      counted_bytes = greatest(counted_bytes, need.bytes - need.uncounted);
+      make_room(is_chain ? forms.chain.scratch(*forms.chain.recipe, context, workers_) : product.scratch(*product.recipe, context, workers_));
     }
     fits_stack_ = temporary_bytes() + counted_bytes <= tuning::stack_scratch_bytes;
   }

@@ -69,11 +69,11 @@ struct compiled_stage {
   int choose_shortcut(const stage& step, const call& context) const {
     if (shortcuts.empty() || context.sizes.points(step.outer) == 0) return none;
     for (int each = 0; each < shortcuts.size(); ++each) {
+      const shortcut& own = shortcuts[each];
       // A window keeps the promise of a packed copy by itself.
-      const bool counts_copies = shortcuts[each].form != pattern::window;
-      if (step.kind == pattern::contraction && contraction::has_packed_factor(step, context, counts_copies))
+      if (step.kind == pattern::contraction && !own.reads_packed && contraction::has_packed_factor(step, context, own.form != pattern::window))
         continue;
-      if (shortcuts[each].is_chosen(step, context)) return each;
+      if (own.is_chosen(step, context)) return each;
     }
     return none;
   }

@@ -24,7 +24,11 @@ struct call_memory {
   const auto& [map, row, product, chain, shortcuts] = chosen.layer().stages[position];
   call context = chosen.context_of(position, memory.temporaries);
   context.script = memory.script;
-  if (const shortcut* const taken = chosen.shortcut_of(position)) return taken->run(step, context, threads);
+  if (const shortcut* const taken = chosen.shortcut_of(position)) {
+    context.scratch = memory.contractions;
+    if (taken->scratch != nullptr && context.scratch == nullptr) context.scratch = LAMINA_ON_STACK(std::byte, chosen.contraction_bytes());
+    return taken->run(step, context, threads);
+  }
   if (chosen.form(position) == pattern::map)
     return map.run(map.bodies.choose(context), step, context, threads);
   if (chosen.form(position) == pattern::row)

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <new>
+#include <utility>
 
 #include <lamina/call/check_views.hpp>
 #include <lamina/call/gather.hpp>
@@ -17,10 +18,18 @@ struct packed_traits;
 
 inline constexpr std::size_t packed_alignment = 64;
 
+struct packed_start {
+  tensor_argument argument;
+  void* copy;  // of an interleaved tensor, once a layer has needed it row-major; or null
+};
+
 struct packed_deleter {
   std::size_t bytes;
 
-  void operator()(void* start) const { ::operator delete(start, std::align_val_t{packed_alignment}); }
+  void operator()(void* start) const {
+    ::operator delete(static_cast<packed_start*>(start)->copy, std::align_val_t{packed_alignment});
+    ::operator delete(start, std::align_val_t{packed_alignment});
+  }
 };
 
 // A packed_header, and then the data. Files of any instruction set may hand it to each other.
@@ -50,9 +59,9 @@ namespace lamina::detail {
 inline namespace LAMINA_ISA {
 namespace cpu::contraction {
 
-struct alignas(packed_alignment) packed_header {
-  tensor_argument argument;
+struct alignas(packed_alignment) packed_header : packed_start {
   packed_panels panels;
+  blocks::interleaving interleaved;
 };
 
 // A tensor that is not the plain factor of one product is kept as a row-major copy.
@@ -108,6 +117,7 @@ struct alignas(packed_alignment) packed_header {
                                           packed_memory& memory) {
   const float_mode_scope mode;
   const tensor_symbol& symbol = code.tensors[tensor];
+  if (is_interleaved(view)) return pack_tensor(code, tensor, as_copy(view), made, site, memory);
   if (view.packed != nullptr) fail(code.name, {symbol.name, " is packed already"});
   check_view(code.name, symbol, view);
   if (made == nullptr) {
@@ -124,6 +134,38 @@ struct alignas(packed_alignment) packed_header {
   packed_header& header = allocate_packed(code, tensor, view, panels.bytes(), memory);
   auto* data = static_cast<char*>(header.argument.data);
   header.panels = {data, panels.slice_bytes(), panels.write(data, scratch.data()), site.format};
+  header.argument.packed = &header.panels;
+}
+
+// The first call makes the copy. Of two at once, one frees its own.
+[[gnu::cold]] inline tensor_argument copy_of_interleaved(const tensor_argument& packed) {
+  auto& header = *static_cast<packed_header*>(const_cast<void*>(packed.allocation));
+  tensor_argument view = packed;
+  view.packed = nullptr;
+  view.data = __atomic_load_n(&header.copy, __ATOMIC_ACQUIRE);
+  if (view.data == nullptr) {
+    const int64_t bytes = view.extents[0] * view.strides[0] * header.interleaved.stream.element_bytes;
+    view.data = ::operator new(static_cast<std::size_t>(bytes), std::align_val_t{packed_alignment}, std::nothrow);
+    if (view.data == nullptr) fail("pack", {"cannot allocate ", bytes, " bytes to copy a tensor that was packed for another layer"});
+    header.interleaved.restore(header.panels.data, view);
+    void* earlier = nullptr;
+    if (!__atomic_compare_exchange_n(&header.copy, &earlier, view.data, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
+      ::operator delete(std::exchange(view.data, earlier), std::align_val_t{packed_alignment});
+  }
+  view.address = address_of(view.data);
+  return view;
+}
+
+[[gnu::noinline]] inline void pack_stream(const program& code, int tensor, const tensor_argument& view, const blocks::interleaving& how,
+                                          std::uint64_t format, packed_memory& memory) {
+  if (view.packed != nullptr || !how.takes_all_of(view)) return pack_tensor(code, tensor, view, nullptr, {}, memory);
+  check_view(code.name, code.tensors[tensor], view);
+  const int64_t slice_bytes = blocks::interleaved_tensor(how.stream, how.column_axis, view).slice_bytes;
+  packed_header& header = allocate_packed(code, tensor, view, how.slices_of(view) * slice_bytes, memory);
+  auto* const data = static_cast<char*>(header.argument.data);
+  how.interleave(view, data);
+  header.panels = {data, slice_bytes, false, format, &copy_of_interleaved};
+  header.interleaved = how;
   header.argument.packed = &header.panels;
 }
 
@@ -149,10 +191,17 @@ struct packed_traits {
   template <const plan& Plan, int Tensor>
   [[gnu::always_inline]] static kokkos::packed<T, Rank> make(const tensor_argument& view) {
     constexpr cpu::contraction::packing_site site = cpu::contraction::site_to_pack<Plan>(Tensor);
-    const cpu::contraction::recipe* made = nullptr;
-    if constexpr (site.stage != none) made = &cpu::contraction::recipe_of<Plan, site.stage>;
     kokkos::packed<T, Rank> result;
-    cpu::contraction::pack_tensor(Plan.code, Tensor, view, made, site, result.memory_);
+    if constexpr (site.stream != none) {
+      constexpr const block_product& product = cpu::blocks::blocks_of<Plan, site.stage>;
+      constexpr block_stream stream = product.formats[site.product].layout.streams[site.stream];
+      constexpr cpu::blocks::interleaving how{stream, cpu::blocks::column_axis_of(Plan.code, stream, product.column), Rank};
+      cpu::contraction::pack_stream(Plan.code, Tensor, view, how, site.format, result.memory_);
+    } else {
+      const cpu::contraction::recipe* made = nullptr;
+      if constexpr (site.stage != none) made = &cpu::contraction::recipe_of<Plan, site.stage>;
+      cpu::contraction::pack_tensor(Plan.code, Tensor, view, made, site, result.memory_);
+    }
     return result;
   }
 };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <lamina/kokkos/patterns/contraction/binding.hpp>
+#include <lamina/kokkos/runtime/packed_blocks.hpp>
 #include <lamina/support/error.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu::contraction {
@@ -13,6 +14,7 @@ struct packing_site {
   int side = 0;
   // Equal for all layers that read the same panels from the same tensor; 0 where there is no site.
   std::uint64_t format = 0;
+  int stream = none;  // of the product's block format, if the tensor is interleaved
 };
 
 // The panels stand in for the tensor, so nothing but this factor may read it.
@@ -84,12 +86,38 @@ constexpr packing_site find_packing_site(const plan& whole, int tensor) {
   return {};
 }
 
+// Every read of the tensor has to be by a stream of this stage, and all of those must interleave it alike.
+constexpr packing_site find_stream_site(const plan& whole, int number, const block_product& found, int tensor) {
+  packing_site site;
+  for (int other = 0; other < whole.stages.size(); ++other) {
+    for (const int each : whole.stages[other].accesses) {
+      if (whole.code.accesses[each].tensor != tensor) continue;
+      packing_site own;
+      for (int product = 0; other == number && product < found.formats.size(); ++product) {
+        const stream_layout& layout = found.formats[product].layout;
+        if (const int stream = layout.stream_of(each); stream != none)
+          own = {number, product, none, blocks::packing_of(whole.code, found, layout.streams[stream]), stream};
+      }
+      if (own.format == 0 || (site.format != 0 && site.format != own.format)) return {};
+      site = own;
+    }
+  }
+  return site;
+}
+
 template <const plan& Plan>
 inline constexpr auto packing_sites = [] {
   fixed_vector<packing_site, max_arguments> sites{};
   for (const tensor_symbol& each : Plan.code.tensors) {
     if (each.use != role::temporary) sites.push_back(find_packing_site(Plan, sites.size()));
   }
+  blocks::for_each_number<Plan.stages.size()>([&](auto number) {
+    if constexpr (blocks::has_blocks<Plan, number>()) {
+      for (int tensor = 0; tensor < sites.size(); ++tensor) {
+        if (sites[tensor].format == 0) sites[tensor] = find_stream_site(Plan, number, blocks::blocks_of<Plan, number>, tensor);
+      }
+    }
+  });
   return sites;
 }();
 
@@ -101,7 +129,7 @@ constexpr packing_site site_to_pack(int tensor) {
     if (packing_sites<*Plan.canonical>[tensor].format != packing_sites<Plan>[tensor].format) return {};
   }
   const packing_site site = packing_sites<Plan>[tensor];
-  const bool is_depthwise = site.format != 0 && Plan.stages[site.stage].window.found() &&
+  const bool is_depthwise = site.format != 0 && site.stream == none && Plan.stages[site.stage].window.found() &&
                             Plan.stages[site.stage].contraction.rows == 0;
   return is_depthwise ? packing_site{} : site;
 }
@@ -132,9 +160,22 @@ inline bool has_packed_factor(const stage& step, const call& context, bool count
   return false;
 }
 
+// Any layer can take an interleaved tensor, as a copy. So does one whose product has panels too.
+inline void undo_foreign_interleaving(arguments& values, const packing_site* sites, int count) {
+  for (int tensor = 0; tensor < count; ++tensor) {
+    tensor_argument& view = values.tensors[tensor];
+    if (!is_interleaved(view)) continue;
+    bool is_readable = static_cast<const packed_panels*>(view.packed)->format == sites[tensor].format;
+    for (int other = 0; other < count; ++other) {
+      if (values.tensors[other].packed != nullptr && !is_interleaved(values.tensors[other]) && sites[other].stage == sites[tensor].stage) is_readable = false;
+    }
+    if (!is_readable) view = as_copy(view);
+  }
+}
+
 // Throws unless each packed argument is one that the layer can read. `sites` has an entry for each argument.
-[[gnu::noinline]] inline void check_packed(const program& code, const arguments& values,
-                                           const packing_site* sites, int count) {
+[[gnu::noinline]] inline void check_packed(const program& code, arguments& values, const packing_site* sites, int count) {
+  undo_foreign_interleaving(values, sites, count);
   for (int tensor = 0; tensor < count; ++tensor) {
     const auto* packed = static_cast<const packed_panels*>(values.tensors[tensor].packed);
     if (packed == nullptr) continue;

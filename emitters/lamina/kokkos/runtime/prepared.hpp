@@ -49,7 +49,7 @@ class prepared {
     return detail::cpu::launcher_on(Layer.code.name, space_.has_value() ? &*space_ : nullptr);
   }
 
-  void run(const detail::arguments* given, detail::cpu::argument_set which) {
+  void run(detail::arguments* given, detail::cpu::argument_set which) {
     if (call_ == nullptr) detail::fail(Layer.code.name, {"this prepared call is empty, or was moved from"});
     call_->run(given, which, threads());
   }

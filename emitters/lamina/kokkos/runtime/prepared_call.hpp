@@ -34,7 +34,7 @@ class prepared_call {
   ~prepared_call() = default;
 
   // `given` may be null if `which` is empty.
-  [[gnu::noinline]] void run(const arguments* given, argument_set which, const launcher& threads) {
+  [[gnu::noinline]] void run(arguments* given, argument_set which, const launcher& threads) {
     const float_mode_scope mode;
     arguments_.replace(given, which);
     if (!arguments_.keeps_binding() || spoils_an_input()) return choose_and_run(threads);

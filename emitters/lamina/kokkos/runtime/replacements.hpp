@@ -53,7 +53,7 @@ class replaceable_arguments {
 
   // Takes the entries `which` of `given`, and the prepared ones for the rest. Throws if run would refuse
   // them, or if a tensor differs in more than its address.
-  void replace(const arguments* given, argument_set which) {
+  void replace(arguments* given, argument_set which) {
     if (!which.empty() || !replaced_.empty()) take(given, which);
   }
 
@@ -70,8 +70,12 @@ class replaceable_arguments {
     }
   }
 
-  [[gnu::noinline]] void take(const arguments* given, argument_set which) {
-    for (const int tensor : members{which.tensors}) check_layout(tensor, given->tensors[tensor]);
+  [[gnu::noinline]] void take(arguments* given, argument_set which) {
+    for (const int tensor : members{which.tensors}) {
+      tensor_argument& view = given->tensors[tensor];
+      if (contraction::is_interleaved(view) && formats_[tensor] == 1) view = contraction::as_copy(view);
+      check_layout(tensor, view);
+    }
     // Should a check below throw, the next call still has to put these back.
     replaced_ = {replaced_.tensors | which.tensors, replaced_.scalars | which.scalars};
     for (const int tensor : members{replaced_.tensors}) {

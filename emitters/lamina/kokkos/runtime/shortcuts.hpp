@@ -1,7 +1,8 @@
-// Forms that suit only some of a stage's calls, and need no scratch memory. They are asked first, in turn.
-// The stage's other forms take the calls that all decline.
+// Forms that suit only some of a stage's calls.
+// They are asked first, in turn. The stage's other forms take the calls that all decline.
 #pragma once
 
+#include <lamina/kokkos/patterns/blocks.hpp>
 #include <lamina/kokkos/patterns/gather.hpp>
 #include <lamina/kokkos/patterns/pairs.hpp>
 #include <lamina/kokkos/patterns/scan.hpp>
@@ -21,6 +22,8 @@ struct shortcut {
   bool (*is_chosen)(const stage&, const call&);
   launcher (*team)(const stage&, const call&, const launcher&);
   void (*run)(const stage&, const call&, const launcher&);
+  scratch_need (*scratch)(const call&, int workers) = nullptr;  // null if it takes none
+  bool reads_packed = false;  // and so is asked even where a factor is packed
 };
 
 // The three functions are those of the recipe's own namespace.
@@ -67,7 +70,19 @@ constexpr shortcut ordered_shortcut() {
   }
 }
 
-using shortcut_list = fixed_vector<shortcut, 3>;
+template <const plan& Plan, int Stage>
+constexpr shortcut block_shortcut() {
+  constexpr const stage& step = Plan.stages[Stage];
+  constexpr const block_product& product = blocks::blocks_of<Plan, Stage>;
+  constexpr const blocks::recipe& made = blocks::recipe_of<Plan, Stage, routine_of<Plan, contraction::epilogue_phase<Plan, Stage>>,
+                                                           contraction::multiplies_bfloat16(Plan.code, step.contraction.products[0])>;
+  shortcut found = shortcut_for<made>(pattern::contraction, blocks::method_of(product));
+  found.scratch = &blocks::scratch_for<made>;
+  found.reads_packed = true;
+  return found;
+}
+
+using shortcut_list = fixed_vector<shortcut, 4>;
 
 template <const plan& Plan, int Stage>
 constexpr void add_contraction_shortcuts(shortcut_list& found) {
@@ -93,6 +108,7 @@ constexpr void add_contraction_shortcuts(shortcut_list& found) {
 template <const plan& Plan, int Stage>
 constexpr shortcut_list compile_shortcuts() {
   shortcut_list found{};
+  if constexpr (blocks::has_blocks<Plan, Stage>()) found.push_back(block_shortcut<Plan, Stage>());
   if constexpr (!Plan.stages[Stage].row.columns.empty()) {
     return found;
   } else if constexpr (Plan.stages[Stage].window.found()) {

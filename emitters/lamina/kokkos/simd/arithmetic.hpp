@@ -33,6 +33,18 @@ LAMINA_LIFT(at_least, native_at_least)
 LAMINA_LIFT(at_most, native_at_most)
 #undef LAMINA_LIFT
 
+// One byte of each lane, counted from the lowest.
+template <int Byte>
+LAMINA_INLINE i32 byte_of_lanes(u32 words) {
+#if defined(LAMINA_SIMD_AVX2) || defined(LAMINA_SIMD_AVX512)
+  if constexpr (Byte == 1 || Byte == 2) {
+    const u32 picks = __builtin_convertvector(lane_numbers % 4 * 4 + Byte, u32) | 0x80808000U;
+    return reinterpret<i32>(shuffle_bytes(reinterpret<bytes>(words), reinterpret<bytes>(picks)));
+  }
+#endif
+  return as<std::int32_t>(words >> 8 * Byte & 0xFFU);
+}
+
 // Integers as unsigned, for which overflow is defined.
 template <class V>
 LAMINA_INLINE auto wrapping(V value) {

@@ -10,8 +10,10 @@
 // Unoptimised builds call these functions, which compiles much faster than inlining them.
 #if defined(__OPTIMIZE__)
 #define LAMINA_INLINE [[gnu::always_inline]] inline
+#define LAMINA_INLINE_LAMBDA __attribute__((always_inline))
 #else
 #define LAMINA_INLINE inline
+#define LAMINA_INLINE_LAMBDA
 #endif
 
 namespace lamina::detail::inline LAMINA_ISA::simd {

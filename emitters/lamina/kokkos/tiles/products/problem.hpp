@@ -60,7 +60,16 @@ struct packed_panels {
   int64_t slice_bytes;
   bool small_bytes;
   std::uint64_t format;  // see packing_site
+  // Null unless it is instead a tensor in a block format, interleaved. Gives that as a row-major copy.
+  tensor_argument (*as_copy)(const tensor_argument& packed) = nullptr;
 };
+
+inline bool is_interleaved(const tensor_argument& view) {
+  return view.packed != nullptr && static_cast<const packed_panels*>(view.packed)->as_copy != nullptr;
+}
+
+// Precondition: it is interleaved.
+inline tensor_argument as_copy(const tensor_argument& view) { return static_cast<const packed_panels*>(view.packed)->as_copy(view); }
 
 struct factor_access {
   loop_nest lines;
