@@ -9,7 +9,8 @@ set(maps_and_rows fixture.cpp activation_catalogue.cpp activation_test.cpp eleme
                   power_test.cpp quantized_activation_test.cpp several_shapes_test.cpp softmax_test.cpp)
 list(APPEND maps_and_rows layout_test.cpp neighbour_test.cpp)
 set(chains attention_test.cpp chain_test.cpp)
-list(APPEND chains formats_test.cpp scan_test.cpp scatter_test.cpp top_test.cpp)
+list(APPEND chains scan_test.cpp scatter_test.cpp top_test.cpp)
+list(APPEND chains blocks_test.cpp formats_test.cpp)
 
 find_library(ONNX_PROTO_LIBRARY onnx_proto)
 find_package(Protobuf QUIET)

@@ -26,10 +26,11 @@ namespace detail {
 
 template <const auto& Layer>
 constexpr layer_programs programs_of() {
-  layer_programs layer{Layer.code, plan_of<Layer>, nullptr, nullptr, nullptr};
-  if constexpr (has_ordered_steps(Layer.code)) layer.ordered = &ordered_kernels;
-  if constexpr (may_have_patches(plan_of<Layer>)) layer.patches = &patch_halves;
-  if constexpr (plan_of<Layer>.has_chained) layer.chains = &chain_kernels;
+  layer_programs layer{Layer.code, plan_of<Layer>, {nullptr, nullptr, nullptr, nullptr}};
+  if constexpr (has_ordered_steps(Layer.code)) layer.rare.ordered = &ordered_kernels;
+  if constexpr (may_have_patches(plan_of<Layer>)) layer.rare.patches = &patch_halves;
+  if constexpr (plan_of<Layer>.has_chained) layer.rare.chains = &chain_kernels;
+  if constexpr (may_have_blocks(plan_of<Layer>)) layer.rare.blocks = &block_kernels;
   return layer;
 }
 
@@ -39,7 +40,7 @@ LAMINA_COLD inline exported_layer print_example(layer_programs layer, const devi
   const float_mode_scope mode;
   check_description(layer.written, target);
   const auto example = std::make_unique<const example_call>(layer.planned.code, settings);
-  scheduled_call call(layer.planned, layer.patches, layer.chains, layer.ordered, allowed);
+  scheduled_call call(layer.planned, layer.rare, allowed);
   call.choose(example->given(), target, tuning{});
   const program_source printed = print_program(layer.written, call, target);
   return {printed.text, manifest_writer(call, example->given()).write(printed, target)};

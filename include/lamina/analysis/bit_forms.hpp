@@ -29,7 +29,9 @@ struct bit_form {
 
   static constexpr bit_form constant(std::int64_t value) { return {true, {}, 0, 0, value}; }
   constexpr bool is_constant() const { return is_known && occupied == 0; }
-  constexpr bool is_one_bit() const { return is_known && addend == 0 && std::has_single_bit(static_cast<std::uint64_t>(occupied)); }
+  constexpr bool is_one_bit() const {
+    return is_known && addend == 0 && std::has_single_bit(static_cast<std::uint64_t>(occupied));
+  }
 
   constexpr bit_form masked(std::int64_t mask) const {
     if (!is_known) return {};
@@ -60,12 +62,15 @@ struct bit_form {
     bit_form moved{true, {}, occupied >> count, inverted >> count, addend >> count};
     for (const bit_run& run : runs) {
       const auto lost = static_cast<int>(greatest(count - run.target, 0));
-      if (lost < run.width) moved.runs.push_back({run.stream, run.source + lost, run.target + lost - count, run.width - lost});
+      if (lost < run.width)
+        moved.runs.push_back({run.stream, run.source + lost, run.target + lost - count, run.width - lost});
     }
     return moved;
   }
 
-  constexpr bit_form negated() const { return {is_known, runs, occupied, inverted ^ occupied, -addend - occupied}; }
+  constexpr bit_form negated() const {
+    return {is_known, runs, occupied, inverted ^ occupied, -addend - occupied};
+  }
 
   constexpr bit_form plus(const bit_form& other) const {
     if (!is_known || !other.is_known || (occupied & other.occupied) != 0) return {};
@@ -101,7 +106,8 @@ struct bit_form {
   constexpr bool join(const bit_run& added) {
     for (bit_run& run : runs) {
       const bool touches = added.target == run.target + run.width || run.target == added.target + added.width;
-      if (!touches || run.stream != added.stream || run.source - run.target != added.source - added.target) continue;
+      if (!touches || run.stream != added.stream || run.source - run.target != added.source - added.target)
+        continue;
       const bit_run& lower = run.target < added.target ? run : added;
       run = {run.stream, lower.source, lower.target, run.width + added.width};
       return true;
@@ -115,7 +121,8 @@ class bit_tracer {
  public:
   constexpr bit_tracer(const depth_survey& survey, const stream_layout& layout, const node_set& roots)
       : survey_(survey), code_(survey.code()), layout_(layout), nodes_(code_, roots) {
-    for (int slot = 0; slot < nodes_.ids.size(); ++slot) slots_[nodes_.ids[slot]] = static_cast<std::uint8_t>(slot);
+    for (int slot = 0; slot < nodes_.ids.size(); ++slot)
+      slots_[nodes_.ids[slot]] = static_cast<std::uint8_t>(slot);
   }
 
   // Going to the very next position takes the least work.
@@ -142,7 +149,9 @@ class bit_tracer {
   constexpr bit_form bits_of(int access_id) const {
     const int number = layout_.stream_of(access_id);
     const block_stream& stream = layout_.streams[number];
-    const auto along = [&](int axis) { return axis == none ? 0 : static_cast<int>(value(code_.accesses[access_id].axes[axis].value)); };
+    const auto along = [&](int axis) {
+      return axis == none ? 0 : static_cast<int>(value(code_.accesses[access_id].axes[axis].value));
+    };
     const int element = along(stream.axis) * stream.span + along(stream.inner_axis) - stream.first;
     const bit_run run{number, 8 * stream.element_bytes * element, 0, 8 * stream.element_bytes};
     return {true, {{run}, 1}, run.mask(), 0, 0};
@@ -162,8 +171,10 @@ class bit_tracer {
     if (each.code == op::select) return selected(a, form(each.operands[1]), form(each.operands[2]));
     if (arity(each.code) != 2) return {};
     const bit_form b = form(each.operands[1]);
-    const bool commutes = each.code == op::multiply || is_bitwise(each.code) || each.code == op::equal || each.code == op::not_equal;
-    return (commutes && a.is_constant() ? combined(each.code, b, a) : combined(each.code, a, b)).wrapped(each.result);
+    const bool commutes = each.code == op::multiply || is_bitwise(each.code) || each.code == op::equal ||
+                          each.code == op::not_equal;
+    return (commutes && a.is_constant() ? combined(each.code, b, a) : combined(each.code, a, b))
+        .wrapped(each.result);
   }
 
   static constexpr bit_form selected(const bit_form& condition, const bit_form& a, const bit_form& b) {
@@ -187,8 +198,10 @@ class bit_tracer {
     if (code == op::shift_right) return a.shifted_right(static_cast<int>(by & 31));
     if (code == op::multiply) return a.times(by);
     if (code == op::remainder && is_power) return a.masked(by - 1);
-    if (code == op::divide && is_power) return a.shifted_right(std::countr_zero(static_cast<std::uint64_t>(by)));
-    if ((code != op::equal && code != op::not_equal) || !a.is_one_bit() || (by != 0 && by != a.occupied)) return {};
+    if (code == op::divide && is_power)
+      return a.shifted_right(std::countr_zero(static_cast<std::uint64_t>(by)));
+    if ((code != op::equal && code != op::not_equal) || !a.is_one_bit() || (by != 0 && by != a.occupied))
+      return {};
     return a.shifted_right(a.runs[0].target).flipped((code == op::equal) == (by == 0) ? 1 : 0);
   }
 

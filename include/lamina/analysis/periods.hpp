@@ -1,5 +1,5 @@
-// How the nodes of a factor repeat along the depth of a sum. Weights in a block format come in *periods*: each
-// is decoded as the one before it was, from the bytes that follow.
+// How the nodes of a factor repeat along the depth of a sum. Weights in a block format come in *periods*:
+// each is decoded as the one before it was, from the bytes that follow.
 #pragma once
 
 #include <cstdint>
@@ -49,7 +49,8 @@ struct rhythm {
   bool is_positional;
   // It keeps its value over aligned runs of so many positions; 0 if over all.
   std::int64_t steady;
-  // If `weight` is not 0, the node is weight * (position / steady % modulus). A modulus of 0 takes nothing off.
+  // If `weight` is not 0, the node is weight * (position / steady % modulus). A modulus of 0 takes nothing
+  // off.
   std::int64_t weight;
   std::int64_t modulus;
 };
@@ -77,7 +78,8 @@ class depth_survey {
   // By how much a positional node grows from one period to the next; `uneven` if that varies.
   static constexpr std::int64_t uneven = INT64_MIN;
   constexpr void find_growth(const factor_nodes& nodes, int period, std::int64_t (&growth)[max_nodes]) const {
-    for (const int id : nodes.ids) growth[id] = is_positional(id) ? growth_of(code_.nodes[id], period, growth) : 0;
+    for (const int id : nodes.ids)
+      growth[id] = is_positional(id) ? growth_of(code_.nodes[id], period, growth) : 0;
   }
 
   // Of the positional nodes, over the first period.
@@ -101,7 +103,9 @@ class depth_survey {
     const node& each = code_.nodes.items[id];
     if (each.code == op::constant) return each.constant.integer;
     if (each.code == op::index) return depth_.along(each.symbol, position);
-    const auto operand = [&](int place) { return number{place < arity(each.code) ? value_of(each.operands[place]) : 0, 0}; };
+    const auto operand = [&](int place) {
+      return number{place < arity(each.code) ? value_of(each.operands[place]) : 0, 0};
+    };
     return evaluate(code_, each, operand(0), operand(1), operand(2)).integer;
   }
 
@@ -121,7 +125,8 @@ class depth_survey {
     const int swapped = each.code == op::bit_and && literal(each.operands[0]) != 0 ? 1 : 0;
     const std::int64_t by = literal(each.operands[1 - swapped]);
     const int dividend = each.operands[swapped];
-    if (each.code == op::divide || each.code == op::remainder) return {by, each.code == op::remainder, dividend};
+    if (each.code == op::divide || each.code == op::remainder)
+      return {by, each.code == op::remainder, dividend};
     if (each.code == op::shift_right && by != 0 && by < 20) return {std::int64_t{1} << by, false, dividend};
     if (each.code == op::bit_and && by != 0 && (by & (by + 1)) == 0) return {by + 1, true, dividend};
     return {};
@@ -158,12 +163,14 @@ class depth_survey {
       return part.is_remainder ? rhythm{true, whole.steady, 1, part.divisor}
                                : rhythm{true, whole.steady * part.divisor, 1, whole.modulus / part.divisor};
     }
-    if (const literal_division times = multiple_in(each); times.divisor != 0 && rhythms_[times.dividend].weight == 1)
+    if (const literal_division times = multiple_in(each);
+        times.divisor != 0 && rhythms_[times.dividend].weight == 1)
       return {true, otherwise.steady, times.divisor, rhythms_[times.dividend].modulus};
     // As in g * 32 + j.
     for (int place = 0; each.code == op::add && place < 2; ++place) {
       const rhythm &high = rhythms_[each.operands[place]], &low = rhythms_[each.operands[1 - place]];
-      if (low.weight == 1 && low.modulus != 0 && high.weight == low.modulus && high.steady == low.steady * low.modulus)
+      if (low.weight == 1 && low.modulus != 0 && high.weight == low.modulus &&
+          high.steady == low.steady * low.modulus)
         return {true, low.steady, 1, low.modulus * high.modulus};
     }
     return otherwise;

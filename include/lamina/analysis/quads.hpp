@@ -1,5 +1,5 @@
-// Takes the codes of a block format out of memory four at a time. A *quad* is a word with a code in each byte,
-// which an instruction for bytes multiplies as it is.
+// Takes the codes of a block format out of memory four at a time. A *quad* is a word with a code in each
+// byte, which an instruction for bytes multiplies as it is.
 #pragma once
 
 #include <bit>
@@ -51,7 +51,8 @@ class quad_finder {
       tracer.go_to(position);
       const bit_form& form = forms_[position] = tracer.form(code);
       occupied_ |= form.occupied;
-      are_fields_ = form.is_known && form.addend == forms_[0].addend && occupied_ <= UINT8_MAX && magnitude(form.addend) <= 256;
+      are_fields_ = form.is_known && form.addend == forms_[0].addend && occupied_ <= UINT8_MAX &&
+                    magnitude(form.addend) <= 256;
       if (!are_fields_) return;
       for (const bit_run& run : form.runs) {
         has_codes[run.stream].insert(run.source / 8);
@@ -61,7 +62,8 @@ class quad_finder {
     for (int number = 0; number < layout.streams.size(); ++number) {
       block_stream& stream = layout.streams[number];
       for (int byte = 1; stream.element_bytes == 1 && byte < stream.bytes(); ++byte) {
-        if (has_codes[number].contains(byte) != has_codes[number].contains(byte - 1)) stream.cuts.insert(byte);
+        if (has_codes[number].contains(byte) != has_codes[number].contains(byte - 1))
+          stream.cuts.insert(byte);
       }
     }
   }
@@ -69,7 +71,8 @@ class quad_finder {
   // No quad has positions of two groups.
   constexpr quad_layout find(int group) const {
     if (!are_fields_ || occupied_ == 0) return {};
-    quad_layout found{static_cast<int>(std::bit_width(static_cast<std::uint64_t>(occupied_))), static_cast<int>(forms_[0].addend)};
+    quad_layout found{static_cast<int>(std::bit_width(static_cast<std::uint64_t>(occupied_))),
+                      static_cast<int>(forms_[0].addend)};
     int least_cost = INT32_MAX;
     for (int spacing = 1; 4 * spacing <= group; spacing *= 2) {
       quad first{};
@@ -92,7 +95,9 @@ class quad_finder {
     std::uint32_t mask;
 
     constexpr std::uint32_t sources() const { return distance < 0 ? mask << -distance : mask >> distance; }
-    constexpr bool shares_unit(const bit_move& other) const { return stream == other.stream && unit.offset == other.unit.offset; }
+    constexpr bool shares_unit(const bit_move& other) const {
+      return stream == other.stream && unit.offset == other.unit.offset;
+    }
   };
   using move_list = fixed_vector<bit_move, 32>;
 
@@ -109,7 +114,9 @@ class quad_finder {
       const auto width = static_cast<int>(least(run.width, 8 * unit.size - source));
       const bit_move added{run.stream, unit, run.target - source, ((1U << width) - 1) << run.target};
       int place = 0;
-      while (place < moves.count && !(moves[place].shares_unit(added) && moves[place].distance == added.distance)) ++place;
+      while (place < moves.count &&
+             !(moves[place].shares_unit(added) && moves[place].distance == added.distance))
+        ++place;
       if (place == moves.count) moves.push_back(added);
       moves[place].mask |= added.mask;
       run = {run.stream, run.source + width, run.target + width, run.width - width};
@@ -138,7 +145,8 @@ class quad_finder {
     for (int byte = 0; byte < 4; ++byte) {
       const bit_form& form = forms_[position_in_quads(spacing, number, byte)];
       made.inverted |= static_cast<std::uint32_t>(form.inverted) << (8 * byte);
-      for (const bit_run& run : form.runs) add_moves({run.stream, run.source, run.target + 8 * byte, run.width}, moves);
+      for (const bit_run& run : form.runs)
+        add_moves({run.stream, run.source, run.target + 8 * byte, run.width}, moves);
     }
     std::uint32_t done = 0;
     for (const bit_move& each : moves) {
@@ -146,8 +154,12 @@ class quad_finder {
       if (made.parts.full()) return false;
       quad_part part = moves.count > 2 ? spreading(moves, each) : quad_part{};
       if (std::popcount(part.multiplier) < 3) {
-        part = {each.stream, each.unit, static_cast<int>(greatest(-each.distance, 0)), UINT32_MAX,
-                1U << greatest(each.distance, 0), each.mask};
+        part = {each.stream,
+                each.unit,
+                static_cast<int>(greatest(-each.distance, 0)),
+                UINT32_MAX,
+                1U << greatest(each.distance, 0),
+                each.mask};
       }
       made.parts.push_back(part);
       done |= part.mask;

@@ -64,12 +64,14 @@ class factor_splitter {
     found.scales = scaled.scales;
     id = scaled.varying;
     if (is_float(code_.nodes[id].result)) found.zero = take_addend(id);
-    if (code_.nodes[id].code == op::convert && is_float(code_.nodes[id].result)) id = code_.nodes[id].operands[0];
+    if (code_.nodes[id].code == op::convert && is_float(code_.nodes[id].result))
+      id = code_.nodes[id].operands[0];
     if (is_float(code_.nodes[id].result)) return {};
     // A literal stays with the code. Unsigned or large integers might wrap.
     const node& whole = code_.nodes[id];
-    if (found.zero.id == none && whole.result == type::i32 && arity(whole.code) == 2 && !is_literal(whole.operands[0]) &&
-        !is_literal(whole.operands[1]) && includes({-(1 << 24), 1 << 24}, whole.values))
+    if (found.zero.id == none && whole.result == type::i32 && arity(whole.code) == 2 &&
+        !is_literal(whole.operands[0]) && !is_literal(whole.operands[1]) &&
+        includes({-(1 << 22), 1 << 22}, whole.values))
       found.zero = take_addend(id);
     found.code = id;
     return found;
@@ -77,8 +79,10 @@ class factor_splitter {
 
   // The signed byte that a varying value is, or none.
   constexpr int as_byte(int id) const {
-    if (code_.nodes[id].code == op::convert && is_float(code_.nodes[id].result)) id = code_.nodes[id].operands[0];
-    return code_.nodes[id].result == type::i32 && includes(range_of(type::i8), code_.nodes[id].values) ? id : none;
+    if (code_.nodes[id].code == op::convert && is_float(code_.nodes[id].result))
+      id = code_.nodes[id].operands[0];
+    return code_.nodes[id].result == type::i32 && includes(range_of(type::i8), code_.nodes[id].values) ? id
+                                                                                                       : none;
   }
 
  private:

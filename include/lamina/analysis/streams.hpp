@@ -111,7 +111,8 @@ class stream_finder {
     if (size_of(each.result) == 8) return false;
     if (survey_.is_positional(id)) return growth_[id] == 0;
     if (each.code == op::index) return each.symbol == column_;
-    if (each.code != op::load) return is_elementwise(each.code) || each.code == op::constant || each.code == op::scalar;
+    if (each.code != op::load)
+      return is_elementwise(each.code) || each.code == op::constant || each.code == op::scalar;
     const access& place = code_.accesses[each.symbol];
     if (place.padded() || code_.tensors[place.tensor].use != role::input) return false;
     if (!is_table(id)) return add_to_stream(each.symbol);
@@ -126,7 +127,8 @@ class stream_finder {
     for (int axis = 0; axis < place.rank; ++axis) {
       const int subscript = place.axes[axis].value;
       const bool is_positional = survey_.is_positional(subscript);
-      if (is_positional && growth_[subscript] > 0 && growth_[subscript] <= most_period_bytes && own.axis == none) {
+      if (is_positional && growth_[subscript] > 0 && growth_[subscript] <= most_period_bytes &&
+          own.axis == none) {
         own.axis = axis;
         own.advance = static_cast<int>(growth_[subscript]);
       } else if (is_positional && growth_[subscript] == 0 && axis == place.rank - 1) {
@@ -145,7 +147,8 @@ class stream_finder {
 
   constexpr bool is_same(const block_stream& a, const block_stream& b) const {
     const access &first = code_.accesses[a.access], &second = code_.accesses[b.access];
-    bool same = first.tensor == second.tensor && a.axis == b.axis && a.inner_axis == b.inner_axis && a.advance == b.advance;
+    bool same = first.tensor == second.tensor && a.axis == b.axis && a.inner_axis == b.inner_axis &&
+                a.advance == b.advance;
     for (int axis = 0; same && axis < first.rank; ++axis)
       same = a.follows(axis) || first.axes[axis].value == second.axes[axis].value;
     return same;
@@ -155,7 +158,8 @@ class stream_finder {
     if (axis == none) return {0, 0};
     range reach{INT64_MAX, INT64_MIN};
     for (int each = 0; each < code_.accesses.size(); ++each) {
-      if (found_.stream_of(each) == number) reach = hull(reach, bounds_[code_.accesses[each].axes[axis].value]);
+      if (found_.stream_of(each) == number)
+        reach = hull(reach, bounds_[code_.accesses[each].axes[axis].value]);
     }
     return reach;
   }

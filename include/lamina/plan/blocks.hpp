@@ -75,12 +75,14 @@ constexpr bool may_have_blocks(const plan& whole) {
   for (const stage& step : whole.stages) {
     if (may_have_blocks(whole.code, step)) return true;
   }
-  return (whole.has_canonical && may_have_blocks(*whole.canonical)) || (whole.has_chained && may_have_blocks(*whole.chained));
+  return (whole.has_canonical && may_have_blocks(*whole.canonical)) ||
+         (whole.has_chained && may_have_blocks(*whole.chained));
 }
 
 class block_finder {
  public:
-  constexpr block_finder(const program& code, const stage& step) : code_(code), step_(step), sums_(step.contraction) {}
+  constexpr block_finder(const program& code, const stage& step)
+      : code_(code), step_(step), sums_(step.contraction) {}
 
   constexpr block_product find() {
     if (!may_have_blocks(code_, step_) || !find_depth()) return {};
@@ -100,7 +102,9 @@ class block_finder {
     const int low = __builtin_ctz(all), high = 31 - __builtin_clz(all);
     depth_ = {none, low, 0};
     if (low == high) return true;
-    const bool is_low_inner = sums_.fold != none ? has(sums_.depth, low) : literal_extent(code_, low) != 0 && literal_extent(code_, high) == 0;
+    const bool is_low_inner = sums_.fold != none
+                                  ? has(sums_.depth, low)
+                                  : literal_extent(code_, low) != 0 && literal_extent(code_, high) == 0;
     depth_ = {is_low_inner ? high : low, is_low_inner ? low : high, long_group};
     if (literal_extent(code_, depth_.inner) != 0) depth_.span = literal_extent(code_, depth_.inner);
     return depth_.span % short_group == 0 && (sums_.fold == none || take_fold_apart());
@@ -140,10 +144,13 @@ class block_finder {
     found_ = {};
     found_.depth = depth_;
     index_set candidates = sums_.lines(side);
-    for (const int each : footprint_of(code_, just(sums_.products[0].side(side).value), [](int) { return false; }).accesses) {
+    for (const int each :
+         footprint_of(code_, just(sums_.products[0].side(side).value), [](int) { return false; }).accesses) {
       const access& place = code_.accesses[each];
       const int axis = loaded_axis(code_, place);
-      if (axis == none || (place.indices & sums_.depth) == 0 || (code_.nodes[place.axes[axis].value].indices & depth_.all()) != 0) continue;
+      if (axis == none || (place.indices & sums_.depth) == 0 ||
+          (code_.nodes[place.axes[axis].value].indices & depth_.all()) != 0)
+        continue;
       found_.selector = place.axes[axis].value;
     }
     if (found_.selector != none) candidates &= ~code_.nodes[found_.selector].indices;
@@ -163,9 +170,11 @@ class block_finder {
     bool is_worthwhile = found_.selector != none;
     for (const block_stream& stream : layout.streams) {
       const access& place = code_.accesses[stream.access];
-      is_worthwhile = is_worthwhile || (stream.advance != 0 && has(place.indices, found_.column) && is_integer(element_of(code_, stream.access)));
+      is_worthwhile = is_worthwhile || (stream.advance != 0 && has(place.indices, found_.column) &&
+                                        is_integer(element_of(code_, stream.access)));
       for (int axis = 0; axis < place.rank; ++axis) {
-        if (place.axes[axis].value != found_.selector) found_.batch |= code_.nodes[place.axes[axis].value].indices;
+        if (place.axes[axis].value != found_.selector)
+          found_.batch |= code_.nodes[place.axes[axis].value].indices;
       }
     }
     return is_worthwhile;
@@ -178,9 +187,12 @@ class block_finder {
     format.weights = splitter.without_scales(pair.side(side).value);
     format.activations = splitter.without_scales(pair.side(1 - side).value);
     for (const scale_term& each : fold_scales_)
-      (has(code_.nodes[each.id].indices, found_.column) ? format.weights : format.activations).scales.push_back(each);
+      (has(code_.nodes[each.id].indices, found_.column) ? format.weights : format.activations)
+          .scales.push_back(each);
     format.layout = stream_finder(survey, format.weight_nodes(), found_.column).find();
-    if (format.layout.period == 0 || !note_streams(format.layout) || !has_few_operations(format.weight_nodes())) return false;
+    if (format.layout.period == 0 || !note_streams(format.layout) ||
+        !has_few_operations(format.weight_nodes()))
+      return false;
 
     format.linear = splitter.as_linear(format.weights.varying);
     format.group = depth_.span % long_group == 0 ? long_group : short_group;
@@ -189,12 +201,14 @@ class block_finder {
       const bool is_shared = (is_value || id == format.linear.zero.id) && survey.is_steady(id, short_group);
       if (is_shared && !survey.is_steady(id, long_group)) format.group = short_group;
     }
-    if (format.linear.code != none) format.quads = quad_finder(survey, format.layout, format.linear.code).find(format.group);
+    if (format.linear.code != none)
+      format.quads = quad_finder(survey, format.layout, format.linear.code).find(format.group);
     if (format.quads.found() && format.linear.rounding == type::f32)
       format.byte_activations = splitter.as_byte(format.activations.varying);
     // Small integers neither wrap nor round.
     const bool is_small = format.quads.found() && size_of(pair.side(1 - side).storage) == 1;
-    return code_.nodes[pair.sum].result == type::f32 || (code_.nodes[pair.sum].result == type::i32 && is_small);
+    return code_.nodes[pair.sum].result == type::f32 ||
+           (code_.nodes[pair.sum].result == type::i32 && is_small);
   }
 
   // A value that is used twice is compiled twice.

@@ -180,8 +180,8 @@ class pattern_matcher {
     return false;
   }
 
-  // Whether these indices choose among matrices, as a token's experts do. Its products are then better sorted by
-  // their matrix than kept together.
+  // Whether these indices choose among matrices, as a token's experts do. Its products are then better sorted
+  // by their matrix than kept together.
   constexpr bool picks_weights(int sum, index_set indices) const {
     for (const int id : scope_of(code_, body_of(code_, sum))) {
       if (at(id).code != op::load || (at(id).indices & at(sum).bound) == 0) continue;

@@ -277,7 +277,8 @@ class kernel {
     constexpr const node& right = code.nodes[Right];
     if constexpr (Phase.fused.contains(Left)) {
       const auto term = get<Right>();
-      return simd::multiply_add(get<left.operands[0]>(), get<left.operands[1]>(), Code == op::add ? term : -term);
+      return simd::multiply_add(get<left.operands[0]>(), get<left.operands[1]>(),
+                                Code == op::add ? term : -term);
     } else {
       const auto factor = get<right.operands[0]>();
       return simd::multiply_add(Code == op::add ? factor : -factor, get<right.operands[1]>(), get<Left>());

@@ -209,7 +209,8 @@ LAMINA_INLINE vector_of<Plan.code.nodes[Id].result> apply_unary(V value) {
   } else if constexpr (self.code == op::bit_cast) {
     return with_same_bits<self.storage>(value);
   } else if constexpr (self.code == op::saturate) {
-    return simd::convert<lane_type<self.result>>(saturate_value<self.storage, from, is_clamped_to_words(Plan.code, self.operands[0])>(value));
+    return simd::convert<lane_type<self.result>>(
+        saturate_value<self.storage, from, is_clamped_to_words(Plan.code, self.operands[0])>(value));
   } else {
     return apply<self.code>(value);
   }

@@ -192,7 +192,9 @@ inline constexpr int64_t most_piece_rows = 264;
 inline constexpr int64_t fewest_piece_rows = 48;
 inline constexpr int64_t block_tasks_per_worker = 8;
 inline constexpr int64_t interleaved_chunk_bytes = 8 << 10;
-inline constexpr int64_t packed_blocks_lead_bytes = 4 << 10;  // by which fetching leads decoding
+inline constexpr int64_t most_block_ways = 4;
+inline constexpr int64_t most_columns_while_decoding = 1024;
+inline constexpr int64_t packed_blocks_lead_bytes = 1 << 10;  // by which fetching leads decoding
 inline constexpr int64_t block_sweeper_bytes = 8 << 10;
 
 // Chains. Order, down to the parts.

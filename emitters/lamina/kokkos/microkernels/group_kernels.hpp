@@ -1,5 +1,5 @@
-// Multiplies small unsigned codes by signed bytes, where each side has a scale for every group of the depth. A
-// group is summed in integers, exactly, and then scaled.
+// Multiplies small unsigned codes by signed bytes, where each side has a scale for every group of the depth.
+// A group is summed in integers, exactly, and then scaled.
 #pragma once
 
 #include <cstdint>
@@ -66,7 +66,8 @@ struct group_kernels {
         simd::f32& total = totals[row][v];
         total = simd::multiply_add(simd::convert<float>(simd::as<std::int32_t>(sums[row][v])),
                                    simd::fence(scales[v] * rows[row]->scale), total);
-        if constexpr (HasOffset) total = simd::multiply_add(offsets[v], simd::splat(rows[row]->scaled_sum), total);
+        if constexpr (HasOffset)
+          total = simd::multiply_add(offsets[v], simd::splat(rows[row]->scaled_sum), total);
       }
     }
   }
@@ -76,7 +77,8 @@ struct group_kernels {
     for (int64_t first = 0; first < job.left.count; first += tile_rows) {
       const record* rows[tile_rows];
 #pragma GCC unroll 8
-      for (int row = 0; row < tile_rows; ++row) rows[row] = reinterpret_cast<const record*>(job.left.base + job.left.offsets[first + row]);
+      for (int row = 0; row < tile_rows; ++row)
+        rows[row] = reinterpret_cast<const record*>(job.left.base + job.left.offsets[first + row]);
       simd::f32 totals[tile_rows][panel_vectors] = {};
       add_decoded(job.panels, rows, job.steps, totals);
 #pragma GCC unroll 8
@@ -84,31 +86,39 @@ struct group_kernels {
         char* const target = job.sums.base + (first + row) * job.sums.row_bytes;
 #pragma GCC unroll 2
         for (int v = 0; v < panel_vectors; ++v)
-          contraction::kernels_of<contraction::lane_descriptor<float>>::deliver(target + int64_t{v} * simd::register_bytes, totals[row][v], job.sums.accumulate);
+          contraction::kernels_of<contraction::lane_descriptor<float>>::deliver(
+              target + int64_t{v} * simd::register_bytes, totals[row][v], job.sums.accumulate);
       }
     }
   }
 
-  static void add_row(const char* panel, const char* left, int64_t steps, simd::f32 (&totals)[1][panel_vectors]) {
+  static void add_row(const char* panel, const char* left, int64_t steps,
+                      simd::f32 (&totals)[1][panel_vectors]) {
     const record* rows[] = {reinterpret_cast<const record*>(left)};
     add_decoded(panel, rows, steps, totals);
   }
 
   // Puts each group's bytes in the order of the weights' quads.
   template <int Spacing>
-  static void write_records(const std::int8_t* values, const float* scales, int64_t groups, int addend, char* target) {
+  static void write_records(const std::int8_t* values, const float* scales, int64_t groups, int addend,
+                            char* target) {
     auto* made = reinterpret_cast<record*>(target);
     for (int64_t group = 0; group < groups; ++group, values += sizeof made->quads, ++made) {
       simd::i32 sums{};
 #pragma GCC unroll 8
       for (int at = 0; at < 4 * Quads; at += simd::lanes) sums += simd::load(values + at);
       const auto sum = static_cast<std::int32_t>(
-          contraction::kernels_of<contraction::lane_descriptor<std::uint32_t>>::add_lanes(simd::as<std::uint32_t>(sums)));
+          contraction::kernels_of<contraction::lane_descriptor<std::uint32_t>>::add_lanes(
+              simd::as<std::uint32_t>(sums)));
       const auto bytes = simd::read<simd::raw<std::int8_t, 16>>(values);
       const auto more = simd::read<simd::raw<std::int8_t, 16>>(values + sizeof made->quads - 16);
-      simd::write(made->quads, simd::shuffle<16>(bytes, more, [](int i) { return position_in_quads(Spacing, i / 4, i % 4); }));
+      simd::write(made->quads, simd::shuffle<16>(bytes, more, [](int i) {
+                    return position_in_quads(Spacing, i / 4, i % 4);
+                  }));
       if constexpr (Quads == 8)
-        simd::write(made->quads + 4, simd::shuffle<16>(bytes, more, [](int i) { return position_in_quads(Spacing, 4 + i / 4, i % 4); }));
+        simd::write(made->quads + 4, simd::shuffle<16>(bytes, more, [](int i) {
+                      return position_in_quads(Spacing, 4 + i / 4, i % 4);
+                    }));
       made->scale = scales[group];
       made->start = (addend + recentring) * sum;
       made->scaled_sum = scales[group] * static_cast<float>(sum);
@@ -119,17 +129,22 @@ struct group_kernels {
   template <int Rows>
   LAMINA_INLINE static void add_decoded(const char* panel, const record* (&rows)[Rows], int64_t steps,
                                         simd::f32 (&totals)[Rows][panel_vectors]) {
-    for (const auto *group = reinterpret_cast<const decoded*>(panel), *end = group + steps; group != end; ++group) {
-      add_group([&](int plane, int quad, int v) { return group->codes[plane][quad][v]; }, group->scales, group->offsets, rows, totals);
+    for (const auto *group = reinterpret_cast<const decoded*>(panel), *end = group + steps; group != end;
+         ++group) {
+      add_group([&](int plane, int quad, int v) { return group->codes[plane][quad][v]; }, group->scales,
+                group->offsets, rows, totals);
 #pragma GCC unroll 8
       for (int row = 0; row < Rows; ++row) ++rows[row];
     }
   }
 
-  LAMINA_INLINE static simd::u32 start_of(const record* row) { return simd::as<std::uint32_t>(simd::splat(row->start)); }
+  LAMINA_INLINE static simd::u32 start_of(const record* row) {
+    return simd::as<std::uint32_t>(simd::splat(row->start));
+  }
 
   template <int Rows, int Vectors, class Codes>
-  LAMINA_INLINE static void sum_in_words(const Codes& codes, const record* const (&rows)[Rows], simd::u32 (&sums)[Rows][Vectors]) {
+  LAMINA_INLINE static void sum_in_words(const Codes& codes, const record* const (&rows)[Rows],
+                                         simd::u32 (&sums)[Rows][Vectors]) {
 #pragma GCC unroll 8
     for (int quad = 0; quad < Quads; ++quad) {
 #pragma GCC unroll 8
@@ -148,7 +163,8 @@ struct group_kernels {
   }
 
   template <int Rows, int Vectors, class Codes>
-  LAMINA_INLINE static void sum_in_pairs(const Codes& codes, const record* const (&rows)[Rows], simd::u32 (&sums)[Rows][Vectors]) {
+  LAMINA_INLINE static void sum_in_pairs(const Codes& codes, const record* const (&rows)[Rows],
+                                         simd::u32 (&sums)[Rows][Vectors]) {
     simd::u32 pairs[Rows][Vectors];
     const record* left[Rows];
 #pragma GCC unroll 16

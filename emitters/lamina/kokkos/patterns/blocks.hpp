@@ -1,5 +1,5 @@
-// A product whose weights are decoded from a block format, or picked by a loaded subscript. Rows that pick the
-// same weights are brought together, and multiplied as those of a dense layer are.
+// A product whose weights are decoded from a block format, or picked by a loaded subscript. Rows that pick
+// the same weights are brought together, and multiplied as those of a dense layer are.
 #pragma once
 
 #include <algorithm>
@@ -19,7 +19,9 @@ inline bool is_chosen(const recipe& made, const stage& step, const call& context
   bool is_constant = false, suits = !context.spares_scratch && made.product->fits(context.sizes);
   for (const int each : step.accesses) {
     const access& place = context.code.accesses[each];
-    if (context.code.tensors[place.tensor].use != role::input || (place.indices & step.contraction.depth) == 0) continue;
+    if (context.code.tensors[place.tensor].use != role::input ||
+        (place.indices & step.contraction.depth) == 0)
+      continue;
     const tensor_argument& given = context.values.tensors[place.tensor];
     if (given.packed != nullptr) return contraction::is_interleaved(given);
     is_constant = is_constant || given.allocation != nullptr;
@@ -28,8 +30,8 @@ inline bool is_chosen(const recipe& made, const stage& step, const call& context
   const int64_t depth = depth_of(made, context), columns = context.sizes.extents[made.product->column];
   const bool prefers_units = made.has_matrix_units && !is_constant && made.selector == nullptr &&
                              context.sizes.points(made.product->rows) >= tuning::fewest_rows_for_units;
-  return suits && !prefers_units && depth >= long_group && depth <= INT32_MAX && columns >= tuning::fewest_block_columns &&
-         depth * columns >= tuning::fewest_block_weights;
+  return suits && !prefers_units && depth >= long_group && depth <= INT32_MAX &&
+         columns >= tuning::fewest_block_columns && depth * columns >= tuning::fewest_block_weights;
 }
 
 // In place, subscripts past a line's end would be clamped. A packed tensor has nothing there.
@@ -40,10 +42,13 @@ inline void check_packed_lines(const recipe& made, const call& context) {
     for (int number = 0; number < layout.streams.size(); ++number) {
       const tensor_argument& tensor = tensor_of(each.streams[number], context);
       if (tensor.packed == nullptr) continue;
-      const int64_t held = interleaved_tensor(layout.streams[number], each.streams[number].column_axis, tensor).periods * layout.period;
+      const int64_t held =
+          interleaved_tensor(layout.streams[number], each.streams[number].column_axis, tensor).periods *
+          layout.period;
       if (held >= depth) continue;
-      fail(context.code.name, {context.code.tensors[context.code.accesses[layout.streams[number].access].tensor].name,
-                               " has rows of ", held, " weights, but the sum has ", depth, " terms"});
+      fail(context.code.name,
+           {context.code.tensors[context.code.accesses[layout.streams[number].access].tensor].name,
+            " has rows of ", held, " weights, but the sum has ", depth, " terms"});
     }
   }
 }
@@ -52,7 +57,8 @@ constexpr const char* method_of(const block_product& product) {
   const block_format& format = product.formats[0];
   if (product.selector != none) return "rows sorted by the weights that they pick";
   if (format.byte_activations != none) return "blocks decoded in registers, and multiplied as bytes";
-  return format.quads.found() ? "blocks decoded in registers" : "blocks decoded in registers, a weight at a time";
+  return format.quads.found() ? "blocks decoded in registers"
+                              : "blocks decoded in registers, a weight at a time";
 }
 
 template <const recipe& Recipe>
@@ -72,10 +78,13 @@ class item_list {
  public:
   interval band{0, 0};
 
-  item_list(const recipe& made, const geometry& cuts, char* shared) : made_(made), cuts_(cuts), shared_(shared) {}
+  item_list(const recipe& made, const geometry& cuts, char* shared)
+      : made_(made), cuts_(cuts), shared_(shared) {}
 
   template <class T>
-  T* array(int64_t offset) const { return reinterpret_cast<T*>(shared_ + offset); }
+  T* array(int64_t offset) const {
+    return reinterpret_cast<T*>(shared_ + offset);
+  }
 
   point point_of(int64_t place) const {
     const int64_t item = made_.selector != nullptr ? array<sorted_item>(cuts_.order)[place].item : place;
@@ -92,7 +101,8 @@ class item_list {
     for (int64_t first = 0; first < cuts_.items; first += cuts_.rows) {
       point origin{};
       contraction::seek(cuts_.batch_loops, first / cuts_.rows, origin);
-      contraction::evaluate_block(evaluator, *made_.selector, origin, {cuts_.row_loops, {0, cuts_.rows}}, {loop_nest{}, {0, 1}}, &values, &bytes, 1);
+      contraction::evaluate_block(evaluator, *made_.selector, origin, {cuts_.row_loops, {0, cuts_.rows}},
+                                  {loop_nest{}, {0, 1}}, &values, &bytes, 1);
       sorted_item* const sorted = array<sorted_item>(cuts_.order) + first;
       for (int64_t row = 0; row < cuts_.rows; ++row) sorted[row] = {first + row, choices[row]};
       std::sort(sorted, sorted + cuts_.rows, [](const sorted_item& a, const sorted_item& b) {
@@ -108,10 +118,14 @@ class item_list {
     for (int64_t begin = band.begin, end = 0; begin < band.begin + band.count; begin = end) {
       end = least(band.begin + band.count, (begin / cuts_.rows + 1) * cuts_.rows);
       for (int64_t place = begin + 1; made_.selector != nullptr && place < end; ++place) {
-        if (array<sorted_item>(cuts_.order)[place].choice != array<sorted_item>(cuts_.order)[begin].choice) end = place;
+        if (array<sorted_item>(cuts_.order)[place].choice != array<sorted_item>(cuts_.order)[begin].choice)
+          end = place;
       }
-      const int64_t size = least(cuts_.piece_rows, rounded_up(divide_up(end - begin, divide_up(end - begin, cuts_.piece_rows)), whole_tiles));
-      for (; begin < end; begin += size) array<interval>(cuts_.pieces)[count++] = {begin, least(size, end - begin)};
+      const int64_t size =
+          least(cuts_.piece_rows,
+                rounded_up(divide_up(end - begin, divide_up(end - begin, cuts_.piece_rows)), whole_tiles));
+      for (; begin < end; begin += size)
+        array<interval>(cuts_.pieces)[count++] = {begin, least(size, end - begin)};
     }
     return count;
   }
@@ -119,7 +133,8 @@ class item_list {
   // Where the offsets of a product's activations count from.
   address left_base(int product, const call& context) const {
     const format_geometry& own = cuts_.formats[product];
-    return own.left_pitch == 0 ? context.origin_of(made_.formats[product].plain_activations) : address_of(shared_ + own.left);
+    return own.left_pitch == 0 ? context.origin_of(made_.formats[product].plain_activations)
+                               : address_of(shared_ + own.left);
   }
 
   void make_ready(int64_t place, const call& context, sweeper& evaluator, char* memory) const {
@@ -129,12 +144,15 @@ class item_list {
       const format_geometry& own = cuts_.formats[product];
       int64_t offset = place * own.left_pitch;
       if (own.left_pitch == 0) {
-        offset = context.elements_to(each.plain_activations, ~index_set{0}, origin.at) * int64_t{sizeof(float)};
+        offset =
+            context.elements_to(each.plain_activations, ~index_set{0}, origin.at) * int64_t{sizeof(float)};
       } else {
-        activation_writer(each, made_.product->depth, cuts_, evaluator, memory).write(origin, shared_ + own.left + offset);
+        activation_writer(each, made_.product->depth, cuts_, evaluator, memory)
+            .write(origin, shared_ + own.left + offset);
       }
       // A last tile of rows is filled up with the last one.
-      for (int64_t at = place; at <= place + (place + 1 == band.count ? contraction::most_tile_rows : 0); ++at)
+      for (int64_t at = place; at <= place + (place + 1 == band.count ? contraction::most_tile_rows : 0);
+           ++at)
         array<int64_t>(own.left_offsets)[at] = offset;
     }
   }
@@ -148,9 +166,16 @@ class item_list {
 class block_task {
  public:
   // `memory` is the worker's.
-  block_task(const recipe& made, const geometry& cuts, const item_list& items, const call& context, sweeper& evaluator,
-             char* memory, interval piece, interval columns)
-      : made_(made), cuts_(cuts), items_(items), context_(context), evaluator_(evaluator), memory_(memory), piece_(piece), columns_(columns) {}
+  block_task(const recipe& made, const geometry& cuts, const item_list& items, const call& context,
+             sweeper& evaluator, char* memory, interval piece, interval columns)
+      : made_(made),
+        cuts_(cuts),
+        items_(items),
+        context_(context),
+        evaluator_(evaluator),
+        memory_(memory),
+        piece_(piece),
+        columns_(columns) {}
 
   [[gnu::noinline]] void run() const {
     point origin = items_.point_of(piece_.begin);
@@ -165,7 +190,8 @@ class block_task {
       }
       weight_reader weights(made_, product, cuts_, context_, evaluator_, origin, memory_);
       const bool has_many_rows = cuts_.has_tiles && piece_.count > tuning::most_rows_while_decoding;
-      has_many_rows ? multiply_in_tiles(product, weights, own) : multiply_while_decoding(product, weights, own);
+      has_many_rows ? multiply_in_tiles(product, weights, own)
+                    : multiply_while_decoding(product, weights, own);
     }
     store(origin, sums);
   }
@@ -182,20 +208,33 @@ class block_task {
     const int64_t pass_periods = cuts_.formats[product].pass_depth / period, whole = cuts_.depth / period;
     const int64_t last_steps = divide_up(cuts_.depth - whole * period, kernels.step_depth);
     const address base = items_.left_base(product, context_);
-    for (int64_t column = 0; column < columns_.count; column += panel_columns) {
-      weights.go_to_panel(columns_.begin + column);
+    // Several streams that lie far apart draw a third more from memory than one does.
+    const int64_t panels = divide_up(columns_.count, panel_columns);
+    const int64_t apart =
+        weights.is_packed() && last_steps == 0 ? divide_up(panels, tuning::most_block_ways) : panels;
+    for (int64_t panel = 0; panel < apart; ++panel) {
+      const int64_t ways = divide_up(panels - panel, apart);
+      weights.go_to_panel(columns_.begin + panel * panel_columns, ways, apart);
       for (int64_t row = 0; row < piece_.count; ++row) {
         const char* const left = pointer_to(base + left_offsets(product)[row]);
-        auto* const target = reinterpret_cast<simd::f32*>(sums + row * cuts_.sum_pitch()) + column / simd::lanes;
         for (int64_t begin = 0; begin * period < cuts_.depth; begin += pass_periods) {
-          panel_totals totals = {};
+          panel_totals totals[tuning::most_block_ways] = {};
           weights.read({begin, least(pass_periods, whole - begin)},
-                       [&](const period_job& job, int64_t first) { kernels.dot(job, left + first * period_bytes, totals); });
+                       [&](const period_job& job, int64_t first) {
+                         kernels.dot(job, left + first * period_bytes, totals);
+                       });
           if (last_steps != 0 && whole < begin + pass_periods) {
-            weights.read({whole, 1}, [&](const period_job& job, int64_t) { kernels.decode(job, memory_ + cuts_.decoded); });
-            kernels.add_row(memory_ + cuts_.decoded, left + whole * period_bytes, last_steps, totals);
+            weights.read({whole, 1}, [&](const period_job& job, int64_t) {
+              kernels.decode(job, memory_ + cuts_.decoded);
+            });
+            kernels.add_row(memory_ + cuts_.decoded, left + whole * period_bytes, last_steps, totals[0]);
           }
-          for (int v = 0; v < panel_vectors; ++v) target[v] = begin == 0 ? totals[0][v] : totals[0][v] + target[v];
+          for (int64_t way = 0; way < ways; ++way) {
+            auto* const target = reinterpret_cast<simd::f32*>(sums + row * cuts_.sum_pitch()) +
+                                 (panel + way * apart) * panel_vectors;
+            for (int v = 0; v < panel_vectors; ++v)
+              target[v] = begin == 0 ? totals[way][0][v] : totals[way][0][v] + target[v];
+          }
         }
       }
     }
@@ -206,7 +245,8 @@ class block_task {
     const block_kernels& kernels = *made_.formats[product].kernels;
     const int period = made_.formats[product].format->layout.period;
     const int64_t period_bytes = int64_t{period / kernels.step_depth} * kernels.decoded_step_bytes;
-    const int64_t tile_columns = int64_t{kernels.panels_in_tile} * panel_columns, pass_depth = cuts_.formats[product].pass_depth;
+    const int64_t tile_columns = int64_t{kernels.panels_in_tile} * panel_columns,
+                  pass_depth = cuts_.formats[product].pass_depth;
     const int64_t tiles = kernels.write_records != nullptr ? 1 : divide_up(columns_.count, tile_columns);
     contraction::lookahead nothing_ahead;
     for (int64_t column = 0; column < columns_.count; column += tiles * tile_columns) {
@@ -214,13 +254,18 @@ class block_task {
         const int64_t depth = least(pass_depth, cuts_.depth - begin);
         const interval periods{begin / period, divide_up(depth, period)};
         for (int64_t panel = 0; panel < tiles * kernels.panels_in_tile; ++panel) {
-          char* const decoded = memory_ + cuts_.decoded + panel / kernels.panels_in_tile * periods.count * period_bytes +
+          char* const decoded = memory_ + cuts_.decoded +
+                                panel / kernels.panels_in_tile * periods.count * period_bytes +
                                 panel % kernels.panels_in_tile * int64_t{sizeof(panel_totals)};
           weights.go_to_panel(columns_.begin + column + panel * panel_columns);
-          weights.read(periods, [&](const period_job& job, int64_t first) { kernels.decode(job, decoded + (first - periods.begin) * period_bytes); });
+          weights.read(periods, [&](const period_job& job, int64_t first) {
+            kernels.decode(job, decoded + (first - periods.begin) * period_bytes);
+          });
         }
         tile_job job{};
-        job.left = {pointer_to(items_.left_base(product, context_) + begin / kernels.step_depth * kernels.left_step_bytes), left_offsets(product), piece_.count, 0};
+        job.left = {pointer_to(items_.left_base(product, context_) +
+                               begin / kernels.step_depth * kernels.left_step_bytes),
+                    left_offsets(product), piece_.count, 0};
         job.steps = divide_up(depth, kernels.step_depth);
         job.panels = memory_ + cuts_.decoded;
         job.panel_count = tiles;
@@ -238,13 +283,15 @@ class block_task {
     if (made_.selector == nullptr) {
       const loop_nest columns{{{lanes.index, cuts_.columns}}, 1};
       return contraction::evaluate_block(evaluator_, *made_.epilogue, origin, {columns, columns_},
-                                         {cuts_.row_loops, {piece_.begin % cuts_.rows, piece_.count}}, sums, bytes, made_.formats.size());
+                                         {cuts_.row_loops, {piece_.begin % cuts_.rows, piece_.count}}, sums,
+                                         bytes, made_.formats.size());
     }
     for (int64_t row = 0; row < piece_.count; ++row) {
       origin = items_.point_of(piece_.begin + row);
       origin.at[lanes.index] = columns_.begin;
       evaluator_.sweep(*made_.epilogue, {origin.at, lanes}, sums);
-      for (int product = 0; product < made_.formats.size(); ++product) sums[product].data = static_cast<const char*>(sums[product].data) + cuts_.sum_pitch();
+      for (int product = 0; product < made_.formats.size(); ++product)
+        sums[product].data = static_cast<const char*>(sums[product].data) + cuts_.sum_pitch();
     }
   }
 
@@ -276,25 +323,32 @@ class block_task {
   const auto start_plainly = [](sweeper&, char*) {};
   const auto start_with_tables = [&](sweeper& evaluator, char* memory) {
     for (int product = 0; product < made.formats.size() && cuts.depth != 0; ++product)
-      fill_tables(made.formats[product], context, evaluator, reinterpret_cast<table_entries*>(memory + cuts.formats[product].tables));
+      fill_tables(made.formats[product], context, evaluator,
+                  reinterpret_cast<table_entries*>(memory + cuts.formats[product].tables));
   };
 
   item_list items(made, cuts, scratch);
-  if (made.selector != nullptr) share({}, 1, start_plainly, [&](int64_t, sweeper& evaluator, char*) { items.sort_by_choice(evaluator); });
+  if (made.selector != nullptr)
+    share({}, 1, start_plainly, [&](int64_t, sweeper& evaluator, char*) { items.sort_by_choice(evaluator); });
   const int64_t blocks = divide_up(cuts.columns, cuts.block_columns);
   for (int64_t begin = 0; begin < cuts.items; begin += cuts.band_items) {
     items.band = {begin, least(cuts.band_items, cuts.items - begin)};
     const auto cycles = static_cast<double>(items.band.count * (cuts.formats[0].left_pitch + 32));
     constexpr int64_t together = 8;
-    share(threads.for_cycles(cycles), divide_up(items.band.count, together), start_plainly, [&](int64_t task, sweeper& evaluator, char* memory) {
-      for (int64_t place = task * together; place < least((task + 1) * together, items.band.count); ++place) items.make_ready(place, context, evaluator, memory);
-    });
-    share(threads, items.cut_pieces() * blocks, start_with_tables, [&](int64_t task, sweeper& evaluator, char* memory) {
-      const int64_t first = task % blocks * cuts.block_columns;
-      block_task(made, cuts, items, context, evaluator, memory, items.array<interval>(cuts.pieces)[task / blocks],
-                 {first, least(cuts.block_columns, cuts.columns - first)})
-          .run();
-    });
+    share(threads.for_cycles(cycles), divide_up(items.band.count, together), start_plainly,
+          [&](int64_t task, sweeper& evaluator, char* memory) {
+            for (int64_t place = task * together; place < least((task + 1) * together, items.band.count);
+                 ++place)
+              items.make_ready(place, context, evaluator, memory);
+          });
+    share(threads, items.cut_pieces() * blocks, start_with_tables,
+          [&](int64_t task, sweeper& evaluator, char* memory) {
+            const int64_t first = task % blocks * cuts.block_columns;
+            block_task(made, cuts, items, context, evaluator, memory,
+                       items.array<interval>(cuts.pieces)[task / blocks],
+                       {first, least(cuts.block_columns, cuts.columns - first)})
+                .run();
+          });
   }
 }
 

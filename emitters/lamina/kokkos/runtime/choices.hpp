@@ -50,7 +50,8 @@ class call_choices {
   call context_of(int position, std::byte* temporaries) const {
     std::int64_t room = room_beside_temporaries();
     const shortcut* const taken = shortcut_of(position);
-    if (fits_stack_ && (taken != nullptr ? taken->scratch != nullptr : forms_[position] == pattern::contraction))
+    if (fits_stack_ &&
+        (taken != nullptr ? taken->scratch != nullptr : forms_[position] == pattern::contraction))
       room -= contraction_bytes_;
     return {layer_->steps.code,
             values_,
@@ -158,7 +159,8 @@ class call_choices {
       forms_[position] = product.choose_form == nullptr ? step.kind : product.choose_form(step, context);
       const bool is_chain = step.kind == pattern::chain;
       if ((forms_[position] != pattern::contraction && !is_chain) || !has_points(position)) continue;
-      make_room(is_chain ? forms.chain.scratch(*forms.chain.recipe, context, workers_) : product.scratch(*product.recipe, context, workers_));
+      make_room(is_chain ? forms.chain.scratch(*forms.chain.recipe, context, workers_)
+                         : product.scratch(*product.recipe, context, workers_));
     }
     fits_stack_ = temporary_bytes() + counted_bytes <= tuning::stack_scratch_bytes;
   }

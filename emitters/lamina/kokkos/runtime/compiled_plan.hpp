@@ -71,7 +71,8 @@ struct compiled_stage {
     for (int each = 0; each < shortcuts.size(); ++each) {
       const shortcut& own = shortcuts[each];
       // A window keeps the promise of a packed copy by itself.
-      if (step.kind == pattern::contraction && !own.reads_packed && contraction::has_packed_factor(step, context, own.form != pattern::window))
+      if (step.kind == pattern::contraction && !own.reads_packed &&
+          contraction::has_packed_factor(step, context, own.form != pattern::window))
         continue;
       if (own.is_chosen(step, context)) return each;
     }

@@ -26,7 +26,8 @@ struct call_memory {
   context.script = memory.script;
   if (const shortcut* const taken = chosen.shortcut_of(position)) {
     context.scratch = memory.contractions;
-    if (taken->scratch != nullptr && context.scratch == nullptr) context.scratch = LAMINA_ON_STACK(std::byte, chosen.contraction_bytes());
+    if (taken->scratch != nullptr && context.scratch == nullptr)
+      context.scratch = LAMINA_ON_STACK(std::byte, chosen.contraction_bytes());
     return taken->run(step, context, threads);
   }
   if (chosen.form(position) == pattern::map)

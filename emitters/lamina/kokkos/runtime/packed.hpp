@@ -145,20 +145,25 @@ struct alignas(packed_alignment) packed_header : packed_start {
   view.data = __atomic_load_n(&header.copy, __ATOMIC_ACQUIRE);
   if (view.data == nullptr) {
     const int64_t bytes = view.extents[0] * view.strides[0] * header.interleaved.stream.element_bytes;
-    view.data = ::operator new(static_cast<std::size_t>(bytes), std::align_val_t{packed_alignment}, std::nothrow);
-    if (view.data == nullptr) fail("pack", {"cannot allocate ", bytes, " bytes to copy a tensor that was packed for another layer"});
+    view.data =
+        ::operator new(static_cast<std::size_t>(bytes), std::align_val_t{packed_alignment}, std::nothrow);
+    if (view.data == nullptr)
+      fail("pack", {"cannot allocate ", bytes, " bytes to copy a tensor that was packed for another layer"});
     header.interleaved.restore(header.panels.data, view);
     void* earlier = nullptr;
-    if (!__atomic_compare_exchange_n(&header.copy, &earlier, view.data, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
+    if (!__atomic_compare_exchange_n(&header.copy, &earlier, view.data, false, __ATOMIC_ACQ_REL,
+                                     __ATOMIC_ACQUIRE))
       ::operator delete(std::exchange(view.data, earlier), std::align_val_t{packed_alignment});
   }
   view.address = address_of(view.data);
   return view;
 }
 
-[[gnu::noinline]] inline void pack_stream(const program& code, int tensor, const tensor_argument& view, const blocks::interleaving& how,
-                                          std::uint64_t format, packed_memory& memory) {
-  if (view.packed != nullptr || !how.takes_all_of(view)) return pack_tensor(code, tensor, view, nullptr, {}, memory);
+[[gnu::noinline]] inline void pack_stream(const program& code, int tensor, const tensor_argument& view,
+                                          const blocks::interleaving& how, std::uint64_t format,
+                                          packed_memory& memory) {
+  if (view.packed != nullptr || !how.takes_all_of(view))
+    return pack_tensor(code, tensor, view, nullptr, {}, memory);
   check_view(code.name, code.tensors[tensor], view);
   const int64_t slice_bytes = blocks::interleaved_tensor(how.stream, how.column_axis, view).slice_bytes;
   packed_header& header = allocate_packed(code, tensor, view, how.slices_of(view) * slice_bytes, memory);
@@ -195,7 +200,8 @@ struct packed_traits {
     if constexpr (site.stream != none) {
       constexpr const block_product& product = cpu::blocks::blocks_of<Plan, site.stage>;
       constexpr block_stream stream = product.formats[site.product].layout.streams[site.stream];
-      constexpr cpu::blocks::interleaving how{stream, cpu::blocks::column_axis_of(Plan.code, stream, product.column), Rank};
+      constexpr cpu::blocks::interleaving how{
+          stream, cpu::blocks::column_axis_of(Plan.code, stream, product.column), Rank};
       cpu::contraction::pack_stream(Plan.code, Tensor, view, how, site.format, result.memory_);
     } else {
       const cpu::contraction::recipe* made = nullptr;

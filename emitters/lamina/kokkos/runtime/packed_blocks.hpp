@@ -15,12 +15,14 @@ struct interleaving {
 
   // Whether the stream has every element of the tensor.
   bool takes_all_of(const tensor_argument& view) const {
-    return !is_empty(view, rank) && (stream.inner_axis == none || view.extents[stream.inner_axis] == stream.span);
+    return !is_empty(view, rank) &&
+           (stream.inner_axis == none || view.extents[stream.inner_axis] == stream.span);
   }
 
   int64_t slices_of(const tensor_argument& view) const {
     int64_t count = 1;
-    for (int axis = 0; axis < rank; ++axis) count *= stream.follows(axis) || axis == column_axis ? 1 : view.extents[axis];
+    for (int axis = 0; axis < rank; ++axis)
+      count *= stream.follows(axis) || axis == column_axis ? 1 : view.extents[axis];
     return count;
   }
 
@@ -28,7 +30,8 @@ struct interleaving {
   template <class Visit>
   void for_each_panel(const tensor_argument& view, const Visit& visit) const {
     const interleaved_tensor sizes(stream, column_axis, view);
-    const int64_t columns = view.extents[column_axis], step = columns > 1 ? view.strides[column_axis] * stream.element_bytes : 0;
+    const int64_t columns = view.extents[column_axis],
+                  step = columns > 1 ? view.strides[column_axis] * stream.element_bytes : 0;
     int64_t offset = 0;
     for (int64_t slice = 0; slice < slices_of(view); ++slice) {
       address first = address_of(view.data);
@@ -48,7 +51,9 @@ struct interleaving {
   void interleave(const tensor_argument& view, char* target) const {
     const line_shape shape(stream, view);
     const int64_t periods = interleaved_tensor(stream, column_axis, view).periods;
-    for_each_panel(view, [&](const panel_lines& lines, int64_t offset) { interleaver(stream, shape, lines).write({0, periods}, target + offset); });
+    for_each_panel(view, [&](const panel_lines& lines, int64_t offset) {
+      interleaver(stream, shape, lines).write({0, periods}, target + offset);
+    });
   }
 
   // Writes the elements of `view`.
@@ -58,10 +63,12 @@ struct interleaving {
       for (int64_t element = 0; element < shape.elements(); ++element) {
         const auto byte = static_cast<int>(element % stream.advance * stream.element_bytes);
         const stream_unit unit = stream.unit_with(byte);
-        const char* const units = interleaved + offset + (element / stream.advance * stream.bytes() + unit.offset) * panel_columns;
+        const char* const units =
+            interleaved + offset + (element / stream.advance * stream.bytes() + unit.offset) * panel_columns;
         for (int64_t column = 0; column < panel_columns; ++column) {
           simd::copy_in_two_pieces<4>(pointer_to(lines.starts[column] + shape.offset_of(element)),
-                                      units + column * unit.size + (byte - unit.offset), stream.element_bytes);
+                                      units + column * unit.size + (byte - unit.offset),
+                                      stream.element_bytes);
         }
       }
     });

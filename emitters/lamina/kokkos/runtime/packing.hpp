@@ -87,7 +87,8 @@ constexpr packing_site find_packing_site(const plan& whole, int tensor) {
 }
 
 // Every read of the tensor has to be by a stream of this stage, and all of those must interleave it alike.
-constexpr packing_site find_stream_site(const plan& whole, int number, const block_product& found, int tensor) {
+constexpr packing_site find_stream_site(const plan& whole, int number, const block_product& found,
+                                        int tensor) {
   packing_site site;
   for (int other = 0; other < whole.stages.size(); ++other) {
     for (const int each : whole.stages[other].accesses) {
@@ -96,7 +97,8 @@ constexpr packing_site find_stream_site(const plan& whole, int number, const blo
       for (int product = 0; other == number && product < found.formats.size(); ++product) {
         const stream_layout& layout = found.formats[product].layout;
         if (const int stream = layout.stream_of(each); stream != none)
-          own = {number, product, none, blocks::packing_of(whole.code, found, layout.streams[stream]), stream};
+          own = {number, product, none, blocks::packing_of(whole.code, found, layout.streams[stream]),
+                 stream};
       }
       if (own.format == 0 || (site.format != 0 && site.format != own.format)) return {};
       site = own;
@@ -114,7 +116,8 @@ inline constexpr auto packing_sites = [] {
   blocks::for_each_number<Plan.stages.size()>([&](auto number) {
     if constexpr (blocks::has_blocks<Plan, number>()) {
       for (int tensor = 0; tensor < sites.size(); ++tensor) {
-        if (sites[tensor].format == 0) sites[tensor] = find_stream_site(Plan, number, blocks::blocks_of<Plan, number>, tensor);
+        if (sites[tensor].format == 0)
+          sites[tensor] = find_stream_site(Plan, number, blocks::blocks_of<Plan, number>, tensor);
       }
     }
   });
@@ -129,7 +132,8 @@ constexpr packing_site site_to_pack(int tensor) {
     if (packing_sites<*Plan.canonical>[tensor].format != packing_sites<Plan>[tensor].format) return {};
   }
   const packing_site site = packing_sites<Plan>[tensor];
-  const bool is_depthwise = site.format != 0 && site.stream == none && Plan.stages[site.stage].window.found() &&
+  const bool is_depthwise = site.format != 0 && site.stream == none &&
+                            Plan.stages[site.stage].window.found() &&
                             Plan.stages[site.stage].contraction.rows == 0;
   return is_depthwise ? packing_site{} : site;
 }
@@ -167,14 +171,17 @@ inline void undo_foreign_interleaving(arguments& values, const packing_site* sit
     if (!is_interleaved(view)) continue;
     bool is_readable = static_cast<const packed_panels*>(view.packed)->format == sites[tensor].format;
     for (int other = 0; other < count; ++other) {
-      if (values.tensors[other].packed != nullptr && !is_interleaved(values.tensors[other]) && sites[other].stage == sites[tensor].stage) is_readable = false;
+      if (values.tensors[other].packed != nullptr && !is_interleaved(values.tensors[other]) &&
+          sites[other].stage == sites[tensor].stage)
+        is_readable = false;
     }
     if (!is_readable) view = as_copy(view);
   }
 }
 
 // Throws unless each packed argument is one that the layer can read. `sites` has an entry for each argument.
-[[gnu::noinline]] inline void check_packed(const program& code, arguments& values, const packing_site* sites, int count) {
+[[gnu::noinline]] inline void check_packed(const program& code, arguments& values, const packing_site* sites,
+                                           int count) {
   undo_foreign_interleaving(values, sites, count);
   for (int tensor = 0; tensor < count; ++tensor) {
     const auto* packed = static_cast<const packed_panels*>(values.tensors[tensor].packed);

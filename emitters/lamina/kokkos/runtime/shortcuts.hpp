@@ -74,8 +74,9 @@ template <const plan& Plan, int Stage>
 constexpr shortcut block_shortcut() {
   constexpr const stage& step = Plan.stages[Stage];
   constexpr const block_product& product = blocks::blocks_of<Plan, Stage>;
-  constexpr const blocks::recipe& made = blocks::recipe_of<Plan, Stage, routine_of<Plan, contraction::epilogue_phase<Plan, Stage>>,
-                                                           contraction::multiplies_bfloat16(Plan.code, step.contraction.products[0])>;
+  constexpr const blocks::recipe& made =
+      blocks::recipe_of<Plan, Stage, routine_of<Plan, contraction::epilogue_phase<Plan, Stage>>,
+                        contraction::multiplies_bfloat16(Plan.code, step.contraction.products[0])>;
   shortcut found = shortcut_for<made>(pattern::contraction, blocks::method_of(product));
   found.scratch = &blocks::scratch_for<made>;
   found.reads_packed = true;

@@ -65,10 +65,11 @@ LAMINA_COLD inline std::string method_of(const contraction_variant& variant, con
                                  : call.bound.points(call.step.contraction.depth);
   const int prepared = variant.pipeline.prepared_operands();
   const std::int64_t parts = variant.split ? divide_up(depth, launch.numbers[part_depth_slot]) : 1;
-  return format("{}, {} x {} {}outputs at a time{}{}{}", in_words(shape.form), shape.rows, shape.columns,
-                variant.runs_across ? "neighbouring " : "",
+  return format("{}{}, {} x {} {}outputs at a time{}{}{}{}", in_words(shape.form),
+                variant.pipeline.decoded_side() != none ? " on blocks decoded in registers" : "", shape.rows,
+                shape.columns, variant.runs_across ? "neighbouring " : "",
                 shape.lanes > 1 ? format(", teams of {}", shape.lanes) : "",
-                split_in_words(variant.split, parts),
+                split_in_words(variant.split, parts), variant.sorted_side != none ? on_sorted_rows : "",
                 prepared == 0 ? ""
                               : format(", with {} prepared in scratch memory",
                                        prepared == 1 ? "a factor" : format("{} factors", prepared)));
@@ -96,10 +97,12 @@ LAMINA_COLD inline void explain_stage(const stage_call& call, const scheduled_st
     out.add_stage(chosen.kind, kernels,
                   format("tiles of {} rows by {} keys{}{}", variant.tile_rows(), variant.tile_keys(),
                          in_words(variant.form), split_in_words(variant.split, parts)));
+  } else if (chosen.blocks != nullptr && launch.variant.holds<block_variant>()) {
+    out.add_stage(chosen.kind, kernels, method_of(launch.variant.load<block_variant>(), *chosen.decoded));
   } else if (chosen.kind == pattern::contraction) {
     const auto variant = launch.variant.load<contraction_variant>();
     out.add_stage(chosen.kind, kernels, method_of(variant, launch, call));
-    adviser.on_contraction(variant);
+    if (chosen.blocks == nullptr) adviser.on_contraction(variant);
   } else if (chosen.kind == pattern::row) {
     const auto variant = launch.variant.load<row_variant>();
     out.add_stage(chosen.kind, kernels, method_of(variant, launch));
@@ -130,7 +133,7 @@ LAMINA_COLD inline call_explanation explain_call(layer_programs layer, const dev
                                                  const arguments& given, const tuning& tuned) {
   const float_mode_scope mode;
   check_description(layer.written, target);
-  scheduled_call call(layer.planned, layer.patches, layer.chains, layer.ordered);
+  scheduled_call call(layer.planned, layer.rare);
   call.choose(given, target, tuned);
   // Only the source tells whether sizes overflow a kernel's arguments, which takes further kernels.
   const program_source printed = print_program(layer.written, call, target);

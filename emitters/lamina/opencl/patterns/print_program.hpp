@@ -16,10 +16,7 @@ namespace lamina::opencl::detail {
 struct layer_programs {
   const program& written;
   const plan& planned;
-  // Each is null if no call of the layer can run in that way.
-  const patch_pattern* patches = &patch_halves;
-  const chain_halves* chains = &chain_kernels;
-  const ordered_halves* ordered = &ordered_kernels;
+  rare_patterns rare{};
 };
 
 LAMINA_COLD inline node_set computed_nodes(const plan& planned) {
@@ -96,7 +93,9 @@ LAMINA_COLD inline program_source print_stages(const program& written, const sch
     if (chosen.chains != nullptr) chosen.chains->print(file, step, chosen.launch.variant);
     if (chosen.ordered != nullptr) chosen.ordered->print(file, step, chosen.launch.variant);
     if (chosen.kind == pattern::row) print_row(file, step, chosen.launch.variant);
-    if (chosen.kind == pattern::contraction) print_contraction(file, step, chosen.launch.variant);
+    if (chosen.blocks != nullptr) chosen.blocks->print(file, step, *chosen.decoded, chosen.launch.variant);
+    if (chosen.kind == pattern::contraction && chosen.blocks == nullptr)
+      print_contraction(file, step, chosen.launch.variant);
   }
   return file.finish(heading(written, target));
 }

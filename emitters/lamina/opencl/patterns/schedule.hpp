@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <memory>
 #include <utility>
 #include <vector>
 
 #include <lamina/call/bind.hpp>
+#include <lamina/opencl/patterns/blocks/blocks.hpp>
 #include <lamina/opencl/patterns/chain/chain.hpp>
 #include <lamina/opencl/patterns/contraction/contraction.hpp>
 #include <lamina/opencl/patterns/map.hpp>
@@ -18,6 +20,15 @@
 
 namespace lamina::opencl::detail {
 
+// The patterns that few layers have. Each is null if no call of a layer can run in that way, and its file
+// then need not compile it.
+struct rare_patterns {
+  const patch_pattern* patches = &patch_halves;
+  const chain_halves* chains = &chain_kernels;
+  const ordered_halves* ordered = &ordered_kernels;
+  const block_halves* blocks = &block_kernels;
+};
+
 struct scheduled_stage {
   // The pattern whose kernels run it, which is a map wherever no other has a kernel for the call.
   pattern kind = pattern::map;
@@ -25,6 +36,9 @@ struct scheduled_stage {
   const patch_pattern* patches = nullptr;
   const chain_halves* chains = nullptr;     // null unless it is a chain
   const ordered_halves* ordered = nullptr;  // null unless it is a scan, a top or a scatter
+  // Null unless it decodes its weights in registers.
+  const block_halves* blocks = nullptr;
+  const block_product* decoded = nullptr;
   stage_launch launch;
 };
 
@@ -91,20 +105,19 @@ struct allowed_plans {
 // for any call, so choosing again allocates nothing.
 class scheduled_call {
  public:
-  // `patches` may be null, and so may `chains` and `ordered` if the layer has none.
-  LAMINA_COLD explicit scheduled_call(const plan& written, const patch_pattern* patches = &patch_halves,
-                                      const chain_halves* chains = &chain_kernels,
-                                      const ordered_halves* ordered = &ordered_kernels,
+  LAMINA_COLD explicit scheduled_call(const plan& written, const rare_patterns& rare = {},
                                       allowed_plans allowed = {})
-      : patches_(patches),
-        chains_(chains),
-        ordered_(ordered),
+      : rare_(rare),
         written_(&written),
         canonical_(allowed.canonical ? written.canonical : nullptr),
         chained_(allowed.chained ? written.chained : nullptr) {
     int most_stages = 0;
-    for (const bound_plan* each : {&written_, &canonical_, &chained_})
-      most_stages = std::max(most_stages, each->steps != nullptr ? each->steps->stages.size() : 0);
+    for (bound_plan* each : {&written_, &canonical_, &chained_}) {
+      if (each->steps == nullptr) continue;
+      most_stages = std::max(most_stages, each->steps->stages.size());
+      for (const stage& step : each->steps->stages)
+        each->blocks.push_back(rare.blocks != nullptr ? rare.blocks->find(each->steps->code, step) : nullptr);
+    }
     stages_.reserve(static_cast<std::size_t>(most_stages));
   }
 
@@ -134,6 +147,7 @@ class scheduled_call {
   struct bound_plan {
     const plan* steps;  // or null
     binding sizes;
+    std::vector<std::unique_ptr<const block_product>> blocks;  // for each stage; or null
 
     explicit bound_plan(const plan* whole)
         : steps(whole), sizes(whole != nullptr ? binding_for(whole->code) : binding{}) {}
@@ -179,24 +193,29 @@ class scheduled_call {
       if (bound().points(step.outer) == 0) continue;
       if (is_ordered(step.kind)) {
         chosen.kind = step.kind;
-        chosen.ordered = ordered_;
-        ordered_->choose(call, chosen.launch);
+        chosen.ordered = rare_.ordered;
+        rare_.ordered->choose(call, chosen.launch);
+        continue;
+      }
+      const block_product* const decoded = (this->*taken_).blocks[stages_.size() - 1].get();
+      if (decoded != nullptr && !has_winner(call) && rare_.blocks->choose(call, *decoded, chosen.launch)) {
+        chosen.kind = pattern::contraction;
+        chosen.blocks = rare_.blocks;
+        chosen.decoded = decoded;
         continue;
       }
       if (step.kind != pattern::chain) {
-        choose_variant(call, patches_, chosen, (this->*taken_).sizes);
+        choose_variant(call, rare_.patches, chosen, (this->*taken_).sizes);
         continue;
       }
       chosen.kind = pattern::chain;
-      chosen.chains = chains_;
-      if (!chains_->choose(call, chosen.launch, stages_fit)) return false;
+      chosen.chains = rare_.chains;
+      if (!rare_.chains->choose(call, chosen.launch, stages_fit)) return false;
     }
     return true;
   }
 
-  const patch_pattern* patches_;
-  const chain_halves* chains_;
-  const ordered_halves* ordered_;
+  rare_patterns rare_;
   bound_plan written_, canonical_, chained_;
   bound_plan scheduled_call::* taken_ = &scheduled_call::written_;
   const char* why_as_written_ = nullptr;

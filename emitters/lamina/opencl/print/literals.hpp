@@ -40,4 +40,11 @@ LAMINA_COLD inline std::string long_literal(std::int64_t value) {
   return value == std::numeric_limits<std::int64_t>::min() ? "LONG_MIN" : format("{}L", value);
 }
 
+LAMINA_COLD inline std::string hexadecimal(std::uint32_t bits) {
+  std::array<char, 8> digits{};
+  return format("0x{}u",
+                std::string_view(digits.data(),
+                                 std::to_chars(digits.data(), digits.data() + digits.size(), bits, 16).ptr));
+}
+
 }  // namespace lamina::opencl::detail

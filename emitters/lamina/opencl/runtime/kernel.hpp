@@ -82,6 +82,13 @@ class kernel {
     return submit({queue.get(), after.get()}, given...);
   }
 
+  // The same as a plain call, but it gives no event, which a driver can take as long to make as to queue a
+  // kernel.
+  template <lamina::detail::named... Named>
+  void enqueue(const Named&... given) const {
+    static_cast<void>(submit({.wants_event = false}, given...));
+  }
+
   // Builds and allocates what a call with these arguments needs, and queues nothing.
   template <class... Named>
   void prepare(const Named&... given) const {

@@ -36,6 +36,7 @@ struct submission {
   // Null for the launcher's own.
   cl_command_queue queue = nullptr;
   std::span<const cl_event> wait_list{};
+  bool wants_event = true;  // If not, the queue is the launcher's own and there is nothing to wait for.
 };
 
 // Runs one layer on one device. Threads may share it.
@@ -46,10 +47,11 @@ class launcher {
         queue_(retained(code_.name, queue.get())),
         context_(queue.context()),
         device_id_(queue.device_id()),
+        is_in_order_(queue.in_order()),
         tuned_(chosen.tuned),
         variants_(layer.written, queue, chosen.target ? *chosen.target : describe(queue),
                   chosen.cache_folder),
-        call_(layer.planned, layer.patches, layer.chains, layer.ordered) {}
+        call_(layer.planned, layer.rare) {}
 
   // Of the plan as it was written. Its arguments are those of the canonical form too.
   [[nodiscard]] const program& code() const { return code_; }
@@ -198,6 +200,8 @@ class launcher {
 
   // Each kernel waits for the one before, so that the queue need not be in order.
   owned_event enqueue(const built_program& chosen, submission where, scratch_set* scratch) {
+    // Scratch memory needs an event, by which calls on other queues find that it is free.
+    const bool makes_events = where.wants_event || scratch != nullptr || !is_in_order_;
     owned_event last;
     for (std::size_t each = 0; each < chosen.kernels.size(); ++each) {
       const kernel_signature& signature = chosen.source.kernels[each];
@@ -207,10 +211,11 @@ class launcher {
       cl_event before = last.get();
       const std::span<const cl_event> waits = last ? std::span<const cl_event>(&before, 1) : where.wait_list;
       cl_event done = nullptr;
-      check_status(code_.name, "clEnqueueNDRangeKernel",
-                   clEnqueueNDRangeKernel(where.queue, chosen.kernels[each].handle.get(), 3, nullptr,
-                                          global.data(), local.data(), static_cast<cl_uint>(waits.size()),
-                                          waits.empty() ? nullptr : waits.data(), &done));
+      check_status(
+          code_.name, "clEnqueueNDRangeKernel",
+          clEnqueueNDRangeKernel(where.queue, chosen.kernels[each].handle.get(), 3, nullptr, global.data(),
+                                 local.data(), static_cast<cl_uint>(waits.size()),
+                                 waits.empty() ? nullptr : waits.data(), makes_events ? &done : nullptr));
       last = owned_event(done);
       ++counts_.launches;
       if (scratch == nullptr) continue;
@@ -218,7 +223,7 @@ class launcher {
       scratch->last_use = owned_event(done);
       scratch->ordered_queue = queue_handle(where.queue).in_order() ? where.queue : nullptr;
     }
-    return last ? std::move(last) : pass_on_events(where);
+    return last || !where.wants_event ? std::move(last) : pass_on_events(where);
   }
 
   LAMINA_COLD void build_empty_kernel() {
@@ -260,6 +265,7 @@ class launcher {
   owned_queue queue_;
   cl_context context_;
   cl_device_id device_id_;
+  bool is_in_order_;
   tuning tuned_;
   // Guards all below. Kernels hold their arguments, so setting those and queueing are one step.
   mutable std::mutex mutex_;

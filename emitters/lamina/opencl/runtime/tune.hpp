@@ -58,10 +58,10 @@ LAMINA_COLD inline double time_trial(launcher& layer, arguments& given, const tu
 // Adds the stage's winner, if it has one, to `winners`, which is the tuning of `call`. A stage that the rules
 // run in another form has one only if tiles beat that form.
 LAMINA_COLD inline void tune_stage(launcher& layer, arguments& given, const stage_call& call,
-                                   tuning& winners) {
+                                   bool decodes_blocks, tuning& winners) {
   const contraction_problem problem(call);
   if (!suits_contraction(problem)) return;
-  bool has_tiles = form_of(call) == pattern::contraction && !suits_batched_form(call);
+  bool has_tiles = form_of(call) == pattern::contraction && !suits_batched_form(call) && !decodes_blocks;
   double best_time = has_tiles ? std::numeric_limits<double>::infinity() : time_trial(layer, given, winners);
   for (const contraction_choice& choice : shortlist_for(call, problem)) {
     tuning trial = winners;
@@ -82,13 +82,13 @@ LAMINA_COLD inline tuning tune_layer(launcher& layer, const layer_programs& prog
   const device target = layer.target();
   tuning winners;
   layer.locate_buffers(given);
-  // Only its plan and sizes are used.
-  scheduled_call call(programs.planned, nullptr, programs.chains, programs.ordered);
+  scheduled_call call(programs.planned, programs.rare);
   call.choose(given, target, winners);
   const std::vector<owned_buffer> outputs = divert_outputs(layer, given);
-  for (const stage& step : call.planned().stages) {
+  for (auto chosen = call.stages().begin(); const stage& step : call.planned().stages) {
+    const bool decodes = (chosen++)->blocks != nullptr;
     if (step.kind == pattern::contraction)
-      tune_stage(layer, given, call.call_of(step, given, target, winners), winners);
+      tune_stage(layer, given, call.call_of(step, given, target, winners), decodes, winners);
   }
   return winners;
 }

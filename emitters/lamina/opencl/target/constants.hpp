@@ -142,6 +142,21 @@ inline constexpr int shortest_shared_depth = 64;
 inline constexpr int shortest_split_depth = 2048;  // below this, a second kernel is not worth its launch
 inline constexpr int fewest_values_of_a_part = 128;
 
+// Products with weights in blocks.
+inline constexpr int block_group = 256;
+inline constexpr int widest_block_group = 32;  // in columns
+inline constexpr int fewest_block_columns = 8;
+inline constexpr int most_block_rows = 8;
+inline constexpr int lane_block_bytes = 80;  // of a column, in a step
+inline constexpr int most_block_turns = 4;
+inline constexpr int most_fetched_block_bytes = 240;  // that a work-item holds for the next step
+inline constexpr int block_local_bytes = 47 << 10;
+inline constexpr std::int64_t deepest_block_sum = 1 << 21;
+inline constexpr int decoded_lead_bytes = 256;
+inline constexpr int sorting_group = 256;
+inline constexpr int most_sorted_choices = 1024;
+inline constexpr int fewest_sorted_rows = 4;  // for each choice
+
 // Chains.
 inline constexpr chain_limits chains{.depth = 1024, .features = 256, .plain_width = 128, .fewest_rows = 32};
 inline constexpr int chain_local_bytes = 48 << 10;

@@ -37,6 +37,11 @@ class variant_key {
   }
 
   [[nodiscard]] bool empty() const { return size_ == 0; }
+  // Among variants whose sizes differ.
+  template <class Variant>
+  [[nodiscard]] bool holds() const {
+    return size_ == sizeof(Variant);
+  }
 
   bool operator==(const variant_key& other) const {
     return size_ == other.size_ && std::memcmp(bytes_.data(), other.bytes_.data(), size_) == 0;

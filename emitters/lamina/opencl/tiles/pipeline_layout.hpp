@@ -9,6 +9,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include <lamina/analysis/streams.hpp>
 #include <lamina/opencl/target/launch.hpp>
 #include <lamina/opencl/target/stage_call.hpp>
 
@@ -27,6 +28,7 @@ enum class operand_source : std::uint8_t {
   // An earlier kernel writes it to scratch memory, with the depth innermost:
   prepared_factor,  // the factor's value at each of its indices
   prepared_tensor,  // the tensor that the factor reads, such as the image under a window
+  decoded,          // from a block format, by the loading warps and not by the engine
 };
 
 // One axis of what the engine copies from. It is an axis of the tensor, or else stands for an index.
@@ -52,7 +54,8 @@ struct operand_copy {
 
   [[nodiscard]] const copy_axis& axis(int position) const { return axes[static_cast<std::size_t>(position)]; }
   [[nodiscard]] bool exists() const { return rank > 0; }
-  [[nodiscard]] bool is_prepared() const { return source != operand_source::in_place; }
+  [[nodiscard]] bool is_prepared() const { return source != operand_source::in_place && !is_decoded(); }
+  [[nodiscard]] bool is_decoded() const { return source == operand_source::decoded; }
   [[nodiscard]] bool follows_tensor() const { return axes[0].tensor_axis != none; }
 };
 
@@ -67,6 +70,10 @@ inline constexpr int tensor_maps_slot = max_products;
 constexpr int prepared_slot(int number) { return tensor_maps_slot + 1 + number; }
 static_assert(prepared_slot(most_operands - 1) < max_workspaces);
 
+// For each stream of a block format: the bytes that one load from its tensor brings, or 0 if its line is not
+// dense.
+using stream_units = std::array<std::int16_t, max_streams>;
+
 struct pipeline_layout {
   std::array<operand_copy, most_operands> copies;
   // The extent of a tile along each index of its lines.
@@ -74,11 +81,17 @@ struct pipeline_layout {
   // The neighbouring outputs that a work-item stores at once, and the columns that its warp does.
   std::int16_t store_width;
   std::int16_t strip;
+  std::array<stream_units, max_products> decoded_units;
 
   [[nodiscard]] const operand_copy& copy(int number) const {
     return copies[static_cast<std::size_t>(number)];
   }
   [[nodiscard]] int box_of(int index) const { return box[static_cast<std::size_t>(index)]; }
+
+  // Or none.
+  [[nodiscard]] int decoded_side() const {
+    return copy(operand_number(0, 0)).is_decoded() ? 0 : (copy(operand_number(1, 0)).is_decoded() ? 1 : none);
+  }
 
   [[nodiscard]] int prepared_operands() const {
     int count = 0;

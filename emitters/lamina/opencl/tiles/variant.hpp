@@ -105,6 +105,10 @@ struct contraction_variant {
   // In a ring that `cp.async` fills: whether a side's factors are copied in runs of neighbouring lines.
   std::array<bool, 2> turned;
   pipeline_layout pipeline;
+  // Where a side's lines are sorted by a subscript that they load: that side and that node. See
+  // sorted_rows.hpp.
+  std::int32_t sorted_side = none;
+  std::int32_t selector = none;
 
   [[nodiscard]] const index_order& lines_of(int side) const { return lines[static_cast<std::size_t>(side)]; }
   // Precondition: the side has an index.

@@ -12,7 +12,8 @@ using contraction::point;
 class activation_writer {
  public:
   // `memory` is the worker's.
-  activation_writer(const format_recipe& made, depth_indices depth, const geometry& cuts, sweeper& evaluator, char* memory)
+  activation_writer(const format_recipe& made, depth_indices depth, const geometry& cuts, sweeper& evaluator,
+                    char* memory)
       : made_(made),
         format_(*made.format),
         depth_(depth),
@@ -32,7 +33,8 @@ class activation_writer {
       char* const to = target + begin / kernels.step_depth * kernels.left_step_bytes;
       if (kernels.write_records == nullptr) {
         evaluate_values(origin, part, to);
-        if (!format_.activations.scales.empty()) scale_floats(origin, part, groups, reinterpret_cast<float*>(to));
+        if (!format_.activations.scales.empty())
+          scale_floats(origin, part, groups, reinterpret_cast<float*>(to));
         continue;
       }
       evaluate_values(origin, part, bytes_);
@@ -53,7 +55,9 @@ class activation_writer {
     }
     origin.at[depth_.outer] = part.begin / depth_.span;
     origin.at[depth_.inner] = 0;
-    evaluator_.sweep(*made_.activations, {origin.at, {depth_.inner, depth_.span}, {depth_.outer, part.count / depth_.span}}, &values);
+    evaluator_.sweep(*made_.activations,
+                     {origin.at, {depth_.inner, depth_.span}, {depth_.outer, part.count / depth_.span}},
+                     &values);
   }
 
   // A routine that has a single depth index is given each group's first position in its place.
@@ -73,13 +77,16 @@ class activation_writer {
   void evaluate_scales(point& origin, interval part, int64_t groups) const {
     for (int64_t first = 0; first < groups; first += simd::lanes) {
       simd::store(scales_ + first, simd::splat(1.0F));
-      simd::store(positions_ + first, (simd::lane_numbers + static_cast<std::int32_t>(first)) * format_.group + static_cast<std::int32_t>(part.begin));
+      simd::store(positions_ + first,
+                  (simd::lane_numbers + static_cast<std::int32_t>(first)) * format_.group +
+                      static_cast<std::int32_t>(part.begin));
     }
     for (int each = 0; each < format_.activations.scales.size(); ++each) {
       evaluate_term(*made_.activation_scales[each], origin, part, groups);
       for (int64_t first = 0; first < groups; first += simd::lanes) {
         const simd::f32 so_far = simd::load(scales_ + first), term = simd::load(terms_ + first);
-        simd::store(scales_ + first, format_.activations.scales[each].divides ? so_far / term : so_far * term);
+        simd::store(scales_ + first,
+                    format_.activations.scales[each].divides ? so_far / term : so_far * term);
       }
     }
   }
@@ -88,7 +95,8 @@ class activation_writer {
   void scale_floats(point& origin, interval part, int64_t groups, float* values) const {
     evaluate_scales(origin, part, groups);
     const int shift = __builtin_ctz(format_.group);
-    for (int64_t at = 0; at < part.count; at += simd::lanes) simd::store(values + at, simd::load(values + at) * scales_[at >> shift]);
+    for (int64_t at = 0; at < part.count; at += simd::lanes)
+      simd::store(values + at, simd::load(values + at) * scales_[at >> shift]);
   }
 
   const format_recipe& made_;

@@ -35,7 +35,8 @@ class line_shape {
   // Subscripts are clamped, as those of the formula are.
   int64_t offset_of(int64_t element) const {
     if (span_ == 1) return least(element, extents_[0] - 1) * steps_[0];
-    return least(element / span_, extents_[0] - 1) * steps_[0] + least(element % span_, extents_[1] - 1) * steps_[1];
+    return least(element / span_, extents_[0] - 1) * steps_[0] +
+           least(element % span_, extents_[1] - 1) * steps_[1];
   }
 
  private:
@@ -51,7 +52,8 @@ struct panel_lines {
   int64_t spacing;  // or 0, if they are not evenly spaced
 
   void space_evenly(address first, int64_t step, int64_t count) {
-    for (int column = 0; column < panel_columns; ++column) starts[column] = first + least(column, count - 1) * step;
+    for (int column = 0; column < panel_columns; ++column)
+      starts[column] = first + least(column, count - 1) * step;
     spacing = count >= panel_columns ? step : 0;
   }
 };
@@ -59,7 +61,10 @@ struct panel_lines {
 class interleaver {
  public:
   interleaver(const block_stream& stream, const line_shape& shape, const panel_lines& lines)
-      : stream_(stream), shape_(shape), lines_(lines), period_bytes_(int64_t{stream.bytes()} * panel_columns) {}
+      : stream_(stream),
+        shape_(shape),
+        lines_(lines),
+        period_bytes_(int64_t{stream.bytes()} * panel_columns) {}
 
   [[gnu::noinline]] void write(interval periods, char* target) const {
     const int64_t dense = greatest(least(periods.count, shape_.dense_periods() - periods.begin), 0);
@@ -68,7 +73,8 @@ class interleaver {
       const int64_t first = stream_.first + (periods.begin + done) * stream_.advance;
       for (int offset = 0, size = 0; offset < stream_.bytes(); offset += size) {
         size = stream_.unit_size_at(offset);
-        write_scattered(first + offset / stream_.element_bytes, size, target + done * period_bytes_ + int64_t{offset} * panel_columns);
+        write_scattered(first + offset / stream_.element_bytes, size,
+                        target + done * period_bytes_ + int64_t{offset} * panel_columns);
       }
     }
   }
@@ -114,7 +120,8 @@ class interleaver {
       const address source = lines_.starts[column] + start;
       char* const to = target + column * pitch;
 #pragma GCC unroll 4
-      for (int64_t period = 0; period < periods; ++period) __builtin_memcpy(to + period * period_bytes, pointer_to(source + period * step), Size);
+      for (int64_t period = 0; period < periods; ++period)
+        __builtin_memcpy(to + period * period_bytes, pointer_to(source + period * step), Size);
     }
   }
 
@@ -123,9 +130,11 @@ class interleaver {
     const int bytes = stream_.element_bytes;
     if (lines_.spacing == bytes && size == 4) {
       if (bytes == 4) return join_adjacent<std::uint32_t>(first, target);
-      return bytes == 2 ? join_adjacent<std::uint16_t>(first, target) : join_adjacent<std::uint8_t>(first, target);
+      return bytes == 2 ? join_adjacent<std::uint16_t>(first, target)
+                        : join_adjacent<std::uint8_t>(first, target);
     }
-    for (int at = 0; at < size; at += bytes) copy_units(bytes, shape_.offset_of(first + at / bytes), 0, 1, target + at, size);
+    for (int at = 0; at < size; at += bytes)
+      copy_units(bytes, shape_.offset_of(first + at / bytes), 0, 1, target + at, size);
   }
 
   // Where the columns lie side by side, as in w(k / 2, o).
@@ -136,7 +145,8 @@ class interleaver {
       const auto* const line = pointer_to<const Element>(lines_.starts[0] + shape_.offset_of(first + each));
       __builtin_prefetch(pointer_to(address_of(line) + cache_line_bytes), 0, 2);
       for (int64_t v = 0; v < panel_vectors; ++v)
-        words[v] |= simd::as<std::uint32_t>(simd::load(line + v * simd::lanes)) << (8 * sizeof(Element) * each);
+        words[v] |= simd::as<std::uint32_t>(simd::load(line + v * simd::lanes))
+                    << (8 * sizeof(Element) * each);
     }
     __builtin_memcpy(target, words, sizeof words);
   }

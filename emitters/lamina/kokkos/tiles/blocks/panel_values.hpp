@@ -26,13 +26,17 @@ struct alignas(cache_line_bytes) table_entries {
   std::uint32_t bits[longest_table];
 };
 
-// Some periods of one panel. Each stream is interleaved: a period has, for each of its units in turn, that
+// Some periods of a panel. Each stream is interleaved: a period has, for each of its units in turn, that
 // unit of every column.
 struct period_job {
   address streams[max_streams];
-  address ahead[max_streams];  // to be fetched meanwhile, as fast as the stream is read
+  int64_t leads[max_streams];  // from what is read to what is fetched meanwhile
   int64_t periods;
   std::int32_t first_column;
+  // A row may go through several panels at once, which lie so far apart.
+  int ways;
+  std::int32_t columns_apart;
+  int64_t bytes_apart[max_streams];
   const table_entries* tables;
   const call* context;
 };
@@ -48,7 +52,9 @@ struct traced_node {
   bool is_signed = false;
   std::int64_t value = 0;
 
-  constexpr bool is_whole_unit() const { return width != 0 && width == 8 * unit.size && (is_signed || value == 0); }
+  constexpr bool is_whole_unit() const {
+    return width != 0 && width == 8 * unit.size && (is_signed || value == 0);
+  }
 };
 
 struct traced_position {
@@ -69,10 +75,17 @@ constexpr traced_node as_field(const stream_layout& layout, const bit_form& form
   const std::int64_t top = std::int64_t{1} << (run.width - 1);
   const bool is_signed = form.inverted == top && form.addend == -top;
   if (run.source + run.width > 8 * (unit.offset + unit.size) || (form.inverted != 0 && !is_signed)) return {};
-  return {false, run.stream, unit, run.source - 8 * unit.offset, run.width, is_signed, is_signed ? 0 : form.addend};
+  return {false,
+          run.stream,
+          unit,
+          run.source - 8 * unit.offset,
+          run.width,
+          is_signed,
+          is_signed ? 0 : form.addend};
 }
 
-constexpr traced_position trace_at(const program& code, depth_indices depth, const block_format& format, int position) {
+constexpr traced_position trace_at(const program& code, depth_indices depth, const block_format& format,
+                                   int position) {
   const depth_survey survey(code, format.weight_nodes(), depth);
   bit_tracer tracer(survey, format.layout, format.weight_nodes());
   tracer.go_to(position);
@@ -82,7 +95,8 @@ constexpr traced_position trace_at(const program& code, depth_indices depth, con
     const node& each = code.nodes[id];
     if (survey.is_positional(id)) {
       found.traces[slot] = {.is_literal = true, .value = tracer.value(id)};
-    } else if (each.code == op::load && format.layout.stream_of(each.symbol) != none && is_float(each.result)) {
+    } else if (each.code == op::load && format.layout.stream_of(each.symbol) != none &&
+               is_float(each.result)) {
       found.traces[slot] = as_field(format.layout, tracer.bits_of(each.symbol));
     } else if (is_integer(each.result)) {
       found.traces[slot] = as_field(format.layout, tracer.form(id));
@@ -92,13 +106,18 @@ constexpr traced_position trace_at(const program& code, depth_indices depth, con
 }
 
 // The nodes that a group shares, and that the varying part of its weights takes.
-constexpr fixed_vector<int, max_factor_nodes> shared_inputs(const program& code, depth_indices depth, const block_format& format) {
+constexpr fixed_vector<int, max_factor_nodes> shared_inputs(const program& code, depth_indices depth,
+                                                            const block_format& format) {
   const depth_survey survey(code, just(format.weights.varying), depth);
   const auto is_shared = [&](int id) { return survey.is_steady(id, format.group); };
-  const auto is_stream = [&](int id) { return code.nodes[id].code == op::load && format.layout.stream_of(code.nodes[id].symbol) != none; };
+  const auto is_stream = [&](int id) {
+    return code.nodes[id].code == op::load && format.layout.stream_of(code.nodes[id].symbol) != none;
+  };
   fixed_vector<int, max_factor_nodes> found{};
-  for (const int id : reachable(code, just(format.weights.varying), [&](int each) { return is_shared(each) || is_stream(each); })) {
-    if (is_shared(id) && !survey.is_positional(id) && code.nodes[id].code != op::constant) found.push_back(id);
+  for (const int id : reachable(code, just(format.weights.varying),
+                                [&](int each) { return is_shared(each) || is_stream(each); })) {
+    if (is_shared(id) && !survey.is_positional(id) && code.nodes[id].code != op::constant)
+      found.push_back(id);
   }
   return found;
 }
@@ -113,7 +132,10 @@ class panel_values {
   using value_of = vector_of<code.nodes[Id].result>;
 
   // `streams` is where the period starts in each.
-  LAMINA_INLINE panel_values(const period_job& job, const address* streams, int vector) : job_(job), streams_(streams), vector_(vector) {}
+  LAMINA_INLINE panel_values(const period_job& job, const address* streams, int way, int vector)
+      : job_(job), streams_(streams), way_(way), vector_(vector) {}
+
+  LAMINA_INLINE panel_values of_vector(int vector) const { return {job_, streams_, way_, vector}; }
 
   template <int Id, int Position, bool TakesShared = false>
   LAMINA_INLINE value_of<Id> value() const {
@@ -132,19 +154,22 @@ class panel_values {
     } else if constexpr (self.code == op::scalar) {
       return splat_number<self.result>(job_.context->values.scalars[self.symbol]);
     } else if constexpr (self.code == op::index) {
-      return simd::lane_numbers + (job_.first_column + vector_ * simd::lanes);
+      return simd::lane_numbers + (job_.first_column + way_ * job_.columns_apart + vector_ * simd::lanes);
     } else if constexpr (self.code == op::load) {
       constexpr int subscript = code.accesses[self.symbol].axes[0].value;
-      return simd::reinterpret<value_of<Id>>(look_up<format.layout.tables[0] == Id ? 0 : 1, code.nodes[subscript].values.high + 1>(
-          value<subscript, Position, TakesShared>()));
+      return simd::reinterpret<value_of<Id>>(
+          look_up < format.layout.tables[0] == Id ? 0 : 1,
+          code.nodes[subscript].values.high + 1 > (value<subscript, Position, TakesShared>()));
     } else if constexpr (is_float_in_memory(Id, traced<Position>)) {
       return float_field<self.storage, operand(0), Position>();
     } else if constexpr (arity(self.code) == 1) {
       return apply_unary<Plan, Id>(value<operand(0), Position, TakesShared>());
     } else if constexpr (arity(self.code) == 2) {
-      return apply_binary<Plan, Id>(value<operand(0), Position, TakesShared>(), value<operand(1), Position, TakesShared>());
+      return apply_binary<Plan, Id>(value<operand(0), Position, TakesShared>(),
+                                    value<operand(1), Position, TakesShared>());
     } else {
-      return apply_ternary<self.code>(value<operand(0), Position, TakesShared>(), value<operand(1), Position, TakesShared>(),
+      return apply_ternary<self.code>(value<operand(0), Position, TakesShared>(),
+                                      value<operand(1), Position, TakesShared>(),
                                       value<operand(2), Position, TakesShared>());
     }
   }
@@ -195,7 +220,8 @@ class panel_values {
 
   template <class Storage>
   LAMINA_INLINE simd::computed<Storage> load_unit(int stream, int offset) const {
-    return simd::load(pointer_to<const Storage>(streams_[stream] + int64_t{offset} * panel_columns) + int64_t{vector_} * simd::lanes);
+    return simd::load(pointer_to<const Storage>(streams_[stream] + int64_t{offset} * panel_columns) +
+                      int64_t{vector_} * simd::lanes);
   }
 
   template <int Size>
@@ -209,9 +235,11 @@ class panel_values {
     constexpr traced_node trace = traced<Position>[Id];
     const simd::u32 word = unit<trace.unit.size>(trace.stream, trace.unit.offset);
     if constexpr (trace.is_signed) {
-      return simd::as<std::uint32_t>(simd::as<std::int32_t>(word << (32 - trace.shift - trace.width)) >> (32 - trace.width));
+      return simd::as<std::uint32_t>(simd::as<std::int32_t>(word << (32 - trace.shift - trace.width)) >>
+                                     (32 - trace.width));
     } else {
-      constexpr std::uint32_t mask = trace.shift + trace.width == 8 * trace.unit.size ? UINT32_MAX : ~(UINT32_MAX << trace.width % 32);
+      constexpr std::uint32_t mask =
+          trace.shift + trace.width == 8 * trace.unit.size ? UINT32_MAX : ~(UINT32_MAX << trace.width % 32);
       return (word >> trace.shift & mask) + static_cast<std::uint32_t>(trace.value);
     }
   }
@@ -247,7 +275,8 @@ class panel_values {
       const simd::u32 kept = unit<part.unit.size>(part.stream, part.unit.offset) >> part.shift & part.kept;
       if constexpr (part.spreads()) {
         // A compiler would turn a known multiplier back into shifts.
-        return quad_parts<Number, Count - 1>() | (kept * simd::fence(simd::splat(part.multiplier)) & part.mask);
+        return quad_parts<Number, Count - 1>() |
+               (kept * simd::fence(simd::splat(part.multiplier)) & part.mask);
       } else {
         return quad_parts<Number, Count - 1>() | (kept << __builtin_ctz(part.multiplier) & part.mask);
       }
@@ -256,6 +285,7 @@ class panel_values {
 
   const period_job& job_;
   const address* streams_;
+  int way_;
   int vector_;
   simd::i32 shared_[shared.size() + 1];
 };

@@ -62,12 +62,14 @@ constexpr int column_axis_of(const program& code, const block_stream& stream, in
   return found;
 }
 
-constexpr std::uint64_t packing_of(const program& code, const block_product& product, const block_stream& stream) {
+constexpr std::uint64_t packing_of(const program& code, const block_product& product,
+                                   const block_stream& stream) {
   const int column_axis = column_axis_of(code, stream, product.column);
   const bool has_known_span = product.depth.outer == none || literal_extent(code, product.depth.inner) != 0;
   if (column_axis == none || stream.advance == 0 || stream.first != 0 || !has_known_span) return 0;
   std::uint64_t hash = 0;
-  for (const int each : {panel_columns, column_axis, stream.element_bytes, stream.axis, stream.inner_axis, stream.span, stream.advance, stream.elements})
+  for (const int each : {panel_columns, column_axis, stream.element_bytes, stream.axis, stream.inner_axis,
+                         stream.span, stream.advance, stream.elements})
     hash = hash_mix(hash, static_cast<std::uint64_t>(each));
   for (const int cut : stream.cuts) hash = hash_mix(hash, static_cast<std::uint64_t>(cut));
   return hash | 1U;
@@ -76,7 +78,8 @@ constexpr std::uint64_t packing_of(const program& code, const block_product& pro
 // The node of a single depth index among those that `id` needs, or none.
 constexpr int depth_node_under(const program& code, depth_indices depth, int id) {
   for (const int each : reachable(code, just(id))) {
-    if (depth.outer == none && code.nodes[each].code == op::index && code.nodes[each].symbol == depth.inner) return each;
+    if (depth.outer == none && code.nodes[each].code == op::index && code.nodes[each].symbol == depth.inner)
+      return each;
   }
   return none;
 }
@@ -103,16 +106,20 @@ struct format_compiler {
     made.format = &format;
     for_each_number<format.layout.streams.size()>([&](auto number) {
       constexpr const block_stream& stream = format.layout.streams[number];
-      stream_recipe& own = made.streams[number] = {&stream, column_axis_of(code, stream, product.column), {}, packing_of(code, product, stream)};
-      for_each_number<code.accesses[stream.access].rank>([&](auto axis) { own.subscripts[axis] = subscript<decltype(number)::value, axis>(); });
+      stream_recipe& own = made.streams[number] = {
+          &stream, column_axis_of(code, stream, product.column), {}, packing_of(code, product, stream)};
+      for_each_number<code.accesses[stream.access].rank>(
+          [&](auto axis) { own.subscripts[axis] = subscript<decltype(number)::value, axis>(); });
     });
     for_each_number<format.layout.tables.size()>([&](auto number) {
       constexpr int load = format.layout.tables[number];
-      made.tables[number] = &routine_of<Plan, function_phase<Plan, load, code.accesses[code.nodes[load].symbol].axes[0].value>>;
+      made.tables[number] =
+          &routine_of<Plan, function_phase<Plan, load, code.accesses[code.nodes[load].symbol].axes[0].value>>;
     });
     for_each_number<format.activations.scales.size()>([&](auto number) {
       constexpr int id = format.activations.scales[number].id;
-      made.activation_scales[number] = &routine_of<Plan, function_phase<Plan, id, depth_node_under(code, product.depth, id)>>;
+      made.activation_scales[number] =
+          &routine_of<Plan, function_phase<Plan, id, depth_node_under(code, product.depth, id)>>;
     });
     if constexpr (format.byte_activations != none) {
       made.kernels = &byte_decoder<Plan, Stage, Product>::kernels;
@@ -122,8 +129,11 @@ struct format_compiler {
       made.activations = &routine_of<Plan, value_phase<Plan, format.activations.varying, type::f32>>;
     }
     const node& left = code.nodes[format.activations.varying];
-    const bool is_plain_load = left.code == op::load && is_plain(code.accesses[left.symbol]) && element_of(code, left.symbol) == type::f32;
-    made.plain_activations = is_plain_load && format.activations.scales.empty() && product.depth.outer == none ? left.symbol : none;
+    const bool is_plain_load = left.code == op::load && is_plain(code.accesses[left.symbol]) &&
+                               element_of(code, left.symbol) == type::f32;
+    made.plain_activations = is_plain_load && format.activations.scales.empty() && product.depth.outer == none
+                                 ? left.symbol
+                                 : none;
     return made;
   }
 };
@@ -135,13 +145,20 @@ inline constexpr recipe recipe_of = [] {
   const int output = Plan.stages[Stage].stores[0].target;
   // The routines here are small, and only the epilogue's needs vary.
   constexpr room_needs usual_needs{.point_bytes = 16 * max_streams, .derives = true};
-  recipe made{&product, contraction::order_by_axes(Plan.code, product.batch, output),
-              contraction::order_by_axes(Plan.code, product.rows, output), {}, nullptr, &Epilogue, HasMatrixUnits, Epilogue.needs.with(usual_needs)};
+  recipe made{&product,
+              contraction::order_by_axes(Plan.code, product.batch, output),
+              contraction::order_by_axes(Plan.code, product.rows, output),
+              {},
+              nullptr,
+              &Epilogue,
+              HasMatrixUnits,
+              Epilogue.needs.with(usual_needs)};
   for_each_number<product.formats.size()>([&](auto number) {
     const format_recipe own = format_compiler<Plan, Stage, number>::make();
     made.formats.push_back(own);
     made.needs = made.needs.with(own.activations->needs);
-    for (int each = 0; each < own.format->activations.scales.size(); ++each) made.needs = made.needs.with(own.activation_scales[each]->needs);
+    for (int each = 0; each < own.format->activations.scales.size(); ++each)
+      made.needs = made.needs.with(own.activation_scales[each]->needs);
   });
   if constexpr (product.selector != none) {
     made.selector = &routine_of<Plan, value_phase<Plan, product.selector, type::i32>>;

@@ -11,7 +11,8 @@ namespace lamina::detail::inline LAMINA_ISA::cpu::blocks {
 // One stream, at one point of the indices that move it.
 class stream_reader {
  public:
-  [[gnu::noinline]] void start(const stream_recipe& made, int column, const call& context, sweeper& evaluator, const contraction::point& origin) {
+  [[gnu::noinline]] void start(const stream_recipe& made, int column, const call& context, sweeper& evaluator,
+                               const contraction::point& origin) {
     made_ = &made;
     column_ = column;
     context_ = &context;
@@ -52,42 +53,51 @@ class stream_reader {
     for (const int axis : members{moving_axes_}) {
       int64_t positions[panel_columns];
       find_subscripts(axis, evaluator, origin, count, positions);
-      for (int each = 0; each < panel_columns; ++each) lines_.starts[each] += positions[least(each, count - 1)] * step_along(axis);
+      for (int each = 0; each < panel_columns; ++each)
+        lines_.starts[each] += positions[least(each, count - 1)] * step_along(axis);
     }
     if (moving_axes_ != 0) find_spacing();
   }
 
   // Returns the bytes that it took of `room`.
-  int64_t read(interval periods, char* room, address& start, address& ahead) const {
+  int64_t read(interval periods, char* room, address& start, int64_t& lead) const {
     const block_stream& stream = *made_->stream;
     const int64_t period_bytes = int64_t{stream.bytes()} * panel_columns;
     if (is_packed()) {
       start = panel_ + periods.begin * period_bytes;
-      ahead = start + tuning::packed_blocks_lead_bytes;
+      // A period is not read in the order of its bytes.
+      lead = greatest(tuning::packed_blocks_lead_bytes, period_bytes);
       return 0;
     }
     if (stream.advance == 0) periods = {0, 1};
     interleaver(stream, shape_, lines_).write(periods, room);
     start = address_of(room);
     // Lines that follow each other are one run of memory, so the next panel's can be fetched in order.
-    ahead = shape_.dense_periods() > 0 ? panel_ + periods.begin * period_bytes : start;
+    lead = shape_.dense_periods() > 0 ? panel_ + periods.begin * period_bytes - start : 0;
     return rounded_up(periods.count * period_bytes, cache_line_bytes);
   }
 
- private:
   bool is_packed() const { return tensor_->packed != nullptr; }
-  int64_t step_along(int axis) const { return tensor_->extents[axis] > 1 ? tensor_->strides[axis] * made_->stream->element_bytes : 0; }
+  int64_t panel_bytes() const { return is_packed() ? panel_bytes_ : 0; }
 
-  void find_subscripts(int axis, sweeper& evaluator, const contraction::point& origin, int64_t count, int64_t* positions) const {
+ private:
+  int64_t step_along(int axis) const {
+    return tensor_->extents[axis] > 1 ? tensor_->strides[axis] * made_->stream->element_bytes : 0;
+  }
+
+  void find_subscripts(int axis, sweeper& evaluator, const contraction::point& origin, int64_t count,
+                       int64_t* positions) const {
     if (made_->subscripts[axis] == nullptr) {
-      const int index = context_->code.nodes[context_->code.accesses[made_->stream->access].axes[axis].value].symbol;
+      const int index =
+          context_->code.nodes[context_->code.accesses[made_->stream->access].axes[axis].value].symbol;
       for (int64_t each = 0; each < count; ++each) positions[each] = origin.at[index] + each;
       return;
     }
     alignas(cache_line_bytes) std::int32_t found[panel_columns];
     const buffer values{found, 1, 0, true};
     evaluator.sweep(*made_->subscripts[axis], {origin.at, {column_, count}}, &values);
-    for (int64_t each = 0; each < count; ++each) positions[each] = least(greatest(found[each], 0), tensor_->extents[axis] - 1);
+    for (int64_t each = 0; each < count; ++each)
+      positions[each] = least(greatest(found[each], 0), tensor_->extents[axis] - 1);
   }
 
   void find_spacing() {
@@ -113,8 +123,8 @@ class stream_reader {
 class weight_reader {
  public:
   // `memory` is the worker's.
-  weight_reader(const recipe& made, int product, const geometry& cuts, const call& context, sweeper& evaluator,
-                const contraction::point& origin, char* memory)
+  weight_reader(const recipe& made, int product, const geometry& cuts, const call& context,
+                sweeper& evaluator, const contraction::point& origin, char* memory)
       : count_(made.formats[product].format->layout.streams.size()),
         column_(made.product->column),
         cuts_(cuts),
@@ -124,15 +134,28 @@ class weight_reader {
         room_(memory + cuts.interleaved) {
     job_.tables = reinterpret_cast<const table_entries*>(memory + cuts.formats[product].tables);
     job_.context = &context;
-    for (int each = 0; each < count_; ++each) streams_[each].start(made.formats[product].streams[each], column_, context, evaluator, origin);
+    for (int each = 0; each < count_; ++each)
+      streams_[each].start(made.formats[product].streams[each], column_, context, evaluator, origin);
   }
 
-  // A panel past the last column repeats the last panel.
-  void go_to_panel(int64_t first_column) {
+  bool is_packed() const {
+    for (int each = 0; each < count_; ++each) {
+      if (!streams_[each].is_packed()) return false;
+    }
+    return true;
+  }
+
+  // A panel past the last column repeats the last panel. Several ways need all streams to be packed.
+  void go_to_panel(int64_t first_column, int64_t ways = 1, int64_t panels_apart = 0) {
+    job_.ways = static_cast<int>(ways);
+    job_.columns_apart = static_cast<std::int32_t>(panels_apart * panel_columns);
+    for (int each = 0; each < count_; ++each)
+      job_.bytes_apart[each] = panels_apart * streams_[each].panel_bytes();
     origin_.at[column_] = least(first_column, (cuts_.columns - 1) & -panel_columns);
     job_.first_column = static_cast<std::int32_t>(origin_.at[column_]);
     for (int each = 0; each < count_; ++each)
-      streams_[each].go_to_panel(evaluator_, origin_, least(panel_columns, cuts_.columns - origin_.at[column_]));
+      streams_[each].go_to_panel(evaluator_, origin_,
+                                 least(panel_columns, cuts_.columns - origin_.at[column_]));
   }
 
   // Calls `use(job, first_period)` until the periods are done.
@@ -142,7 +165,8 @@ class weight_reader {
       job_.periods = least(chunk_periods_, periods.count - done);
       char* room = room_;
       for (int each = 0; each < count_; ++each)
-        room += streams_[each].read({periods.begin + done, job_.periods}, room, job_.streams[each], job_.ahead[each]);
+        room += streams_[each].read({periods.begin + done, job_.periods}, room, job_.streams[each],
+                                    job_.leads[each]);
       use(job_, periods.begin + done);
     }
   }
@@ -160,13 +184,16 @@ class weight_reader {
 };
 
 // For the job's tables.
-inline void fill_tables(const format_recipe& made, const call& context, sweeper& evaluator, table_entries* tables) {
+inline void fill_tables(const format_recipe& made, const call& context, sweeper& evaluator,
+                        table_entries* tables) {
   const stream_layout& layout = made.format->layout;
   for (int number = 0; number < layout.tables.size(); ++number) {
     const program& code = context.code;
-    const int64_t count = code.nodes[code.accesses[code.nodes[layout.tables[number]].symbol].axes[0].value].values.high + 1;
+    const int64_t count =
+        code.nodes[code.accesses[code.nodes[layout.tables[number]].symbol].axes[0].value].values.high + 1;
     std::uint32_t* const entries = tables[number].bits;
-    for (int64_t each = 0; each < greatest(count, panel_columns); ++each) entries[each] = static_cast<std::uint32_t>(each);
+    for (int64_t each = 0; each < greatest(count, panel_columns); ++each)
+      entries[each] = static_cast<std::uint32_t>(each);
     const contraction::point origin{};
     const buffer in_place[] = {{entries, 1, 0, false}, {entries, 1, 0, false}};
     evaluator.sweep(*made.tables[number], {origin.at, {none, count}}, in_place);

@@ -69,7 +69,9 @@ inline bool is_interleaved(const tensor_argument& view) {
 }
 
 // Precondition: it is interleaved.
-inline tensor_argument as_copy(const tensor_argument& view) { return static_cast<const packed_panels*>(view.packed)->as_copy(view); }
+inline tensor_argument as_copy(const tensor_argument& view) {
+  return static_cast<const packed_panels*>(view.packed)->as_copy(view);
+}
 
 struct factor_access {
   loop_nest lines;

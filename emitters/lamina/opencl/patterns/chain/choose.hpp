@@ -73,9 +73,12 @@ class chain_rules : chain_problem {
     const std::int64_t batches = call.bound.points(chain.batch),
                        blocks = batches * divide_up(all_rows, variant_.tile_rows());
     const std::int64_t enough = std::int64_t{call.target.compute_units} * groups_to_fill_a_unit();
-    const std::int64_t wanted = may_split() && 2 * blocks <= enough
-                                    ? std::min(enough / blocks, all_keys / constants::fewest_keys_in_part)
-                                    : 1;
+    std::int64_t wanted = std::min(enough / blocks, all_keys / constants::fewest_keys_in_part);
+    // While compute units are idle, even one tile of keys is worth a part.
+    if (const std::int64_t tiles = divide_up(all_keys, variant_.tile_keys());
+        variant_.form == chain_form::tiled && !call.target.is_cpu && tiles > 2)
+      wanted = std::max(wanted, std::min(tiles, call.target.compute_units / blocks));
+    if (!may_split() || 2 * blocks > enough) wanted = 1;
     const std::int64_t part_keys =
         rounded_up(divide_up(all_keys, std::max<std::int64_t>(wanted, 1)), variant_.tile_keys());
     const std::int64_t parts = divide_up(all_keys, part_keys);

@@ -105,6 +105,12 @@ class portable_rules : chain_problem {
     shaped.keys_each = std::clamp(tile / shaped.items_across, 1, own);
     shaped.depth_step = power_of_two_above(deepest, shaped.items_across == tile ? 32 : 16);
     shaped.value_step = std::min(shaped.tile_keys(), 32);
+    // Groups that have a compute unit each only wait for memory, once for each step.
+    if (shaped.items_across != tile || call.bound.points(chain.batch) > call.target.compute_units ||
+        all_features > tile)
+      return;
+    shaped.depth_step = power_of_two_above(deepest, tile);
+    shaped.value_step = tile;
   }
 
   bool shrink_to_fit(chain_variant& shaped) const {

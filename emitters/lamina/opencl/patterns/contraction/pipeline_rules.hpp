@@ -40,12 +40,19 @@ inline std::int64_t steps_along(const binding& sizes, const index_order& depth, 
   return steps;
 }
 
+// The side of the plan whose factors are decoded from a block format, or none.
+struct decoded_operands {
+  int side = none;
+  decltype(pipeline_layout::decoded_units) units{};
+};
+
 class pipeline_rules {
  public:
   using choice_list = fixed_vector<contraction_choice, pipelined_shapes.size()>;
 
-  pipeline_rules(const stage_call& call, const contraction_problem& problem)
-      : call_(call), problem_(problem) {
+  pipeline_rules(const stage_call& call, const contraction_problem& problem,
+                 const decoded_operands& decoded = {})
+      : call_(call), problem_(problem), decoded_(decoded) {
     if (!is_supported()) return;
     variant_.shape = pipelined_shapes[0].shape;
     variant_.packing = problem.packing;
@@ -161,6 +168,7 @@ class pipeline_rules {
     variant_.depth.push_back(static_cast<std::int8_t>(inner));
     steps_ = steps_along(call_.bound, variant_.depth, variant_.step_values());
     variant_.pipeline = {};
+    variant_.pipeline.decoded_units = decoded_.units;
     prepared_ = {};
     for (const int side : {0, 1}) {
       fixed_vector<int, max_products> known{};
@@ -169,6 +177,10 @@ class pipeline_rules {
         if (std::ranges::find(known, own.core) != known.end()) continue;
         const int position = operand_number(side, 0) + known.push_back(own.core);
         const auto number = static_cast<std::size_t>(position);
+        if (decoded_.side == (variant_.swapped ? 1 - side : side)) {
+          variant_.pipeline.copies[number].source = operand_source::decoded;
+          continue;
+        }
         const copy_planner planner(call_, own, problem_.side(side, variant_.swapped).leader,
                                    variant_.lines_of(side), inner);
         const operand_copy& copy = variant_.pipeline.copies[number] = planner.plan();
@@ -213,6 +225,9 @@ class pipeline_rules {
   // With none, if the shape does not fit.
   [[nodiscard]] tile_shape with_buffers(tile_shape shape) const {
     constexpr int fewest_buffers = 3;
+    // Each loading work-item decodes one line.
+    const int decoded = variant_.pipeline.decoded_side();
+    if (decoded != none && shape.lines(decoded) > warp_group_size) return shape;
     if (shape.group_size > call_.target.max_group_size ||
         shape.rows * shape.columns * problem_.products > constants::group_registers)
       return shape;
@@ -320,6 +335,7 @@ class pipeline_rules {
 
   const stage_call& call_;
   const contraction_problem& problem_;
+  decoded_operands decoded_;
   // All that does not depend on the shape.
   contraction_variant variant_{};
   std::array<prepared_size, most_operands> prepared_{};

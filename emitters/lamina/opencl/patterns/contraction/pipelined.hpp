@@ -31,10 +31,15 @@ struct pipeline {
         tiles(out) {}
 };
 
+// Returns the work-item's place among those that load.
+LAMINA_COLD inline variable start_loading(pipeline& shared) {
+  share_out_registers(shared.out, shared.out.shape().group_size, true);
+  return shared.out.constant(type::u32, "loader", "{} - {}", shared.item, shared.multipliers);
+}
+
 LAMINA_COLD inline void load_in_pipeline(pipeline& shared, const variable& turn) {
   product_printer& out = shared.out;
-  share_out_registers(out, out.shape().group_size, true);
-  const variable loader = out.constant(type::u32, "loader", "{} - {}", shared.item, shared.multipliers);
+  const variable loader = start_loading(shared);
   // No sums are exchanged before the first copies have arrived.
   const tensor_maps maps(out, shared.exchange, loader);
   out.line("if ({} != 0) return;", loader);
@@ -44,7 +49,8 @@ LAMINA_COLD inline void load_in_pipeline(pipeline& shared, const variable& turn)
   shared.tiles.place_boxes(tile);
   const counter step = shared.tiles.each_step(turn);
   shared.tiles.place_step(step);
-  const array_variable signal = shared.signals.claim(turn);
+  const array_variable signal = shared.signals.await_vacant(turn);
+  shared.signals.expect_copies(signal);
   maps.start_copies(shared.tiles, ring_buffer(out, shared.ring, turn), signal);
 }
 
@@ -76,7 +82,9 @@ LAMINA_COLD inline void multiply_in_pipeline(pipeline& shared, const variable& t
   stores.store(sums);
 }
 
-LAMINA_COLD inline void print_pipelined_form(product_printer& out) {
+// `load` prints what the last four warps do, as load_in_pipeline does.
+template <class Load>
+LAMINA_COLD void print_pipelined_form(product_printer& out, const Load& load) {
   const tile_shape& shape = out.shape();
   out.describe(format(
       "Each work-group sums {} x {} outputs at a time on the matrix units. Its last four warps only load.",
@@ -86,7 +94,7 @@ LAMINA_COLD inline void print_pipelined_form(product_printer& out) {
   const variable turn = out.declare(type::u32, "turn", 0);
   out.blank();
   const scope role = out.when("{} >= {}", shared.item, shared.multipliers);
-  load_in_pipeline(shared, turn);
+  load(shared, turn);
   role.otherwise();
   multiply_in_pipeline(shared, turn);
 }

@@ -73,7 +73,8 @@ struct contraction_problem {
   // load brings. Otherwise 0.
   int lines_across = 0;
 
-  explicit contraction_problem(const stage_call& call) {
+  // One side may depend on indices of the other that are `picking`: through a loaded subscript alone.
+  explicit contraction_problem(const stage_call& call, index_set picking = 0) {
     const stage& step = call.step;
     const program& code = call.layer_plan.code;
     batches = call.bound.points(step.contraction.batch);
@@ -81,7 +82,7 @@ struct contraction_problem {
     folded = step.contraction.fold != none;
     folds = call.bound.points(step.contraction.folded);
     classify_products(code, step.contraction);
-    sides = {describe_side(call, 0), describe_side(call, 1)};
+    sides = {describe_side(call, 0, picking), describe_side(call, 1, picking)};
 
     const int longer = sides[0].lines > sides[1].lines ? 0 : 1;
     const int leader = side(longer).leader != none ? side(longer).leader : side(1 - longer).leader;
@@ -145,14 +146,16 @@ struct contraction_problem {
     if (encoding == product_encoding::halves) packing = word_packing::halves;
   }
 
-  // Of the loads that run along the depth and along none of the `foreign` indices. A table of scales counts
-  // as smaller for its blocks along the depth alone, because the keys of stored tunings follow the leader.
-  static int leader_of_side(const stage_call& call, index_set foreign) {
+  // Of the loads that run along the depth and the `needed` indices, but none of the `foreign`. A table of
+  // scales counts as smaller for its blocks along the depth alone, because the keys of stored tunings follow
+  // the leader.
+  static int leader_of_side(const stage_call& call, index_set foreign, index_set needed) {
     const program& code = call.layer_plan.code;
     return leading_access_by(call.step.accesses, [&](int each) {
       const access& place = code.accesses[each];
       const index_set along = place.indices & call.step.contraction.depth;
-      if (along == 0 || (place.indices & foreign) != 0) return std::int64_t{none};
+      if (along == 0 || (place.indices & foreign) != 0 || !includes(place.indices, needed))
+        return std::int64_t{none};
       std::int64_t elements = call.bound.points(place.indices);
       for (const int index : members{along})
         elements /= greatest(motion_along(code, place, index, 1).divisor, 1);
@@ -160,7 +163,7 @@ struct contraction_problem {
     });
   }
 
-  static problem_side describe_side(const stage_call& call, int position) {
+  static problem_side describe_side(const stage_call& call, int position, index_set picking) {
     const stage& step = call.step;
     const program& code = call.layer_plan.code;
     problem_side found;
@@ -175,7 +178,8 @@ struct contraction_problem {
         ++found.factors;
       found.computed = found.computed || code.nodes[own.core].code != op::load;
     }
-    found.leader = leader_of_side(call, step.contraction.lines(1 - position));
+    const index_set foreign = step.contraction.lines(1 - position);
+    found.leader = leader_of_side(call, foreign & ~picking, (foreign & picking) != 0 ? found.indices : 0);
     return found;
   }
 };

@@ -42,6 +42,11 @@ class group_tile {
     const auto [row, column] = place_in_bands(out, group, down, across, band);
     first_line_[0] = out.define("first_row", "{} * {}", row, shape_.rows);
     first_line_[1] = out.define("first_column", "{} * {}", column, shape_.columns);
+    if (const int side = out.variant().sorted_side; side != none) {
+      const std::string has_rows = place_leading_row(out, out.variant().lines_of(side), first_line_[side]);
+      slice_.picked = out.constant(type::i32, "picked", out.value(out.variant().selector));
+      summed_end_ = out.define("summed_end", "{} ? {} : 0", has_rows, slice_.depth_end);
+    }
     item_ = out.constant(type::u32, "item", dialect::item_in_group);
   }
 
@@ -58,8 +63,8 @@ class group_tile {
   // A *step* is as much of the depth as one buffer in local memory holds.
   [[nodiscard]] LAMINA_COLD variable count_steps() const {
     const int values = out_.variant().step_values();
-    return out_.define("steps", "({} - {} + {}) / {}", slice_.depth_end, slice_.depth_begin, values - 1,
-                       values);
+    return out_.define("steps", "({} - {} + {}) / {}", summed_end_.exists() ? summed_end_ : slice_.depth_end,
+                       slice_.depth_begin, values - 1, values);
   }
 
   // Passes the results through local memory, so that the epilogue is one short loop and its stores are
@@ -125,7 +130,10 @@ class group_tile {
     out_.unroll_on_gpu(8);
     const counter down =
         out_.count(type::i32, "down", format("{} / {}", item_, width), height, shape_.group_size / width);
-    const variable row = out_.define(line_name(0), "{} + {}", top, down);
+    const bool is_sorted = out_.variant().sorted_side == 0;
+    const std::string place = format("{} + {}", top, down);
+    const variable row = out_.define(line_name(0), is_sorted ? row_in_slot(out_, place) : place);
+    const scope is_filled = out_.when(is_sorted ? "{} >= 0" : "", row);
     place_output_line(out_, 0, row);
     store_cell(out_, slice_, row, column, staged.at(down, across));
   }
@@ -135,6 +143,7 @@ class group_tile {
   product_slice slice_;
   variable first_line_[2];
   variable item_;
+  variable summed_end_;  // where lines are sorted
 };
 
 // What a work-item brings into local memory: in each step, the same run of several lines of a side.

@@ -51,8 +51,9 @@ LAMINA_COLD inline void place_output_line(product_printer& out, int side, const 
 // The same, in a block that runs only if the line at `position` is inside. The result prints as that line.
 LAMINA_COLD inline counter if_line_exists(product_printer& out, const product_sizes& sizes, int side,
                                           const piece& position) {
-  const variable line = out.define(line_name(side), position);
-  counter inside{out.when("{} < {}", line, sizes.lines[side]), line.text};
+  const bool is_sorted = side == out.variant().sorted_side;
+  const variable line = out.define(line_name(side), is_sorted ? row_in_slot(out, position) : position.str());
+  counter inside{out.when(is_sorted ? "{} >= 0" : "{} < {}", line, sizes.lines[side]), line.text};
   place_output_line(out, side, line);
   return inside;
 }

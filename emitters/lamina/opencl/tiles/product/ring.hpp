@@ -136,6 +136,7 @@ class tile_ring {
     const product_slice& slice = group.slice();
     const int values_at_once = out_.shape().group_size / 8;
     const counter turn = out_.repeat("turn", variant.step_values() / values_at_once);
+    slice.pick_weights(out_);
     const variable value =
         out_.constant(type::i32, "value", "{} * {} + {} / 8", turn, values_at_once, group.item());
     const variable at =

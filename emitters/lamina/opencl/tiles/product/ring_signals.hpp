@@ -24,7 +24,9 @@ class ring_signals {
     const std::string start = start_signal_function(out.file());
     {
       const scope one_each = out.when("{} < {}", item, buffers_);
-      out.line("{}({} + {}, 1);", start, full_, item);
+      const int decoded = out.variant().pipeline.decoded_side();
+      out.line("{}({} + {}, {});", start, full_, item,
+               1 + (decoded == none ? 0 : out.shape().lines(decoded) / warp_size));
       out.line("{}({} + {}, {});", start, free_, item, reading_warps);
       write_hopper_ptx(out, "fence.proxy.async");
     }
@@ -32,9 +34,17 @@ class ring_signals {
   }
 
   // For the loader: waits until the turn's buffer is free. Returns the signal that its copies must report to.
-  [[nodiscard]] LAMINA_COLD array_variable claim(const variable& turn) const {
+  [[nodiscard]] LAMINA_COLD array_variable await_vacant(const variable& turn) const {
     await(free_, turn, format("{} / {} + 1", turn, buffers_));
-    array_variable signal = out_.local_pointer(type::i64, "signal", "{} + {} % {}", full_, turn, buffers_);
+    return out_.local_pointer(type::i64, "signal", "{} + {} % {}", full_, turn, buffers_);
+  }
+
+  LAMINA_COLD void expect_copies(const array_variable& signal) const {
+    int lines = 0;
+    for (const int side : {0, 1}) {
+      if (side != out_.variant().pipeline.decoded_side())
+        lines += static_cast<int>(out_.operands(side).size()) * out_.shape().lines(side);
+    }
     out_.line("{}({}, {});",
               out_.file().helper("expect_bytes", format(R"(
 // Arrives, and keeps the round open until the copy engine has reported so many bytes.
@@ -43,8 +53,7 @@ static void expect_bytes($local long* signal, uint bytes) {
                    :: "r"((uint)(size_t)signal), "r"(bytes) : "memory");
 })",
                                                         hopper_only)),
-              signal, out_.staged_bytes() / buffers_);
-    return signal;
+              signal, lines * out_.line_bytes());
   }
 
   LAMINA_COLD void await_full(const variable& turn) const {

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include <lamina/opencl/tiles/product/printer.hpp>
+#include <lamina/opencl/tiles/sorted_rows.hpp>
 
 namespace lamina::opencl::detail {
 
@@ -55,6 +56,7 @@ struct product_sizes {
     if (!variant.batch.empty()) batches = declare(out, "batches", variant.batch);
     lines[0] = declare(out, "rows", variant.lines_of(0));
     lines[1] = declare(out, "columns", variant.lines_of(1));
+    if (variant.sorted_side != none) lines[variant.sorted_side] = {slot_count(out), out.position_type()};
     depth = variant.is_pipelined() ? declare_steps(out) : declare(out, "depth", variant.depth);
     if (out.step().contraction.fold != none) folds = declare(out, "folds", variant.fold);
     if (variant.split) parts = out.define("parts", "({} - 1) / {} + 1", depth, part_depth(out));
@@ -124,6 +126,8 @@ struct product_slice {
   variable part;
   variable depth_begin;
   variable depth_end;
+  // The selector's value, where lines are sorted by one.
+  variable picked;
 
   explicit product_slice(product_printer& out) : sizes(out) {}
 
@@ -146,7 +150,14 @@ struct product_slice {
   LAMINA_COLD void place_clamped_line(product_printer& out, int side, const piece& position) const {
     const index_order& order = out.variant().lines_of(side);
     if (order.empty()) return;
+    if (side == out.variant().sorted_side)
+      return place_indices(out, order, out.define(line_name(side), "max({}, 0)", row_in_slot(out, position)));
+    pick_weights(out);
     place_indices(out, order, out.define(line_name(side), "min({}, {} - 1)", position, sizes.lines[side]));
+  }
+
+  LAMINA_COLD void pick_weights(product_printer& out) const {
+    if (picked.exists()) out.set_value(out.variant().selector, picked);
   }
 };
 

@@ -3,6 +3,7 @@
 // The maps of a contraction's operands, and the copies of their tiles.
 
 #include <cstddef>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -23,7 +24,7 @@ class tensor_maps {
     const auto count = static_cast<int>(out.operands(0).size() + out.operands(1).size());
     int number = 0;
     for (const int side : {0, 1}) {
-      for (const operand& each : out.operands(side)) {
+      for (const operand& each : copied(side)) {
         out.line("{} const {} = {} + ({} * {} + {}) * {};", dialect::pointer(dialect::global, type::u8),
                  map_of(each), all, dialect::group_across, count, number, tensor_map_bytes);
         const scope one_warp =
@@ -37,7 +38,7 @@ class tensor_maps {
   // The work-item that starts the copies has to do this first.
   LAMINA_COLD void acquire() const {
     for (const int side : {0, 1}) {
-      for (const operand& each : out_.operands(side)) acquire_map(out_, map_of(each));
+      for (const operand& each : copied(side)) acquire_map(out_, map_of(each));
     }
   }
 
@@ -45,7 +46,7 @@ class tensor_maps {
   LAMINA_COLD void start_copies(const boxed_tiles& tiles, const ring_buffer& buffer,
                                 const array_variable& signal) const {
     for (const int side : {0, 1}) {
-      for (const operand& each : out_.operands(side)) {
+      for (const operand& each : copied(side)) {
         const copy_source source(out_, side, each);
         if (source.copy().turned) {
           const counter block = out_.repeat("block", out_.shape().lines(side) / turned_block_lines);
@@ -62,6 +63,10 @@ class tensor_maps {
   }
 
  private:
+  [[nodiscard]] std::span<const operand> copied(int side) const {
+    return side == out_.variant().pipeline.decoded_side() ? std::span<const operand>() : out_.operands(side);
+  }
+
   static std::string map_of(const operand& source) { return source.stem + "_map"; }
 
   // The elements that one copy spans along an axis, those that it skips included.
