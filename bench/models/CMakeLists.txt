@@ -2,4 +2,8 @@
 if(TARGET example_backends)
   add_executable(bench_models main.cpp)
   target_link_libraries(bench_models PRIVATE lenet_network sentence_encoder)
+  add_executable(bench_language language.cpp)
+  target_link_libraries(bench_language PRIVATE language_network)
+  add_dependencies(bench_models bench_language)
+  lamina_cold_sources(language.cpp)
 endif()

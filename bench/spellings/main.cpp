@@ -1,18 +1,13 @@
 // usage: bench_spellings cpu|gpu [OPTION OF GOOGLE BENCHMARK...]
-// Times two spellings of one computation in alternating turns. An iteration is one round.
-#include <benchmark/benchmark.h>
-
+// Times two spellings of one computation.
 #include <algorithm>
-#include <chrono>
-#include <cmath>
 #include <functional>
-#include <iostream>
 #include <map>
 #include <numeric>
 #include <random>
 #include <string>
 
-#include "common/backends.hpp"
+#include "../common/route_pairs.hpp"
 #include "support/spellings.hpp"
 
 namespace {
@@ -58,52 +53,15 @@ route route_of(Backend& backend, const shapes& sizes) {
   return {[&backend, arguments, buffers] { launch<Layer>(backend, "", arguments); }, read_output};
 }
 
-bool agree(const std::vector<float>& first, const std::vector<float>& second) {
-  const float largest = std::abs(std::ranges::max(first, {}, [](float value) { return std::abs(value); }));
-  return largest > 0 && std::ranges::equal(first, second, [&](float a, float b) {
-           return std::abs(a - b) <= 1e-4F * largest;
-         });
-}
-
-double median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return values[values.size() / 2];
-}
-
-void compare(benchmark::State& state, examples::backend& backend, const route (&routes)[2]) {
-  const auto seconds_each = [&](const route& timed, int calls) {
-    const auto start = std::chrono::steady_clock::now();
-    for (int call = 0; call < calls; ++call) timed.launch();
-    backend.wait();
-    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() / calls;
-  };
-  for (const route& each : routes) seconds_each(each, 1);
-  if (!agree(routes[0].read_output(), routes[1].read_output()))
-    return state.SkipWithError("the spellings disagree");
-  constexpr double turn_seconds = 0.01;
-  const int calls = 1 + static_cast<int>(turn_seconds / seconds_each(routes[1], 1));
-  std::vector<double> seconds[2], ratios;
-  for ([[maybe_unused]] auto round : state) {
-    for (const std::size_t turn : {ratios.size() % 2, 1 - ratios.size() % 2})
-      seconds[turn].push_back(seconds_each(routes[turn], calls));
-    ratios.push_back(seconds[0].back() / seconds[1].back());
-    state.SetIterationTime(seconds[1].back());
-  }
-  state.counters["first_us"] = 1e6 * median(seconds[0]);
-  state.counters["second_us"] = 1e6 * median(seconds[1]);
-  state.counters["ratio"] = median(ratios);
-}
-
 template <const auto& First, const auto& Second, class Backend>
 void add_pair(Backend& backend, const char* name, const shapes& first, const shapes& second) {
-  benchmark::RegisterBenchmark(
-      name,
-      [&backend, first, second](benchmark::State& state) {
-        compare(state, backend, {route_of<First>(backend, first), route_of<Second>(backend, second)});
-      })
-      ->Iterations(15)
-      ->UseManualTime()
-      ->Unit(benchmark::kMicrosecond);
+  bench::add_row(name, [&backend, first, second](benchmark::State& state) {
+    const route routes[] = {route_of<First>(backend, first), route_of<Second>(backend, second)};
+    for (const route& each : routes) each.launch();
+    if (!bench::agree(routes[0].read_output(), routes[1].read_output()))
+      return state.SkipWithError("the spellings disagree");
+    bench::time_pair(state, backend, routes[0].launch, routes[1].launch, {"other spelling", 0.8});
+  });
 }
 
 // A GPU gets `scale` times the work, so that its launches do not hide it.
@@ -141,20 +99,7 @@ void add_pairs(Backend& on, std::size_t scale) {
 
 }  // namespace
 
-int main(int argc, char** argv) try {
-  benchmark::Initialize(&argc, argv);
-  const bool on_gpu = argc == 2 && std::string_view(argv[1]) == "gpu";
-  const auto backends = examples::open_backends(
-      {.emitter = on_gpu ? "opencl" : "kokkos", .device = on_gpu ? "gpu" : "", .cache = {}});
-  benchmark::AddCustomContext("device", backends.front()->device());
-  if (on_gpu) {
-    add_pairs(dynamic_cast<examples::opencl_backend&>(*backends.front()), 32);
-  } else {
-    add_pairs(dynamic_cast<examples::kokkos_backend&>(*backends.front()), 1);
-  }
-  benchmark::RunSpecifiedBenchmarks();
-  benchmark::Shutdown();
-} catch (const std::exception& error) {
-  std::cerr << "bench_spellings: " << error.what() << '\n';
-  return 1;
+int main(int argc, char** argv) {
+  return bench::run_pairs(argc, argv,
+                          []<class Backend>(Backend& on) { add_pairs(on, bench::is_gpu<Backend> ? 32 : 1); });
 }

@@ -30,6 +30,11 @@ class kokkos_backend final : public backend {
     auto view(const std::size_t (&extents)[Rank], std::size_t offset = 0) const {
       return lamina::view(data_ + offset, std::to_array(extents));
     }
+    template <std::size_t Rank>
+    auto view(const std::size_t (&extents)[Rank], const std::size_t (&strides)[Rank],
+              std::size_t offset) const {
+      return lamina::view(data_ + offset, std::to_array(extents), std::to_array(strides));
+    }
     void write(std::span<const T> values) { std::ranges::copy(values, data_); }
     void read(std::span<T> values) const { std::copy_n(data_, values.size(), values.begin()); }
 

@@ -35,6 +35,11 @@ class opencl_backend final : public backend {
       for (std::size_t axis = Rank; axis-- > 0; stride *= extents[axis]) strides[axis] = stride;
       return lamina::opencl::view<T>(memory_, std::to_array(extents), strides, offset);
     }
+    template <std::size_t Rank>
+    auto view(const std::size_t (&extents)[Rank], const std::size_t (&strides)[Rank],
+              std::size_t offset) const {
+      return lamina::opencl::view<T>(memory_, std::to_array(extents), std::to_array(strides), offset);
+    }
     void write(std::span<const T> values) { owner_->upload(memory_, std::as_bytes(values)); }
     void read(std::span<T> values) const { owner_->download(memory_, std::as_writable_bytes(values)); }
 
@@ -52,7 +57,7 @@ class opencl_backend final : public backend {
 
   template <const auto& Layer, class... Arguments>
   friend void launch(opencl_backend& self, const char* step, const Arguments&... arguments) {
-    self.record(step, [&] { self.kernel_of<Layer>()(arguments...); });
+    self.record(step, [&] { self.kernel_of<Layer>().enqueue(arguments...); });
   }
 
   template <const auto& Layer, class Argument>

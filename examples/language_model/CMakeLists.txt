@@ -1,0 +1,17 @@
+if(NOT TARGET example_backends)
+  return()
+endif()
+lamina_cold_sources(main.cpp model.cpp)
+add_library(language_network STATIC matrices.cpp model.cpp transformer.cpp)
+target_link_libraries(language_network PUBLIC example_backends)
+# The emitters are compiled once for these.
+set_source_files_properties(matrices.cpp transformer.cpp PROPERTIES UNITY_GROUP layers)
+set_target_properties(language_network PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+
+find_package(CLI11 CONFIG QUIET)
+if(NOT CLI11_FOUND)
+  lamina_skip("the language model example" CLI11)
+  return()
+endif()
+add_executable(language_model main.cpp)
+target_link_libraries(language_model PRIVATE language_network CLI11::CLI11)
