@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <iostream>
@@ -20,6 +21,7 @@ using namespace lamina::literals;
 struct answer {
   std::vector<float>& found;
   std::vector<float> expected;
+  std::vector<float> before = std::vector<float>(found.size(), NAN);
 };
 
 // Runs a lesson's layer on every emitter, and throws if anything is amiss.
@@ -56,7 +58,7 @@ class lesson {
 
   template <class Run>
   static void verify(const std::string& emitter, const std::vector<answer>& answers, Run&& run_layer) {
-    for (const answer& each : answers) each.found.assign(each.found.size(), NAN);
+    for (const answer& each : answers) std::ranges::copy(each.before, each.found.begin());
     std::cout << "  " << emitter << ": " << run_layer() << '\n';
     for (const answer& each : answers) {
       require(each.found.size() == each.expected.size(), "an answer has the wrong size");
@@ -80,3 +82,5 @@ void loaded_subscripts(const lesson& each_emitter);
 void own_packing(const lesson& each_emitter);
 void own_activation(const lesson& each_emitter);
 void attention_variant(const lesson& each_emitter);
+void own_format(const lesson& each_emitter);
+void paged_cache(const lesson& each_emitter);

@@ -1,4 +1,5 @@
 // Products whose weights are decoded from blocks, or picked by a loaded subscript.
+#include <map>
 #include <tuple>
 
 #include "conformance/fixture.hpp"
@@ -16,11 +17,11 @@ struct sizes {
 };
 
 // Around the panels, tiles, passes and steps of both emitters. The last depth is no whole number of periods.
-constexpr sizes all_sizes[] = {{1, 150, 2304, layout::aligned},
+constexpr sizes all_sizes[] = {{1, 70, 2304, layout::aligned},
                                {2, 9, 256, layout::padded},
-                               {23, 45, 1280, layout::aligned},
-                               {5, 33, 512, layout::transposed},
-                               {3, 40, 1072, layout::dense}};
+                               {19, 18, 768, layout::aligned},
+                               {5, 17, 512, layout::transposed},
+                               {3, 20, 1072, layout::dense}};
 
 // With bits 5 and 6 of every byte so, no 16-bit float in them is huge, tiny or not finite.
 array tame_bytes(const shape& extents, layout order) {
@@ -33,9 +34,13 @@ class blocks : public conformance {
   // The bound is relative to the largest result.
   static void expect_as_interpreted(const erased_layer& layer, const sizes& each,
                                     std::vector<argument> given) {
-    const array expected = blank({each.rows, each.columns});
+    // The interpreter is slow, and every emitter gets the same numbers.
+    static std::map<std::tuple<const erased_layer*, i64, i64>, array> known;
+    const auto [found, is_new] =
+        known.try_emplace({&layer, each.rows, each.depth}, blank({each.rows, each.columns}));
+    const array& expected = found->second;
     given.emplace_back("y", expected);
-    run_on(emitter::reference, layer, given);
+    if (is_new) run_on(emitter::reference, layer, given);
     double largest = 0;
     for (const double value : expected.values()) largest = std::fmax(largest, std::fabs(value));
     ASSERT_TRUE(std::isfinite(largest) && largest > 0);
@@ -139,9 +144,8 @@ TEST_P(blocks, as_nested_sums) {
 
 // Subscripts outside the experts are clamped.
 TEST_P(blocks, weights_picked_by_a_loaded_subscript) {
-  for (const sizes& each : {sizes{1, 40, 96, layout::dense},
-                            {150, 72, 96, layout::aligned},
-                            {40, 19, 1100, layout::transposed}}) {
+  for (const sizes& each :
+       {sizes{1, 40, 96, layout::dense}, {150, 40, 96, layout::aligned}, {20, 9, 1100, layout::transposed}}) {
     const auto [rows, columns, depth, order] = each;
     const array x = random({rows, depth}, order);
     expect_as_interpreted(

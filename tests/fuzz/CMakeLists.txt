@@ -4,7 +4,7 @@ endif()
 
 set(LAMINA_FUZZ_BATCHES "0+12" CACHE STRING "The layers of fuzz_kokkos: a list of what fuzz_print takes")
 
-add_library(fuzz_support STATIC chains.cpp error_bounds.cpp expressions.cpp generate.cpp recipe.cpp respell.cpp trial.cpp)
+add_library(fuzz_support STATIC blocks.cpp chains.cpp error_bounds.cpp expressions.cpp generate.cpp recipe.cpp respell.cpp trial.cpp)
 target_link_libraries(fuzz_support PUBLIC test_support)
 set_target_properties(fuzz_support PROPERTIES UNITY_BUILD ON)
 

@@ -211,6 +211,19 @@ int expression_maker::grouped_load(type element, index_set plain, int grouped) {
   return finish_load(element, subscripts, axes, false);
 }
 
+int expression_maker::load_along(type element, index_set plain, int place, axis_rule rule, int expert) {
+  std::vector<int> subscripts;
+  std::vector<axis_rule> axes;
+  if (expert != detail::none) {
+    subscripts.push_back(expert);
+    axes.push_back({{}, 2});
+  }
+  add_bare_axes(plain, subscripts, axes);
+  subscripts.push_back(place);
+  axes.push_back(std::move(rule));
+  return finish_load(element, subscripts, axes, false);
+}
+
 int expression_maker::window_load(type element, index_set plain, int out, index_set taps) {
   std::vector<int> subscripts;
   std::vector<axis_rule> axes;

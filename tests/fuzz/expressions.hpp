@@ -43,6 +43,9 @@ class expression_maker {
   // One of its subscripts is the block of index `grouped`, or the position within that.
   int grouped_load(type element, index_set plain, int grouped);
 
+  // The last subscript is `place`, and the first picks among a few matrices if there is an `expert`.
+  int load_along(type element, index_set plain, int place, axis_rule rule, int expert = detail::none);
+
   type storage(bool is_float);
 
   // An element-wise expression over some of the indices, which may use earlier terms again.

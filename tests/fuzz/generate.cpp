@@ -2,6 +2,7 @@
 
 #include <sstream>
 
+#include "fuzz/blocks.hpp"
 #include "fuzz/built_layer.hpp"
 #include "fuzz/chains.hpp"
 #include "fuzz/expressions.hpp"
@@ -29,6 +30,12 @@ class layer_maker {
 
   recipe over_pairs() {
     pairs();
+    return layer_;
+  }
+
+  recipe over_blocks() {
+    const int total = add_block_product(make_, roll_);
+    output(total, make_[total].free, roll_.from_to(0, 1));
     return layer_;
   }
 
@@ -320,6 +327,7 @@ recipe generate(int seed) {
     const bool is_ordered = seed % 20 == 7 || seed % 20 == 16;  // every fourth map and general layer
     recipe layer = aim == pattern::chain ? maker.chained(seed % 25 == 20)
                    : is_ordered          ? maker.ordered()
+                   : has_blocks(seed)    ? maker.over_blocks()
                    : is_pairwise         ? maker.over_pairs()
                                          : maker.aimed_at(aim);
     if (!is_valid(layer)) continue;

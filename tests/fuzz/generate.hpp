@@ -12,4 +12,7 @@ recipe generate(int seed);
 // "17" is seed 17; "17.2.0" is simplification 0 of simplification 2 of it.
 recipe recipe_for(const std::string& id);
 
+// Whether that layer is a product with weights in blocks, as one in twenty is.
+constexpr bool has_blocks(int seed) { return seed % 20 == 2; }
+
 }  // namespace lamina::fuzz

@@ -12,8 +12,11 @@ namespace {
 
 std::string try_on_opencl(const std::string& id, const recipe& source, tally& counts) {
   const built_layer built(source);
-  // A GPU's kernels take PoCL several times as long to build, so it gets them for one layer in eight.
-  const auto which = std::stoi(id) / 4 % 8 == 0 ? testing::emitter::opencl_as_gpu : testing::emitter::opencl;
+  // A GPU's kernels take PoCL several times as long to build, so it gets them for one layer in eight, and for
+  // blocks.
+  const int seed = std::stoi(id);
+  const auto which =
+      seed / 4 % 8 == 0 || has_blocks(seed) ? testing::emitter::opencl_as_gpu : testing::emitter::opencl;
   if (!testing::has_types_of(which, built.erased())) {
     std::printf("skipped %s: the device has no double\n", id.c_str());
     return "";
@@ -21,7 +24,7 @@ std::string try_on_opencl(const std::string& id, const recipe& source, tally& co
   std::string mismatch = try_layer(id, source, built.erased(), {which}, counts);
   // A respelling doubles the builds, so only the layers with the most ways to be planned get one.
   if (!mismatch.empty() || built.erased().plan->kind != pattern::contraction) return mismatch;
-  const respelling other = any_respelling(source, std::stoi(id));
+  const respelling other = any_respelling(source, seed);
   return try_respelling(id, source, built.erased(), other, built_layer(other.layer).erased(), {which},
                         counts);
 }

@@ -3,7 +3,8 @@ if(NOT LAMINA_KOKKOS)
 endif()
 
 lamina_add_test(kokkos_patterns_test SOURCES simd_test.cpp patterns_test.cpp shortcuts_test.cpp ../support/array.cpp)
-lamina_add_test(kokkos_runtime_test SOURCES environment_test.cpp explain_test.cpp prepare_test.cpp runtime_test.cpp
+lamina_add_test(kokkos_runtime_test SOURCES blocks_test.cpp environment_test.cpp explain_test.cpp prepare_test.cpp
+                                            runtime_test.cpp
                 LIBRARIES lamina::kokkos OWN_MAIN)
 
 # It takes lamina::kokkos for its OpenMP flags.

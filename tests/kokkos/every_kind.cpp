@@ -14,12 +14,14 @@
 #include <lamina/reference.hpp>
 
 #include "support/array.hpp"
+#include "support/block_formats.hpp"
 #include "support/small_stack.hpp"
 
 namespace {
 
 namespace lm = lamina;
 namespace detail = lamina::detail;
+namespace block_layers = lm::testing::block_layers;
 using lm::testing::array;
 using lm::testing::shape;
 using lm::testing::small_stack;
@@ -100,6 +102,10 @@ std::vector<trial> all_trials() {
     return std::map<std::string, shape>{
         {"x", {count, rows, size}}, {"weights", {count, size, size}}, {"y", {count, rows, size}}};
   };
+  const auto blocks = [](std::int64_t rows) {
+    return std::map<std::string, shape>{
+        {"x", {rows, 256}}, {"steps", {rows, 8}}, {"w", {20, 272}}, {"y", {rows, 20}}};
+  };
   return {trial_of<map_of<T>>(same)...,
           trial_of<general_of<T>>(product)...,
           trial_of<functions_of<float>>(same),
@@ -114,6 +120,10 @@ std::vector<trial> all_trials() {
           trial_of<pairs>(batch(1, 100, 70)),
           trial_of<attention>(batch(1, 70, 20)),
           trial_of<attention>(batch(1, 2, 70)),
+          trial_of<block_layers::q4_0_by_floats>({{"x", {1, 256}}, {"w", {20, 144}}, {"y", {1, 20}}}),
+          trial_of<block_layers::q4_0_by_floats>({{"x", {7, 256}}, {"w", {20, 144}}, {"y", {7, 20}}}),
+          trial_of<block_layers::q8_0_by_bytes>(blocks(1)),
+          trial_of<block_layers::q8_0_by_bytes>(blocks(7)),
           trial_of<softmax>({{"x", {2, 2}}, {"y", {2, 2}}}),
           trial_of<softmax>({{"x", {900, 10}}, {"y", {900, 10}}}),
           trial_of<softmax>({{"x", {1, 8192}}, {"y", {1, 8192}}}),

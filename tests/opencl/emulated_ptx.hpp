@@ -67,6 +67,12 @@ inline std::string with_emulated_ptx(std::string source) {
       {R"((max|min)\.NaN)", "result = isnan(left) || isnan(right) ? NAN : f$2(left, right);"},
       {R"(" : "\+r)", ""},
       {R"(fma\.rn\.(b?f16)x2)", "total |= !isfinite(widen_$2(two)) || !isfinite(widen_$2(two >> 16));"},
+      {R"(prmt\.b32 %0, %1, 0x64646464)",
+       "pair = (low >> 8 * low_byte & 255) | (low >> 8 * high_byte & 255) << 16 | 0x64006400u;"},
+      {R"(prmt\.b32 %0, %1, %2, %3)", "pair = (low >> 8 * low_byte & 255) | high >> 8 * low_byte << 16;"},
+      {R"(sub\.rn\.f16x2)",
+       R"(pair = narrow_f16((widen_f16(pair) - widen_f16(bias)) * widen_f16(scale)) |
+                 (uint)narrow_f16((widen_f16(pair >> 16) - widen_f16(bias)) * widen_f16(scale)) << 16;)"},
       {R"(ex2\.approx)", "result = exp2(value);"},
       {R"(rcp\.approx)", "result = 1 / (size + 2.0f);"},
       {R"(redux\.sync\.(min|max))",

@@ -41,6 +41,14 @@ TEST(kernel, takes_raw_handles_and_views_at_an_offset) {
   EXPECT_THAT(download(buffer), ElementsAre(1, 2, 30, 4, 5, 2));
 }
 
+TEST(kernel, enqueues_in_order_without_an_event) {
+  const cl::Buffer buffer = upload<float>({1, 2});
+  const opencl::kernel<scaled> scale(opencl_queue());
+  const auto both = opencl::view<float>(buffer, {2});
+  for (const int factor : {3, 5}) scale.enqueue("x"_a = both, "y"_a = both, "factor"_a = factor);
+  EXPECT_THAT(download(buffer), ElementsAre(15, 30));
+}
+
 TEST(kernel, waits_for_events_on_the_device_and_never_on_the_host) {
   const cl::CommandQueue& unordered = unordered_queue();
   const opencl::kernel<scaled> scale(unordered);

@@ -8,6 +8,7 @@
 
 #include "emulated_ptx.hpp"
 #include "harness.hpp"
+#include "support/block_formats.hpp"
 #include "support/chains.hpp"
 
 namespace lamina::testing {
@@ -99,6 +100,16 @@ TEST_F(in_warps, a_product_reads_plain_and_turned_tiles) {
   expect_right(programs<turned_product>(),
                {{"x", random<half>({40, 72})}, {"w", random<half>({72, 64})}, {"y", blank({40, 64})}}, 1e-5,
                {"load_fragments(", "load_turned_fragments("});
+}
+
+// The depth ends among the lanes of a column.
+TEST_F(in_warps, a_few_rows_meet_weights_that_are_decoded) {
+  expect_right(programs<block_layers::nibbles_by_halves>(),
+               {{"x", random<half>({3, 160})},
+                {"w", random<std::uint8_t>({9, 80})},
+                {"scales", random<half>({9, 5})},
+                {"y", blank({3, 9})}},
+               1e-4, {"warp_product_f16_f16(&totals"});
 }
 
 TEST_F(in_warps, attention_copies_aligned_tiles) {

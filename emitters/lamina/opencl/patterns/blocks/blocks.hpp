@@ -50,7 +50,9 @@ inline constexpr const char* on_sorted_rows = ", with rows sorted by the weights
 
 LAMINA_COLD inline std::string method_of(const block_variant& variant, const block_product& product) {
   return format("blocks decoded in registers{}, {} x {} outputs at a time, teams of {}{}",
-                product.formats[0].byte_activations != none ? " and multiplied as bytes" : "",
+                product.formats[0].byte_activations != none
+                    ? " and multiplied as bytes"
+                    : (variant.uses_units() ? " and multiplied by mma" : ""),
                 variant.group_rows, variant.columns, variant.lanes, variant.sorts != 0 ? on_sorted_rows : "");
 }
 

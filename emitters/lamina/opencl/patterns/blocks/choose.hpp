@@ -35,10 +35,10 @@ class block_rules {
     const std::int64_t sharing = rows_ / greatest(choices_, 1);
     const bool has_units = has_matrix_units(call_.target) &&
                            encoding_of(code_, call_.step.contraction.products[0]) == product_encoding::halves;
-    if (has_units && choices_ == 0 && sharing > constants::most_streamed_rows && can_decode() &&
-        choose_pipeline(contraction_problem(call_), launch))
+    const bool has_many_rows = has_units && sharing > 2 * std::int64_t{constants::most_block_rows};
+    if (has_many_rows && choices_ == 0 && can_decode() && choose_pipeline(contraction_problem(call_), launch))
       return true;
-    if (!can_decode() || (has_units && sharing > 2 * std::int64_t{constants::most_block_rows}))
+    if (!can_decode() || has_many_rows)
       return choices_ != 0 && choose_sorted_tiles(call_, product_, choices_, launch);
     // The activations of long periods may leave no room for many rows.
     for (auto rows = std::bit_ceil(static_cast<std::uint64_t>(least(sharing, constants::most_block_rows)));
@@ -115,8 +115,20 @@ class block_rules {
     return bytes;
   }
 
+  // Float unless matrix units can take all the products.
+  [[nodiscard]] type pair_type() const {
+    const type storage = call_.step.contraction.products[0].left.storage;
+    for (int number = 0; const product& each : call_.step.contraction.products) {
+      if (encoding_of(code_, each) != product_encoding::halves || each.left.storage != storage ||
+          product_.formats[number++].byte_activations != none)
+        return type::f32;
+    }
+    return has_matrix_units(call_.target) ? storage : type::f32;
+  }
+
   // Each lane takes about `lane_bytes` of a column in a step.
   void shape_steps(block_variant& variant, int lane_bytes) const {
+    variant.is_ragged = 0;
     for (int product = 0; const block_format& own : product_.formats) {
       const stream_layout& layout = own.layout;
       const std::int64_t periods = depth_ / layout.period;
@@ -135,6 +147,8 @@ class block_rules {
           std::clamp(lane_bytes / (period_bytes * shape.window_periods), 1, constants::most_block_turns));
       shape.turns = static_cast<std::int16_t>(
           std::min(std::bit_floor(wanted), std::bit_ceil(static_cast<std::uint64_t>(enough))));
+      if (variant.uses_units() && periods % (std::int64_t{4} * shape.turns * shape.window_periods) != 0)
+        variant.is_ragged = 1;
       for (std::size_t number = 0; const block_stream& each : layout.streams)
         shape.units[number++] =
             static_cast<std::int16_t>(unit_of(each, layout, variant.step_periods(product) * each.bytes()));
@@ -147,6 +161,7 @@ class block_rules {
     variant.rows = order_by(call_, call_.step.stores[0].target, row_indices_);
     variant.batch = order_by(call_, none, call_.step.outer & ~row_indices_ & ~only(product_.column));
     variant.group_rows = group_rows;
+    variant.pair_type = group_rows > 1 ? pair_type() : type::f32;
     variant.wide = call_.needs_wide_addresses() ? 1 : 0;
     variant.sorts = choices_ != 0 ? 1 : 0;
     const std::int64_t others =

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include <lamina/opencl/tiles/blocks/activation_tile.hpp>
+#include <lamina/opencl/tiles/blocks/unit_sums.hpp>
 #include <lamina/opencl/tiles/product/multiply.hpp>
 
 namespace lamina::opencl::detail {
@@ -23,8 +23,9 @@ class streamed_sum {
         format_(group.product.formats[product]),
         product_(product),
         activations_(group, product),
-        totals_(out_.declare_zeros(
-            {type::f32, numbered("totals", static_cast<std::size_t>(product)), {group.variant.group_rows}})) {
+        totals_(out_.declare_zeros({type::f32,
+                                    numbered("totals", static_cast<std::size_t>(product)),
+                                    {group.variant.uses_units() ? 4 : group.variant.group_rows}})) {
     copy_tables(out_, format_.layout, group.item, group.variant.group_size());
     group.place_column(format("{} / {}", group.item, group.variant.lanes));
     for (int number = 0; number < format_.layout.streams.size(); ++number) {
@@ -67,8 +68,10 @@ class streamed_sum {
       const counter turn = out_.count(type::i32, "turn", shape.turns);
       const variable period = out_.constant(type::i32, "period", "({} * {} + {}) * {}", group_.lane,
                                             shape.turns, turn, shape.window_periods);
-      const scope exists = out_.when("{} + {} < {}", first, period, periods);
-      add_window(load_window(first, period), turn);
+      const std::string exists = format("{} + {} < {}", first, period, periods);
+      const bool is_ragged = group_.variant.is_ragged != 0;
+      const scope inside = out_.when(is_ragged ? "" : "{}", exists);
+      add_window(load_window(first, period), turn, is_ragged ? format("({})", exists) : "");
     }
     out_.barrier();
   }
@@ -96,13 +99,18 @@ class streamed_sum {
     return window;
   }
 
-  LAMINA_COLD void add_window(const weight_window& window, const counter& turn) const {
+  LAMINA_COLD void add_window(const weight_window& window, const counter& turn,
+                              const std::string& exists) const {
     const int groups = group_.variant.step(product_).window_periods * format_.groups();
     for (int number = 0; number < groups; ++number) {
       const scope apart = out_.block();
       const weight_group weights(out_, group_.product.depth, format_, window, number);
       const std::string place = format("{} * {} + {}", turn, groups, number);
-      activations_.has_bytes() ? add_bytes(weights, place) : add_floats(weights, place);
+      if (group_.variant.uses_units()) {
+        add_in_units(group_, weights, activations_, place, exists, totals_, format_.group);
+      } else {
+        activations_.has_bytes() ? add_bytes(weights, place) : add_floats(weights, place);
+      }
     }
   }
 
@@ -169,8 +177,10 @@ LAMINA_COLD inline block_group place_block_group(kernel_printer& out, const bloc
                                                  const block_variant& variant) {
   block_group group{
       out, product, variant, out.constant(type::i32, "item", dialect::item_in_group), {}, {}, {}, {}, {}, {}};
-  const auto [column, lane] = out.coordinates("column", format("{} % {}", group.item, variant.columns),
-                                              "lane", format("{} / {}", group.item, variant.columns));
+  const auto [column, lane] = out.coordinates(
+      "column", format(variant.uses_units() ? "{} / 4 % {}" : "{} % {}", group.item, variant.columns), "lane",
+      format(variant.uses_units() ? "{0} / 4 / {1} * 4 + {0} % 4" : "{0} / {1}", group.item,
+             variant.columns));
   group.column = column;
   group.lane = lane;
   std::string rows;
@@ -193,19 +203,22 @@ LAMINA_COLD inline block_group place_block_group(kernel_printer& out, const bloc
 LAMINA_COLD inline void store_totals(const block_group& group, const stage& step, const array_list& totals) {
   kernel_printer& out = group.out;
   const block_variant& variant = group.variant;
+  const int parts = variant.uses_units() ? variant.lanes / 4 : variant.lanes;
   const array_variable shared =
-      out.declare_local({type::f32, "lane_totals", {variant.group_rows, variant.lanes, variant.columns}});
+      out.declare_local({type::f32, "lane_totals", {variant.group_rows, parts, variant.columns}});
   std::vector<variable> results;
   for (const array_variable& each : totals) {
     if (!results.empty()) out.barrier();
-    {
+    if (variant.uses_units()) {
+      share_unit_sums(group, each, shared);
+    } else {
       const counter row = out.repeat_if_several("row", variant.group_rows);
       out.assign(shared.at(row, group.lane, group.column), each.at(row));
     }
     out.barrier();
     results.push_back(out.declare(type::f32, numbered("result", results.size()), 0));
     const scope has_row = out.when("{} < {}", group.lane, variant.group_rows);
-    const counter other = out.repeat("other", variant.lanes);
+    const counter other = out.repeat("other", parts);
     out.line("{} += {};", results.back(), shared.at(group.lane, other, group.column));
   }
   const std::string row = format("{} + {}", group.first_row, group.lane);

@@ -1,7 +1,7 @@
 #pragma once
 
-// The activations of one step, in local memory: floats with their scales applied, or else bytes in the order
-// of the weights' quads.
+// The activations of one step, in local memory: floats with their scales applied, pairs of 16-bit floats
+// for matrix units, or bytes in the order of the weights' quads.
 
 #include <string>
 
@@ -17,12 +17,15 @@ class activation_tile {
         out_(group.out),
         format_(group.product.formats[product]),
         lane_depth_(group.variant.step_periods(product) / group.variant.lanes * format_.layout.period),
-        values_(declare_tile({has_bytes() ? type::u32 : type::f32, 4}, "activations",
+        word_values_(group.variant.word_values(format_)),
+        share_values_(word_values_ == 2 ? 2 : 4),
+        values_(declare_tile({has_words() ? type::u32 : type::f32, 4}, "activations",
                              group.variant.lane_chunks(product, format_))),
-        fetched_values_(declare_registers(has_bytes() ? type::u32 : values_.held, "next_activations", 4)) {
+        fetched_values_(
+            declare_registers(has_words() ? type::u32 : values_.held, "next_activations", share_values_)) {
     const bool has_offset =
         format_.quads.found() && format_.linear.offset.id != none && format_.linear.rounding == type::f32;
-    if (!has_bytes() && has_offset)
+    if (!has_words() && has_offset)
       sums_ = declare_tile(type::f32, "activation_sums", lane_depth_ / format_.group);
     if (!has_bytes() || format_.activations.scales.empty()) return;
     scales_ = declare_tile(type::f32, "activation_scales", lane_depth_ / format_.group);
@@ -38,9 +41,10 @@ class activation_tile {
                          format_.layout.period, own.number, values, periods);
     };
     {
-      const share own = each_share(4, true);
-      const variable first = start_of(own, 4);
-      out_.assign(own.of(fetched_values_), has_bytes() ? quad_at(first) : floats_at(first));
+      const share own = each_share(share_values_, true);
+      const variable first = start_of(own, share_values_);
+      out_.assign(own.of(fetched_values_),
+                  has_bytes() ? quad_at(first) : (has_words() ? pair_at(first) : floats_at(first)));
     }
     if (!scales_.exists()) return;
     const share own = each_share(format_.group, true);
@@ -50,11 +54,11 @@ class activation_tile {
   // What was fetched. It ends with a barrier.
   LAMINA_COLD void store() const {
     {
-      const share own = each_share(4);
+      const share own = each_share(share_values_);
       const std::string line = values_.at(own.row, own.lane);
       out_.assign(
           format("{}[{}]",
-                 has_bytes() ? format("(({}){})", dialect::pointer(dialect::local, type::u32), line) : line,
+                 has_words() ? format("(({}){})", dialect::pointer(dialect::local, type::u32), line) : line,
                  own.place),
           own.of(fetched_values_));
     }
@@ -67,8 +71,8 @@ class activation_tile {
   }
 
   // Declares a group of a row. `number` counts the groups that a lane has in the step.
-  [[nodiscard]] LAMINA_COLD array_variable load(const counter& row, const piece& number) const {
-    const int chunks = format_.group / (has_bytes() ? 16 : 4);
+  [[nodiscard]] LAMINA_COLD array_variable load(const piece& row, const piece& number) const {
+    const int chunks = format_.group / (4 * word_values_);
     array_variable held = out_.declare({values_.held.element, "left", {4 * chunks}});
     const counter chunk = out_.repeat("chunk", chunks);
     const variable four = out_.constant(
@@ -97,6 +101,7 @@ class activation_tile {
     [[nodiscard]] std::string of(const array_variable& registers) const { return registers.at(row, turn); }
   };
 
+  [[nodiscard]] bool has_words() const { return word_values_ > 1; }
   [[nodiscard]] int turns_for(int values) const {
     return static_cast<int>(divide_up(lane_depth_ / values, group_.variant.columns));
   }
@@ -165,6 +170,15 @@ class activation_tile {
     return format("(float4)({}, {}, {}, {})", four.at(0), four.at(1), four.at(2), four.at(3));
   }
 
+  [[nodiscard]] LAMINA_COLD std::string pair_at(const variable& first) const {
+    const variable pair = out_.declare(type::u32, "pair", 0);
+    const counter each = out_.repeat("each", 2);
+    const std::string value =
+        scaled_at(out_.define("position", "{} + {}", first, each), format_.activations.varying);
+    out_.line("{} |= (uint){} << 16 * {};", pair, out_.to_storage(group_.variant.pair_type, value), each);
+    return pair.text;
+  }
+
   [[nodiscard]] LAMINA_COLD std::string quad_at(const variable& first) const {
     const int spacing = format_.quads.spacing;
     const variable quad = out_.declare(type::u32, "quad", 0);
@@ -181,6 +195,8 @@ class activation_tile {
   kernel_printer& out_;
   const block_format& format_;
   int lane_depth_;
+  int word_values_;
+  int share_values_;  // that a work-item fetches at a time
   array_variable values_, fetched_values_;
   array_variable scales_, fetched_scales_;
   array_variable sums_;

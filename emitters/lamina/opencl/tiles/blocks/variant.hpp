@@ -26,9 +26,15 @@ struct block_variant {
   std::int16_t lanes;
   std::int16_t group_rows;
   std::array<step_shape, max_products> steps;
-  std::int8_t wide;
-  std::int8_t sorts;  // whether the rows are in slots, as sorted_rows.hpp has them
+  std::int16_t wide;
+  std::int16_t sorts;     // whether the rows are in slots, as sorted_rows.hpp has them
+  type pair_type;         // of both factors if matrix units multiply them, and else float
+  std::int8_t is_ragged;  // whether the depth may end among the four lanes that a column has in a warp
 
+  [[nodiscard]] bool uses_units() const { return pair_type != type::f32; }
+  [[nodiscard]] int word_values(const block_format& own) const {
+    return own.byte_activations != none ? 4 : (uses_units() ? 2 : 1);
+  }
   [[nodiscard]] int group_size() const { return columns * lanes; }
   [[nodiscard]] const step_shape& step(int product) const { return steps[static_cast<std::size_t>(product)]; }
   [[nodiscard]] int step_periods(int product) const {
@@ -45,7 +51,7 @@ struct block_variant {
   // Of a lane's activations in a step, in 16-byte chunks. One more keeps the lanes of a warp in different
   // banks.
   [[nodiscard]] int lane_chunks(int product, const block_format& own) const {
-    return step_periods(product) / lanes * own.layout.period / (own.byte_activations != none ? 16 : 4) | 1;
+    return step_periods(product) / lanes * own.layout.period / (4 * word_values(own)) | 1;
   }
 };
 static_assert(sizeof(block_variant) != sizeof(contraction_variant));
