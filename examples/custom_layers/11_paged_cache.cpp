@@ -16,7 +16,7 @@ constexpr auto cached(const lm::expr& token) {
   return pool(pages(b, token / page_size), token % page_size, d);
 }
 
-// The rest of the pool is left as it is.
+// One kernel finds the places, and another writes them. The rest of the pool is left as it is.
 inline constexpr auto append = lm::layer("append", cached(lengths(b)) = lm::tensor<"x", float, 2>{}(b, d));
 
 // No tensor has the sequence's length, so the index is given the longest. The keys are the values here.
@@ -37,8 +37,8 @@ void paged_cache(const lesson& each_emitter) {
   const auto cache = lm::bundle("pool"_a = lm::view(pool, {3, 2, 2}), "pages"_a = lm::view(pages, {1, 2}),
                                 "lengths"_a = lengths);
   const std::vector<float> token{6, 0}, query{0, 1};
-  each_emitter.run<paged::append>({{pool, {6, 0, 9, 9, 9, 9, 9, 9, 1, 0, 2, 0}, pool}}, cache,
-                                  "x"_a = lm::view(token, {1, 2}));
+  each_emitter.run<paged::append, 2>({{pool, {6, 0, 9, 9, 9, 9, 9, 9, 1, 0, 2, 0}, pool}}, cache,
+                                     "x"_a = lm::view(token, {1, 2}));
 
   std::vector<float> y(2);
   each_emitter.run<paged::attend>({{y, {3, 0}}}, cache, "query"_a = lm::view(query, {1, 2}),

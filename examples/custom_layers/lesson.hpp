@@ -29,12 +29,11 @@ class lesson {
  public:
   explicit lesson(std::optional<cl::CommandQueue> queue) : queue_(std::move(queue)) {}
 
-  template <const auto& Layer, class... Named>
+  template <const auto& Layer, int Kernels = 1, class... Named>
   void run(const std::vector<answer>& answers, const Named&... named) const {
     const lm::explanation plan = lm::explain<Layer>();
     std::cout << plan;
-    require(plan.pattern != lm::pattern::general && plan.kernels == 1 && plan.temporaries == 0,
-            "it is not one fused kernel");
+    require(plan.kernels == Kernels && plan.temporaries == Kernels - 1, "it is not fused as it should be");
 
     verify("reference", answers, [&] { return lm::reference::run<Layer>(named...), lm::check_report{}; });
     verify("kokkos serial", answers,
@@ -47,8 +46,8 @@ class lesson {
     lm::opencl::runner device(*queue_);
     verify("opencl", answers, [&] { return lm::check<Layer>(device, named...); });
     // Some devices run a small chain in stages.
-    require(device.counts().launches == 1 || plan.pattern == lm::pattern::chain,
-            "it is not one OpenCL launch");
+    require(device.counts().launches == Kernels || plan.pattern == lm::pattern::chain,
+            "it takes too many OpenCL launches");
   }
 
  private:

@@ -133,7 +133,7 @@ class SmallModel(unittest.TestCase):
         write_model(self.model, architecture="gemma")
         self.assertIn('the architecture "gemma"', self.run_on([1], status=1))
         write_model(self.model, kind="Q4_1")
-        self.assertIn("Q4_1", self.run_on([1], status=1))
+        self.assertIn("the type 3, which is none of F32", self.run_on([1], status=1))
 
 
 class SmolLM2(unittest.TestCase):

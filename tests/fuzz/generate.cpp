@@ -35,6 +35,8 @@ class layer_maker {
 
   recipe over_blocks() {
     const int total = add_block_product(make_, roll_);
+    // Scales are applied after a block's sum, which can turn NaN into an infinity.
+    for (tensor_recipe& each : layer_.tensors) each.is_finite = true;
     output(total, make_[total].free, roll_.from_to(0, 1));
     return layer_;
   }

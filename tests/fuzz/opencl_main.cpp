@@ -52,11 +52,10 @@ int main(int argc, char** argv) {
     const recipe source = generate(seed);
     const std::string mismatch = try_on_opencl(std::to_string(seed), source, counts);
     if (mismatch.empty()) continue;
+    print_failure(std::to_string(seed), mismatch);
     // Shrinking is slow, and the first failure is the one to look at.
     if (counts.failures++ == 0) {
       shrink_and_print(std::to_string(seed), source, mismatch);
-    } else {
-      print_failure(std::to_string(seed), mismatch);
     }
   }
   const bool all_skipped = count > 0 && counts.layers == tally{}.layers;

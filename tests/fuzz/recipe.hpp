@@ -49,6 +49,7 @@ struct tensor_recipe {
   type element;
   std::vector<axis_rule> axes;
   bool holds_ids = false;
+  bool is_finite = false;
 };
 
 struct scalar_recipe {

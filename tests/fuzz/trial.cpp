@@ -65,7 +65,7 @@ array random_tensor(const tensor_recipe& tensor, const std::vector<std::int64_t>
   const detail::range whole = detail::range_of(tensor.element);
   if (detail::is_float(tensor.element)) {
     result.randomised(-2, 2);
-    if (result.size() > 0 && roll.percent(4))
+    if (result.size() > 0 && !tensor.is_finite && roll.percent(4))
       result.set({}, roll.one_of<double>({NAN, HUGE_VAL, -HUGE_VAL, 0}));
     return result;
   }

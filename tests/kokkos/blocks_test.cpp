@@ -75,9 +75,12 @@ TEST_F(block_weights, once_packed_can_still_be_read_by_another_layer) {
   EXPECT_EQ(copy, bytes_);
 }
 
+// In place, such a subscript would be clamped.
+constexpr auto in_planes = product(bytes(), w(o, k / 32 * 16 + k % 16) >> 4 * (k % 32 / 16) & 15);
+
 TEST_F(block_weights, once_packed_must_cover_the_sum) {
-  const auto packed = kokkos::pack<q5_0_by_bytes>("w"_a = view(bytes_.data(), {columns, row_bytes / 2}));
-  EXPECT_THAT([&] { results(1, packed); },
+  const auto packed = kokkos::pack<in_planes>("w"_a = view(bytes_.data(), {columns, 128}));
+  EXPECT_THAT([&] { kokkos::run<in_planes>(others(1), "w"_a = packed); },
               ::testing::ThrowsMessage<error>(HasSubstr("rows of 256 weights, but the sum has 512")));
 }
 

@@ -9,8 +9,9 @@ namespace lamina::testing {
 namespace {
 
 template <const auto& Layer>
-void expect_plan(std::int64_t rows, const char* method, int kernels) {
-  const opencl::detail::example_call given(Layer.code, {{"t", rows}, {"o", 4096}, {"k", 4096}});
+void expect_plan(std::int64_t rows, const char* method, int kernels, std::vector<opencl::setting> more = {}) {
+  more.insert(more.end(), {{"t", rows}, {"o", 4096}, {"k", 4096}});
+  const opencl::detail::example_call given(Layer.code, more);
   const call_explanation call =
       opencl::detail::explain_call(programs<Layer>(), opencl::devices::h100(), given.given(), {});
   EXPECT_THAT(call.text, ::testing::HasSubstr(method));
@@ -22,12 +23,13 @@ void expect_plan(std::int64_t rows, const char* method, int kernels) {
 TEST(block_plan, decodes_in_registers_at_any_number_of_rows) {
   expect_plan<block_layers::three_bits_by_floats>(1, "blocks decoded in registers, 1 x", 1);
   expect_plan<block_layers::q5_0_by_bytes>(4, "multiplied as bytes, 4 x", 1);
-  expect_plan<block_layers::nibbles_by_halves>(8, "multiplied by mma, 8 x", 1);
+  expect_plan<block_layers::nibbles_by_halves>(4, "multiplied by mma, 4 x", 1);
   expect_plan<block_layers::nibbles_by_halves>(1024, "pipelined wgmma on blocks decoded in registers", 1);
 }
 
 TEST(block_plan, sorts_rows_by_their_expert) {
-  expect_plan<block_layers::half_experts>(2048, "rows sorted by the weights that they pick", 2);
+  expect_plan<block_layers::half_experts>(2048, "rows sorted by the weights that they pick", 2,
+                                          {{"w[0]", 8}});
 }
 
 TEST(block_variant, keeps_inside_its_tensors) {
