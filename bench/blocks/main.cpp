@@ -142,51 +142,52 @@ constexpr auto dense = product(lm::tensor<"x", T, 2>{}(t, k), lm::tensor<"w", T,
 // The peer's tokens are sorted beforehand, and stay so.
 template <class T, class Backend>
 void add_experts(Backend& on, const char* type, size_t tokens, size_t width) {
-  bench::add_row(
-      std::to_string(tokens) + " tokens among 8 experts of " + std::to_string(width) + "², " + type,
-      [=, &on](benchmark::State& state) {
-        constexpr size_t count = 8;
-        const mirrored<Backend, T> x(on, tokens * width, unit_range),
-            matrices(on, count * width * width, unit_range);
-        const mirrored<Backend, std::int32_t> ids(on, tokens,
-                                                  std::uniform_int_distribution<int>(0, count - 1));
-        std::vector<size_t> order(tokens);
-        std::iota(order.begin(), order.end(), 0);
-        std::ranges::sort(order, {}, [&](size_t token) { return ids.host[token]; });
-        const auto sorted = [&](const auto& rows) {
-          auto moved = rows;
-          for (size_t place = 0; place < tokens; ++place)
-            std::copy_n(&rows[order[place] * width], width, &moved[place * width]);
-          return moved;
-        };
-        examples::buffer<Backend, T> sorted_x(on, tokens * width);
-        sorted_x.write(sorted(x.host));
-        const examples::buffer<Backend, float> results(on, tokens * width),
-            sorted_results(on, tokens * width);
-        size_t starts[count + 1] = {};
-        for (const std::int32_t id : ids.host)
-          std::for_each(starts + id + 1, std::end(starts), [](size_t& start) { ++start; });
-        const auto own = [&] {
-          launch<picked<T>>(on, "", "x"_a = x.memory.view({tokens, width}),
-                            "w"_a = matrices.memory.view({count, width, width}),
-                            "ids"_a = ids.memory.view({tokens}), "y"_a = results.view({tokens, width}));
-        };
-        const auto peer = [&] {
-          for (size_t expert = 0; expert < count; ++expert) {
-            const size_t rows = starts[expert + 1] - starts[expert],
-                         first = rows == 0 ? 0 : starts[expert] * width;
-            launch<dense<T>>(on, "", "x"_a = sorted_x.view({rows, width}, first),
-                             "w"_a = matrices.memory.view({width, width}, expert * width * width),
-                             "y"_a = sorted_results.view({rows, width}, first));
-          }
-        };
-        own();
-        peer();
-        if (!bench::agree(examples::download<float>(sorted_results, tokens * width),
-                          sorted(examples::download<float>(results, tokens * width))))
-          return state.SkipWithError("the result is wrong");
-        bench::time_pair(state, on, peer, own, {"a loop of dense calls", 0.8});
-      });
+  bench::add_row(std::to_string(tokens) + (tokens == 1 ? " token" : " tokens") + " among 8 experts of " +
+                     std::to_string(width) + "², " + type,
+                 [=, &on](benchmark::State& state) {
+                   constexpr size_t count = 8;
+                   const mirrored<Backend, T> x(on, tokens * width, unit_range),
+                       matrices(on, count * width * width, unit_range);
+                   const mirrored<Backend, std::int32_t> ids(
+                       on, tokens, std::uniform_int_distribution<int>(0, count - 1));
+                   std::vector<size_t> order(tokens);
+                   std::iota(order.begin(), order.end(), 0);
+                   std::ranges::sort(order, {}, [&](size_t token) { return ids.host[token]; });
+                   const auto sorted = [&](const auto& rows) {
+                     auto moved = rows;
+                     for (size_t place = 0; place < tokens; ++place)
+                       std::copy_n(&rows[order[place] * width], width, &moved[place * width]);
+                     return moved;
+                   };
+                   examples::buffer<Backend, T> sorted_x(on, tokens * width);
+                   sorted_x.write(sorted(x.host));
+                   const examples::buffer<Backend, float> results(on, tokens * width),
+                       sorted_results(on, tokens * width);
+                   size_t starts[count + 1] = {};
+                   for (const std::int32_t id : ids.host)
+                     std::for_each(starts + id + 1, std::end(starts), [](size_t& start) { ++start; });
+                   const auto own = [&] {
+                     launch<picked<T>>(on, "", "x"_a = x.memory.view({tokens, width}),
+                                       "w"_a = matrices.memory.view({count, width, width}),
+                                       "ids"_a = ids.memory.view({tokens}),
+                                       "y"_a = results.view({tokens, width}));
+                   };
+                   const auto peer = [&] {
+                     for (size_t expert = 0; expert < count; ++expert) {
+                       const size_t rows = starts[expert + 1] - starts[expert],
+                                    first = rows == 0 ? 0 : starts[expert] * width;
+                       launch<dense<T>>(on, "", "x"_a = sorted_x.view({rows, width}, first),
+                                        "w"_a = matrices.memory.view({width, width}, expert * width * width),
+                                        "y"_a = sorted_results.view({rows, width}, first));
+                     }
+                   };
+                   own();
+                   peer();
+                   if (!bench::agree(examples::download<float>(sorted_results, tokens * width),
+                                     sorted(examples::download<float>(results, tokens * width))))
+                     return state.SkipWithError("the result is wrong");
+                   bench::time_pair(state, on, peer, own, {"a loop of dense calls", 0.8});
+                 });
 }
 
 constexpr lm::tensor<"x", float, 1> line;
@@ -253,7 +254,8 @@ constexpr lm::expr q4_0() { return lm::formats::q4_0(w, o, k); }
 constexpr lm::expr q5_0() { return lm::formats::q5_0(w, o, k); }
 constexpr lm::expr q4_k() { return lm::formats::q4_k(w, o, k); }
 constexpr lm::expr q6_k() { return lm::formats::q6_k(w, o, k); }
-constexpr lm::expr sixth() { return three_bits(w, o, k); }
+constexpr lm::expr q5_1() { return five_bits(w, o, k); }
+constexpr lm::expr three_bit() { return three_bits(w, o, k); }
 
 template <class Backend>
 void add_rows(Backend& on) {
@@ -262,9 +264,11 @@ void add_rows(Backend& on) {
   add_format<layers_of<q5_0>>(on, "Q5_0", 176);
   add_format<layers_of<q4_k>>(on, "Q4_K", 144);
   add_format<layers_of<q6_k>>(on, "Q6_K", 210);
-  add_format<layers_of<sixth>, layers_of<q4_0>>(on, "three bits and a minimum", 112);
+  add_format<layers_of<q5_1>, layers_of<q4_0>>(on, "five bits and a minimum", 192);
+  add_format<layers_of<three_bit>, layers_of<q4_0>>(on, "three bits and a minimum", 112);
   const size_t scale = is_gpu<Backend> ? 4 : 1;
-  for (const size_t tokens : {size_t{16}, 512 * scale}) add_experts<float>(on, "float", tokens, 1024 * scale);
+  for (const size_t tokens : {size_t{1}, size_t{16}, 512 * scale})
+    add_experts<float>(on, "float", tokens, 1024 * scale);
   if constexpr (is_gpu<Backend>) add_experts<lm::half>(on, "half", 2048, 4096);
   add_ordered_rows(on);
 }

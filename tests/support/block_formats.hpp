@@ -31,6 +31,16 @@ constexpr expr three_bits(const auto& memory, const expr& row, const expr& posit
   return number(24) * code + number(26);
 }
 
+// GGUF's Q5_1, which has 32 weights in 24 bytes: a half step and minimum, the fifth bits, and two planes of
+// nibbles.
+constexpr expr five_bits(const auto& memory, const expr& row, const expr& position) {
+  const auto byte = [&](const expr& place) { return memory(row, position / 32 * 24 + place); };
+  const auto number = [&](int place) { return bit_cast<half>(byte(place) + 256 * byte(place + 1)); };
+  const expr i = position % 32;
+  return number(0) * ((byte(8 + i % 16) >> i / 16 * 4 & 15) + 16 * (byte(4 + i / 8) >> i % 8 & 1)) +
+         number(2);
+}
+
 constexpr expr nibble() { return w(o, k / 2) >> 4 * (k % 2) & 15; }
 
 inline constexpr auto q4_0_by_floats = product(floats(), formats::q4_0(w, o, k));

@@ -183,6 +183,7 @@ inline constexpr int64_t least_depth_to_prefetch_transposed = 256;
 inline constexpr int64_t fewest_block_columns = 8;
 inline constexpr int64_t fewest_block_weights = 1024;
 inline constexpr int64_t fewest_rows_for_units = 64;
+inline constexpr int64_t fewest_rows_for_an_expert = 3;  // on average
 inline constexpr int float_block_pass = 1024;
 inline constexpr int byte_block_pass = 512;  // A decoded panel then stays in the first cache.
 inline constexpr int64_t most_rows_while_decoding = 2;

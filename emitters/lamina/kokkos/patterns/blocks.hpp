@@ -13,8 +13,23 @@
 
 namespace lamina::detail::inline LAMINA_ISA::cpu::blocks {
 
-// An interleaved tensor can be read in no other way. And but for matrix units, the number of rows has no say,
-// so that a row's bits do not depend on it.
+// Whether few rows pick each matrix of plain floats. They read it faster where it lies than it is transposed.
+inline bool has_few_rows_to_share(const recipe& made, const call& context) {
+  if (made.selector == nullptr) return false;
+  int64_t choices = 1;
+  for (const block_stream& stream : made.product->formats[0].layout.streams) {
+    const access& place = context.code.accesses[stream.access];
+    if (!is_float(context.code.tensors[place.tensor].element)) return false;
+    for (int axis = 0; axis < place.rank; ++axis) {
+      if (place.axes[axis].value == made.product->selector)
+        choices = context.values.tensors[place.tensor].extents[axis];
+    }
+  }
+  return context.sizes.points(made.product->rows) < tuning::fewest_rows_for_an_expert * choices;
+}
+
+// An interleaved tensor can be read in no other way. Where the weights are blocks, the number of rows has no
+// say but for matrix units, so that a row's bits do not depend on it.
 inline bool is_chosen(const recipe& made, const stage& step, const call& context) {
   bool is_constant = false, suits = !context.spares_scratch && made.product->fits(context.sizes);
   for (const int each : step.accesses) {
@@ -30,8 +45,9 @@ inline bool is_chosen(const recipe& made, const stage& step, const call& context
   const int64_t depth = depth_of(made, context), columns = context.sizes.extents[made.product->column];
   const bool prefers_units = made.has_matrix_units && !is_constant && made.selector == nullptr &&
                              context.sizes.points(made.product->rows) >= tuning::fewest_rows_for_units;
-  return suits && !prefers_units && depth >= long_group && depth <= INT32_MAX &&
-         columns >= tuning::fewest_block_columns && depth * columns >= tuning::fewest_block_weights;
+  return suits && !prefers_units && !has_few_rows_to_share(made, context) && depth >= long_group &&
+         depth <= INT32_MAX && columns >= tuning::fewest_block_columns &&
+         depth * columns >= tuning::fewest_block_weights;
 }
 
 // In place, subscripts past a line's end would be clamped. A packed tensor has nothing there.
