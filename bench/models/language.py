@@ -37,6 +37,9 @@ def beside_llama(name: str, path: Path, program: Path, rounds: int, results: Res
     tokens = peers["llama.cpp"].tokenize(TEXT.read_bytes() * 2)[:PROMPT]
     lamina = Served([program, "cpu", path, *map(str, tokens)])
     results.machine |= {"cpu": lamina.device, "llama.cpp": VERSION}
+    # Before the system has had time to drop any mapped pages, which would then count as its own.
+    lamina.ask("prompt")
+    memory = lamina.ask("memory")
 
     def compare(title: str, order: str, parts: list[list[int]], target: float) -> float:
         def timer_of(peer: Llama) -> Callable[[], float]:
@@ -67,7 +70,7 @@ def beside_llama(name: str, path: Path, program: Path, rounds: int, results: Res
     results.checks.append(
         Check(
             f"{name}, own memory over the file's size",
-            lamina.ask("memory") / path.stat().st_size,
+            memory / path.stat().st_size,
             "×",
             at_most=1.2,
         )

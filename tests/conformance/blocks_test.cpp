@@ -144,8 +144,10 @@ TEST_P(blocks, as_nested_sums) {
 
 // Subscripts outside the experts are clamped.
 TEST_P(blocks, weights_picked_by_a_loaded_subscript) {
-  for (const sizes& each :
-       {sizes{1, 40, 96, layout::dense}, {150, 40, 96, layout::aligned}, {20, 9, 1100, layout::transposed}}) {
+  for (const sizes& each : {sizes{1, 40, 96, layout::dense},
+                            {11, 21, 160, layout::padded},
+                            {150, 40, 96, layout::aligned},
+                            {20, 9, 1100, layout::transposed}}) {
     const auto [rows, columns, depth, order] = each;
     const array x = random({rows, depth}, order);
     expect_as_interpreted(

@@ -13,23 +13,8 @@
 
 namespace lamina::detail::inline LAMINA_ISA::cpu::blocks {
 
-// Whether few rows pick each matrix of plain floats. They read it faster where it lies than it is transposed.
-inline bool has_few_rows_to_share(const recipe& made, const call& context) {
-  if (made.selector == nullptr) return false;
-  int64_t choices = 1;
-  for (const block_stream& stream : made.product->formats[0].layout.streams) {
-    const access& place = context.code.accesses[stream.access];
-    if (!is_float(context.code.tensors[place.tensor].element)) return false;
-    for (int axis = 0; axis < place.rank; ++axis) {
-      if (place.axes[axis].value == made.product->selector)
-        choices = context.values.tensors[place.tensor].extents[axis];
-    }
-  }
-  return context.sizes.points(made.product->rows) < tuning::fewest_rows_for_an_expert * choices;
-}
-
-// An interleaved tensor can be read in no other way. Where the weights are blocks, the number of rows has no
-// say but for matrix units, so that a row's bits do not depend on it.
+// An interleaved tensor can be read in no other way. And but for matrix units, the number of rows has no say,
+// so that a row's bits do not depend on it where the weights are blocks.
 inline bool is_chosen(const recipe& made, const stage& step, const call& context) {
   bool is_constant = false, suits = !context.spares_scratch && made.product->fits(context.sizes);
   for (const int each : step.accesses) {
@@ -45,9 +30,8 @@ inline bool is_chosen(const recipe& made, const stage& step, const call& context
   const int64_t depth = depth_of(made, context), columns = context.sizes.extents[made.product->column];
   const bool prefers_units = made.has_matrix_units && !is_constant && made.selector == nullptr &&
                              context.sizes.points(made.product->rows) >= tuning::fewest_rows_for_units;
-  return suits && !prefers_units && !has_few_rows_to_share(made, context) && depth >= long_group &&
-         depth <= INT32_MAX && columns >= tuning::fewest_block_columns &&
-         depth * columns >= tuning::fewest_block_weights;
+  return suits && !prefers_units && depth >= long_group && depth <= INT32_MAX &&
+         columns >= tuning::fewest_block_columns && depth * columns >= tuning::fewest_block_weights;
 }
 
 // In place, subscripts past a line's end would be clamped. A packed tensor has nothing there.
@@ -205,6 +189,13 @@ class block_task {
         continue;
       }
       weight_reader weights(made_, product, cuts_, context_, evaluator_, origin, memory_);
+      if (made_.formats[product].plain_lines != nullptr &&
+          piece_.count <= tuning::most_rows_for_plain_lines && cuts_.depth % simd::lanes == 0 &&
+          cuts_.depth <= int64_t{tuning::float_block_pass} * simd::lanes &&
+          weights.first_stream().is_dense()) {
+        multiply_plain_lines(product, weights, own);
+        continue;
+      }
       const bool has_many_rows = cuts_.has_tiles && piece_.count > tuning::most_rows_while_decoding;
       has_many_rows ? multiply_in_tiles(product, weights, own)
                     : multiply_while_decoding(product, weights, own);
@@ -215,6 +206,19 @@ class block_task {
  private:
   const int64_t* left_offsets(int product) const {
     return items_.array<int64_t>(cuts_.formats[product].left_offsets) + (piece_.begin - items_.band.begin);
+  }
+
+  void multiply_plain_lines(int product, weight_reader& weights, char* sums) const {
+    for (int64_t column = 0; column < columns_.count; column += lines_together) {
+      if (column % panel_columns == 0) weights.go_to_panel(columns_.begin + column);
+      for (int64_t row = 0; row < piece_.count; ++row) {
+        const auto* const left = reinterpret_cast<const float*>(
+            pointer_to(items_.left_base(product, context_) + left_offsets(product)[row]));
+        float* const totals = reinterpret_cast<float*>(sums + row * cuts_.sum_pitch()) + column;
+        made_.formats[product].plain_lines(weights.first_stream().lines() + column % panel_columns, left,
+                                           cuts_.depth, totals);
+      }
+    }
   }
 
   void multiply_while_decoding(int product, weight_reader& weights, char* sums) const {

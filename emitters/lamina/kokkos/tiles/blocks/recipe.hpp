@@ -5,6 +5,7 @@
 #include <utility>
 
 #include <lamina/kokkos/tiles/blocks/decoders.hpp>
+#include <lamina/kokkos/tiles/blocks/plain_lines.hpp>
 #include <lamina/kokkos/tiles/products/evaluation.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu::blocks {
@@ -38,7 +39,8 @@ struct format_recipe {
   const routine* tables[max_tables];
   const routine* activations;
   const routine* activation_scales[6];
-  int plain_activations;  // the access, if they are only a load of floats; or none
+  int plain_activations;          // the access, if they are only a load of floats; or none
+  plain_line_kernel plain_lines;  // null unless the weights are only a load of floats
 };
 
 struct recipe {
@@ -127,6 +129,16 @@ struct format_compiler {
     } else {
       made.kernels = &float_decoder<Plan, Stage, Product>::kernels;
       made.activations = &routine_of<Plan, value_phase<Plan, format.activations.varying, type::f32>>;
+    }
+    constexpr const node& right = code.nodes[format.weights.varying];
+    if constexpr (right.code == op::load && format.weights.scales.empty() &&
+                  format.layout.streams.size() == 1 && product.depth.outer == none) {
+      constexpr const block_stream& stream = format.layout.streams[0];
+      if constexpr (stream.access == right.symbol && stream.axis != none && stream.inner_axis == none &&
+                    is_float(element_of(code, right.symbol))) {
+        if (code.accesses[stream.access].axes[stream.axis].kind == subscript_kind::bare)
+          made.plain_lines = &dot_plain_lines<cpp_type<element_of(code, right.symbol)>>;
+      }
     }
     const node& left = code.nodes[format.activations.varying];
     const bool is_plain_load = left.code == op::load && is_plain(code.accesses[left.symbol]) &&

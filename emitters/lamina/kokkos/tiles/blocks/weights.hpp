@@ -78,6 +78,8 @@ class stream_reader {
   }
 
   bool is_packed() const { return tensor_->packed != nullptr; }
+  bool is_dense() const { return !is_packed() && shape_.dense_periods() > 0; }
+  const address* lines() const { return lines_.starts; }
   int64_t panel_bytes() const { return is_packed() ? panel_bytes_ : 0; }
 
  private:
@@ -144,6 +146,8 @@ class weight_reader {
     }
     return true;
   }
+
+  const stream_reader& first_stream() const { return streams_[0]; }
 
   // A panel past the last column repeats the last panel. Several ways need all streams to be packed.
   void go_to_panel(int64_t first_column, int64_t ways = 1, int64_t panels_apart = 0) {
