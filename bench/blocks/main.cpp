@@ -46,9 +46,9 @@ struct route {
 
 template <class Backend>
 route copying(Backend& on) {
-  const size_t size = is_gpu<Backend> ? 1 << 27 : 1 << 25;
+  static constexpr size_t size = is_gpu<Backend> ? 1 << 27 : 1 << 25;
   const auto both = std::make_shared<mirrored<Backend, float>>(on, 2 * size, [](auto&) { return 1; });
-  return {[&on, both, size] {
+  return {[&on, both] {
             launch<copy>(on, "", "x"_a = both->memory.view({size}), "y"_a = both->memory.view({size}, size));
           },
           8.0 * static_cast<double>(size)};
@@ -59,8 +59,8 @@ template <const auto& Layer, class Backend>
 route one_row(Backend& on, size_t bytes_for_256) {
   constexpr bool has_bytes = decltype(boost::hana::length(lm::signature<Layer>))::value == 4;
   using activation = std::conditional_t<has_bytes, std::int8_t, float>;
-  constexpr size_t depth = is_gpu<Backend> ? 16384 : 4096, columns = is_gpu<Backend> ? 16384 : 32768,
-                   checked = 16;
+  static constexpr size_t depth = is_gpu<Backend> ? 16384 : 4096, columns = is_gpu<Backend> ? 16384 : 32768,
+                          checked = 16;
   const size_t line = depth / 256 * bytes_for_256;
   const auto weights = std::make_shared<mirrored<Backend, std::uint8_t>>(on, columns * line, tame_byte);
   const auto x = std::make_shared<mirrored<Backend, activation>>(
@@ -214,7 +214,8 @@ void add_ordered(Backend& on, const char* name, size_t inputs, size_t outputs, c
 
 template <class Backend>
 void add_ordered_rows(Backend& on) {
-  constexpr size_t logits = 49152, best = 40, values = 1 << 22, rows = 8192, width = 256, table = 32768;
+  static constexpr size_t logits = 49152, best = 40, values = 1 << 22, rows = 8192, width = 256,
+                          table = 32768;
   add_ordered(
       on, "top 40 of 49,152", logits, best, {"std::partial_sort", is_gpu<Backend> ? 0 : 1},
       [&on](auto& x, auto&, auto& out) {

@@ -154,7 +154,8 @@ void gguf::read_tensors(cursor& from, std::uint64_t count, std::string_view cont
   // Whoever copies the tensors then needs no more memory than the file has bytes.
   std::uint64_t total = 0;
   for (const auto& [name, at] : places) {
-    if ((total += at.size) > data.size()) throw file_error(path_, "has tensors that overlap");
+    total += at.size;
+    if (total > data.size()) throw file_error(path_, "has tensors that overlap");
   }
 }
 

@@ -56,7 +56,8 @@ def write_gguf(folder: Path, kind: str, path: Path) -> None:
     add_vocabulary(writer, folder)
 
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
-    for name, tensor in sorted(safetensors.deserialize((folder / "model.safetensors").read_bytes())):
+    content = (folder / "model.safetensors").read_bytes()
+    for name, tensor in sorted(safetensors.deserialize(content)):  # type: ignore[no-untyped-call]
         values = read_floats(name, tensor)
         if name.endswith(("q_proj.weight", "k_proj.weight")):
             # GGUF rotates neighbouring pairs of a head, where the original pairs its two halves.

@@ -18,8 +18,9 @@ def parse_options() -> tuple[argparse.Namespace, list[str]]:
     parser = argparse.ArgumentParser(
         prog="scripts/generate",
         description="Answers a prompt with a Llama-architecture model.",
-        epilog="Other options go to the C++ program, and must follow PROMPT: --length N, --temperature T, --top-k N, "
-        "--top-p P, --seed N, --perplexity, --emitter kokkos|opencl|all, --device gpu|cpu|N, --cache FOLDER.",
+        epilog="Other options go to the C++ program, and must follow PROMPT: --length N, "
+        "--temperature T, --top-k N, --top-p P, --seed N, --perplexity, --emitter kokkos|opencl|all, "
+        "--device gpu|cpu|N, --cache FOLDER.",
         allow_abbrev=False,
     )
     parser.add_argument("prompt", metavar="PROMPT")

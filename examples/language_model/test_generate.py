@@ -57,7 +57,7 @@ def write_model(path: Path, architecture: str = "llama", kind: str = "") -> dict
 
 def softmax(scores: Floats) -> Floats:
     odds: Floats = np.exp(scores - scores.max(-1, keepdims=True))
-    return np.divide(odds, odds.sum(-1, keepdims=True))
+    return np.asarray(odds / odds.sum(-1, keepdims=True))
 
 
 def logits_of(weights: dict[str, Floats], tokens: list[int]) -> Floats:

@@ -12,7 +12,7 @@ LLAMA_3_WORDS = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*"
     r"|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
-SPLITTERS = {
+SPLITTERS: dict[str, list[Any]] = {
     "gpt-2": [ByteLevel(add_prefix_space=False)],
     "smollm": [Digits(individual_digits=True), ByteLevel(add_prefix_space=False)],
     "llama-bpe": [
@@ -61,7 +61,7 @@ class Vocabulary:
         """The prompt as a user's turn, if the model has been taught to answer those."""
         if not self.template:
             return prompt
-        start, stop = ("".join(map(self.tokenizer.id_to_token, ids[:1])) for ids in (self.starts, self.stops))
+        start, stop = (self.tokenizer.id_to_token(ids[0]) if ids else "" for ids in (self.starts, self.stops))
         template = ImmutableSandboxedEnvironment(trim_blocks=True, lstrip_blocks=True).from_string(
             self.template
         )
