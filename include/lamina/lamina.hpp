@@ -8,6 +8,7 @@
 #include <lamina/expr/bundle.hpp>
 #include <lamina/expr/conversions.hpp>
 #include <lamina/expr/functions.hpp>
+#include <lamina/expr/grad.hpp>
 #include <lamina/expr/layer.hpp>
 #include <lamina/expr/named.hpp>
 #include <lamina/expr/operands.hpp>

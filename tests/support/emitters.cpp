@@ -104,7 +104,7 @@ detail::arguments arguments_for(const detail::program& code, const std::vector<a
     used += found != given.end() ? 1 : 0;
     return found != given.end() ? &*found : nullptr;
   };
-  for (int tensor = 0; tensor < code.tensors.size(); ++tensor) {
+  for (int tensor = 0; tensor < detail::count_arguments(code); ++tensor) {
     const detail::tensor_symbol& symbol = code.tensors[tensor];
     const argument* found = find(symbol.name);
     if (found == nullptr || !found->tensor || found->tensor->element() != symbol.element ||
@@ -123,6 +123,7 @@ detail::arguments arguments_for(const detail::program& code, const std::vector<a
                                             : array(symbol.declared, {}).filled_with(found->scalar).get({});
   }
   if (used != given.size()) throw std::logic_error("the test gives an argument that the layer lacks");
+  if (detail::keeps_values(code)) detail::lay_out_kept_tensors(code, call);
   return call;
 }
 

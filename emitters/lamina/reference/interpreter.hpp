@@ -46,7 +46,13 @@ class interpreter {
         fail(code.name, {"the interpreter needs ", code.tensors[tensor].name, " unpacked"});
     }
     for (const store& each : code.stores) {
-      if (is_scatter(each.mode)) find_landings(each);
+      if (is_kept(code, each.target)) {
+        keep_values(each);
+      } else if (follows_a_write(code, each)) {
+        gather_additions(each);
+      } else if (is_scatter(each.mode)) {
+        find_landings(each);
+      }
     }
   }
 
@@ -108,13 +114,18 @@ class interpreter {
 
   // What the element at the current point ends up with.
   number result_of(const store& each) {
-    return is_scatter(each.mode) ? landing_of(code_.accesses[each.target]).result : value(each.value);
+    const access& target = code_.accesses[each.target];
+    if (is_scatter(each.mode)) return landing_of(target).result;
+    if (additions_[target.tensor].empty()) return value(each.value);
+    running_sum total = additions_[target.tensor][position_of(target)];
+    return total.add(value(each.value)).as(code_.nodes[each.value].result);
   }
 
   // Calls `visit(store)` at one point for each element that is written.
   template <class Visit>
   void for_each_output(Visit&& visit) {
     for (const store& each : code_.stores) {
+      if (is_kept(code_, each.target) || follows_a_write(code_, each)) continue;
       const access& target = code_.accesses[each.target];
       for_each_point(target.indices, [&] {
         if (!is_scatter(each.mode) || landing_of(target).has_result) visit(each);
@@ -189,6 +200,8 @@ class interpreter {
       if (place.padded() && (wanted < 0 || wanted >= view.extents[axis])) return value(place.fill);
       position += least(greatest(wanted, 0), view.extents[axis] - 1) * view.strides[axis];
     }
+    if (code_.tensors[place.tensor].use == role::kept)
+      return kept_[place.tensor][static_cast<std::size_t>(position)];
     return read_element(view.data, code_.tensors[place.tensor].element, position);
   }
 
@@ -255,6 +268,37 @@ class interpreter {
     return positions;
   }
 
+  void keep_values(const store& each) {
+    const access& target = code_.accesses[each.target];
+    std::vector<number>& values = kept_[target.tensor];
+    values.resize(static_cast<std::size_t>(sizes_.points(target.indices)));
+    for_each_point(target.indices, [&] {
+      values[static_cast<std::size_t>(position_of(target))] =
+          narrowed(value(each.value), code_.tensors[target.tensor].element);
+    });
+  }
+
+  // Where the current point of a scatter goes.
+  landing place_of(const store& each) {
+    const access& target = code_.accesses[each.target];
+    const tensor_argument& view = call_.tensors[target.tensor];
+    landing here{0, true, false, value(each.value)};
+    for (int axis = 0; axis < target.rank && here.is_inside; ++axis) {
+      const std::int64_t place = subscript_at(target, axis);
+      here.is_inside = place >= 0 && place < view.extents[axis];
+      here.position += here.is_inside ? place * view.strides[axis] : 0;
+    }
+    return here;
+  }
+
+  void gather_additions(const store& each) {
+    const access& target = code_.accesses[each.target];
+    for_each_point(target.indices, [&] {
+      if (const landing here = place_of(each); here.is_inside)
+        additions_[target.tensor][here.position].add(here.result);
+    });
+  }
+
   // Before anything is written, since another output may replace what the subscripts read.
   void find_landings(const store& each) {
     struct meeting {
@@ -268,12 +312,7 @@ class interpreter {
     std::vector<landing> found;
     std::map<std::int64_t, meeting> meetings;
     for_each_point(target.indices, [&] {
-      landing& here = found.emplace_back(landing{0, true, false, value(each.value)});
-      for (int axis = 0; axis < target.rank && here.is_inside; ++axis) {
-        const std::int64_t place = subscript_at(target, axis);
-        here.is_inside = place >= 0 && place < view.extents[axis];
-        here.position += here.is_inside ? place * view.strides[axis] : 0;
-      }
+      const landing& here = found.emplace_back(place_of(each));
       if (!here.is_inside) return;
       std::int64_t turn = 0;
       for (const int index : shape.order) turn = turn * sizes_.extents[index] + positions_[index];
@@ -339,6 +378,8 @@ class interpreter {
   binding sizes_;
   std::vector<memo> memos_;
   std::vector<landing> landings_[max_arguments];  // of each output that is scattered, by point
+  std::map<std::int64_t, running_sum> additions_[max_arguments];  // to each written output, by position
+  std::vector<number> kept_[max_arguments];
   std::int64_t positions_[max_indices] = {};
   std::uint64_t stamps_[max_indices] = {};
   std::uint64_t clock_ = 1;

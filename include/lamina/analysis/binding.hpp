@@ -15,7 +15,7 @@ struct bound_access {
   std::int64_t offset;
   std::int64_t strides[max_indices];  // 0 for an index of the program that it does not use
   std::uint32_t inside;               // bit a: subscript a is proved to stay within its axis
-  std::int64_t scratch_offset;        // of a temporary, in bytes; a multiple of scratch_alignment
+  std::int64_t scratch_offset;        // unless it is an argument, in bytes; a multiple of scratch_alignment
 };
 
 // A program's sizes for one call, all checked: products of extents and addresses fit 63 bits.

@@ -24,17 +24,7 @@ class evaluating_binder {
   // Returns false if a requirement fails or a subscript leaves its axis.
   bool bind() {
     binder steps(code_, call_, result_);
-    steps.find_extents();
-    host_.evaluate_uniform_nodes();
-    for (const requirement& each : code_.requirements) {
-      if (host_.integer(each.condition) != 0) continue;
-      refusal_.message = each.message;
-      return false;
-    }
-    for (int index = 0; index < code_.indices.size(); ++index) {
-      if (code_.indices[index].extent != none)
-        steps.give_extent(index, host_.integer(code_.indices[index].extent));
-    }
+    if (!bind_extents(steps)) return false;
     steps.bind_accesses();
     host_.bound_nodes();
     for (int id = 0; id < code_.accesses.size(); ++id) {
@@ -47,6 +37,12 @@ class evaluating_binder {
     return true;
   }
 
+  // The extents alone, without a look at the views of kept tensors.
+  void run_for_extents() {
+    binder steps(code_, call_, result_, false);
+    if (!bind_extents(steps)) refuse();
+  }
+
   // After `bind` has failed: the requirement's message, or null if it was a subscript.
   const char* failed_requirement() const { return refusal_.message; }
 
@@ -57,6 +53,21 @@ class evaluating_binder {
     int axis = 0;
     range taken{};  // by the subscript; empty if it overflows
   };
+
+  bool bind_extents(binder& steps) {
+    steps.find_extents();
+    host_.evaluate_uniform_nodes();
+    for (const requirement& each : code_.requirements) {
+      if (host_.integer(each.condition) != 0) continue;
+      refusal_.message = each.message;
+      return false;
+    }
+    for (int index = 0; index < code_.indices.size(); ++index) {
+      if (code_.indices[index].extent != none)
+        steps.give_extent(index, host_.integer(code_.indices[index].extent));
+    }
+    return true;
+  }
 
   // Folds the subscript into `bound`, and returns the least and greatest value that it takes, or an empty
   // range if it overflows.
@@ -125,6 +136,25 @@ class evaluating_binder {
 [[gnu::noinline]] inline void bind_into(const program& code, const arguments& call, binding& result) {
   host_values host(code, call, result, LAMINA_ON_STACK(host_values::entry, code.nodes.size()));
   evaluating_binder(code, call, result, host).run();
+}
+
+// Gives each kept tensor a row-major view without memory. Whoever makes a call's arguments does this last.
+[[gnu::noinline]] inline void lay_out_kept_tensors(const program& code, arguments& call) {
+  binding sizes;
+  host_values host(code, call, sizes, LAMINA_ON_STACK(host_values::entry, code.nodes.size()));
+  evaluating_binder(code, call, sizes, host).run_for_extents();
+  for (const store& each : code.stores) {
+    if (!is_kept(code, each.target)) continue;
+    const access& target = code.accesses[each.target];
+    tensor_argument& view = call.tensors[target.tensor] = {};
+    std::int64_t count = 1;
+    for (int axis = target.rank - 1; axis >= 0; --axis) {
+      view.extents[axis] = sizes.extents[code.nodes[target.axes[axis].value].symbol];
+      view.strides[axis] = count;
+      if (!multiply_within_limit(count, greatest(view.extents[axis], 0)))
+        fail(code.name, {"the size of its scratch memory overflows"});
+    }
+  }
 }
 
 // Whether the call has an output take the place of an input that the plan reads after writing it.

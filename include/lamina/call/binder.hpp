@@ -18,8 +18,8 @@ inline namespace LAMINA_ISA {
 
 class binder {
  public:
-  binder(const program& code, const arguments& call, binding& result)
-      : code_(code), call_(call), result_(result) {}
+  binder(const program& code, const arguments& call, binding& result, bool has_kept_views = true)
+      : code_(code), call_(call), result_(result), has_kept_views_(has_kept_views) {}
 
   // The first step, after check_views. It leaves out the extents that are given.
   [[gnu::noinline]] void find_extents() {
@@ -57,6 +57,7 @@ class binder {
 
   void infer_extents() {
     for (const access& place : code_.accesses) {
+      if (!has_kept_views_ && code_.tensors[place.tensor].use == role::kept) continue;
       for (int axis = 0; axis < place.rank; ++axis) {
         if (!is_plain_axis(place, axis)) continue;
         const int index = code_.nodes[place.axes[axis].value].symbol;
@@ -117,7 +118,10 @@ class binder {
     bound.inside = only(place.rank) - 1;
 #pragma GCC unroll 16
     for (std::int64_t& stride : bound.strides) stride = 0;
-    if (code_.tensors[place.tensor].use == role::temporary) return bind_temporary(place, bound);
+    if (const tensor_symbol& tensor = code_.tensors[place.tensor]; !tensor.is_argument()) {
+      if (tensor.use == role::temporary) return bind_temporary(place, bound);
+      find_kept_memory(place, bound);
+    }
     const tensor_argument& view = call_.tensors[place.tensor];
     for (int axis = 0; axis < place.rank; ++axis) {
       if (is_plain_axis(place, axis) && view.extents[axis] > 1)
@@ -133,14 +137,30 @@ class binder {
       count *= result_.extents[index];
     }
     const std::int64_t bytes = count * size_of(code_.tensors[place.tensor].element);
-    bound.scratch_offset = result_.scratch_bytes;
+    bound.scratch_offset = take_scratch(bytes);
+  }
+
+  // The first access of a kept tensor takes the memory for all of them.
+  [[gnu::cold]] void find_kept_memory(const access& place, bound_access& bound) {
+    int first = 0;
+    while (code_.accesses[first].tensor != place.tensor) ++first;
+    const tensor_symbol& tensor = code_.tensors[place.tensor];
+    bound.scratch_offset = &code_.accesses[first] == &place
+                               ? take_scratch(result_.points(tensor.indices) * size_of(tensor.element))
+                               : result_.accesses[first].scratch_offset;
+  }
+
+  std::int64_t take_scratch(std::int64_t bytes) {
+    const std::int64_t offset = result_.scratch_bytes;
     result_.scratch_bytes += rounded_up(bytes, scratch_alignment);
     if (result_.scratch_bytes > max_count) fail(code_.name, {"the size of its scratch memory overflows"});
+    return offset;
   }
 
   const program& code_;
   const arguments& call_;
   binding& result_;
+  bool has_kept_views_;
   index_set inferred_ = 0;
   index_set empty_ = 0;
   axis_name sources_[max_indices];

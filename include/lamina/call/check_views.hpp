@@ -39,8 +39,7 @@ inline range check_view(const char* layer, const tensor_symbol& tensor, const te
 inline void check_views(const program& code, const arguments& call) {
   range bytes[max_arguments];
   std::uint32_t occupied = 0;
-  for (int tensor = 0; tensor < code.tensors.size() && code.tensors[tensor].use != role::temporary;
-       ++tensor) {
+  for (int tensor = 0, count = count_arguments(code); tensor < count; ++tensor) {
     bytes[tensor] = check_view(code.name, code.tensors[tensor], call.tensors[tensor]);
     if (bytes[tensor].low <= bytes[tensor].high) occupied |= only(tensor);
   }

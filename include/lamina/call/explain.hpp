@@ -63,8 +63,14 @@ constexpr int passes_of(const program& code, const stage& step, pattern form) {
   return step.row.passes + (has_own_pass ? 1 : 0);
 }
 
+constexpr int count_kept(const program& code) {
+  int count = 0;
+  for (const tensor_symbol& each : code.tensors) count += each.use == role::kept ? 1 : 0;
+  return count;
+}
+
 constexpr int count_temporaries(const plan& whole) {
-  int count = whole.staged.size();
+  int count = whole.staged.size() + count_kept(whole.code);
   for (const stage& step : whole.stages) count += step.row.columns.size();
   return count;
 }
@@ -78,9 +84,11 @@ constexpr int count_temporaries(const plan& whole) {
     append_indices(reason, whole.code, each.bound);
     reason.append(" goes through scratch memory, as ").append(in_words(each.cause)).append("\n");
   }
-  const bool has_columns = count_temporaries(whole) > whole.staged.size();
+  const int kept = count_kept(whole.code);
+  if (kept > 0) reason += "the gradient keeps values that it needs again in scratch memory\n";
+  const bool has_columns = count_temporaries(whole) > whole.staged.size() + kept;
   if (has_columns) reason += "reductions across the rows leave partial results, which a kernel merges\n";
-  if (whole.stages.size() > whole.staged.size() + (has_columns ? 2 : 1))
+  if (has_several_shapes(whole.code) && whole.stages.size() > whole.staged.size() + (has_columns ? 2 : 1))
     reason += "the outputs have different indices, so each shape has a kernel\n";
   for (const stage& step : whole.stages) {
     if (step.kind == pattern::row && step.row.nested)

@@ -107,17 +107,18 @@ class call_explainer {
 
   [[gnu::cold]] void advise_on_temporaries() {
     std::int64_t largest = 0;
-    for (int tensor = 0; tensor < written_.tensors.size(); ++tensor) {
+    for (int tensor = 0; tensor < count_arguments(written_); ++tensor) {
       std::int64_t elements = 1;
       for (int axis = 0; axis < written_.tensors[tensor].rank; ++axis)
         elements *= call_.tensors[tensor].extents[axis];
       largest = greatest(largest, elements);
     }
     for (const tensor_symbol& each : code_.tensors) {
-      if (each.use != role::temporary || sizes_.points(each.indices) <= largest) continue;
+      if (each.is_argument() || sizes_.points(each.indices) <= largest) continue;
       std::string indices;
       append_indices(indices, code_, each.indices);
-      advise(std::string("A ") + (same_name(each.name, name_of(op::load)) ? "value" : each.name) +
+      advise(std::string("A ") +
+             (each.use == role::kept || same_name(each.name, name_of(op::load)) ? "value" : each.name) +
              " for each " + indices + " is kept in scratch memory: " + count(sizes_.points(each.indices)) +
              " values, more than any tensor has. Calling the layer on slices keeps that small.");
     }

@@ -7,6 +7,7 @@
 #include <boost/hana/for_each.hpp>
 #include <boost/hana/tuple.hpp>
 
+#include <lamina/call/bind.hpp>
 #include <lamina/call/plan_of.hpp>
 #include <lamina/expr/flatten.hpp>
 #include <lamina/expr/named.hpp>
@@ -140,13 +141,15 @@ template <class... Named>
 constexpr naming_mistake check_names(const program& code) {
   const char* const given[] = {Named::label.text..., nullptr};
   for (int k = 0; k < static_cast<int>(sizeof...(Named)); ++k) {
-    if (find_symbol(code.tensors, given[k]) == none && find_symbol(code.scalars, given[k]) == none) {
+    const int tensor = find_symbol(code.tensors, given[k]);
+    if (tensor == none ? find_symbol(code.scalars, given[k]) == none : !code.tensors[tensor].is_argument()) {
       return {naming_mistake::unknown, given[k]};
     }
     if (times_given<Named...>(given[k]) > 1) return {naming_mistake::repeated, given[k]};
   }
   for (const tensor_symbol& each : code.tensors) {
-    if (times_given<Named...>(each.name) == 0) return {naming_mistake::missing, each.name};
+    if (each.is_argument() && times_given<Named...>(each.name) == 0)
+      return {naming_mistake::missing, each.name};
   }
   for (const scalar_symbol& each : code.scalars) {
     if (!each.has_default && times_given<Named...>(each.name) == 0)
@@ -190,6 +193,7 @@ arguments gather(const Named&... given) {
       for (int scalar = 0; scalar < scalars.size(); ++scalar)
         call.scalars[scalar] = scalars[scalar].default_value;
       (gather_one<Layer, Memory>(given, call), ...);
+      if constexpr (keeps_values(Layer.code)) lay_out_kept_tensors(Layer.code, call);
     }
   }
   return call;

@@ -36,6 +36,10 @@ LAMINA_MISTAKE(require_takes_only_scalars_and_extents,
                "a requirement cannot use an index or a tensor's values");
 LAMINA_MISTAKE(wrong_number_of_subscripts, "a tensor takes as many subscripts as its rank");
 
+LAMINA_MISTAKE(gradient_by_an_unknown_input, "the layer has no input of this name");
+LAMINA_MISTAKE(gradient_by_an_integer, "only a float tensor or scalar has a gradient");
+LAMINA_MISTAKE(gradient_of_no_float_output, "a gradient needs a layer with a float output");
+
 LAMINA_MISTAKE(missing_argument, "the layer needs this argument");
 LAMINA_MISTAKE(unknown_argument, "the layer has no tensor or scalar of this name");
 LAMINA_MISTAKE(argument_given_twice, "pass each argument once");
@@ -90,6 +94,9 @@ constexpr void report_in_definition() {
   if constexpr (Kind == no_such_axis) report<said::tensor_has_no_such_axis<Culprit>>();
   if constexpr (Kind == requirement_not_uniform)
     report<said::require_takes_only_scalars_and_extents<Culprit>>();
+  if constexpr (Kind == gradient_by_unknown) report<said::gradient_by_an_unknown_input<Culprit>>();
+  if constexpr (Kind == gradient_by_integer) report<said::gradient_by_an_integer<Culprit>>();
+  if constexpr (Kind == gradient_of_nothing) report<said::gradient_of_no_float_output<Culprit>>();
 }
 
 }  // namespace lamina::detail::mistakes

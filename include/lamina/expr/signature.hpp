@@ -37,12 +37,12 @@ struct signature_entry {
 template <const auto& Layer, int Position>
 constexpr auto signature_entry_at() {
   using enum argument_kind;
-  if constexpr (Position < Layer.code.tensors.size()) {
+  if constexpr (Position < count_arguments(Layer.code)) {
     constexpr tensor_symbol symbol = Layer.code.tensors[Position];
     return signature_entry<name_from<length_of(symbol.name)>(symbol.name), cpp_type<symbol.element>,
                            symbol.rank, symbol.use == role::output ? output : input>{};
   } else {
-    constexpr scalar_symbol symbol = Layer.code.scalars[Position - Layer.code.tensors.size()];
+    constexpr scalar_symbol symbol = Layer.code.scalars[Position - count_arguments(Layer.code)];
     return signature_entry<name_from<length_of(symbol.name)>(symbol.name), cpp_type<symbol.declared>, 0,
                            symbol.has_default ? scalar_with_default : scalar>{};
   }
@@ -50,7 +50,7 @@ constexpr auto signature_entry_at() {
 
 template <const auto& Layer>
 inline constexpr int argument_count =
-    is_valid<Layer> ? Layer.code.tensors.size() + Layer.code.scalars.size() : 0;
+    is_valid<Layer> ? count_arguments(Layer.code) + Layer.code.scalars.size() : 0;
 
 template <const auto& Layer, int... Positions>
 constexpr auto signature_of(std::integer_sequence<int, Positions...> /*positions*/) {

@@ -65,7 +65,10 @@ constexpr void annotate(program& code) {
 
 constexpr void mark_reusable_inputs(program& code) {
   for (const store& each : code.stores) {
-    if (is_scatter(each.mode)) continue;
+    if (follows_a_write(code, each)) return;
+  }
+  for (const store& each : code.stores) {
+    if (is_scatter(each.mode) || is_kept(code, each.target)) continue;
     const access& target = code.accesses[each.target];
     std::uint32_t allowed = 0;
     std::uint32_t refused = 0;

@@ -105,6 +105,35 @@ class program_builder {
     return leaf(op::load, compute_type(code_.tensors[place.tensor].element), add_access(place));
   }
 
+  // As an int32.
+  constexpr int extent_of(int index) {
+    if (failed()) return 0;
+    const int given = code_.indices[index].extent;
+    if (given == none) return leaf(op::extent, type::i32, index);
+    // The conversion could wrap, so binding has to check this extent.
+    if ((*this)[given].result != type::i32) code_.value_indices |= only(index);
+    return convert(given, type::i32);
+  }
+
+  constexpr void require(int condition, const char* message) {
+    if (code_.requirements.full()) report(mistake_kind::too_large, "16 requirements");
+    if (!failed()) code_.requirements.push_back({condition, message});
+  }
+
+  constexpr void require_at_most(int value, int most, const char* message) {
+    require(operation(op::less_equal, type::boolean, value, most), message);
+  }
+
+  // Binding checks each index that is used as a value, but not a position that is made of several.
+  constexpr void require_countable(index_set indices, const char* message) {
+    int points = none;
+    for (const int index : members{indices}) {
+      const int extent = convert(extent_of(index), type::i64);
+      points = points == none ? extent : operation(op::multiply, type::i64, points, extent);
+    }
+    require_at_most(points, constant(type::i64, {INT32_MAX, 0}), message);
+  }
+
   constexpr int add(node fresh) {
     for (int link = buckets_[bucket_of(fresh)]; link != 0; link = next_[link - 1]) {
       if (same_node(code_.nodes.items[link - 1], fresh)) return link - 1;

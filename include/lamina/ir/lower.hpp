@@ -105,7 +105,7 @@ class lowering {
       case op::constant: return build_.constant(result, converted(written.constant, written.element, result));
       case op::scalar: return lower_scalar(id, result);
       case op::index: return lower_index(written);
-      case op::extent: return extent_of(index_at(written, 0));
+      case op::extent: return build_.extent_of(index_at(written, 0));
       case op::axis_extent:
         if (written.constant.integer < 0 || written.constant.integer >= written.rank) {
           build_.report(mistake_kind::no_such_axis, written.name);
@@ -159,15 +159,6 @@ class lowering {
     if (index.code == op::index) return index.symbol;
     build_.report(mistake_kind::reduction_needs_indices, name_of(user.code));
     return 0;
-  }
-
-  constexpr int extent_of(int index) {
-    if (build_.failed()) return 0;
-    const int given = code_.indices[index].extent;
-    if (given == none) return build_.leaf(op::extent, type::i32, index);
-    // The conversion could wrap, so binding has to check this extent.
-    if (build_[given].result != type::i32) code_.value_indices |= only(index);
-    return build_.convert(given, type::i32);
   }
 
   constexpr access place_of(const written_node& written, type result) {
@@ -230,7 +221,8 @@ class lowering {
     if (rank == along) build_.report(mistake_kind::reduction_needs_indices, name_of(op::argtop));
     if (has(build_[body].indices, rank))
       build_.report(mistake_kind::rank_in_its_values, code_.indices[rank].name);
-    require_at_most(extent_of(rank), extent_of(along), "an argtop asks for more positions than there are");
+    build_.require_at_most(build_.extent_of(rank), build_.extent_of(along),
+                           "an argtop asks for more positions than there are");
     return build_.reduction(op::argtop, result, only(along), body, operand(written, 1, result));
   }
 
@@ -243,29 +235,15 @@ class lowering {
       bound |= only(index);
       if (written.code != op::argmax) continue;
       const int step = operand(written, k, result);
-      const int before =
-          position == none ? none : build_.operation(op::multiply, type::i32, position, extent_of(index));
+      const int before = position == none
+                             ? none
+                             : build_.operation(op::multiply, type::i32, position, build_.extent_of(index));
       position = before == none ? step : build_.operation(op::add, type::i32, before, step);
     }
     count_reductions(1);
     if (written.code == op::argmax && count_of(bound) > 1)
-      require_countable(bound, "an argmax has more positions than an int32 can count");
+      build_.require_countable(bound, "an argmax has more positions than an int32 can count");
     return build_.reduction(written.code, result, bound, operand(written, 0, result), position);
-  }
-
-  // Binding checks each index that is used as a value, but not the position that an argmax makes of several.
-  constexpr void require_countable(index_set indices, const char* message) {
-    int points = none;
-    for (const int index : members{indices}) {
-      const int extent = build_.convert(extent_of(index), type::i64);
-      points = points == none ? extent : build_.operation(op::multiply, type::i64, points, extent);
-    }
-    require_at_most(points, build_.constant(type::i64, {INT32_MAX, 0}), message);
-  }
-
-  constexpr void require_at_most(int value, int most, const char* message) {
-    const int holds = build_.operation(op::less_equal, type::boolean, value, most);
-    if (!build_.failed()) code_.requirements.push_back({holds, message});
   }
 
   constexpr int lower_elementwise(const written_node& written, type result) {
@@ -285,6 +263,7 @@ class lowering {
       return a;
     if (code == op::pow && multiplies_powers_ && is_small_whole_exponent(build_[b]))
       return whole_power(a, static_cast<int>(build_[b].constant.real));
+    if (code == op::select && is_integer_maximum(a, b, c)) return build_.operation(op::max, result, c, b);
     if (code == op::select) return build_.operation(code, result, build_.convert(a, type::boolean), b, c);
     if (code == op::fma && !is_float(result)) {
       return build_.operation(op::add, result, build_.operation(op::multiply, result, a, b), c);
@@ -293,6 +272,13 @@ class lowering {
       return lowered_[written.operands[0]][0];
     }
     return build_.operation(code, result, a, b, c);
+  }
+
+  // As a maximum, select(x <= low, low, x) is known not to be below `low`.
+  constexpr bool is_integer_maximum(int condition, int low, int value) const {
+    const node& test = build_[condition];
+    return is_integer(build_[value].result) && test.code == op::less_equal && test.operands[0] == value &&
+           test.operands[1] == low;
   }
 
   // Within these bounds the products lose no more digits than OpenCL allows pow to.
@@ -337,29 +323,13 @@ class lowering {
     int stored = value_as(each.value, result);
     if (build_.failed()) return;
     code_.tensors[code_.accesses[place].tensor].indices = code_.accesses[place].indices;
-    if (!has_an_element_for_each_point(code_, code_.accesses[place]))
-      return add_scatter(place, stored, each.mode);
+    if (!has_an_element_for_each_point(code_, code_.accesses[place])) {
+      count_reductions(4);
+      return add_scatter(code_, build_, place, stored, each.mode);
+    }
     if (adds(each.mode))
       stored = build_.operation(op::add, result, build_.load(code_.accesses[place]), stored);
     code_.stores.push_back({place, stored, each.mode});
-  }
-
-  constexpr void add_scatter(int place, int value, store_mode mode) {
-    const access target = code_.accesses[place];
-    const scatter_shape shape(code_, target);
-    count_reductions(4);
-    if (shape.along != 0)
-      require_countable(shape.along, "a write has more computed places than an int32 can count");
-    int cells = none;
-    for (const int axis : members{shape.addressed_axes}) {
-      const int extent = build_.leaf(op::axis_extent, type::i64, target.tensor, axis);
-      cells = cells == none ? extent : build_.operation(op::multiply, type::i64, cells, extent);
-    }
-    require_at_most(
-        cells, build_.constant(type::i64, {INT32_MAX, 0}),
-        "the axes that are written at computed subscripts have more places than an int32 can count");
-    code_.stores.push_back({place, value, adds(mode) ? store_mode::scatter_add : store_mode::scatter,
-                            add_cell(build_, target, shape.addressed_axes)});
   }
 
   constexpr void add_requirement(const requirement& each) {

@@ -23,6 +23,7 @@ inline constexpr int max_written_accesses = 96;
 inline constexpr int max_typed_nodes = 640;
 inline constexpr int max_nodes = max_typed_nodes + 4 * max_reductions;
 inline constexpr int max_tensors = max_arguments + max_reductions;
+inline constexpr int max_stores = 3 * max_outputs;  // a gradient also keeps values, and adds to its outputs
 inline constexpr int max_accesses = max_written_accesses + 2 * max_reductions;
 
 // In place of the position of a node, an access or a symbol.
@@ -64,16 +65,22 @@ struct node {
   index_aliases written_as;  // for a reduction whose indices the planner has renamed
 };
 
-enum class role : std::uint8_t { input, output, temporary };
+// A gradient *keeps* values that it needs again. Such a tensor has one store, at bare subscripts, and is read
+// as an input is, but lies in scratch memory. A temporary is the planner's, and has no subscripts.
+enum class role : std::uint8_t { input, output, kept, temporary };
 
 struct tensor_symbol {
   const char* name;
   type element;
   role use;
   int rank;                        // 0 for a temporary, which is dense over `indices`, the last one innermost
-  index_set indices;               // outputs and temporaries only
+  index_set indices;               // of any but an input
   std::uint32_t may_reuse;         // an output may be the very same view as the input at each of these bits
   std::uint32_t needs_intact = 0;  // those of them that the plan still reads once it has written the output
+
+  [[gnu::always_inline]] constexpr bool is_argument() const {
+    return use == role::input || use == role::output;
+  }
 };
 
 struct scalar_symbol {
@@ -146,7 +153,7 @@ struct store {
   int cell = none;  // of a scatter: an i32 node, as ir/scatter.hpp describes it
 };
 
-using store_list = fixed_vector<store, max_outputs>;
+using store_list = fixed_vector<store, max_stores>;
 
 struct requirement {
   int condition;  // a uniform boolean node
@@ -172,6 +179,9 @@ enum class mistake_kind : std::uint8_t {
   no_such_axis,
   rank_in_its_values,
   requirement_not_uniform,
+  gradient_by_unknown,
+  gradient_by_integer,
+  gradient_of_nothing,
 };
 
 struct mistake {
@@ -184,10 +194,12 @@ struct program {
   const char* name;
   mistake first_mistake;  // nothing else may be trusted unless this is no_mistake
   fixed_vector<node, max_nodes> nodes;
-  fixed_vector<tensor_symbol, max_tensors> tensors;  // the arguments, then the temporaries
+  fixed_vector<tensor_symbol, max_tensors> tensors;  // the arguments, those that are kept, the temporaries
   fixed_vector<scalar_symbol, max_scalars> scalars;
   fixed_vector<index_symbol, max_indices> indices;
   fixed_vector<access, max_accesses> accesses;
+  // A kept tensor's comes before those that read it. Scatters may add to an output that an earlier one
+  // writes.
   store_list stores;
   // An argmax, an argtop and a scatter add some of their own.
   fixed_vector<requirement, max_requirements + max_reductions> requirements;
@@ -195,6 +207,33 @@ struct program {
   node_set extent_values;   // the i32 extents in use, which have to fit that type
   index_set value_indices;  // the indices used as values, whose extents have to fit as well
 };
+
+[[gnu::always_inline]] constexpr int count_arguments(const program& code) {
+  int count = 0;
+  while (count < code.tensors.size() && code.tensors[count].is_argument()) ++count;
+  return count;
+}
+
+constexpr bool keeps_values(const program& code) {
+  const int next = count_arguments(code);
+  return next < code.tensors.size() && code.tensors[next].use == role::kept;
+}
+
+[[gnu::always_inline]] constexpr bool is_kept(const program& code, int access_id) {
+  return code.tensors[code.accesses[access_id].tensor].use == role::kept;
+}
+
+// Precondition: the tensor is not an input.
+constexpr const store& first_store_to(const program& code, int tensor) {
+  const store* found = code.stores.begin();
+  while (code.accesses[found->target].tensor != tensor) ++found;
+  return *found;
+}
+
+// Whether it is a scatter that adds to what another store of the program has written.
+constexpr bool follows_a_write(const program& code, const store& each) {
+  return first_store_to(code, code.accesses[each.target].tensor).mode != each.mode;
+}
 
 // Calls `visit` with each node that an emitter needs in order to evaluate node `id`.
 template <class Visit>
@@ -207,9 +246,9 @@ constexpr void for_each_input(const program& code, int id, Visit&& visit) {
   }
   const access& read = code.accesses.items[user.symbol];
   for (int axis = 0; axis < read.rank; ++axis) {
-    if (read.evaluates(axis)) visit(read.axes[axis].value);
+    if (read.fill != none || read.axes[axis].kind == subscript_kind::computed) visit(read.axes[axis].value);
   }
-  if (read.padded()) visit(read.fill);
+  if (read.fill != none) visit(read.fill);
 }
 
 // The roots and all they need. A node for which `is_leaf(id)` holds is included, but not looked into.
@@ -235,15 +274,36 @@ constexpr node_set reachable(const program& code, const node_set& roots) {
 }
 
 // What one loop body evaluates, in ascending order, to get the roots: reductions are included, their bodies
-// not.
+// not. Planning spends most of its time here, and clang limits the statements that a constant may take.
 constexpr node_set scope_of(const program& code, const node_set& roots) {
-  return reachable(code, roots, [&](int id) { return is_reduction(code.nodes.items[id].code); });
+  node_set found = roots;
+  int pending[max_nodes];
+  int count = 0;
+  for (int word = 0; word * 64 < code.nodes.count; ++word) {
+    for (std::uint64_t rest = roots.words[word]; rest != 0; rest &= rest - 1)
+      pending[count++] = word * 64 + __builtin_ctzll(rest);
+  }
+  const auto reach = [&](int id) {
+    if (((found.words[id / 64] >> (id % 64)) & 1U) == 0)
+      found.words[(pending[count++] = id) / 64] |= std::uint64_t{1} << (id % 64);
+  };
+  while (count > 0) {
+    const int id = pending[--count];
+    const node& each = code.nodes.items[id];
+    if (each.code == op::load) for_each_input(code, id, reach);
+    for (int position = 0; each.bound == 0 && position < operations.rows[static_cast<int>(each.code)].arity;
+         ++position)
+      reach(each.operands[position]);
+  }
+  return found;
 }
 
 constexpr node_set reductions_in_scope(const program& code, const node_set& roots) {
   node_set found{};
-  for (const int id : scope_of(code, roots)) {
-    if (is_reduction(code.nodes.items[id].code)) found.insert(id);
+  const node_set scope = scope_of(code, roots);
+  for (int word = 0; word * 64 < code.nodes.count; ++word) {
+    for (std::uint64_t rest = scope.words[word]; rest != 0; rest &= rest - 1)
+      found.words[word] |= code.nodes.items[word * 64 + __builtin_ctzll(rest)].bound != 0 ? rest & -rest : 0;
   }
   return found;
 }

@@ -25,6 +25,17 @@ constexpr int add_with_inputs(program_builder& build, const program& from, node 
   return build.add(copy);
 }
 
+// The rewrites take an index to be free or bound, and an output to have an element for each point.
+constexpr bool has_ordered_steps(const program& code) {
+  for (const store& each : code.stores) {
+    if (is_scatter(each.mode)) return true;
+  }
+  for (int id = 0; id < code.nodes.size(); ++id) {
+    if (is_ordered(code.nodes.items[id].code)) return true;
+  }
+  return false;
+}
+
 // The extent of an index, as a uniform int64.
 constexpr int long_extent(program_builder& build, const program& code, int index) {
   const int given = code.indices[index].extent;

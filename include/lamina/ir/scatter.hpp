@@ -98,4 +98,21 @@ constexpr int add_cell(program_builder& build, const access& target, std::uint32
              : build.operation(op::select, type::i32, is_inside, cell, build.constant(type::i32, {-1, 0}));
 }
 
+constexpr void add_scatter(program& code, program_builder& build, int place, int value, store_mode mode) {
+  const access target = code.accesses[place];
+  const scatter_shape shape(code, target);
+  if (shape.along != 0)
+    build.require_countable(shape.along, "a write has more computed places than an int32 can count");
+  int cells = none;
+  for (const int axis : members{shape.addressed_axes}) {
+    const int extent = build.leaf(op::axis_extent, type::i64, target.tensor, axis);
+    cells = cells == none ? extent : build.operation(op::multiply, type::i64, cells, extent);
+  }
+  build.require_at_most(
+      cells, build.constant(type::i64, {INT32_MAX, 0}),
+      "the axes that are written at computed subscripts have more places than an int32 can count");
+  code.stores.push_back({place, value, adds(mode) ? store_mode::scatter_add : store_mode::scatter,
+                         add_cell(build, target, shape.addressed_axes)});
+}
+
 }  // namespace lamina::detail

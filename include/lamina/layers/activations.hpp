@@ -23,10 +23,11 @@ inline constexpr auto square = [](const expr& x) { return x * x; };
 inline constexpr auto logical_not = [](const expr& x) { return select(x == 0, 1, 0); };
 inline constexpr auto linear = [](const expr& x) { return scalar<"alpha">{1} * x + scalar<"beta">{0}; };
 
-inline constexpr auto relu = [](const expr& x) { return max(x, 0); };
-inline constexpr auto bounded_relu = [](const expr& x) { return clamp(x, 0, scalar<"upper">{6}); };
+// The gradient of max(x, 0) would be a half at 0.
+inline constexpr auto relu = [](const expr& x) { return select(x <= 0, 0, x); };
+inline constexpr auto bounded_relu = [](const expr& x) { return min(relu(x), scalar<"upper">{6}); };
 inline constexpr auto lower_upper_bounded_relu = [](const expr& x) { return clamp(x); };
-inline constexpr auto leaky_relu = [](const expr& x) { return select(x < 0, scalar<"alpha">{0.01} * x, x); };
+inline constexpr auto leaky_relu = [](const expr& x) { return select(x <= 0, scalar<"alpha">{0.01} * x, x); };
 
 // Chosen with each call: "activation" is 0 for none, and anything else for relu.
 inline constexpr auto switched_relu = [](const expr& x) {
@@ -38,7 +39,7 @@ inline constexpr auto silu = [](const expr& x) { return detail::gated_input(x) /
 inline constexpr auto scaled_tanh = [](const expr& x) {
   return scalar<"alpha">{1} * tanh(scalar<"beta">{1} * x);
 };
-inline constexpr auto softplus = [](const expr& x) { return relu(x) + log1p(exp(-abs(x))); };
+inline constexpr auto softplus = [](const expr& x) { return max(x, 0) + log1p(exp(-abs(x))); };
 inline constexpr auto softsign = [](const expr& x) {
   return clamp(x, -1e30, 1e30) / (1 + min(abs(x), 1e30));
 };

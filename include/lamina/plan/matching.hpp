@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include <lamina/analysis/products.hpp>
 #include <lamina/plan/plan.hpp>
 
@@ -51,16 +53,16 @@ class pattern_matcher {
   // The reductions that the roots need directly.
   constexpr node_set reductions_under(const node_set& roots) const {
     node_set found{};
-    for (const int id : scope_of(code_, roots)) {
-      if (is_reduction(at(id).code) && !staged_.contains(id)) found.insert(id);
+    for (const int id : reductions_in_scope(code_, roots)) {
+      if (!staged_.contains(id)) found.insert(id);
     }
     return found;
   }
 
   // `all_tops` are the reductions under values that are stored over `indices`.
   constexpr match fit(const node_set& all_tops, index_set indices) {
-    if (has_chain(all_tops, indices)) {
-      set_aside(chain_shape(code_, staged_, all_tops, indices).misfits, staging_cause::feeds_contraction);
+    if (const chain_shape shape = chain_under(all_tops, indices); is_taken(shape)) {
+      set_aside(shape.misfits, staging_cause::feeds_contraction);
       return {pattern::chain, indices, 0, none};
     }
     const node_set tops = without_shared_products(all_tops);
@@ -89,17 +91,14 @@ class pattern_matcher {
     return {pattern::map, indices, 0, none};
   }
 
-  // A reduction over a window of a product's results is left to a fold.
   constexpr bool has_chain(const node_set& tops, index_set indices) const {
-    if (!takes_chains_) return false;
-    const chain_shape shape(code_, staged_, tops, indices);
-    return shape.found() &&
-           (shape.product != none || shape.reductions.size() > 1 || !is_fold(*shape.reductions.begin()));
+    return is_taken(chain_under(tops, indices));
   }
 
-  // The indices of a chain's scores, other than its keys. Precondition: has_chain.
-  constexpr index_set lines_of_chain(const node_set& tops, index_set indices) const {
-    return chain_shape(code_, staged_, tops, indices).lines;
+  // The indices of a chain's scores, other than its keys, if there is a chain.
+  constexpr std::optional<index_set> lines_of_chain(const node_set& tops, index_set indices) const {
+    const chain_shape shape = chain_under(tops, indices);
+    return is_taken(shape) ? std::optional(shape.lines) : std::nullopt;
   }
 
   constexpr bool can_lead_row(int id) const { return !split_product(code_, id).reuses_both(); }
@@ -117,6 +116,16 @@ class pattern_matcher {
  private:
   constexpr const node& at(int id) const { return code_.nodes.items[id]; }
   constexpr node_set reductions_in(int id) const { return reductions_under(body_of(code_, id)); }
+
+  constexpr chain_shape chain_under(const node_set& tops, index_set indices) const {
+    return {code_, staged_, takes_chains_ ? tops : node_set{}, indices};
+  }
+
+  // A reduction over a window of a product's results is left to a fold.
+  constexpr bool is_taken(const chain_shape& shape) const {
+    return shape.found() &&
+           (shape.product != none || shape.reductions.size() > 1 || !is_fold(*shape.reductions.begin()));
+  }
 
   constexpr void set_aside(int id, staging_cause why) {
     if (!staged_.contains(id)) causes_[id] = why;

@@ -20,15 +20,4 @@ struct ordered_pattern {
   int sorted[2] = {none, none};
 };
 
-// The rewrites take an index to be free or bound, and an output to have an element for each point.
-constexpr bool has_ordered_steps(const program& code) {
-  for (const store& each : code.stores) {
-    if (is_scatter(each.mode)) return true;
-  }
-  for (int id = 0; id < code.nodes.size(); ++id) {
-    if (is_ordered(code.nodes.items[id].code)) return true;
-  }
-  return false;
-}
-
 }  // namespace lamina::detail

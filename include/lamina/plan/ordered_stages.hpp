@@ -18,6 +18,9 @@ class ordered_stages {
     for (const int id : reachable(code_, values_of(code_.stores))) {
       if (is_ordered(code_.nodes[id].code)) matcher_.set_aside(just(id), staging_cause::ordered);
     }
+    for (int place = 0; place < all_stores_.size(); ++place) {
+      if (follows_a_write(code_, all_stores_[place])) follows_writes_.insert(place);
+    }
     code_.stores.count = 0;
     for (const store& each : all_stores_) {
       if (!is_scatter(each.mode) && !is_written_by_its_line(each)) code_.stores.push_back(each);
@@ -53,11 +56,11 @@ class ordered_stages {
     if (line.code == op::argtop) shape.rank = code_.nodes[line.operands[1]].symbol;
   }
 
-  // Before the other outputs, which may replace their inputs.
-  constexpr void add_scatters() {
+  // They come before the other outputs, which may replace their inputs, unless they add to one of those.
+  constexpr void add_scatters(bool after_writes) {
     for (int place = 0; place < all_stores_.size(); ++place) {
       store each = all_stores_[place];
-      if (!is_scatter(each.mode)) continue;
+      if (!is_scatter(each.mode) || follows_writes_.contains(place) != after_writes) continue;
       each.value = in_memory(each.value, matches_[place][0]);
       each.cell = in_memory(each.cell, matches_[place][1]);
       ordered_pattern& shape = add_stage(pattern::scatter, each).ordered;
@@ -105,7 +108,8 @@ class ordered_stages {
   program& code_;
   pattern_matcher& matcher_;
   store_list all_stores_{};
-  match matches_[max_outputs][2] = {};  // of each scatter's value and cell
+  bit_set<max_stores> follows_writes_{};
+  match matches_[max_stores][2] = {};  // of each scatter's value and cell
 };
 
 }  // namespace lamina::detail

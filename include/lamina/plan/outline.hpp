@@ -35,8 +35,8 @@ constexpr footprint footprint_of(const program& code, const node_set& roots, IsL
 // all of that row's loads.
 struct stage_outline : footprint {
   pattern kind;
-  fixed_vector<store, max_outputs> stores;
-  index_set outer;  // the parallel indices; in a contraction, batch | rows | columns
+  store_list stores;  // at most max_outputs
+  index_set outer;    // the parallel indices; in a contraction, batch | rows | columns
 };
 
 // `roots` are what the stage computes besides its stores.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include <lamina/plan/matching.hpp>
 #include <lamina/plan/moving.hpp>
@@ -19,29 +20,42 @@ struct output_group {
 
 using output_groups = fixed_vector<output_group, max_outputs>;
 
-constexpr bool has_several_shapes(const program& code) {
-  for (const store& each : code.stores) {
-    if (code.accesses[each.target].indices != code.accesses[code.stores[0].target].indices) return true;
+constexpr bool has_several_shapes(const program& code, const store_list& stores) {
+  for (const store& each : stores) {
+    if (code.accesses[each.target].indices != code.accesses[stores[0].target].indices) return true;
   }
   return false;
 }
 
+constexpr store_list outputs_of(const program& code) {
+  store_list outputs{};
+  for (const store& each : code.stores) {
+    if (!is_kept(code, each.target)) outputs.push_back(each);
+  }
+  return outputs;
+}
+
+constexpr bool has_several_shapes(const program& code) { return has_several_shapes(code, outputs_of(code)); }
+
 class output_grouper {
  public:
   constexpr output_grouper(const program& code, pattern_matcher& matcher, bool takes_columns = false)
-      : code_(code), matcher_(matcher), takes_columns_(takes_columns) {}
+      : code_(code), stores_(outputs_of(code)), matcher_(matcher), takes_columns_(takes_columns) {}
+  // For kept values, none of which needs another.
+  constexpr output_grouper(const program& code, pattern_matcher& matcher, const store_list& kept)
+      : code_(code), stores_(kept), matcher_(matcher), takes_columns_(false) {}
 
   // A row takes every shape that it can, and each other shape has a stage to itself.
   constexpr output_groups group() {
     output_groups groups{};
-    store_list rest = code_.stores;
-    if (const store_list chain = has_several_shapes(code_) ? stores_of_a_chain() : store_list{};
+    store_list rest = stores_;
+    if (const store_list chain = has_several_shapes(code_, stores_) ? stores_of_a_chain() : store_list{};
         !chain.empty()) {
       index_set indices = 0;
       for (const store& each : chain) indices |= shape_of(each);
       groups.push_back({matcher_.fit(matcher_.reductions_under(values_of(chain)), indices), chain, {}, {}});
       rest = without(rest, chain);
-    } else if (const output_group row = has_several_shapes(code_) ? best_row() : output_group{};
+    } else if (const output_group row = has_several_shapes(code_, stores_) ? best_row() : output_group{};
                !row.stores.empty()) {
       fit(matcher_, groups[groups.push_back(row)]);
       rest = without(without(rest, row.stores), row.column_stores);
@@ -90,7 +104,7 @@ class output_grouper {
     for (int place = 0; place < groups.size(); ++place) {
       const output_group& group = groups[place];
       if (group.found.kind != pattern::map || group.found.outer != code_.nodes[id].indices ||
-          group.stores.full() || replaced_by(group) != 0)
+          group.stores.size() == max_outputs || replaced_by(group) != 0)
         continue;
       node_set needed{};
       for (const int each : scope_of(code_, values_of(group.stores))) {
@@ -146,12 +160,17 @@ class output_grouper {
   // A chain writes a value for each row too, such as a log-sum-exp beside attention.
   constexpr store_list stores_of_a_chain() const {
     store_list most{};
-    for (const store& each : code_.stores) {
+    for (const store& each : stores_) {
       const index_set shape = shape_of(each);
-      const node_set tops = matcher_.reductions_under(values_of(with_shape(code_.stores, shape)));
-      if (!matcher_.has_chain(tops, shape)) continue;
-      const store_list both = with_shape(code_.stores, shape, matcher_.lines_of_chain(tops, shape));
-      if (both.size() > most.size() && matcher_.has_chain(matcher_.reductions_under(values_of(both)), shape))
+      const store_list alike = with_shape(stores_, shape);
+      if (alike[0].target != each.target) continue;
+      const std::optional<index_set> lines =
+          matcher_.lines_of_chain(matcher_.reductions_under(values_of(alike)), shape);
+      if (!lines) continue;
+      const store_list both = with_shape(stores_, shape, *lines);
+      if (both.size() > most.size() &&
+          (both.size() == alike.size() ||
+           matcher_.has_chain(matcher_.reductions_under(values_of(both)), shape)))
         most = both;
     }
     return most;
@@ -162,7 +181,7 @@ class output_grouper {
   constexpr output_group best_row() const {
     output_group best{};
     int best_score = INT32_MIN;
-    for (const int id : matcher_.reductions_under(values_of(code_.stores))) {
+    for (const int id : matcher_.reductions_under(values_of(stores_))) {
       const node& leader = code_.nodes[id];
       if (leader.indices == best.found.outer && leader.bound == best.found.row) continue;
       const output_group row = row_led_by(id);
@@ -183,7 +202,7 @@ class output_grouper {
   constexpr int staged_apart(const output_group& row) const {
     pattern_matcher trial = matcher_;
     for (const index_set shape : {row.found.outer | row.found.row, row.found.outer}) {
-      if (const store_list alike = with_shape(code_.stores, shape); !alike.empty()) fit_alone(trial, alike);
+      if (const store_list alike = with_shape(stores_, shape); !alike.empty()) fit_alone(trial, alike);
     }
     if (!row.columns.empty()) fit_alone(trial, row.column_stores);
     return trial.staged().size();
@@ -202,13 +221,13 @@ class output_grouper {
   constexpr output_group row_led_by(int id) const {
     const node& leader = code_.nodes[id];
     output_group row{{pattern::row, leader.indices, leader.bound, none},
-                     with_shape(code_.stores, leader.indices | leader.bound, leader.indices),
+                     with_shape(stores_, leader.indices | leader.bound, leader.indices),
                      {},
                      {}};
     if (!matcher_.can_lead_row(id) || !matcher_.reductions_under(values_of(row.stores)).contains(id))
       return {};
     const index_set points = leader.indices | leader.bound;
-    for (const store& each : code_.stores) {
+    for (const store& each : stores_) {
       const index_set shape = shape_of(each);
       if (takes_columns_ && row.columns.empty() && shape != points && includes(points, shape) &&
           includes(shape, leader.bound))
@@ -219,7 +238,7 @@ class output_grouper {
   }
 
   constexpr void add_columns(output_group& row, index_set shape) const {
-    const store_list stores = with_shape(code_.stores, shape);
+    const store_list stores = with_shape(stores_, shape);
     const node_set columns = matcher_.reductions_under(values_of(stores));
     if (columns.empty() || row.stores.size() + columns.size() > max_outputs || code_.indices.full() ||
         !can_follow_moves(code_, stores, 3 * columns.size()))
@@ -235,6 +254,7 @@ class output_grouper {
   }
 
   const program& code_;
+  store_list stores_;
   pattern_matcher& matcher_;
   bool takes_columns_;
 };

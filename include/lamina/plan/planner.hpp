@@ -4,6 +4,7 @@
 #include <lamina/ir/separate.hpp>
 #include <lamina/plan/canonical.hpp>
 #include <lamina/plan/columns.hpp>
+#include <lamina/plan/kept.hpp>
 #include <lamina/plan/ordered_stages.hpp>
 #include <lamina/plan/plan.hpp>
 
@@ -29,6 +30,7 @@ class planner {
     do {
       before = matcher_.staged();
       match_outputs();
+      if (keeps_values(code_)) kept_ = group_kept_values(code_, matcher_);
       ordered_.match_scatters();
       match_staged();
     } while (before != matcher_.staged());
@@ -36,10 +38,13 @@ class planner {
     for (int place = 0; is_canonical_ && place + 1 < outputs_.size(); ++place) note_intact_inputs(place);
     for (const int id : matcher_.staged())
       is_ordered(code_.nodes[id].code) ? ordered_.add_line(id, matches_[id]) : add_temporary(id);
-    ordered_.add_scatters();
+    for (const kept_group& group : kept_) plan_.stages.push_back(stage_for(group.found, group.stores));
+    ordered_.add_scatters(false);
     for (const output_group& group : outputs_) add_outputs(group);
+    ordered_.add_scatters(true);
     ordered_.put_back();
     for (stage& step : plan_.stages) complete(step);
+    if (!kept_.empty()) put_writers_before_readers(plan_);
     const bool single =
         plan_.stages.size() == 1 && !(plan_.stages[0].kind == pattern::row && plan_.stages[0].row.nested);
     plan_.kind = single ? plan_.stages[0].kind : pattern::general;
@@ -80,7 +85,8 @@ class planner {
     outputs_ = grouper.group();
     if (grouper.sort_for_working_in_place(outputs_) || is_canonical_) return;
     // Every reduction then runs before any output is written, and what is left of the outputs has an order.
-    matcher_.set_aside(matcher_.reductions_under(values_of(code_.stores)), staging_cause::several_shapes);
+    matcher_.set_aside(matcher_.reductions_under(values_of(outputs_of(code_))),
+                       staging_cause::several_shapes);
   }
 
   constexpr void note_intact_inputs(int place) {
@@ -128,7 +134,7 @@ class planner {
     if (found.fold != none) found.fold = moved;
     stage& step =
         plan_.stages[plan_.stages.push_back(stage_for(found, {{{place, moved, store_mode::write}}, 1}))];
-    if (outputs_.size() > 1) take_over_outputs(step, id, moved);
+    if (outputs_.size() > 1 && kept_.empty()) take_over_outputs(step, id, moved);
     plan_.staged.push_back({reduction.code, reduction.written_as.of(reduction.bound), matcher_.cause(id)});
   }
 
@@ -156,6 +162,7 @@ class planner {
   ordered_stages ordered_;
   bool is_canonical_;
   output_groups outputs_{};
+  kept_groups kept_{};
   match matches_[max_nodes] = {};
 };
 

@@ -61,12 +61,15 @@ struct call {
   }
 
   LAMINA_INLINE address origin_of(int access_id, std::int64_t element_bytes) const {
+    return tensor_origin(access_id) + sizes.accesses[access_id].offset * element_bytes;
+  }
+
+  // Of the element at subscripts 0 of an access's tensor.
+  LAMINA_INLINE address tensor_origin(int access_id) const {
     const int tensor = code.accesses[access_id].tensor;
     const tensor_symbol& symbol = code.tensors[tensor];
-    const address first = symbol.use == role::temporary
-                              ? address_of(temporaries) + sizes.accesses[access_id].scratch_offset
-                              : address_of(values.tensors[tensor].data);
-    return first + sizes.accesses[access_id].offset * element_bytes;
+    return symbol.is_argument() ? address_of(values.tensors[tensor].data)
+                                : address_of(temporaries) + sizes.accesses[access_id].scratch_offset;
   }
 
   // How many elements further on the access is with `indices` at their `positions`.

@@ -162,7 +162,7 @@ class recorder {
     // The other accesses are never staged, and may start anywhere outside their tensors.
     const bool is_staged = is_own && (each.is_input() || each.is_output());
     const int tensor = context.code.accesses[each.symbol].tensor;
-    if (!is_staged && context.code.tensors[tensor].use != role::temporary) follow(&start, tensor);
+    if (!is_staged && context.code.tensors[tensor].is_argument()) follow(&start, tensor);
   }
 
   template <bool IsScript>

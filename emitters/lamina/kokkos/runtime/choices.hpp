@@ -77,8 +77,7 @@ class call_choices {
   // Only contractions read panels, and keep the promises of a packed copy.
   bool has_packed_tensor() const {
     const program& code = layer_->steps.code;
-    for (int tensor = 0; tensor < code.tensors.size() && code.tensors[tensor].use != role::temporary;
-         ++tensor) {
+    for (int tensor = 0; tensor < count_arguments(code); ++tensor) {
       if (values_.tensors[tensor].packed != nullptr || values_.tensors[tensor].allocation != nullptr)
         return true;
     }

@@ -140,8 +140,7 @@ constexpr packing_site site_to_pack(int tensor) {
 
 // Whether a plan with these sites can read all the panels that a call has.
 inline bool reads_panels_of(const program& code, const arguments& values, const packing_site* sites) {
-  for (int tensor = 0; tensor < code.tensors.size() && code.tensors[tensor].use != role::temporary;
-       ++tensor) {
+  for (int tensor = 0; tensor < count_arguments(code); ++tensor) {
     const auto* packed = static_cast<const packed_panels*>(values.tensors[tensor].packed);
     if (packed != nullptr && packed->format != sites[tensor].format) return false;
   }

@@ -23,8 +23,7 @@ class replaceable_arguments {
   [[gnu::cold]] replaceable_arguments(const compiled_plan& layer, const arguments& prepared)
       : code_(layer.steps.code) {
     check_views(code_, prepared);
-    for (int tensor = 0; tensor < code_.tensors.size() && code_.tensors[tensor].use != role::temporary;
-         ++tensor) {
+    for (int tensor = 0; tensor < count_arguments(code_); ++tensor) {
       const tensor_argument& view = current_.tensors[tensor] = prepared_.tensors[tensor] =
           prepared.tensors[tensor];
       const range bytes = check_view(code_.name, code_.tensors[tensor], view);
@@ -33,6 +32,10 @@ class replaceable_arguments {
       all_ |= only(tensor);
       if (bytes.low <= bytes.high) occupied_ |= only(tensor);
       if (code_.tensors[tensor].use == role::output) outputs_ |= only(tensor);
+    }
+    for (int tensor = 0; tensor < code_.tensors.size(); ++tensor) {
+      if (code_.tensors[tensor].use == role::kept)
+        current_.tensors[tensor] = prepared_.tensors[tensor] = prepared.tensors[tensor];
     }
     for (int scalar = 0; scalar < code_.scalars.size(); ++scalar)
       current_.scalars[scalar] = prepared_.scalars[scalar] = prepared.scalars[scalar];

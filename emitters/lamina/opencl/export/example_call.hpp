@@ -39,10 +39,10 @@ class example_call {
       : code_(code), settings_(settings), used_(settings.size()) {
     choose_scalars();
     choose_extents();
-    for (int tensor = 0; tensor < code_.tensors.size() && code_.tensors[tensor].use != role::temporary;
-         ++tensor) {
+    for (int tensor = 0; tensor < count_arguments(code_); ++tensor) {
       lay_out(tensor);
     }
+    if (keeps_values(code_)) lay_out_kept_tensors(code_, given_);
     for (std::size_t each = 0; each < used_.size(); ++each) {
       if (used_[each] == 0) {
         throw error(format("{}: \"{}\" is given twice, or is no free index, scalar or axis of this layer",

@@ -61,8 +61,7 @@ class manifest_writer {
 
   LAMINA_COLD std::string write(const program_source& printed, const device& target) {
     std::string buffers;
-    for (; argument_count_ < code_.tensors.size() && code_.tensors[argument_count_].use != role::temporary;
-         ++argument_count_) {
+    for (; argument_count_ < count_arguments(code_); ++argument_count_) {
       append_item(buffers, ",\n", tensor_entry(argument_count_));
     }
     std::string kernels;

@@ -21,8 +21,8 @@ inline std::int64_t size_value(const parameter& wanted, const program& code, con
     case parameter_kind::access_stride: return bound.accesses[wanted.id].strides[wanted.part];
     case parameter_kind::access_offset: {
       const int tensor = code.accesses[wanted.id].tensor;
-      const bool is_argument = code.tensors[tensor].use != role::temporary;
-      return bound.accesses[wanted.id].offset + (is_argument ? given.tensors[tensor].offset : 0);
+      return bound.accesses[wanted.id].offset +
+             (code.tensors[tensor].is_argument() ? given.tensors[tensor].offset : 0);
     }
     default: return launch.numbers[static_cast<std::size_t>(wanted.id)];
   }
@@ -39,7 +39,7 @@ inline int scratch_slot(const parameter& wanted) {
 
 inline bool is_scratch(const parameter& wanted, const program& code) {
   return wanted.kind == parameter_kind::workspace || wanted.kind == parameter_kind::size_table ||
-         (wanted.kind == parameter_kind::buffer && code.tensors[wanted.id].use == role::temporary);
+         (wanted.kind == parameter_kind::buffer && !code.tensors[wanted.id].is_argument());
 }
 
 inline std::int64_t scratch_size(const parameter& wanted, const program& code, const binding& bound,

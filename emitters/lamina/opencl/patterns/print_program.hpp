@@ -63,7 +63,10 @@ LAMINA_COLD inline std::string heading(const program& written, const device& tar
   }
   text += "//\n";
   for (const tensor_symbol& each : written.tensors) {
-    text += format("// {} {}: {}, rank {}\n", each.use == role::input ? "input " : "output",
+    text += format("// {} {}: {}, rank {}\n",
+                   each.use == role::input  ? "input "
+                   : each.use == role::kept ? "scratch"
+                                            : "output",
                    comment_from(each.name), name_of(each.element), each.rank);
   }
   for (const scalar_symbol& each : written.scalars) {

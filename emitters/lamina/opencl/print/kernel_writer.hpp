@@ -189,7 +189,7 @@ class kernel_writer : public statement_writer {
   }
 
   [[nodiscard]] bool may_be_shared(int tensor) const {
-    if (code().tensors[tensor].use == role::temporary) return false;
+    if (!code().tensors[tensor].is_argument()) return false;
     if (code().tensors[tensor].use == role::output) return code().tensors[tensor].may_reuse != 0;
     return std::ranges::any_of(code().tensors, [&](const tensor_symbol& other) {
       return other.use == role::output && has(other.may_reuse, tensor);

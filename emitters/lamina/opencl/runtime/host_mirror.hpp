@@ -17,8 +17,7 @@ class host_mirror {
       : owner_(owner), on_device_(on_host) {
     const program& code = owner.code();
 
-    for (int tensor = 0; tensor < code.tensors.size() && code.tensors[tensor].use != role::temporary;
-         ++tensor) {
+    for (int tensor = 0; tensor < count_arguments(code); ++tensor) {
       const tensor_argument& view = on_host.tensors[tensor];
       if (is_empty(view, code.tensors[tensor].rank)) continue;
       const range reach = span_of(view, code.tensors[tensor].rank);

@@ -61,8 +61,7 @@ class launcher {
 
   // Checks the views against their buffers, which their `data` name, and completes their addresses.
   void locate_buffers(arguments& given) const {
-    for (int tensor = 0; tensor < code_.tensors.size() && code_.tensors[tensor].use != role::temporary;
-         ++tensor) {
+    for (int tensor = 0; tensor < count_arguments(code_); ++tensor) {
       locate_buffer(code_, tensor, given.tensors[tensor], context_);
     }
   }

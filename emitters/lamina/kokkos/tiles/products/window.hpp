@@ -155,7 +155,7 @@ inline void copy_window(const factor_block& block, int element_bytes, char* targ
   host_values host(context.code, context.values, context.sizes,
                    LAMINA_ON_STACK(host_values::entry, context.code.nodes.size()));
   host.evaluate_uniform_nodes();
-  described.tensor = address_of(tensor.data);
+  described.tensor = context.tensor_origin(access_id);
   described.size_of = [](const factor_block& block) { return window_region(block).size(); };
   described.copy = &copy_window;
   described.indices = read.indices;
