@@ -10,6 +10,7 @@ from concurrent.futures import ProcessPoolExecutor
 from typing import TypeVar
 
 import torch
+from torch._functorch import config as autograd_config
 
 Timer = Callable[[int], float]  # From a number of launches to the microseconds of each.
 Formula = TypeVar("Formula", bound=Callable[..., object])
@@ -24,6 +25,8 @@ def set_up_pytorch() -> None:
     torch.backends.cudnn.allow_tf32 = False
     torch.backends.cudnn.benchmark = True
     torch.set_grad_enabled(False)
+    # A backward pass is timed many times, so it must not overwrite what the forward pass saved.
+    autograd_config.donated_buffer = False
     # PyTorch allocates its outputs. Freed memory is kept, so that it is not timed on page faults.
     allocator = ctypes.CDLL(None)
     allocator.mallopt(M_MMAP_MAX, 0)

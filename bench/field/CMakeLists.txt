@@ -1,5 +1,5 @@
 set(families attention masks rows several_outputs short_rows layout gathers windows products int4 one_row small_products
-             pairs double_functions)
+             pairs double_functions gradients)
 
 # A library for each family and device, which run.py builds when a row needs it.
 foreach(device gpu cpu)

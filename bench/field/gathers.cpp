@@ -1,16 +1,9 @@
 // Rows of a table, chosen by loaded subscripts. PyTorch's side is gathers.py.
 
-#include "operands.hpp"
+#include "shared_layers.hpp"
 
 namespace bench::field {
 namespace {
-
-constexpr auto embedding = [] {
-  tensor<"table", real, 2> table;
-  tensor<"ids", i32, 1> ids;
-  tensor<"y", real, 2> y;
-  return lm::layer("embedding", y(t, f) = table(ids(t), f));
-}();
 
 constexpr auto embedding_bag = [] {
   tensor<"table", real, 2> table;

@@ -10,7 +10,7 @@ from results import Check, Row
 from timing import Timer, alternate, compiled, median_ratio, torch_timer
 from torch import Tensor
 from torch._subclasses import FakeTensorMode
-from workload import Data, Workload, bf16, f16, f32, f64
+from workload import Data, Route, Workload, bf16, f16, f32, f64
 
 ROUNDS = 7
 TYPE_NAMES = {f16: "half", f32: "float", f64: "double"}
@@ -23,6 +23,25 @@ NOISE = 1.25
 
 def as_tuple(outputs: Tensor | tuple[Tensor, ...]) -> tuple[Tensor, ...]:
     return outputs if isinstance(outputs, tuple) else (outputs,)
+
+
+def timed_part(workload: Workload, route: Route, inputs: dict[str, Tensor]) -> Route:
+    """Of a gradient, that is the backward pass alone. The forward pass runs now, and saves what it likes."""
+    if not workload.is_gradient:
+        return route
+    leaves = {
+        f"{name}.grad": each.detach().requires_grad_(f"{name}.grad" in workload.outputs)
+        for name, each in inputs.items()
+        if name != "y.grad"
+    }
+    with torch.enable_grad():
+        y = route(*leaves.values())
+    wanted = [leaves[name] for name in workload.outputs]
+    return lambda *given: torch.autograd.grad(y, wanted, given[-1], retain_graph=True)
+
+
+def compiled_route(workload: Workload, inputs: dict[str, Tensor]) -> Route:
+    return timed_part(workload, compiled(workload.to_compile or workload.eager), inputs)
 
 
 def check(who: str, workload: Workload, outputs: Sequence[Tensor], expected: Sequence[Tensor]) -> None:
@@ -75,8 +94,9 @@ def describe_shapes(tensors: dict[str, Tensor]) -> str:
 
 
 def compile_peer(workload: Workload, data: Data) -> None:
-    if workload.other_stride is None and workload.unmasked is None:
-        compiled(workload.to_compile or workload.eager)(*workload.prepare(*workload.inputs(data).values()))
+    if not workload.has_own_peer:
+        inputs = workload.inputs(data)
+        compiled_route(workload, inputs)(*workload.prepare(*inputs.values()))
 
 
 def measure(
@@ -86,7 +106,8 @@ def measure(
     torch.manual_seed(1)
     inputs = workload.inputs(data)
     theirs = workload.prepare(*inputs.values())
-    expected = as_tuple(workload.eager(*theirs))
+    eager = timed_part(workload, workload.eager, inputs)
+    expected = as_tuple(eager(*theirs))
     call = checked_call(library, workload, inputs, expected)
 
     timers: dict[str, Timer] = {"Lamina": call.time}
@@ -97,10 +118,12 @@ def measure(
         timers["unmasked"] = Call(
             library, workload.layer, inputs | workload.unmasked(data), call.outputs
         ).time
+    elif workload.by_hand is not None:
+        timers["by hand"] = unchecked_call(workload.by_hand, data, library).time
     else:
-        timers["eager"] = torch_timer(workload.eager, *theirs)
+        timers["eager"] = torch_timer(eager, *theirs)
         if not eager_only:
-            route = compiled(workload.to_compile or workload.eager)
+            route = compiled_route(workload, inputs)
             check("torch.compile", workload, as_tuple(route(*theirs)), expected)
             timers["compiled"] = torch_timer(route, *theirs)
     if earlier is not None:
@@ -132,7 +155,8 @@ def unchecked_call(workload: Workload, data: Data, library: Library) -> Call:
     """PyTorch gives only the outputs' shapes, since its temporaries for a grown row may not fit."""
     inputs = workload.inputs(data)
     with FakeTensorMode() as mode:
-        shaped = as_tuple(workload.eager(*workload.prepare(*map(mode.from_tensor, inputs.values()))))
+        fakes = {name: mode.from_tensor(each) for name, each in inputs.items()}
+        shaped = as_tuple(timed_part(workload, workload.eager, fakes)(*workload.prepare(*fakes.values())))
     outputs = {
         name: torch.empty(each.shape, dtype=each.dtype, device="meta")
         for name, each in zip(workload.outputs, shaped, strict=True)

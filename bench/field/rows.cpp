@@ -1,6 +1,6 @@
 // Norms and other reductions. PyTorch's side is rows.py.
 
-#include "operands.hpp"
+#include "shared_layers.hpp"
 
 namespace bench::field {
 namespace {
@@ -21,14 +21,6 @@ constexpr auto batch_norm = [] {
   const auto centred = x(n, c, i, j) - mean(n, i, j, x(n, c, i, j));
   return lm::layer("batch_norm",
                    y(n, c, i, j) = lm::relu(centred * rsqrt(mean(n, i, j, centred * centred) + 1e-5)));
-}();
-
-constexpr auto cross_entropy = [] {
-  tensor<"x", real, 2> x;
-  tensor<"label", i32, 1> label;
-  tensor<"y", float, 1> y;
-  const auto top = maximum(f, x(b, f));
-  return lm::layer("cross_entropy", y(b) = top + log(sum(f, exp(x(b, f) - top))) - x(b, label(b)));
 }();
 
 constexpr auto column_sums = [] {

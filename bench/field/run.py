@@ -9,6 +9,7 @@ from functools import cache, partial
 from pathlib import Path
 
 import torch
+from gradients import COMMON_GRADIENTS
 from library import Library
 from measure import compile_peer, explain, measure, measure_growth
 from results import Check, Results, failure
@@ -17,6 +18,7 @@ from timing import compile_side_by_side, compiler_vectorises, set_up_pytorch
 from workload import Data
 
 MEAN_TARGETS = {"gpu": 1.2, "cpu": 1.3}
+COMMON_GRADIENTS_TARGET = 1.1
 
 
 def parse_options() -> argparse.Namespace:
@@ -87,6 +89,16 @@ def mean_checks(results: Results, device: str) -> list[Check]:
     for family in dict.fromkeys(row.family for row in relatives):
         mean = statistics.geometric_mean(row.ratio for row in relatives if row.family == family and row.ratio)
         checks.append(Check(f"geometric mean of the relatives: {family}", mean, "×"))
+    common = {workload.name for workload in COMMON_GRADIENTS}
+    if ratios := [row.ratio for row in relatives if row.name in common and row.ratio]:
+        checks.append(
+            Check(
+                f"geometric mean of {len(ratios)} common gradients",
+                statistics.geometric_mean(ratios),
+                "×",
+                at_least=COMMON_GRADIENTS_TARGET if len(ratios) == len(common) else None,
+            )
+        )
     return checks
 
 

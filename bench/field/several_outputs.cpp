@@ -1,25 +1,9 @@
 // Layers whose outputs have different shapes. PyTorch's side is several_outputs.py.
 
-#include "operands.hpp"
+#include "shared_layers.hpp"
 
 namespace bench::field {
 namespace {
-
-constexpr auto layer_norm_backward = [] {
-  tensor<"x", float, 2> x;
-  tensor<"gain", float, 1> gain;
-  tensor<"dy", float, 2> dy;
-  tensor<"dx", float, 2> dx;
-  tensor<"dgain", float, 1> dgain;
-  tensor<"dbias", float, 1> dbias;
-  const auto centred = x(b, f) - mean(f, x(b, f));
-  const auto scale = rsqrt(mean(f, centred * centred) + 1e-5);
-  const auto unit = centred * scale;
-  const auto pull = dy(b, f) * gain(f);
-  return lm::layer("layer_norm_backward",
-                   dx(b, f) = (pull - mean(f, pull) - unit * mean(f, pull * unit)) * scale,
-                   dgain(f) = sum(b, dy(b, f) * unit), dbias(f) = sum(b, dy(b, f)));
-}();
 
 constexpr auto rms_norm_backward = [] {
   tensor<"x", float, 2> x;

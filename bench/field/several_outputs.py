@@ -45,15 +45,17 @@ def batch_norm_backward(
     )
 
 
+LAYER_NORM_BACKWARD = Workload(
+    "layer norm, backward",
+    "layer_norm_backward",
+    lambda d: backward_inputs("gain", d),
+    layer_norm_backward,
+    targets=(1.2, 1.2),
+    outputs=("dx", "dgain", "dbias"),
+)
+
 WORKLOADS = [
-    Workload(
-        "layer norm, backward",
-        "layer_norm_backward",
-        lambda d: backward_inputs("gain", d),
-        layer_norm_backward,
-        targets=(1.2, 1.2),
-        outputs=("dx", "dgain", "dbias"),
-    ),
+    LAYER_NORM_BACKWARD,
     Workload(
         "RMS norm, backward",
         "rms_norm_backward",

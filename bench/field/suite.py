@@ -21,6 +21,7 @@ FAMILIES = (
     "masks",
     "products",
     "int4",
+    "gradients",
 )
 
 WORKLOADS: dict[str, Workload] = {

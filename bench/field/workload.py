@@ -67,6 +67,13 @@ class Workload:
     other_stride: int | None = None  # Makes the peer Lamina itself, with this stride between rows.
     # Makes the peer Lamina itself, with the inputs that this gives in place of the row's own.
     unmasked: Callable[[Data], dict[str, Tensor]] | None = None
+    by_hand: "Workload | None" = None  # Makes the peer Lamina itself, with the layer of this other row.
+    # The layer is a gradient. The routes are then forward passes, and do not take the last input, "y.grad".
+    is_gradient: bool = False
+
+    @property
+    def has_own_peer(self) -> bool:
+        return any(each is not None for each in (self.other_stride, self.unmasked, self.by_hand))
 
     @property
     def headline(self) -> bool:

@@ -1,0 +1,44 @@
+// Backward passes that lm::grad generates. PyTorch's side is gradients.py.
+
+#include "shared_layers.hpp"
+
+namespace bench::field {
+namespace {
+
+using namespace lamina::literals;
+namespace stock = lm::layers;
+
+constexpr auto swiglu = [] {
+  tensor<"gate", real, 2> gate;
+  tensor<"up", real, 2> up;
+  tensor<"y", real, 2> y;
+  return lm::layer("swiglu", y(b, f) = lm::silu(gate(b, f)) * up(b, f));
+}();
+
+template <auto Activation>
+bool list_dense_gradient(const char* name) {
+  return list_layer<lm::grad<stock::dense<real, Activation>, "x", "weights", "bias">>(name);
+}
+
+template <auto Activation, stock::conv2d_options Options = stock::conv2d_options{}>
+bool list_conv2d_gradient(const char* name, int stride) {
+  return list_layer<lm::grad<stock::conv2d<real, Activation, Options>, "x", "weights", "bias">>(
+      name, "stride_y"_a = stride, "stride_x"_a = stride, "padding_y"_a = 1, "padding_x"_a = 1);
+}
+
+const bool gradients_listed =
+    list_layers<lm::grad<stock::layer_norm<float, 2>, "x", "gain", "bias">, layer_norm_backward,
+                lm::grad<stock::rms_norm<real, 2>, "x", "gain">, lm::grad<cross_entropy, "x">,
+                lm::grad<swiglu, "gate", "up">, lm::grad<embedding, "table">,
+                lm::grad<stock::softmax<real, 2>, "x">,
+                lm::grad<stock::attention<real, {.causal = true}>, "queries", "keys", "values">>() &&
+    list_dense_gradient<lm::identity>("dense.grad") && list_dense_gradient<lm::gelu>("dense_gelu.grad") &&
+    list_conv2d_gradient<lm::identity>("conv2d.grad", 1) &&
+    list_conv2d_gradient<lm::relu>("conv2d_halving.grad", 2) &&
+    list_conv2d_gradient<lm::identity, {.channels_last = true}>("conv2d_last.grad", 1) &&
+    list_layer<lm::grad<stock::max_pool2d<float>, "x">>("max_pool2d.grad", "window_y"_a = 3, "window_x"_a = 3,
+                                                        "stride_y"_a = 2, "stride_x"_a = 2, "padding_y"_a = 1,
+                                                        "padding_x"_a = 1);
+
+}  // namespace
+}  // namespace bench::field
