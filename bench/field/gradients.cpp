@@ -20,10 +20,10 @@ bool list_dense_gradient(const char* name) {
   return list_layer<lm::grad<stock::dense<real, Activation>, "x", "weights", "bias">>(name);
 }
 
-template <auto Activation, stock::conv2d_options Options = stock::conv2d_options{}>
-bool list_conv2d_gradient(const char* name, int stride) {
+template <auto Activation, int Stride, stock::conv2d_options Options = stock::conv2d_options{}>
+bool list_conv2d_gradient(const char* name) {
   return list_layer<lm::grad<stock::conv2d<real, Activation, Options>, "x", "weights", "bias">>(
-      name, "stride_y"_a = stride, "stride_x"_a = stride, "padding_y"_a = 1, "padding_x"_a = 1);
+      name, "stride_y"_a = Stride, "stride_x"_a = Stride, "padding_y"_a = 1, "padding_x"_a = 1);
 }
 
 const bool gradients_listed =
@@ -33,9 +33,9 @@ const bool gradients_listed =
                 lm::grad<stock::softmax<real, 2>, "x">,
                 lm::grad<stock::attention<real, {.causal = true}>, "queries", "keys", "values">>() &&
     list_dense_gradient<lm::identity>("dense.grad") && list_dense_gradient<lm::gelu>("dense_gelu.grad") &&
-    list_conv2d_gradient<lm::identity>("conv2d.grad", 1) &&
-    list_conv2d_gradient<lm::relu>("conv2d_halving.grad", 2) &&
-    list_conv2d_gradient<lm::identity, {.channels_last = true}>("conv2d_last.grad", 1) &&
+    list_conv2d_gradient<lm::identity, 1>("conv2d.grad") &&
+    list_conv2d_gradient<lm::relu, 2>("conv2d_halving.grad") &&
+    list_conv2d_gradient<lm::identity, 1, {.channels_last = true}>("conv2d_last.grad") &&
     list_layer<lm::grad<stock::max_pool2d<float>, "x">>("max_pool2d.grad", "window_y"_a = 3, "window_x"_a = 3,
                                                         "stride_y"_a = 2, "stride_x"_a = 2, "padding_y"_a = 1,
                                                         "padding_x"_a = 1);

@@ -12,12 +12,25 @@
 
 namespace lamina::detail {
 
-// Whether some reduction, or one side of a product, depends on only one half of a split index. It is then
+// As in padded(x, 0)(i / 2 + k), by which the gradient of a strided window reads.
+constexpr bool is_window_over_blocks(const program& code, const access& place, int block) {
+  for (int axis = 0; axis < place.rank && place.padded() && !has(place.indices, block + 1); ++axis) {
+    const index_set indices = code.nodes[place.axes[axis].value].indices;
+    if (place.axes[axis].kind == subscript_kind::affine && has(indices, block) && indices != only(block))
+      return true;
+  }
+  return false;
+}
+
+// Whether some reduction, window, or side of a product depends on only one half of a split index. It is then
 // computed or loaded once for a whole block. A split that shows no such reuse would only add a loop, and the
 // emitters read a blocked layout as it is.
 constexpr bool reuses_a_half(const program& code, int block) {
   const auto has_one = [&](index_set indices) { return has(indices, block) != has(indices, block + 1); };
   for (const int id : reachable(code, values_of(code.stores))) {
+    if (code.nodes[id].code == op::load &&
+        is_window_over_blocks(code, code.accesses[code.nodes[id].symbol], block))
+      return true;
     if (!is_reduction(code.nodes[id].code)) continue;
     const product_split sides = split_product(code, id);
     if (has_one(code.nodes[id].indices) || (sides.found() && (has_one(sides.left) || has_one(sides.right))))

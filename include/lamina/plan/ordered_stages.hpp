@@ -61,7 +61,7 @@ class ordered_stages {
     for (int place = 0; place < all_stores_.size(); ++place) {
       store each = all_stores_[place];
       if (!is_scatter(each.mode) || follows_writes_.contains(place) != after_writes) continue;
-      each.value = in_memory(each.value, matches_[place][0]);
+      if (!is_plain_load(each.value)) each.value = in_memory(each.value, matches_[place][0]);
       each.cell = in_memory(each.cell, matches_[place][1]);
       ordered_pattern& shape = add_stage(pattern::scatter, each).ordered;
       shape.places = scatter_shape(code_, code_.accesses[each.target]);
@@ -93,12 +93,14 @@ class ordered_stages {
     return plan_.stages[plan_.stages.push_back(stage_for(found, {{only_store}, 1}))];
   }
 
+  constexpr bool is_plain_load(int id) const {
+    return code_.nodes[id].code == op::load && is_plain(code_.accesses[code_.nodes[id].symbol]);
+  }
+
   // A plain load of the value, in its own type.
   constexpr int in_memory(int id, const match& found) {
     const node value = code_.nodes[id];
-    if (value.code == op::load && is_plain(code_.accesses[value.symbol]) &&
-        element_of(code_, value.symbol) == value.result)
-      return id;
+    if (is_plain_load(id) && element_of(code_, value.symbol) == value.result) return id;
     const int target = add_temporary(op::load, value.result, value.indices, value.indices);
     plan_.stages.push_back(stage_for(found, {{{target, id, store_mode::write}}, 1}));
     return code_.nodes.push_back(load_of(target, value));

@@ -11,7 +11,7 @@
 
 namespace lamina::detail::inline LAMINA_ISA::cpu::ordered {
 
-template <type Element, bool Adds>
+template <type Value, type Element, bool Adds>
 class scatter {
  public:
   static launcher team(const stage& step, const call& context, const launcher& threads) {
@@ -36,7 +36,7 @@ class scatter {
 
  private:
   using stored = cpp_type<Element>;
-  using held = cpp_type<compute_type(Element)>;
+  using given = cpp_type<Value>;
   using vector = vector_of<compute_type(Element)>;
 
   scatter(const stage& step, const call& context)
@@ -49,7 +49,7 @@ class scatter {
 
   // Takes each cell whose first point has a place from `first` to below `end`.
   void take_cells(int64_t first, int64_t end, const int64_t* origin, loop lanes) const {
-    const line<const held> values = line_at<const held>(context_, input_, origin, lanes.index);
+    const line<const given> values = line_at<const given>(context_, input_, origin, lanes.index);
     const tensor_argument& view = context_.values.tensors[context_.code.accesses[output_].tensor];
     const line<stored> results{
         static_cast<stored*>(view.data) + context_.elements_to(output_, step_.ordered.places.within, origin),
@@ -83,7 +83,7 @@ class scatter {
   }
 
   // Precondition: the places from `first` to below `end` are those of one cell.
-  LAMINA_INLINE void take_vector(line<const held> values, line<stored> results, int count, int64_t first,
+  LAMINA_INLINE void take_vector(line<const given> values, line<stored> results, int count, int64_t first,
                                  int64_t end) const {
     const auto value_at = [&](int64_t place) {
       return load(values.first + points_.elements_to(input_, place), values.step, count);

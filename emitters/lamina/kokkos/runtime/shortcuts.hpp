@@ -65,7 +65,8 @@ constexpr shortcut ordered_shortcut() {
     return {step.kind, "a heap of the best so far", always, ordered::top<value>::team,
             ordered::top<value>::run};
   } else {
-    using method = ordered::scatter<element_of(Plan.code, output.target), adds(output.mode)>;
+    using method = ordered::scatter<element_of(Plan.code, Plan.code.nodes[output.value].symbol),
+                                    element_of(Plan.code, output.target), adds(output.mode)>;
     return {step.kind, "sorted by place", always, method::team, method::run};
   }
 }

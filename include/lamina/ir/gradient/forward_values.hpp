@@ -17,7 +17,7 @@ class forward_values {
   // The results of a chain are kept, since the gradient's own chains run along other indices.
   constexpr int of(int id) {
     if (used_[id] != 0) return used_[id] - 1;
-    const bool is_kept = ends_a_chain(id) && keeper_.can_keep(id);
+    const bool is_kept = (ends_a_chain(id) || (compared_.contains(id) && slides(id))) && keeper_.can_keep(id);
     const int value = is_kept || compared_.contains(id) ? fused(id) : add(with_operands(id), id);
     used_[id] = (is_kept ? keeper_.keep(value) : value) + 1;
     if (build_[id].code == op::exp && is_below_its_peak(build_[id].operands[0])) terms_.vouch_for(value);
@@ -82,6 +82,19 @@ class forward_values {
       return false;
     for (const int inner : reductions_in_scope(code, body_of(code, id))) {
       if (!keeper_.is_small(build_.indices_of(inner))) return true;
+    }
+    return false;
+  }
+
+  // Whether it is over a window. The count of its ties is then a window too, once it is kept.
+  constexpr bool slides(int reduction) const {
+    const program& code = build_.code();
+    for (const int id : scope_of(code, body_of(code, reduction))) {
+      for (int axis = 0; build_[id].code == op::load && axis < code.accesses[build_[id].symbol].rank;
+           ++axis) {
+        const index_set own = build_.indices_of(code.accesses[build_[id].symbol].axes[axis].value);
+        if ((own & build_[reduction].bound) != 0 && (own & ~build_[reduction].bound) != 0) return true;
+      }
     }
     return false;
   }

@@ -46,9 +46,15 @@ class gather_maker {
     index_set moved = plain.map.unbounded;
     for (const index_map& split : splits_) moved |= split.mapped;
     keep_costly_parts(term, moved | plain.windows, others);
-    for (const index_map& split : splits_) term = substituted(term, split, none);
+    for (const index_map& split : splits_) {
+      substitution divided(build_, keeper_, split);
+      term = substituted(term, split, divided);
+    }
     const subscript_inversion found = others == 0 ? plain : invert(others);
-    term = substituted(term, found.map, splits_.empty() ? load_ : none);
+    substitution replace(build_, keeper_, found.map);
+    if (splits_.empty()) read_own_element(term, replace);
+    for (const int factor : term.factors) keep_filter(factor, found, replace);
+    term = substituted(term, found.map, replace);
     terms_.restrict(term, found.condition);
     return sums_.summed(term, found.summed, held_);
   }
@@ -160,14 +166,37 @@ class gather_maker {
     return results[id] - 1;
   }
 
-  // `own_load` is the read itself, which becomes the element whose gradient this is; or none.
-  constexpr gradient_term substituted(const gradient_term& term, const index_map& map, int own_load) {
-    substitution replace(build_, keeper_, map);
-    if (own_load != none && map.mapped != 0 && reachable(build_.code(), roots_of(term)).contains(own_load)) {
-      access place{read_.tensor, read_.rank, none, 0, {}};
-      for (int axis = 0; axis < place.rank; ++axis) place.axes[axis].value = build_.index(axes_[axis]);
-      replace.decide(own_load, build_.load(place));
+  // Where a term has the read itself, that is the element whose gradient this is.
+  constexpr void read_own_element(const gradient_term& term, substitution& replace) {
+    if (!reachable(build_.code(), roots_of(term)).contains(load_)) return;
+    access place{read_.tensor, read_.rank, none, 0, {}};
+    for (int axis = 0; axis < place.rank; ++axis) place.axes[axis].value = build_.index(axes_[axis]);
+    replace.decide(load_, build_.load(place));
+  }
+
+  // A copy of a filter without its dilation is read at affine subscripts, as the matrix units need.
+  constexpr void keep_filter(int factor, const subscript_inversion& found, substitution& replace) {
+    constexpr int room_for_splits = 2;
+    index_set taps = 0, taken = read_.indices | results_ | found.summed | build_.indices_of(factor);
+    for (const filter_axis& each : found.filters) taps |= only(each.tap);
+    if (taps == 0 || build_[factor].code != op::load || (build_.indices_of(factor) & found.windows) != taps ||
+        !keeper_.can_keep(factor) ||
+        build_.code().indices.size() + count_of(taps) + room_for_splits > max_indices)
+      return;
+    index_map to_taps{}, to_places = found.map;
+    for (const filter_axis& each : found.filters) {
+      const int index = build_.index_of_extent(each.extent, taken);
+      taken |= only(index);
+      const int distance = build_.plus(build_.times(each.step, build_.index(index)), each.start);
+      to_taps.set(each.tap, exact_quotient(build_, distance, each.dilation), true);
+      to_places.set(index, each.position, false);
     }
+    const int copy = keeper_.keep(substitution(build_, keeper_, to_taps)(factor));
+    replace.decide(factor, substitution(build_, keeper_, to_places)(copy));
+  }
+
+  constexpr gradient_term substituted(const gradient_term& term, const index_map& map,
+                                      substitution& replace) {
     gradient_term result = constant_term(term.coefficient);
     for (const int factor : term.factors) terms_.insert(result, replace(factor));
     for (const guard& each : term.guards) result.guards.push_back({replace(each.condition), each.is_applied});

@@ -71,6 +71,25 @@ class linear_form {
   index_set seen_ = 0;
 };
 
+// The taps of a dilated filter that reach a place, numbered without gaps. Position `p` of `extent` is the tap
+// (`step` * p + `start`) / `dilation`, if that is whole.
+struct filter_axis {
+  int tap;
+  int position;  // in terms of the new indices
+  int extent;
+  int step;
+  int start;
+  int dilation;
+};
+
+// Or -1, which is outside every extent, where it leaves a remainder.
+constexpr int exact_quotient(gradient_workspace& build, int dividend, int divisor) {
+  if (build.is(divisor, 1)) return dividend;
+  if (build.is(divisor, -1)) return build.apply(op::negate, dividend);
+  const int is_whole = build.test(op::equal, build.remainder(dividend, divisor), build.whole(0));
+  return build.choose(is_whole, build.quotient(dividend, divisor), build.whole(-1));
+}
+
 // Each point of `summed` at which `condition` holds, and at which the values of `map` lie within their
 // indices' extents, is one that reads the element.
 class subscript_inversion {
@@ -78,6 +97,7 @@ class subscript_inversion {
   index_map map{};
   index_set summed = 0;
   index_set windows = 0;  // the old indices that share a subscript
+  fixed_vector<filter_axis, max_rank> filters{};
   int condition = none;
   bool is_complete = true;  // otherwise `condition` picks few points out of many
 
@@ -158,7 +178,8 @@ class subscript_inversion {
     } else {
       int distance = build_.minus(place, offset);
       for (const int tap : members{taps}) distance = less_a_tap(distance, tap, form.coefficients[tap]);
-      decide(position, exact_quotient(distance, stride), true);
+      require_steps(stride);
+      decide(position, exact_quotient(build_, distance, stride), true);
     }
     return true;
   }
@@ -188,15 +209,6 @@ class subscript_inversion {
     map.set(tap, build_.minus(last, step), false);
     return build_.plus(build_.minus(distance, build_.times(coefficient, last)),
                        build_.times(coefficient, step));
-  }
-
-  // Or -1, which is outside every extent, where it leaves a remainder.
-  constexpr int exact_quotient(int dividend, int divisor) {
-    if (build_.is(divisor, 1)) return dividend;
-    if (build_.is(divisor, -1)) return build_.apply(op::negate, dividend);
-    require_steps(divisor);
-    const int is_whole = build_.test(op::equal, build_.remainder(dividend, divisor), build_.whole(0));
-    return build_.choose(is_whole, build_.quotient(dividend, divisor), build_.whole(-1));
   }
 
   constexpr void require_steps(int stride) {
@@ -232,13 +244,19 @@ class subscript_inversion {
         may_skip ? build_.choose(build_.test(op::equal, stride, one), magnitude_of(dilation), one) : one;
     const int count =
         build_.folded(op::max, build_.plus(build_.quotient(build_.minus(last, first), skip), one), zero);
-    const int shift = build_.plus(first, build_.times(skip, new_sum_of(count)));
+    const int step = new_sum_of(count), shift = build_.plus(first, build_.times(skip, step));
 
-    int distance =
-        build_.minus(build_.minus(build_.remainder(place, stride), offset), build_.times(stride, shift));
+    const int from_last = build_.plus(build_.remainder(place, stride),
+                                      build_.times(stride, build_.minus(build_.minus(count, one), step)));
+    const int last_shift = build_.plus(first, build_.times(skip, build_.minus(count, one)));
+    const int start = build_.minus(build_.folded(op::negate, offset), build_.times(stride, last_shift));
+    if (count_of(taps) == 1 && !build_.is(dilation, 1))
+      filters.push_back({solved, from_last, build_.times(stride, count), skip, start, dilation});
+    int distance = build_.plus(build_.times(skip, from_last), start);
     for (const int tap : members{taps & ~only(solved)})
       distance = build_.minus(distance, build_.times(form.coefficients[tap], sum_over(tap)));
-    decide(solved, exact_quotient(distance, dilation), true);
+    require_steps(dilation);
+    decide(solved, exact_quotient(build_, distance, dilation), true);
     const int window = build_.plus(build_.quotient(place, stride), shift);
     decide(position,
            stride == signed_stride ? window : build_.times(build_.quotient(signed_stride, stride), window),

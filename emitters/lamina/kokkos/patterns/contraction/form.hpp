@@ -138,7 +138,8 @@ class product_form {
     if (uses_dots || whole_.product_count > 1 || whole_.folded.element_bytes != 0 || whole_.has_windows ||
         whole_.spares_scratch || packed_side() != none ||
         greatest(row_count(), column_count()) > tuning::most_lines_of_parts ||
-        row_count() * column_count() < tuning::fewest_outputs_of_parts)
+        row_count() * column_count() * whole_.depth_size <
+            tuning::fewest_outputs_of_parts * tuning::fewest_parts * tuning::shortest_part)
       return;
     const int64_t with_room = tuning::most_partial_sums / (row_count() * column_count()) / whole_.batch_size;
     const int64_t wanted =
