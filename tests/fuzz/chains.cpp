@@ -25,6 +25,7 @@ class chain_maker {
 
   chain_results run() {
     int score = scores();
+    if (detail::size_of(element_) == 2 && features_ != 0 && roll_.percent(35)) return rounded(score);
     if (roll_.percent(15)) score = one_of({op::add, op::multiply}, {score, scores()});
     const int changed = make_.around(score, true, batch_ | rows_ | keys_, 2);
     mask_ = roll_.percent(65) ? condition() : none;
@@ -55,7 +56,7 @@ class chain_maker {
   int scores() {
     int query = make_.plain_load(element_, batch_ | rows_ | depth_);
     if (roll_.percent(20)) query = make_.around(query, true, batch_ | rows_ | depth_, 1);
-    const int key = keyed(depth_);
+    const int key = last_key_ = keyed(depth_);
     if (roll_.percent(85)) return make_.reduction(op::sum, depth_, times(query, key));
     return make_.reduction(roll_.one_of({op::sum, op::maximum}), depth_,
                            apply(op::abs, {apply(op::subtract, {query, key})}));
@@ -132,12 +133,30 @@ class chain_maker {
     return results(reduced, along_keys(op::sum, times(weight, value)));
   }
 
+  // As in the gradients of attention: the layer rounds its weights, and the values may be the keys.
+  chain_results rounded(int score) {
+    const auto term = [&] {
+      return make_.plain_load(type::f32, batch_ | (roll_.percent(50) ? rows_ : keys_));
+    };
+    const int key = last_key_;
+    mask_ = roll_.percent(75) ? condition() : none;
+    int weight = apply(op::exp, {apply(op::subtract, {masked(apply(op::tanh, {score}), -HUGE_VAL), term()})});
+    if (roll_.percent(60))
+      weight = masked(times(weight, one_of({op::add, op::multiply}, {scores(), term()})), 0);
+    weight = make_.operation(op::convert, {weight}, element_);
+    if (roll_.percent(50)) features_ = depth_;
+    const int value = features_ == depth_ ? key : keyed(features_);
+    const int total = along_keys(op::sum, weight);
+    return results(total, along_keys(op::sum, times(weight, value)));
+  }
+
   expression_maker& make_;
   dice& roll_;
   index_set batch_, rows_, keys_, depth_, features_;
   type element_;
   bool has_runs_;
   int mask_ = none;
+  int last_key_ = none;
 };
 
 }  // namespace

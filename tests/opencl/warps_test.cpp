@@ -8,6 +8,7 @@
 
 #include "emulated_ptx.hpp"
 #include "harness.hpp"
+#include "support/attention_gradients.hpp"
 #include "support/block_formats.hpp"
 #include "support/chains.hpp"
 
@@ -67,6 +68,25 @@ TEST(warp_plan, rounds_weights_only_where_that_is_harmless) {
   EXPECT_EQ(on_an_h100<with_any_scale>(512, 512, 64).pattern, pattern::general);
   EXPECT_EQ(on_an_h100<into_floats>(512, 512, 64).pattern, pattern::general);
   EXPECT_EQ(on_an_h100<of_large_weights>(512, 512, 64).pattern, pattern::general);
+}
+
+constexpr const auto& halves_to_queries = chains::gradient_of_queries<half>;
+constexpr const auto& bfloats_to_keys = chains::gradient_of_keys<bfloat16>;
+constexpr const auto& halves_to_values = chains::gradient_of_values<half>;
+
+TEST(warp_plan, takes_any_weights_that_the_layer_rounds) {
+  for (const call_explanation& call :
+       {on_an_h100<halves_to_queries>(512, 512, 128), on_an_h100<bfloats_to_keys>(512, 512, 128),
+        on_an_h100<halves_to_values>(512, 512, 128)}) {
+    EXPECT_THAT(call.text, ::testing::HasSubstr("on pipelined wgmma"));
+    EXPECT_THAT(call.text, ::testing::HasSubstr("skips what is masked"));
+  }
+}
+
+// Each group has a map for each tensor that it loads.
+TEST(warp_plan, loads_values_that_are_keys_once) {
+  EXPECT_EQ(on_an_h100<halves_to_queries>(8192, 512, 128).scratch_bytes,
+            132 * 2 * opencl::detail::tensor_map_bytes);
 }
 
 class in_warps : public ::testing::Test {
@@ -153,6 +173,52 @@ TEST_F(in_warps, attention_keeps_a_masked_value_from_the_rows_without_it) {
   y.for_each([&](const point& at) { EXPECT_EQ(y[at], at[2] >= 11 && at[3] == 3 ? INFINITY : clean[at]); });
 }
 
+struct gradient_sizes {
+  std::int64_t queries, keys, depth, features, window;
+  layout order = layout::aligned;
+};
+
+template <class T>
+std::vector<argument> gradient_arguments(const gradient_sizes& sizes, const array& y, bool has_two_scores) {
+  const std::int64_t heads = y.extents()[0];
+  const auto for_each_query = [&] { return random({heads, sizes.queries}, layout::strided); };
+  std::vector<argument> given{{"q", random<T>({heads, sizes.queries, sizes.depth}, sizes.order)},
+                              {"k", random<T>({heads, sizes.keys, sizes.depth}, layout::aligned)},
+                              {"dy", random<T>({heads, sizes.queries, sizes.features}, layout::aligned)},
+                              {"peak", for_each_query()},
+                              {"factor", for_each_query()},
+                              {"window", sizes.window},
+                              {"y", y}};
+  if (!has_two_scores) return given;
+  given.emplace_back("v", random<T>({heads, sizes.keys, sizes.features}, layout::aligned));
+  given.emplace_back("offset", for_each_query());
+  return given;
+}
+
+TEST_F(in_warps, two_scores_of_different_depths_meet_terms_of_the_keys) {
+  expect_right(programs<bfloats_to_keys>(),
+               gradient_arguments<bfloat16>({150, 21, 24, 5, 9}, blank<bfloat16>({1, 21, 24}), true), 8e-3,
+               {"query_fragments2", "has_keys"});
+}
+
+TEST_F(in_warps, rounded_weights_keep_a_masked_value_from_the_rows_without_it) {
+  const array y = blank<half>({1, 20, 8});
+  const std::vector<argument> given = gradient_arguments<half>({20, 20, 8, 8, 20}, y, true);
+  checked_layer checked(programs<halves_to_queries>(), target_);
+  EXPECT_LT(checked.largest_error(given), 1e-3);
+  EXPECT_THAT(checked.only_source(), ::testing::HasSubstr("row_term3"));
+  const array clean = y.copied();
+  given[1].tensor->set({0, 11, 3}, NAN);
+  checked.run(given);
+  y.for_each([&](const point& at) {
+    if (at[1] < 11) {
+      EXPECT_NEAR(y[at], clean[at], 1e-3);
+    } else {
+      EXPECT_TRUE(std::isnan(y[at]));
+    }
+  });
+}
+
 struct pipelined_sizes {
   std::int64_t rows, keys, depth, features;
   layout queries = layout::aligned;
@@ -235,6 +301,102 @@ TEST_P(pipelined_attention, agrees_with_plain_loops) {
     const auto [got, wanted] = std::ranges::mismatch(actual, expected, is_near);
     EXPECT_TRUE(got == actual.end()) << *got << " for " << *wanted << " at " << got - actual.begin();
   }
+}
+
+enum class gradient_of : std::uint8_t { queries, keys, values };
+
+// What is masked is not read.
+template <class T>
+std::vector<double> gradient_by_plain_loops(gradient_of wanted, const gradient_sizes& sizes,
+                                            const std::vector<argument>& given) {
+  const auto named = [&](const char* name) {
+    const auto found = std::ranges::find(given, name, &argument::name);
+    return found == given.end() ? std::vector<double>{} : found->tensor->values();
+  };
+  const std::vector<double> q = named("q"), k = named("k"), v = named("v"), dy = named("dy"),
+                            peak = named("peak"), factor = named("factor"), offset = named("offset");
+  const auto [queries, keys, depth, features, window, order] = sizes;
+  const double scale = 1 / std::sqrt(depth);
+  std::vector<double> sums(named("y").size());
+  const auto add = [&](std::int64_t line, std::int64_t width, double weight, double after,
+                       const double* values) {
+    const double rounded = static_cast<float>(T(static_cast<float>(weight)));
+    for (std::int64_t each = 0; each < width; ++each)
+      sums[line * width + each] += rounded * values[each] * after;
+  };
+  for (std::int64_t t = 0; t < std::ssize(peak); ++t) {
+    const std::int64_t first = t / queries * keys, own = first + t % queries + keys - queries;
+    for (std::int64_t u = std::max(first, own - window + 1); u <= own; ++u) {
+      const double *query = &q[t * depth], *key = &k[u * depth], *pull = &dy[t * features];
+      const double weight = std::exp(std::inner_product(query, query + depth, key, 0.0) * scale - peak[t]);
+      if (wanted == gradient_of::values) {
+        add(u, features, weight * factor[t], 1, pull);
+        continue;
+      }
+      const double of_score =
+          weight * (std::inner_product(pull, pull + features, &v[u * features], 0.0) * factor[t] + offset[t]);
+      wanted == gradient_of::queries ? add(t, depth, of_score, scale, key)
+                                     : add(u, depth, of_score, scale, query);
+    }
+  }
+  return sums;
+}
+
+class gradients_on_hopper : public ::testing::TestWithParam<gradient_sizes> {
+ protected:
+  void SetUp() override {
+    if (!opencl::detail::has_group_matrix_units(opencl_target())) GTEST_SKIP() << "this needs a Hopper GPU";
+  }
+
+  // The values of the second product have a NaN in one head.
+  template <class T>
+  static void expect_right(opencl::detail::layer_programs layer, gradient_of wanted, const array& y) {
+    const std::vector<argument> given = gradient_arguments<T>(GetParam(), y, wanted != gradient_of::values);
+    const array& values =
+        *given[wanted == gradient_of::values ? 2 : (wanted == gradient_of::keys ? 0 : 1)].tensor;
+    values.set({1, values.extents()[1] * 5 / 6, 3}, NAN);
+    const std::vector<double> expected = gradient_by_plain_loops<T>(wanted, GetParam(), given);
+    double largest = 0;
+    for (const double each : expected) largest = std::fmax(largest, std::abs(each));
+    const auto is_near = [&](double got, double right) {
+      return std::isnan(right) ? std::isnan(got)
+                               : std::abs(got - right) < (std::is_same_v<T, half> ? 1e-3 : 8e-3) * largest;
+    };
+    for (const auto& [compute_units, has_wgmma] : {std::pair{1, true}, {132, true}, {132, false}}) {
+      opencl::device target = opencl_target();
+      target.compute_units = compute_units;
+      target.ptx_retargeting = has_wgmma;
+      checked_layer checked(layer, target);
+      y.filled_with(7);
+      checked.run(given);
+      EXPECT_THAT(checked.only_source(), ::testing::HasSubstr(has_wgmma && GetParam().order == layout::aligned
+                                                                  ? "Its last four warps only load"
+                                                                  : "at a time, on the matrix units"));
+      const std::vector<double> actual = y.values();
+      const auto [got, right] = std::ranges::mismatch(actual, expected, is_near);
+      EXPECT_TRUE(got == actual.end()) << *got << " for " << *right << " at " << got - actual.begin();
+    }
+  }
+};
+
+INSTANTIATE_TEST_SUITE_P(
+    of, gradients_on_hopper,
+    ::testing::Values(gradient_sizes{640, 640, 128, 128, 640}, gradient_sizes{531, 1111, 128, 128, 300},
+                      gradient_sizes{700, 577, 64, 64, 700}, gradient_sizes{131, 200, 40, 72, 77},
+                      gradient_sizes{520, 600, 256, 248, 150}, gradient_sizes{3, 1500, 96, 96, 1000},
+                      gradient_sizes{70, 60, 32, 32, 5}, gradient_sizes{97, 70001, 16, 8, 400},
+                      gradient_sizes{300, 300, 64, 64, 200, layout::transposed}));
+
+TEST_P(gradients_on_hopper, agree_with_plain_loops) {
+  const auto [queries, keys, depth, features, window, order] = GetParam();
+  expect_right<half>(programs<halves_to_queries>(), gradient_of::queries,
+                     blank<half>({2, queries, depth}, order));
+  expect_right<bfloat16>(programs<chains::gradient_of_queries<bfloat16, float>>(), gradient_of::queries,
+                         blank({2, queries, depth}, order));
+  expect_right<bfloat16>(programs<bfloats_to_keys>(), gradient_of::keys,
+                         blank<bfloat16>({2, keys, depth}, order));
+  expect_right<half>(programs<halves_to_values>(), gradient_of::values,
+                     blank<half>({2, keys, features}, order));
 }
 
 }  // namespace

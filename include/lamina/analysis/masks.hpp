@@ -41,7 +41,8 @@ constexpr masked_value masked_result(op code, masked_value a, masked_value b) {
     return scale == positive ? value : negated(value);
   };
   switch (code) {
-    case op::convert: return a == zero || is_infinite(a) ? a : unknown;
+    case op::convert:
+    case op::narrow: return a == zero || is_infinite(a) ? a : unknown;
     case op::negate: return negated(a);
     case op::subtract: return masked_result(op::add, a, negated(b));
     case op::add:

@@ -19,8 +19,9 @@ inline constexpr int max_bounded_values = 6;
 
 struct tile_bounds {
   fixed_vector<bounded_value, max_bounded_values> values;
-  int may_hold;   // a boolean node, which is false only if the mask fails throughout the tile
-  int must_hold;  // true only if it holds throughout
+  int may_hold;             // a boolean node, which is false only if the mask fails throughout the tile
+  int must_hold;            // true only if it holds throughout
+  bool favours_first_rows;  // whether they seem to have more keys than the last
 };
 
 class tile_bounder {
@@ -32,6 +33,7 @@ class tile_bounder {
     const interval truth = bounds(mask);
     found_.must_hold = truth.low;
     found_.may_hold = truth.high;
+    found_.favours_first_rows = trend_of(mask) < 0;
     return found_;
   }
 
@@ -139,6 +141,29 @@ class tile_bounder {
       return build_.operation(op::select, type::i32, fits, narrow, integer(limit));
     };
     return {or_else(exact.low, INT32_MIN), or_else(exact.high, INT32_MAX)};
+  }
+
+  // 1 if the node rises with the rows, -1 if it falls, and 0 if that cannot be told. A condition rises where
+  // it comes to hold.
+  constexpr int trend_of(int id, int depth = 0) const {
+    constexpr int deepest = 6;
+    const node& each = build_[id];
+    if ((each.indices & rows_) == 0 || depth > deepest) return 0;
+    const auto of = [&](int position) { return trend_of(each.operands[position], depth + 1); };
+    const auto sign = [](int value) { return (value > 0 ? 1 : 0) - (value < 0 ? 1 : 0); };
+    switch (each.code) {
+      case op::index: return 1;
+      case op::convert: return of(0);
+      case op::negate:
+      case op::bit_not: return -of(0);
+      case op::subtract: return sign(of(0) - of(1));
+      case op::less:
+      case op::less_equal: return sign(of(1) - of(0));
+      case op::add:
+      case op::bit_and:
+      case op::bit_or: return sign(of(0) + of(1));
+      default: return 0;
+    }
   }
 
   program_builder& build_;

@@ -107,7 +107,12 @@ class chain_planner {
   constexpr product with_keys_on_the_left(int id) {
     if (product_split sides = split_product(code_, id); sides.found()) {
       if (!includes(sides.left, shape_.keys)) sides.swap_sides();
-      return make_product(code_, id, sides);
+      product pair = make_product(code_, id, sides);
+      // Keys that are selected by the mask itself are then a plain load, which can be copied.
+      if (const int kept = shape_.mask.through(code_, pair.left.value);
+          code_.nodes[kept].indices == code_.nodes[pair.left.value].indices)
+        pair.left = describe_factor(code_, kept, code_.nodes[id].bound);
+      return pair;
     }
     const auto [left, right] = split_pair(code_, id);
     const bool is_turned = includes(code_.nodes[right].indices, shape_.keys);

@@ -165,7 +165,8 @@ inline constexpr std::int64_t most_keys_without_totals = 8192;
 inline constexpr std::int64_t most_keys_without_totals_in_warps = 65536;  // whose results have 16 bits
 inline constexpr int chain_warps_in_a_unit = 8;
 
-inline constexpr int pipelined_chain_local_bytes = 227 << 10;
+// The driver refuses a ring that reaches into the last of a group's 227 KiB.
+inline constexpr int pipelined_chain_local_bytes = 226 << 10;
 inline constexpr int most_chain_buffers = 4;
 // Of the depth and the features together. The products of a narrower one are too short to hide the weights.
 inline constexpr int widest_chain_without_turns = 64;
@@ -175,6 +176,7 @@ inline constexpr std::int64_t fewest_held_rows = 32;
 inline constexpr int most_held_words = 48;               // of a row's queries and sums
 inline constexpr std::int64_t deepest_held_halves = 16;  // on NVIDIA, where stages have the matrix units
 inline constexpr std::int64_t deepest_chain_in_warps = 256;
+inline constexpr int most_scores_in_warps = 2;
 inline constexpr std::int64_t most_bytes_in_place_of_a_chain = std::int64_t{2} << 30;
 
 // Scans, tops and scatters.

@@ -90,9 +90,8 @@ class chain_rules : chain_problem {
       variant_.evens_out = has_uneven_blocks() && blocks > enough;
       number_at(launch_, jobs_number) = blocks * parts;
       launch_.groups[0][0] = std::min(divide_up(blocks * parts, variant_.evens_out ? 2 : 1), enough);
-      if (variant_.values.fetch == fetched_by::engine)
-        launch_.workspace_bytes[key_maps::workspace] =
-            launch_.groups[0][0] * key_maps::count * tensor_map_bytes;
+      if (variant_.keys[0].fetch == fetched_by::engine)
+        launch_.workspace_bytes[key_maps::workspace] = launch_.groups[0][0] * key_maps::bytes_for(variant_);
     } else if (!variant_.split) {
       choose_band(batches);
     }

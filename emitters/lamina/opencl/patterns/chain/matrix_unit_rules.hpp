@@ -9,6 +9,7 @@
 #include <lamina/opencl/patterns/chain/problem.hpp>
 #include <lamina/opencl/tiles/chain/key_maps.hpp>
 #include <lamina/opencl/tiles/chain/run_stores.hpp>
+#include <lamina/opencl/tiles/chain/weight_terms.hpp>
 
 namespace lamina::opencl::detail {
 
@@ -23,23 +24,45 @@ class matrix_unit_rules : chain_problem {
   }
 
  private:
-  // The second product takes its weights in 16 bits. That is harmless where none exceeds 1, and the result is
-  // rounded as much.
+  [[nodiscard]] type storage() const { return chain.scores[0].left.storage; }
+  [[nodiscard]] bool is_narrow(int id) const {
+    return code.nodes[id].result == type::f32 && narrowest_type(code.nodes[id]) == storage();
+  }
+  [[nodiscard]] bool has_features(const detail::store& each) const {
+    return (code.accesses[each.target].indices & chain.features) != 0;
+  }
+
+  // The second product takes its weights in 16 bits.
   [[nodiscard]] bool suits_matrix_units() const {
-    const product& pair = chain.scores[0];
-    const type storage = pair.left.storage;
+    const auto is_of_halves = [&](const product& pair) {
+      return encoding_of(code, pair) == product_encoding::halves && pair.left.storage == storage();
+    };
+    return has_matrix_units(call.target) && call.target.max_group_size >= warp_size &&
+           deepest <= constants::deepest_chain_in_warps && std::ranges::all_of(chain.scores, is_of_halves) &&
+           chain.has_product() && is_narrow(chain.values) &&
+           (chain.online.found() ? may_round_online_weights() : has_narrow_weights());
+  }
+
+  [[nodiscard]] bool has_narrow_weights() const {
+    return chain.scores.size() <= constants::most_scores_in_warps && chain.reductions.empty() &&
+           is_narrow(chain.weighted_sum.term);
+  }
+
+  // That is harmless where none exceeds 1, and whatever is made of the result is rounded as much.
+  [[nodiscard]] bool may_round_online_weights() const {
     const auto adds_weights = [&](const chain_reduction& each) {
       return code.nodes[each.id].code == op::sum && each.term == chain.online.weight;
     };
-    const auto is_rounded = [&](const detail::store& each) {
-      return (code.accesses[each.target].indices & chain.features) == 0 ||
-             element_of(code, each.target) == storage;
+    const auto is_no_finer = [&](const tensor_symbol& each) {
+      return each.use != role::output || !is_float(each.element) || each.element == storage();
     };
-    return has_matrix_units(call.target) && call.target.max_group_size >= warp_size &&
-           deepest <= constants::deepest_chain_in_warps && chain.scores.size() == 1 &&
-           encoding_of(code, pair) == product_encoding::halves && chain.has_product() &&
-           chain.has_small_weights && code.nodes[chain.values].result == type::f32 &&
-           narrowest_type(code.nodes[chain.values]) == storage && adds_weights(chain.weighted_sum) &&
+    const auto is_rounded = [&](const detail::store& each) {
+      const tensor_symbol& target = code.tensors[code.accesses[each.target].tensor];
+      return !has_features(each) || target.element == storage() ||
+             (target.use == role::temporary && !code.nodes[chain.weighted_sum.id].strict &&
+              std::ranges::all_of(code.tensors, is_no_finer));
+    };
+    return chain.scores.size() == 1 && chain.has_small_weights && adds_weights(chain.weighted_sum) &&
            std::ranges::all_of(chain.reductions, adds_weights) &&
            std::ranges::all_of(call.step.stores, is_rounded);
   }
@@ -74,72 +97,112 @@ class matrix_unit_rules : chain_problem {
   }
 
   [[nodiscard]] bool can_store_runs() const {
-    const auto has_features = [&](const detail::store& each) {
-      return (code.accesses[each.target].indices & chain.features) != 0;
-    };
-    if (std::ranges::count_if(call.step.stores, has_features) != 1 || count_of(chain.features) != 1)
+    const auto is_by_feature = [&](const detail::store& each) { return has_features(each); };
+    if (std::ranges::count_if(call.step.stores, is_by_feature) != 1 || count_of(chain.features) != 1)
       return false;
-    const int target = std::ranges::find_if(call.step.stores, has_features)->target;
-    return all_features % stored_run == 0 &&
+    const int target = std::ranges::find_if(call.step.stores, is_by_feature)->target;
+    const type stored = element_of(code, target);
+    return (stored == storage() || stored == type::f32) && all_features % stored_run == 0 &&
            call.bound.accesses[target].strides[*members{chain.features}] == 1 &&
            call.alignment(target, chain.features) >= 2 * stored_run;
   }
 
-  [[nodiscard]] chain_variant on_matrix_units(chain_form form, int warps, int keys, int features) const {
-    const product& pair = chain.scores[0];
-    const index_set depth = code.nodes[pair.sum].bound;
+  // The score whose keys are the same elements as the values; or none. Precondition: all can be copied.
+  [[nodiscard]] int score_with_the_values() const {
+    const access& values = code.accesses[code.nodes[chain.values].symbol];
+    for (int score = 0; score < chain.scores.size(); ++score) {
+      const access& keys = code.accesses[code.nodes[chain.scores[score].left.value].symbol];
+      const index_set depth = code.nodes[chain.scores[score].sum].bound;
+      const auto is_just = [&](const subscript& along, index_set index) {
+        return along.kind == subscript_kind::bare && code.nodes[along.value].indices == index;
+      };
+      bool is_same = keys.tensor == values.tensor && call.bound.points(depth) == all_features;
+      for (int axis = 0; is_same && axis < keys.rank; ++axis) {
+        is_same = keys.axes[axis].value == values.axes[axis].value ||
+                  (is_just(keys.axes[axis], depth) && is_just(values.axes[axis], chain.features));
+      }
+      if (is_same) return score;
+    }
+    return none;
+  }
+
+  [[nodiscard]] chain_variant on_matrix_units(chain_form form, int warps, int keys) const {
     chain_variant shaped = loops;
+    const auto describe = [&](chain_factor which) {
+      const index_set inner = which.inner(code, chain);
+      chain_operand& operand = which.operand(shaped);
+      operand.width = static_cast<int>(rounded_up(call.bound.points(inner), slab_values));
+      operand.is_whole = operand.width == call.bound.points(inner) ? 1 : 0;
+      if ((form == chain_form::pipelined || !which.is_queries()) && can_be_copied(which.value(chain), inner))
+        operand.fetch = fetched_by::copies;
+    };
+    for (int score = 0; score < chain.scores.size(); ++score) {
+      describe({factor_role::queries, score});
+      describe({factor_role::keys, score});
+    }
+    describe({factor_role::values});
     shaped.form = form;
-    shaped.storage = pair.left.storage;
+    shaped.storage = storage();
     shaped.items_down = warps * nvidia_lanes.lanes[0];
     shaped.items_across = nvidia_lanes.lanes[1];
     shaped.rows_each = 2;
     shaped.keys_each = keys / shaped.items_across;
-    shaped.features_each = features / shaped.items_across;
+    shaped.features_each = shaped.values.width / shaped.items_across;
     shaped.depth_step = static_cast<int>(rounded_up(deepest, slab_values));
-    if (form == chain_form::pipelined && can_be_copied(pair.right.value, depth))
-      shaped.queries[0].fetch = fetched_by::copies;
-    if (can_be_copied(pair.left.value, depth)) shaped.keys[0].fetch = fetched_by::copies;
-    if (can_be_copied(chain.values, chain.features)) shaped.values.fetch = fetched_by::copies;
-    shaped.queries[0].is_whole = shaped.keys[0].is_whole = shaped.depth_step == deepest ? 1 : 0;
-    shaped.values.is_whole = features == all_features ? 1 : 0;
     shaped.stores_runs = can_store_runs();
     return shaped;
   }
 
-  // Many features, and the totals of long sums, leave fewer registers for the scores.
   [[nodiscard]] std::optional<chain_variant> shape_for_pipeline() const {
     if (!has_group_matrix_units(call.target) ||
         call.target.local_memory_bytes < constants::reported_hopper_local_bytes)
       return {};
-    const auto features = static_cast<int>(rounded_up(all_features, slab_values));
-    const bool is_crowded =
-        features > 128 || deepest > 128 || all_keys > constants::most_keys_without_totals_in_warps;
-    chain_variant shaped =
-        on_matrix_units(chain_form::pipelined, all_rows > warp_group_rows ? 8 : 4,
-                        is_crowded || all_keys <= 64 || all_rows <= warp_group_rows ? 64 : 128, features);
-    if (shaped.group_size() > call.target.max_group_size || shaped.keys[0].fetch != fetched_by::copies ||
-        shaped.values.fetch != fetched_by::copies)
+    const std::optional<chain_variant> in_two = all_rows > warp_group_rows ? in_teams(2) : std::nullopt;
+    return in_two ? in_two : in_teams(1);
+  }
+
+  // Many features, a second score, and the totals of long sums leave fewer registers for each score.
+  [[nodiscard]] std::optional<chain_variant> in_teams(int teams) const {
+    const bool is_crowded = all_features > 128 || deepest > 128 || chain.scores.size() > 1 ||
+                            all_keys > constants::most_keys_without_totals_in_warps;
+    chain_variant shaped = on_matrix_units(chain_form::pipelined, teams * warp_group_size / warp_size,
+                                           is_crowded || all_keys <= 64 || teams == 1 ? 64 : 128);
+    const auto is_copied = [&](chain_factor each) {
+      return each.operand(shaped).fetch == fetched_by::copies;
+    };
+    if (shaped.group_size() > call.target.max_group_size ||
+        !std::ranges::all_of(factors_loaded_with_keys(shaped), is_copied))
       return {};
+    // Online weights may clear a value. In a longer tile, keys and values lie differently.
+    if (!chain.online.found() && shaped.tile_keys() == turned_block_lines)
+      shaped.values_among_keys = score_with_the_values();
+    const chain_factors loaded = factors_loaded_with_keys(shaped);
     if (all_rows > warp_group_rows && all_keys >= constants::fewest_keys_for_the_engine &&
-        suits_engine(chain.scores[0].left.value) && suits_engine(chain.values))
-      shaped.keys[0].fetch = shaped.values.fetch = fetched_by::engine;
+        std::ranges::all_of(loaded, [&](chain_factor each) { return suits_engine(each.value(chain)); })) {
+      for (const chain_factor& each : loaded) each.operand(shaped).fetch = fetched_by::engine;
+    }
+    shaped.key_terms = weight_terms(code, chain).of_keys.size();
     shaped.has_whole_tiles = all_rows > warp_group_rows && all_keys % shaped.tile_keys() == 0 ? 1 : 0;
+    return fit_buffers(shaped) ? std::optional(shaped) : std::nullopt;
+  }
+
+  // A buffer is freed only once the next is in use, so there have to be two.
+  static bool fit_buffers(chain_variant& shaped) {
     const auto fits = [&] { return key_ring::bytes_for(shaped) <= constants::pipelined_chain_local_bytes; };
     shaped.buffers = static_cast<std::uint8_t>(constants::most_chain_buffers);
-    while (!fits()) --shaped.buffers;
+    while (!fits() && shaped.buffers > 2) --shaped.buffers;
     shaped.query_buffers = shaped.buffers;
-    while (!fits()) --shaped.query_buffers;
-    return shaped;
+    while (!fits() && shaped.query_buffers > 1) --shaped.query_buffers;
+    return fits();
   }
 
   // A lone warp takes small tiles, so that more groups share a compute unit.
   [[nodiscard]] std::optional<chain_variant> shape_for_warps() const {
-    const auto features = static_cast<int>(rounded_up(all_features, slab_values));
+    const bool is_crowded = all_features > 128 || (chain.scores.size() > 1 && all_features + deepest > 128);
     const auto warps = static_cast<int>(
         std::min<std::int64_t>({divide_up(all_rows, warp_rows), call.target.max_group_size / warp_size, 4}));
-    for (int keys = warps == 1 || features > 128 ? 32 : 64; keys >= slab_values; keys /= 2) {
-      const chain_variant shaped = on_matrix_units(chain_form::warps, warps, keys, features);
+    for (int keys = warps == 1 || is_crowded ? 32 : 64; keys >= slab_values; keys /= 2) {
+      const chain_variant shaped = on_matrix_units(chain_form::warps, warps, keys);
       if ((key_ring::buffer_runs(shaped) + 1) * shared_tile::run_bytes <= call.target.local_memory_bytes)
         return shaped;
     }

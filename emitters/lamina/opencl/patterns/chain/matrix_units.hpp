@@ -1,7 +1,9 @@
 #pragma once
 
-// Attention in 16-bit floats on NVIDIA's matrix units, by mma.sync. A tile's values are loaded while its keys
+// A chain of 16-bit floats on NVIDIA's matrix units, by mma.sync. A tile's values are loaded while its keys
 // are multiplied, and the next tile's keys while its values are.
+
+#include <vector>
 
 #include <lamina/opencl/tiles/chain/infinite_values.hpp>
 #include <lamina/opencl/tiles/chain/warp_scores.hpp>
@@ -14,13 +16,15 @@ LAMINA_COLD inline void print_chain_in_warps(kernel_printer& out, const stage& s
                       variant.tile_rows(), variant.split ? "a part of the keys" : "the keys",
                       variant.tile_keys()));
   const chain_group group(out, step, variant);
-  const shared_tile keys(group, chain_factor::keys), values(group, chain_factor::values);
+  const std::vector<shared_tile> keys = shared_tiles(group, factors_of_scores(variant, factor_role::keys));
+  const shared_tile values(group, {factor_role::values});
   const bool has_mask = step.chain.has_mask();
   const variable found_at =
       has_mask ? out.declare_local({out.position_type(), "tile_with_infinities", {}}) : variable{};
   if (has_mask) out.line("if ({} == 0) {} = -1;", group.item, found_at);
   out.blank();
-  const array_variable queries = load_queries(group);
+  const std::vector<array_variable> queries = load_queries(group);
+  const row_terms of_rows(group);
   out.blank();
   const running_results results(group, {});
   tile_mask mask(group);
@@ -32,7 +36,7 @@ LAMINA_COLD inline void print_chain_in_warps(kernel_printer& out, const stage& s
     {
       const scope unexpected = out.when("{} != {}", first_key, next_key);
       await_copies(out);
-      keys.start_load(first_key);
+      for (const shared_tile& each : keys) each.start_load(first_key);
     }
     await_tiles(out);
     values.start_load(first_key);
@@ -43,19 +47,30 @@ LAMINA_COLD inline void print_chain_in_warps(kernel_printer& out, const stage& s
     out.line("{} = {} + {};", next_key, first_key, variant.tile_keys());
     {
       const scope more = out.when("{} < {}", next_key, group.end_key);
-      keys.start_load(next_key);
+      for (const shared_tile& each : keys) each.start_load(next_key);
     }
     out.blank();
-    scores.map(mask.is_full);
-    results.raise_peaks(scores.values);
-    scores.reduce_rows(results);
+    if (step.chain.online.found()) {
+      scores.weigh_online(mask.is_full, results);
+    } else {
+      scores.weigh(mask.is_full, of_rows);
+    }
     out.blank();
     if (has_mask) {
       const scope partial = out.when("!{}", mask.is_full);
-      clear_infinite_values(group, values, found_at, first_key);
+      if (step.chain.online.found()) {
+        clear_infinite_values(group, values, found_at, first_key);
+      } else {
+        out.line("if ({}) {} = {};", has_infinite_values(group, values), found_at, first_key);
+      }
       out.barrier();
-      const scope cleared = out.when("{} == {}", found_at, first_key);
-      add_infinite_values(group, first_key, results.sums);
+      const scope found = out.when("{} == {}", found_at, first_key);
+      if (step.chain.online.found()) {
+        add_infinite_values(group, first_key, results.sums);
+      } else {
+        multiply_key_by_key(group, first_key, scores.values, results.sums);
+        out.line("continue;");
+      }
     }
     scores.multiply(values, results.sums);
     results.carry();

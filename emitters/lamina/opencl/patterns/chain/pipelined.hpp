@@ -1,7 +1,10 @@
 #pragma once
 
-// Attention in 16-bit floats on Hopper, by wgmma. Four warps find the tiles of keys that the mask leaves, and
+// A chain of 16-bit floats on Hopper, by wgmma. Four warps find the tiles of keys that the mask leaves, and
 // copy them into a ring. One or two teams of four multiply.
+
+#include <string>
+#include <vector>
 
 #include <lamina/opencl/target/constants.hpp>
 #include <lamina/opencl/tiles/chain/infinite_values.hpp>
@@ -16,11 +19,14 @@ LAMINA_COLD inline void load_jobs(chain_group& group, const key_ring& ring) {
   const int tile_keys = group.variant.tile_keys();
   const bool has_engine = group.variant.keys[0].fetch == fetched_by::engine;
   const key_maps maps(group, ring);
+  const key_terms terms(group);
   const variable turn = out.declare(type::u32, "turn", 0);
   const counter taken = group.each_job();
   const variable first_turn = out.constant(type::u32, "first_turn", turn);
-  const shared_tile queries = ring.queries(taken);
-  if (group.variant.query_buffers == 1) queries.prefetch();
+  const std::vector<shared_tile> queries = ring.queries(taken);
+  for (const shared_tile& each : queries) {
+    if (group.variant.query_buffers == 1) each.prefetch();
+  }
   tile_mask mask(group);
   {
     const counter first_key = mask.each_tile(true);
@@ -30,15 +36,17 @@ LAMINA_COLD inline void load_jobs(chain_group& group, const key_ring& ring) {
       const scope follows = out.when("{} != {}", turn, first_turn);
       ring.hand_over_previous(turn, false);
     }
+    const array_variable own_terms = terms.load(first_key);
     const key_ring::buffer buffer = ring.claim(turn);
     maps.start_loads(buffer, first_key);
     {
       const scope starts = out.when("{} == {}", turn, first_turn);
       ring.claim_queries(taken);
-      queries.start_load();
+      for (const shared_tile& each : queries) each.start_load();
       if (has_engine) ring.expect_copies(buffer);
     }
     if (!has_engine) ring.expect_copies(buffer);
+    terms.store(own_terms, buffer.key_terms);
     out.line("if ({} == 0) {} = {};", group.loader, buffer.first_key, first_key);
     if (group.chain.has_mask()) out.line("if ({} == 0) {} = {};", group.loader, buffer.is_full, mask.is_full);
     out.line("++{};", turn);
@@ -77,6 +85,20 @@ class team_turns {
   }
   LAMINA_COLD void meet_own_team() const { meet("sync", "3 + ", 1); }
 
+  // The team meets for this.
+  [[nodiscard]] LAMINA_COLD std::string holds_for_any(const std::string& condition) const {
+    return format("{}({}, 3 + {})",
+                  out_.file().helper("any_in_team", format(R"(
+static bool any_in_team(bool holds, int barrier_number) {
+  int found;
+  __asm__ volatile("{ .reg .pred p; setp.ne.s32 p, %1, 0; bar.red.or.pred p, %2, {}, p; selp.s32 %0, 1, 0, p; }"
+                   : "=r"(found) : "r"((int)holds), "r"(barrier_number) : "memory");
+  return found;
+})",
+                                                           warp_group_size)),
+                  condition, team_);
+  }
+
  private:
   LAMINA_COLD void meet(const char* instruction, const char* barrier, int teams) const {
     out_.line(R"(__asm__ volatile("bar.{} %0, {};" :: "r"({}{}) : "memory");)", instruction,
@@ -91,13 +113,17 @@ class team_turns {
 // A team starts the next tile's first product behind this one's second, and waits for both.
 LAMINA_COLD inline void attend_to_jobs(chain_group& group, const key_ring& ring) {
   kernel_printer& out = group.out;
-  const bool has_mask = group.chain.has_mask();
+  const bool has_mask = group.chain.has_mask(), is_online = group.chain.online.found();
   const team_turns turns(group);
   const variable turn = out.declare(type::u32, "turn", 0);
   const counter taken = group.each_job();
-  const shared_tile queries = ring.queries(taken);
-  const variable own_queries =
-      queries.described("own_queries", format("{} * {}", turns.team(), warp_group_rows));
+  const std::vector<shared_tile> queries = ring.queries(taken);
+  std::vector<variable> own_queries;
+  for (const shared_tile& each : queries) {
+    own_queries.push_back(each.described(numbered("own_queries", own_queries.size()),
+                                         format("{} * {}", turns.team(), warp_group_rows)));
+  }
+  const row_terms of_rows(group);
   const running_results results(group, {});
   out.blank();
   turns.take();
@@ -113,14 +139,20 @@ LAMINA_COLD inline void attend_to_jobs(chain_group& group, const key_ring& ring)
       show_to_matrix_units(out);
     }
     const warp_scores scores(group, first_key.text);
-    scores.start_in_groups(queries, own_queries, buffer.keys);
+    scores.start_in_groups(queries, own_queries, buffer.loaded);
     turns.pass();
+    const variable is_finite =
+        has_mask && !is_online ? out.declare(type::boolean, "is_finite", "true") : variable{};
     if (has_mask) {
       const scope partial = out.when("!{}", is_full);
-      clear_infinite_values(group, buffer.values, buffer.infinities_at, turn);
+      if (is_online) {
+        clear_infinite_values(group, buffer.values, buffer.infinities_at, turn);
+      } else {
+        out.line("{} = !{};", is_finite, turns.holds_for_any(has_infinite_values(group, buffer.values)));
+      }
     }
     await_group_products(out, 0);
-    pin_all(group, scores.values);
+    scores.pin_products();
     pin_all(group, results.sums.values);
     {
       const scope follows = out.when("!{}", is_first);
@@ -132,10 +164,11 @@ LAMINA_COLD inline void attend_to_jobs(chain_group& group, const key_ring& ring)
     }
     results.carry();
     out.blank();
-    scores.map(is_full);
-    results.raise_peaks(scores.values);
-    scores.reduce_rows(results);
-    if (has_mask) {
+    is_online ? scores.weigh_online(is_full, results) : scores.weigh(is_full, of_rows, buffer.key_terms);
+    if (is_finite.exists()) {
+      const scope rare = out.when("!{}", is_finite);
+      multiply_key_by_key(group, first_key, scores.values, results.sums);
+    } else if (has_mask) {
       const scope partial = out.when("!{}", is_full);
       turns.meet_own_team();
       const scope cleared = out.when("{} == {}", buffer.infinities_at, turn);
@@ -146,7 +179,10 @@ LAMINA_COLD inline void attend_to_jobs(chain_group& group, const key_ring& ring)
     out.blank();
     const array_variable weights = scores.as_left_operands(results.sums);
     turns.take();
-    scores.start_in_groups(weights, buffer.values, results.sums);
+    {
+      const scope usual = out.when(is_finite.text);
+      scores.start_in_groups(weights, buffer.values, results.sums);
+    }
     out.line("++{};\nif ({}) break;", turn, is_last);
   }
   turns.pass();

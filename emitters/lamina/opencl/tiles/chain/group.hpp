@@ -29,6 +29,7 @@ struct chain_operand {
   fetched_by fetch = fetched_by::evaluation;
   int is_whole = 0;  // whether it fills its lines in local memory, so that none needs a test
   int held = 0;      // of the depth, where the queries stay in registers or local memory for all tiles
+  int width = 0;     // of its lines on the matrix units, filled up with zeros
 };
 
 enum class chain_form : std::uint8_t {
@@ -48,7 +49,9 @@ struct chain_variant {
   int value_step = 1;                                   // keys whose values are
   int run = 1;  // neighbouring keys or features that are one work-item's, in the tiled form
   int query_buffers = 1;
-  int has_whole_tiles = 0;  // of keys, so that none needs a test
+  int has_whole_tiles = 0;       // of keys, so that none needs a test
+  int values_among_keys = none;  // the score whose tile of keys holds the values too
+  int key_terms = 0;             // that the loaders of a pipeline work out for each key
   chain_form form = chain_form::tiled;
   std::uint8_t buffers = 1;  // tiles of keys and values in local memory
   bool stores_runs = false;  // of neighbouring features
@@ -78,9 +81,9 @@ inline constexpr int part_keys_number = first_free_number, band_number = first_f
 
 // The nodes of the roots that a kernel evaluates itself include one that moves with `indices`.
 LAMINA_COLD inline bool moves_with(const program& code, const chain_pattern& chain, const node_set& roots,
-                                   index_set indices, int given = none) {
+                                   index_set indices, const node_set& given) {
   const auto is_given = [&](int id) {
-    return id == given || id == chain.online.shift || is_reduction(code.nodes[id].code);
+    return given.contains(id) || id == chain.online.shift || is_reduction(code.nodes[id].code);
   };
   for (const int id : reachable(code, roots, is_given)) {
     const node& each = code.nodes[id];
@@ -129,7 +132,7 @@ class chain_group : public chain_kernel {
   variable item, loader, lane, down, across, batch, part, first_row, end_key;
   std::string begin_key = "0";
 
-  // The last blocks of rows come first, since under a causal mask they take longest.
+  // The blocks of rows that take longest come first. Under a causal mask, those are the last.
   LAMINA_COLD chain_group(kernel_printer& printer, const stage& printed, const chain_variant& chosen)
       : chain_kernel(printer, printed, chosen) {
     item = out.constant(type::i32, "item", dialect::item_in_group);
@@ -144,7 +147,8 @@ class chain_group : public chain_kernel {
     blocks_ = out.define("blocks", "({} + {}) / {}", rows, variant.tile_rows() - 1, variant.tile_rows());
     if (variant.form == chain_form::pipelined) return;
     const variable group = variant.evens_out ? group_in_bands() : out.define("group", dialect::group_across);
-    take_job(group, format("{0} - 1 - {1} % {0}", blocks_, group));
+    take_job(group,
+             format(chain.bounds.favours_first_rows ? "{1} % {0}" : "{0} - 1 - {1} % {0}", blocks_, group));
   }
 
   // In a pipeline, a group stays on its compute unit and takes one *job* after another: a block of rows, and
@@ -202,11 +206,22 @@ class chain_group : public chain_kernel {
            1);
   }
 
-  [[nodiscard]] bool needs_rows(const node_set& roots, int given = none) const {
+  [[nodiscard]] bool needs_rows(const node_set& roots, const node_set& given = {}) const {
     return moves_with(out.code(), chain, roots, chain.rows, given);
   }
-  [[nodiscard]] bool needs_keys(const node_set& roots, int given = none) const {
+  [[nodiscard]] bool needs_keys(const node_set& roots, const node_set& given = {}) const {
     return moves_with(out.code(), chain, roots, only(chain.key), given);
+  }
+
+  // `visit(row, key)` is at one of a work-item's own points, placed as far as the roots need.
+  template <class Visit>
+  void each_point(const piece& first_key, const node_set& roots, const node_set& given,
+                  const Visit& visit) const {
+    const counter row = each_row();
+    if (needs_rows(roots, given)) place_row(row_of(row));
+    const counter key = each_key();
+    if (needs_keys(roots, given)) place_key(first_key, turn_of(key));
+    visit(row, key);
   }
 
   // The group fills a tile of `lines` by `inner` elements, in the order that is nearest in the tensor.

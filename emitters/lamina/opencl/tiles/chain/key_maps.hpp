@@ -2,6 +2,7 @@
 
 // Keys and values that Hopper's copy engine brings, so that no warp spends its time on their addresses.
 
+#include <cstddef>
 #include <string>
 #include <vector>
 
@@ -12,7 +13,12 @@ namespace lamina::opencl::detail {
 
 class key_maps {
  public:
-  static constexpr int workspace = 2, count = 2;
+  static constexpr int workspace = 2;
+
+  // Of one group.
+  static int bytes_for(const chain_variant& variant) {
+    return factors_loaded_with_keys(variant).size() * tensor_map_bytes;
+  }
 
   // A map's axes are the depth or the features, the keys, and then these loops of the batch.
   static fixed_vector<int, max_indices> batch_levels(const chain_variant& variant, const access& place) {
@@ -25,34 +31,38 @@ class key_maps {
 
   // The first loading warp writes the maps.
   LAMINA_COLD key_maps(const chain_group& group, const key_ring& ring)
-      : group_(group), out_(group.out), variant_(group.variant) {
+      : group_(group),
+        out_(group.out),
+        variant_(group.variant),
+        factors_(factors_loaded_with_keys(variant_)) {
     if (variant_.keys[0].fetch != fetched_by::engine) return;
     const array_variable all = out_.workspace(workspace, "tensor_maps", type::u8);
     out_.line("{} const {} = {} + {} * {};", dialect::pointer(dialect::global, type::u8), maps, all,
-              dialect::group_across, count * tensor_map_bytes);
+              dialect::group_across, bytes_for(variant_));
     const scope first_warp = out_.when("{} < {}", group.loader, warp_size);
-    for (const bool of_values : {false, true}) {
+    for (int map = 0; map < factors_.size(); ++map) {
       const scope apart = out_.block();
-      const int access_id = access_of(of_values);
+      const chain_factor which = factors_[map];
+      const int access_id = access_of(which);
       const access& place = out_.code().accesses[access_id];
       std::vector<map_axis> axes{
-          {nest_chunks(out_, (of_values ? variant_.values : variant_.keys[0]).inner, 1), "1", box_values},
-          {out_.extent(group.chain.key), out_.stride(access_id, group.chain.key), box_lines(of_values)}};
+          {nest_chunks(out_, which.operand(variant_).inner, 1), "1", box_values},
+          {out_.extent(group.chain.key), out_.stride(access_id, group.chain.key), box_lines(which)}};
       for (const int level : batch_levels(variant_, place))
         axes.push_back(
             {loop_extent(out_, variant_.batch, level), out_.stride(access_id, variant_.batch.index(level))});
-      write_map(out_, map_of(of_values), format("{} + {}", ring.drafts, of_values ? tensor_map_bytes : 0),
+      write_map(out_, map_of(map), format("{} + {}", ring.drafts, map * tensor_map_bytes),
                 format("{} + {}", out_.buffer(place.tensor), out_.offset(access_id)), axes,
                 size_of(variant_.storage));
     }
-    for (const bool of_values : {false, true}) acquire_map(out_, map_of(of_values));
+    for (int map = 0; map < factors_.size(); ++map) acquire_map(out_, map_of(map));
   }
 
   // Without maps, the loaders copy the tiles themselves.
   LAMINA_COLD void start_loads(const key_ring::buffer& buffer, const counter& first_key) const {
     if (variant_.keys[0].fetch != fetched_by::engine) {
-      buffer.keys.start_load(first_key);
-      return buffer.values.start_load(first_key);
+      for (const shared_tile& each : buffer.loaded) each.start_load(first_key);
+      return;
     }
     const scope once = out_.when("{} == 0", group_.loader);
     out_.line("{}({}, {});",
@@ -64,9 +74,9 @@ static void expect_more_bytes($local long* signal, uint bytes) {
 })",
                                                              hopper_only)),
               buffer.signal, key_ring::buffer_runs(variant_) * shared_tile::run_bytes);
-    for (const bool of_values : {false, true}) {
-      const int access_id = access_of(of_values), lines = box_lines(of_values);
-      const chain_factor which = of_values ? chain_factor::values : chain_factor::keys;
+    for (int map = 0; map < factors_.size(); ++map) {
+      const chain_factor which = factors_[map];
+      const int access_id = access_of(which), lines = box_lines(which);
       const counter down = out_.repeat_if_several("box_down", variant_.tile_keys() / lines);
       const counter across =
           out_.repeat("box_across", shared_tile::line_runs(variant_, which) / shared_tile::block_runs);
@@ -75,9 +85,9 @@ static void expect_more_bytes($local long* signal, uint bytes) {
       for (const int level : batch_levels(variant_, out_.code().accesses[access_id]))
         at.push_back(out_.position(variant_.batch.index(level)));
       start_box_copy(out_,
-                     (of_values ? buffer.values : buffer.keys)
-                         .address(line, format("{} * {}", across, shared_tile::block_runs)),
-                     map_of(of_values), buffer.signal, at);
+                     buffer.loaded[static_cast<std::size_t>(map)].address(
+                         line, format("{} * {}", across, shared_tile::block_runs)),
+                     map_of(map), buffer.signal, at);
     }
   }
 
@@ -85,19 +95,20 @@ static void expect_more_bytes($local long* signal, uint bytes) {
   static constexpr int box_values = shared_tile::block_runs * shared_tile::run_values;
   static constexpr const char* maps = "own_maps";
 
-  static std::string map_of(bool of_values) {
-    return format(of_values ? "{} + {}" : "{}", maps, tensor_map_bytes);
+  static std::string map_of(int map) {
+    return format(map > 0 ? "{} + {}" : "{}", maps, map * tensor_map_bytes);
   }
-  [[nodiscard]] int box_lines(bool of_values) const {
-    return of_values ? turned_block_lines : variant_.tile_keys();
+  [[nodiscard]] int box_lines(chain_factor which) const {
+    return which.is_values() ? turned_block_lines : variant_.tile_keys();
   }
-  [[nodiscard]] int access_of(bool of_values) const {
-    return out_.code().nodes[of_values ? group_.chain.values : group_.chain.scores[0].left.value].symbol;
+  [[nodiscard]] int access_of(chain_factor which) const {
+    return out_.code().nodes[which.value(group_.chain)].symbol;
   }
 
   const chain_group& group_;
   kernel_printer& out_;
   const chain_variant& variant_;
+  chain_factors factors_;
 };
 
 }  // namespace lamina::opencl::detail

@@ -4,8 +4,10 @@
 // notes on it, and a ring of tiles of queries. A *turn* counts the buffers that have been filled, over all
 // jobs.
 
+#include <cstddef>
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include <lamina/opencl/tiles/chain/shared_tile.hpp>
 
@@ -15,20 +17,22 @@ class key_ring {
  public:
   // One turn's share of it. The notes are in local memory.
   struct buffer {
-    shared_tile keys, values;
+    std::vector<shared_tile>
+        loaded;  // the keys of each score, and then the values unless they are among those
+    shared_tile values;
+    array_variable key_terms;
     std::string first_key, is_full, infinities_at, is_last;
     std::string signal;  // that it is full
   };
 
-  array_variable drafts;  // of two tensor maps
+  array_variable drafts;  // of the tensor maps
 
   static int buffer_runs(const chain_variant& variant) {
-    return shared_tile::runs_of(variant, chain_factor::keys) +
-           shared_tile::runs_of(variant, chain_factor::values);
+    return shared_tile::runs_of(variant, factors_loaded_with_keys(variant));
   }
 
   static int bytes_for(const chain_variant& variant) {
-    return tile_runs(variant) * shared_tile::run_bytes + draft_bytes +
+    return tile_runs(variant) * shared_tile::run_bytes + draft_bytes(variant) +
            (variant.buffers * (2 + notes) + variant.query_buffers) * 8;
   }
 
@@ -40,7 +44,7 @@ class key_ring {
     };
     runs_ = pointer({type::u32, 4}, "ring", reserve_in_ptx(out_, bytes_for(variant_)));
     drafts = pointer(type::u8, "drafts", format("{} + {}", runs_, tile_runs(variant_)));
-    full_ = pointer(type::i64, "full", format("{} + {}", drafts, draft_bytes));
+    full_ = pointer(type::i64, "full", format("{} + {}", drafts, draft_bytes(variant_)));
     vacant_ = out_.local_pointer(type::i64, "vacant", "{} + {}", full_, buffers());
     vacant_queries_ = out_.local_pointer(type::i64, "vacant_queries", "{} + {}", vacant_, buffers());
     notes_ =
@@ -53,10 +57,10 @@ class key_ring {
   }
 
   // `taken` counts the group's jobs.
-  [[nodiscard]] LAMINA_COLD shared_tile queries(const counter& taken) const {
-    return {group_, chain_factor::queries,
-            format("{} + {} + {} % {} * {}", runs_, buffers() * buffer_runs(variant_), taken,
-                   variant_.query_buffers, shared_tile::runs_of(variant_, chain_factor::queries))};
+  [[nodiscard]] LAMINA_COLD std::vector<shared_tile> queries(const counter& taken) const {
+    return shared_tiles(group_, factors_of_scores(variant_, factor_role::queries),
+                        format("{} + {} + {} % {} * {}", runs_, buffers() * buffer_runs(variant_), taken,
+                               variant_.query_buffers, query_runs(variant_)));
   }
 
   // For the loaders: these wait until there is room.
@@ -104,12 +108,22 @@ static void expect_copies($local long* signal) {
   }
 
  private:
-  static constexpr int draft_bytes = 2 * tensor_map_bytes;
   enum note_kind : std::uint8_t { first_key, is_full, infinities_at, is_last, notes };
 
+  static int draft_bytes(const chain_variant& variant) {
+    return factors_loaded_with_keys(variant).size() * tensor_map_bytes;
+  }
+  static int query_runs(const chain_variant& variant) {
+    return shared_tile::runs_of(variant, factors_of_scores(variant, factor_role::queries));
+  }
+  static int term_runs(const chain_variant& variant) {
+    return variant.key_terms * variant.tile_keys() * size_of(type::f32) / shared_tile::run_bytes;
+  }
+  static int first_run_of_terms(const chain_variant& variant) {
+    return variant.buffers * buffer_runs(variant) + variant.query_buffers * query_runs(variant);
+  }
   static int tile_runs(const chain_variant& variant) {
-    return variant.buffers * buffer_runs(variant) +
-           variant.query_buffers * shared_tile::runs_of(variant, chain_factor::queries);
+    return first_run_of_terms(variant) + variant.buffers * term_runs(variant);
   }
 
   [[nodiscard]] int buffers() const { return variant_.buffers; }
@@ -130,10 +144,19 @@ static void expect_copies($local long* signal) {
 
   [[nodiscard]] LAMINA_COLD buffer buffer_of(const variable& turn) const {
     const variable slot = out_.constant(type::u32, "slot", "{} % {}", turn, buffers());
-    const std::string start = format("{} + {} * {}", runs_, slot, buffer_runs(variant_));
-    return {{group_, chain_factor::keys, start},
-            {group_, chain_factor::values,
-             format("{} + {}", start, shared_tile::runs_of(variant_, chain_factor::keys))},
+    const std::vector<shared_tile> loaded =
+        shared_tiles(group_, factors_loaded_with_keys(variant_),
+                     format("{} + {} * {}", runs_, slot, buffer_runs(variant_)));
+    const int score = variant_.values_among_keys;
+    return {loaded,
+            score == none ? loaded.back()
+                          : shared_tile(group_, {factor_role::values},
+                                        loaded[static_cast<std::size_t>(score)].memory().text),
+            variant_.key_terms == 0
+                ? array_variable{}
+                : out_.local_pointer(type::f32, "key_terms", "({})({} + {} + {} * {})",
+                                     dialect::pointer(dialect::local, type::f32), runs_,
+                                     first_run_of_terms(variant_), slot, term_runs(variant_)),
             note(slot, first_key),
             note(slot, is_full),
             note(slot, infinities_at),

@@ -1,7 +1,8 @@
 #pragma once
 
-// How a warp stores the 16-bit outputs of a row. Of each 16 features, a lane has two pairs that are 8 apart.
-// It trades one with its neighbour and stores a run of four, so that the warp writes whole sectors of memory.
+// How a warp stores the outputs of a row. Of each 16 features, a lane has two pairs that are 8 apart.
+// In 16 bits, it trades one with its neighbour and stores a run of four, so that the warp writes whole
+// sectors of memory. Pairs of floats fill those as they are.
 
 #include <string>
 
@@ -29,11 +30,37 @@ LAMINA_COLD inline node_set divisions_by_row(const chain_group& group, int value
   return found;
 }
 
+LAMINA_COLD inline void store_pairs_of_floats(const chain_group& group, const counter& row,
+                                              const detail::store& output, int sum,
+                                              const array_variable& sums) {
+  kernel_printer& out = group.out;
+  const chain_operand& values = group.variant.values;
+
+  const counter pair = out.repeat("pair", group.variant.features_each / 2);
+  const variable first = out.constant(type::i32, "first_feature", "8 * {} + {} * 2", pair, group.across);
+  const scope exists = out.when(values.is_whole != 0 ? "{} + {} < {}" : "{} + {} < {} && {} < {}",
+                                group.first_row, group.row_of(row), group.rows, first, group.features);
+  const array_variable own = out.declare({type::f32, "own", {2}});
+  {
+    const counter which = out.repeat("which", 2);
+    locate(out, values.inner, group.chain.features, format("{} + {}", first, which), 1);
+    out.set_value(sum, sums.at(row, format("2 * {} + {}", pair, which)));
+    out.assign(own.at(which), out.expression(output.value));
+  }
+  locate(out, values.inner, group.chain.features, first, 1);
+  out.assume_stride(output.target, values.inner.index(0), 1);
+  out.line("{} =\n    (float2)({}, {});",
+           dialect::reinterpret(dialect::global, {type::f32, 2}, out.element(output.target)), own.at(0),
+           own.at(1));
+}
+
 // All the warp's lanes have to get here, with the row placed. `sums` are the values of the node `sum`.
 LAMINA_COLD inline void store_in_runs(const chain_group& group, const counter& row,
                                       const detail::store& output, int sum, const array_variable& sums) {
   kernel_printer& out = group.out;
   const chain_variant& variant = group.variant;
+  if (element_of(out.code(), output.target) == type::f32)
+    return store_pairs_of_floats(group, row, output, sum, sums);
 
   const counter block = out.repeat("block", variant.features_each / stored_run);
   const array_variable own = out.declare({type::f32, "own", {stored_run}});

@@ -155,7 +155,7 @@ class running_results {
     }
     merge_across(peak);
     const counter row = group_.each_row();
-    if (group_.needs_rows(just(chain_.online.weight), chain_.online.score))
+    if (group_.needs_rows(just(chain_.online.weight), just(chain_.online.score)))
       group_.place_row(group_.row_of(row));
     out_.line("{0} = {1} == -INFINITY ? 0 : {1};", shifts.at(row), peak.values.at(row));
     const variable decay = decay_from(group_, before.at(row), shifts.at(row));

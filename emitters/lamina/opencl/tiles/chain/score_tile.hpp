@@ -46,7 +46,7 @@ class score_tile {
   // The score of the online weight.
   LAMINA_COLD const array_variable& map() {
     online_scores_ = out_.declare({group_.held, "score", {variant_.rows_each, variant_.keys_each}});
-    each_point(just(chain_.online.score), none, [&](const counter& row, const counter& key) {
+    each_point(just(chain_.online.score), {}, [&](const counter& row, const counter& key) {
       const term score = out_.expression(chain_.online.score);
       out_.line("{} = {} ? {} : -INFINITY;", online_scores_.at(row, key), mask_.kept.at(row, key),
                 score.within(tightness::additive));
@@ -61,7 +61,8 @@ class score_tile {
     for (const running_state& each : results.per_row) {
       if (each.reduction.term != none) terms.insert(each.reduction.term);
     }
-    each_point(terms, chain_.online.score, [&](const counter& row, const counter& key) {
+    const node_set given = chain_.online.found() ? just(chain_.online.score) : node_set{};
+    each_point(terms, given, [&](const counter& row, const counter& key) {
       if (chain_.online.found()) {
         out_.set_value(chain_.online.score, online_scores_.at(row, key));
         out_.set_value(chain_.online.shift, results.shifts.at(row));
@@ -83,13 +84,11 @@ class score_tile {
 
  private:
   template <class Visit>
-  void each_point(const node_set& roots, int given, const Visit& visit) const {
-    const counter row = group_.each_row();
-    if (group_.needs_rows(roots, given)) group_.place_row(group_.row_of(row));
-    const counter key = group_.each_key();
-    if (group_.needs_keys(roots, given)) group_.place_key(first_key_, group_.turn_of(key));
-    for (const running_state& each : products_) out_.set_value(each.reduction.id, each.values.at(row, key));
-    visit(row, key);
+  void each_point(const node_set& roots, const node_set& given, const Visit& visit) const {
+    group_.each_point(first_key_, roots, given, [&](const counter& row, const counter& key) {
+      for (const running_state& each : products_) out_.set_value(each.reduction.id, each.values.at(row, key));
+      visit(row, key);
+    });
   }
 
   const chain_group& group_;

@@ -2,17 +2,16 @@
 
 // A tile of 16-bit queries, keys or values in local memory, from which the matrix units read.
 
-#include <cstdint>
+#include <cstddef>
 #include <string>
+#include <vector>
 
-#include <lamina/opencl/tiles/chain/group.hpp>
+#include <lamina/opencl/tiles/chain/factors.hpp>
 
 namespace lamina::opencl::detail {
 
 // The values along the depth that one instruction takes.
 inline constexpr int slab_values = 16;
-
-enum class chain_factor : std::uint8_t { queries, keys, values };
 
 class shared_tile {
  public:
@@ -23,10 +22,10 @@ class shared_tile {
 
   // It has a line for each row or key. Its width is the depth or the features, filled up with zeros.
   static int lines_of(const chain_variant& variant, chain_factor which) {
-    return which == chain_factor::queries ? variant.tile_rows() : variant.tile_keys();
+    return which.is_queries() ? variant.tile_rows() : variant.tile_keys();
   }
   static int width_of(const chain_variant& variant, chain_factor which) {
-    return which == chain_factor::values ? variant.tile_features() : variant.depth_step;
+    return which.operand(variant).width;
   }
   // For mma.sync, a line has a spare run, so that eight lines lie in different banks.
   static int line_runs(const chain_variant& variant, chain_factor which) {
@@ -36,6 +35,11 @@ class shared_tile {
   static int runs_of(const chain_variant& variant, chain_factor which) {
     return lines_of(variant, which) * line_runs(variant, which);
   }
+  static int runs_of(const chain_variant& variant, const chain_factors& several) {
+    int runs = 0;
+    for (const chain_factor& each : several) runs += runs_of(variant, each);
+    return runs;
+  }
 
   // Without an address, it declares its own memory.
   LAMINA_COLD shared_tile(const chain_group& group, chain_factor which, const std::string& address = "")
@@ -43,25 +47,27 @@ class shared_tile {
         out_(group.out),
         variant_(group.variant),
         which_(which),
-        lines_(lines_of(variant_, which)) {
-    const product& pair = group.chain.scores[0];
-    const bool is_query = which == chain_factor::queries, is_value = which == chain_factor::values;
-    value_ = is_value ? group.chain.values : (is_query ? pair.right : pair.left).value;
-    operand_ = is_value ? variant_.values : (is_query ? variant_.queries : variant_.keys)[0];
-    inner_ = is_value ? group.chain.features : out_.code().nodes[pair.sum].bound;
-    const char* name = is_value ? "value_tile" : (is_query ? "query_tile" : "key_tile");
+        lines_(lines_of(variant_, which)),
+        value_(which.value(group.chain)),
+        operand_(which.operand(variant_)),
+        inner_(which.inner(out_.code(), group.chain)) {
+    const std::string name =
+        numbered(which.is_values() ? "value_tile" : (which.is_queries() ? "query_tile" : "key_tile"),
+                 static_cast<std::size_t>(which.score));
     const data_type run(type::u32, 4);
     memory_ = address.empty() ? out_.declare_local({run, name, {lines_, line_runs(variant_, which)}})
                               : out_.local_pointer(run, name, address);
   }
+
+  [[nodiscard]] const array_variable& memory() const { return memory_; }
+  [[nodiscard]] int width() const { return operand_.width; }
 
   // Lines past the last key are zeros. Queries need no `first_key`.
   LAMINA_COLD void start_load(const piece& first_key = "") const {
     if (operand_.fetch != fetched_by::evaluation) return start_copies(first_key);
     group_.each_element(
         lines_, width_of(variant_, which_), operand_, [&](const variable& line, const variable& position) {
-          if (which_ == chain_factor::queries ? group_.needs_rows(just(value_))
-                                              : group_.needs_keys(just(value_)))
+          if (which_.is_queries() ? group_.needs_rows(just(value_)) : group_.needs_keys(just(value_)))
             place_line(first_key, line);
           const std::string value =
               group_.value_or_zero(value_, operand_, inner_, position, line_exists(first_key, line));
@@ -86,7 +92,7 @@ class shared_tile {
   // the keys, or in a tile of values, the positions.
   [[nodiscard]] LAMINA_COLD variable fragments(const counter& keys, const counter& positions) const {
     const lane_layout& lanes = nvidia_lanes;
-    const bool turned = which_ == chain_factor::values;
+    const bool turned = which_.is_values();
     const std::string line = turned
                                  ? format(lanes.turned_value[1], keys, group_.lane)
                                  : format("{} * 16 + {}", keys, format(lanes.load_line[1], "", group_.lane));
@@ -105,7 +111,11 @@ class shared_tile {
     // Otherwise the compiler would keep every run's address in a register from one tile to the next.
     const variable opaque = out_.declare(type::u32, "opaque_loader", group_.loader);
     pin(out_, type::u32, opaque);
-    const counter turn = out_.repeat("copy", static_cast<int>(divide_up(all, items)));
+    const int turns = static_cast<int>(divide_up(all, items));
+    // Unrolled, the queries of two scores take more registers than a loader has.
+    const bool is_rolled = which_.is_queries() && group_.chain.scores.size() > 1;
+    if (is_rolled) out_.unroll_on_gpu(2);
+    const counter turn = is_rolled ? out_.count(type::i32, "copy", turns) : out_.repeat("copy", turns);
     // Where a loader stays in one column, the compiler should see that.
     const bool stays = items % runs == 0;
     const variable number =
@@ -131,10 +141,9 @@ class shared_tile {
   }
 
   // For wgmma, from a line that is a multiple of 8 on.
-  [[nodiscard]] LAMINA_COLD variable described(const char* name, const piece& first_line) const {
+  [[nodiscard]] LAMINA_COLD variable described(const piece& name, const piece& first_line) const {
     return out_.constant(wrapping(type::i64), name, "{}({})",
-                         describe_tile_function(out_.file(), which_ == chain_factor::values),
-                         address(first_line, 0));
+                         describe_tile_function(out_.file(), which_.is_values()), address(first_line, 0));
   }
 
   // In runs.
@@ -145,8 +154,7 @@ class shared_tile {
 static uint place_of_run(uint line, uint run, uint lines, uint across) {
   return ((line / lines * across + run / 8) * lines + line % lines) * 8 + (run ^ line) % 8;
 })");
-    return format("{}({}, {}, {}, {})", place, line, run,
-                  which_ == chain_factor::values ? turned_block_lines : lines_,
+    return format("{}({}, {}, {}, {})", place, line, run, which_.is_values() ? turned_block_lines : lines_,
                   line_runs(variant_, which_) / block_runs);
   }
 
@@ -162,13 +170,13 @@ static uint place_of_run(uint line, uint run, uint lines, uint across) {
 
   // Rows past the end repeat the last one.
   [[nodiscard]] LAMINA_COLD std::string line_exists(const piece& first_key, const piece& line) const {
-    return which_ == chain_factor::queries || variant_.has_whole_tiles != 0
+    return which_.is_queries() || variant_.has_whole_tiles != 0
                ? ""
                : format("{} + {} < {}", first_key, line, group_.end_key);
   }
 
   LAMINA_COLD void place_line(const piece& first_key, const piece& line) const {
-    which_ == chain_factor::queries ? group_.place_row(line) : group_.place_key(first_key, line);
+    which_.is_queries() ? group_.place_row(line) : group_.place_key(first_key, line);
   }
 
   LAMINA_COLD void start_copies(const piece& first_key) const {
@@ -196,11 +204,24 @@ static uint place_of_run(uint line, uint run, uint lines, uint across) {
   const chain_variant& variant_;
   chain_factor which_;
   int lines_;
-  int value_ = none;
+  int value_;
   chain_operand operand_;
-  index_set inner_ = 0;
+  index_set inner_;
   array_variable memory_;
 };
+
+// They follow each other from `address` on. Without one, each declares its own memory.
+LAMINA_COLD inline std::vector<shared_tile> shared_tiles(const chain_group& group,
+                                                         const chain_factors& factors,
+                                                         std::string address = "") {
+  std::vector<shared_tile> tiles;
+  for (const chain_factor& each : factors) {
+    const shared_tile& tile = tiles.emplace_back(group, each, address);
+    if (!address.empty())
+      address = format("{} + {}", tile.memory(), shared_tile::runs_of(group.variant, each));
+  }
+  return tiles;
+}
 
 // Waits for this work-item's own copies.
 LAMINA_COLD inline void await_copies(kernel_printer& out) {

@@ -3,11 +3,14 @@
 // A warp's scores for 16 rows and one tile of keys, on NVIDIA's matrix units. The first product leaves them
 // in the very lanes that give the second its left operand, so they never leave the registers.
 
+#include <cstddef>
 #include <string>
+#include <vector>
 
 #include <lamina/opencl/tiles/chain/running_results.hpp>
 #include <lamina/opencl/tiles/chain/shared_tile.hpp>
 #include <lamina/opencl/tiles/chain/tile_mask.hpp>
+#include <lamina/opencl/tiles/chain/weight_terms.hpp>
 
 namespace lamina::opencl::detail {
 
@@ -30,25 +33,29 @@ static uint4 {0}(const float* upper, const float* lower) {
   return format("{}(&{}, &{})", name, values.at(0, first), values.at(1, first));
 }
 
-// They stay in registers for all tiles.
-LAMINA_COLD inline array_variable load_queries(const chain_group& group) {
+// Those of each score. They stay in registers for all tiles.
+LAMINA_COLD inline std::vector<array_variable> load_queries(const chain_group& group) {
   kernel_printer& out = group.out;
-  const product& pair = group.chain.scores[0];
-
-  const int slabs = group.variant.depth_step / slab_values;
-  const array_variable queries = out.declare({group.held, "query", {2, slabs * own_of_slab}});
-  {
-    const counter row = group.each_row();
-    if (group.needs_rows(just(pair.right.value))) group.place_row(group.row_of(row));
-    const counter own = out.repeat("own_step", slabs * own_of_slab);
-    out.assign(queries.at(row, own),
-               group.value_or_zero(pair.right.value, group.variant.queries[0],
-                                   out.code().nodes[pair.sum].bound, group.turn_of(own)));
+  std::vector<array_variable> all;
+  for (const chain_factor& which : factors_of_scores(group.variant, factor_role::queries)) {
+    const chain_operand& operand = which.operand(group.variant);
+    const int value = which.value(group.chain), slabs = operand.width / slab_values;
+    const array_variable queries =
+        out.declare({group.held, numbered("query", all.size()), {2, slabs * own_of_slab}});
+    {
+      const counter row = group.each_row();
+      if (group.needs_rows(just(value))) group.place_row(group.row_of(row));
+      const counter own = out.repeat("own_step", slabs * own_of_slab);
+      out.assign(
+          queries.at(row, own),
+          group.value_or_zero(value, operand, which.inner(out.code(), group.chain), group.turn_of(own)));
+    }
+    all.push_back(out.declare(
+        {fragment_type(group.variant.storage), numbered("query_fragments", all.size()), {slabs}}));
+    const counter slab = out.repeat("slab", slabs);
+    out.assign(all.back().at(slab), left_fragments(group, queries, slab));
   }
-  array_variable fragments = out.declare({fragment_type(group.variant.storage), "query_fragments", {slabs}});
-  const counter slab = out.repeat("slab", slabs);
-  out.assign(fragments.at(slab), left_fragments(group, queries, slab));
-  return fragments;
+  return all;
 }
 
 LAMINA_COLD inline void pin_all(const chain_group& group, const array_variable& sums) {
@@ -59,57 +66,69 @@ LAMINA_COLD inline void pin_all(const chain_group& group, const array_variable& 
 
 class warp_scores {
  public:
-  array_variable values;  // the products, then the scores, and then their weights
+  array_variable values;  // the first score's products, and then the weights
 
   LAMINA_COLD warp_scores(const chain_group& group, const std::string& first_key)
       : group_(group), out_(group.out), chain_(group.chain), variant_(group.variant), first_key_(first_key) {
-    values = out_.declare_zeros({group.held, "score", {2, variant_.keys_each}});
+    for (int score = 0; score < chain_.scores.size(); ++score)
+      products_.push_back(
+          out_.declare_zeros({group.held, numbered("score", products_.size()), {2, variant_.keys_each}}));
+    values = products_.front();
   }
 
-  LAMINA_COLD void multiply(const array_variable& queries, const shared_tile& keys) const {
-    const counter slab = out_.repeat("slab", variant_.depth_step / slab_values);
-    const counter block = out_.repeat("block", variant_.tile_keys() / slab_values);
-    add_products(values, block, queries.at(slab), keys.fragments(block, slab));
+  LAMINA_COLD void multiply(const std::vector<array_variable>& queries,
+                            const std::vector<shared_tile>& keys) const {
+    for (std::size_t score = 0; score < products_.size(); ++score) {
+      const counter slab = out_.repeat("slab", keys[score].width() / slab_values);
+      const counter block = out_.repeat("block", variant_.tile_keys() / slab_values);
+      add_products(products_[score], block, queries[score].at(slab), keys[score].fragments(block, slab));
+    }
   }
 
-  // Turns the products into scores. Those that do not count become -INFINITY, whose weight is 0.
-  LAMINA_COLD void map(const variable& is_full) const {
-    each_point(just(chain_.online.score), none, [&](const counter& row, const counter& key) {
-      out_.set_value(chain_.scores[0].sum, values.at(row, key));
-      out_.assign(values.at(row, key), out_.expression(chain_.online.score));
+  // Turns the products into online weights, and adds those up. Precondition: each reduction but the peak is
+  // their sum.
+  LAMINA_COLD void weigh_online(const variable& is_full, const running_results& results) const {
+    const online_weight& online = chain_.online;
+    group_.each_point(first_key_, just(online.score), {}, [&](const counter& row, const counter& key) {
+      give_products(row, key);
+      out_.assign(values.at(row, key), out_.expression(online.score));
     });
-    const bool may_overrun = variant_.has_whole_tiles == 0;
-    std::string is_partial =
-        may_overrun ? format("{} + {} > {}", first_key_, variant_.tile_keys(), group_.end_key) : "";
-    if (chain_.has_mask()) append_item(is_partial, " || ", format("!{}", is_full));
-    if (is_partial.empty()) return;
-    const scope partial = out_.when(is_partial);
-    each_point(
-        chain_.has_mask() ? just(chain_.mask) : node_set{}, none,
-        [&](const counter& row, const counter& key) {
-          std::string is_left_out =
-              may_overrun ? format("{} + {} >= {}", first_key_, group_.turn_of(key), group_.end_key) : "";
-          if (chain_.has_mask())
-            append_item(is_left_out, " || ", "!" + out_.expression(chain_.mask).within(tightness::primary));
-          out_.line("if ({}) {} = -INFINITY;", is_left_out, values.at(row, key));
-        });
+    leave_out(is_full, "-INFINITY");
+    results.raise_peaks(values);
+    group_.each_point(first_key_, just(online.weight), just(online.score),
+                      [&](const counter& row, const counter& key) {
+                        out_.set_value(online.score, values.at(row, key));
+                        out_.set_value(online.shift, results.shifts.at(row));
+                        out_.assign(values.at(row, key), quick_exp(online.weight));
+                        for (const running_state& each : results.per_row) {
+                          if (each.reduction.term != none)
+                            each.take_in(out_, running_results::cell_of(row), {values.at(row, key)});
+                        }
+                      });
   }
 
-  // Turns the scores into weights, and adds those up. Precondition: each reduction but the peak is their sum.
-  LAMINA_COLD void reduce_rows(const running_results& results) const {
-    // The error of this way to exp is far below that of rounding a weight to 16 bits.
-    const std::string power = power_of_two_function(out_.file());
-    each_point(just(chain_.online.weight), chain_.online.score, [&](const counter& row, const counter& key) {
-      out_.set_value(chain_.online.score, values.at(row, key));
-      out_.set_value(chain_.online.shift, results.shifts.at(row));
-      const term exponent = out_.expression(out_.code().nodes[chain_.online.weight].operands[0]);
-      out_.line("{} = {}({} * M_LOG2E_F);", values.at(row, key), power,
-                exponent.within(tightness::multiplicative));
-      for (const running_state& each : results.per_row) {
-        if (each.reduction.term != none)
-          each.take_in(out_, running_results::cell_of(row), {values.at(row, key)});
+  // Turns the products into the weights that the layer spells out. Their rounding is left to the second
+  // product.
+  LAMINA_COLD void weigh(const variable& is_full, const row_terms& of_rows,
+                         const array_variable& terms_in_memory = {}) const {
+    const program& code = out_.code();
+    const node& rounded = code.nodes[chain_.weighted_sum.term];
+    const int weight = rounded.code == op::narrow ? rounded.operands[0] : chain_.weighted_sum.term;
+    const node_set scored = made_of(code, just(weight), reductions_in_scope(code, just(weight)));
+    const key_terms of_keys(group_);
+    node_set given = of_rows.ids();
+    given.insert(of_keys.ids());
+    group_.each_point(first_key_, just(weight), given, [&](const counter& row, const counter& key) {
+      give_products(row, key);
+      of_rows.give(row);
+      of_keys.give(terms_in_memory, key);
+      for (const int id : scored) {
+        if (code.nodes[id].code == op::exp && code.nodes[id].result == type::f32 && !code.nodes[id].strict)
+          out_.set_value(id, out_.constant(type::f32, out_.names().fresh("power"), quick_exp(id)));
       }
+      out_.assign(values.at(row, key), out_.expression(weight));
     });
+    leave_out(is_full, "0");
   }
 
   LAMINA_COLD void multiply(const shared_tile& tile, const running_state& sums) const {
@@ -121,17 +140,27 @@ class warp_scores {
   }
 
   // These start the two products by wgmma, for four warps together and in the background.
-  LAMINA_COLD void start_in_groups(const shared_tile& queries, const variable& own_queries,
-                                   const shared_tile& keys) const {
+  LAMINA_COLD void start_in_groups(const std::vector<shared_tile>& queries,
+                                   const std::vector<variable>& own_queries,
+                                   const std::vector<shared_tile>& keys) const {
     const std::string product = group_product_function(
         out_.file(), {word_packing::halves, variant_.storage, variant_.storage, variant_.tile_keys()});
-    const variable right = keys.described("keys", 0);
-    pin_all(group_, values);
-    start_products(variant_.depth_step, [&](const counter& slab) {
-      const std::string run = format("{} * 2", slab);
-      out_.line("{}({}, {} + {},\n    {} + {});", product, values, own_queries, queries.place_of(0, run),
-                right, keys.place_of(0, run));
+    std::vector<variable> right;
+    for (std::size_t score = 0; score < products_.size(); ++score)
+      right.push_back(keys[score].described(numbered("keys", score), 0));
+    pin_products();
+    start_products([&] {
+      for (std::size_t score = 0; score < products_.size(); ++score) {
+        const counter slab = out_.repeat("slab", keys[score].width() / slab_values);
+        const std::string run = format("{} * 2", slab);
+        out_.line("{}({}, {} + {},\n    {} + {});", product, products_[score], own_queries[score],
+                  queries[score].place_of(0, run), right[score], keys[score].place_of(0, run));
+      }
     });
+  }
+
+  LAMINA_COLD void pin_products() const {
+    for (const array_variable& each : products_) pin_all(group_, each);
   }
 
   // All that the second product needs is then worked out.
@@ -158,18 +187,51 @@ class warp_scores {
                                                                      {false, true},
                                                                      true});
     const variable right = tile.described("values", 0);
-    start_products(variant_.tile_keys(), [&](const counter& slab) {
+    start_products([&] {
+      const counter slab = out_.repeat("slab", variant_.tile_keys() / slab_values);
       out_.line("{}({}, {},\n    {} + {});", product, sums.values, weights.at(slab), right,
                 tile.place_of(format("{} * {}", slab, slab_values), 0));
     });
   }
 
  private:
-  // `start(slab)` writes one instruction.
+  LAMINA_COLD void give_products(const counter& row, const counter& key) const {
+    int score = 0;
+    for (const array_variable& each : products_)
+      out_.set_value(chain_.scores[score++].sum, each.at(row, key));
+  }
+
+  // It rounds the exponent once more, which is little beside the error of the scores in it.
+  [[nodiscard]] LAMINA_COLD std::string quick_exp(int id) const {
+    const std::string power = power_of_two_function(out_.file());
+    const term exponent = out_.expression(out_.code().nodes[id].operands[0]);
+    return format("{}({} * M_LOG2E_F)", power, exponent.within(tightness::multiplicative));
+  }
+
+  // The points that are masked, or past the last key, become `nothing`.
+  LAMINA_COLD void leave_out(const variable& is_full, const char* nothing) const {
+    const bool may_overrun = variant_.has_whole_tiles == 0;
+    std::string is_partial =
+        may_overrun ? format("{} + {} > {}", first_key_, variant_.tile_keys(), group_.end_key) : "";
+    if (chain_.has_mask()) append_item(is_partial, " || ", format("!{}", is_full));
+    if (is_partial.empty()) return;
+    const scope partial = out_.when(is_partial);
+    group_.each_point(
+        first_key_, chain_.has_mask() ? just(chain_.mask) : node_set{}, {},
+        [&](const counter& row, const counter& key) {
+          std::string is_left_out =
+              may_overrun ? format("{} + {} >= {}", first_key_, group_.turn_of(key), group_.end_key) : "";
+          if (chain_.has_mask())
+            append_item(is_left_out, " || ", "!" + out_.expression(chain_.mask).within(tightness::primary));
+          out_.line("if ({}) {} = {};", is_left_out, values.at(row, key), nothing);
+        });
+  }
+
+  // `start()` writes the instructions.
   template <class Start>
-  void start_products(int depth, const Start& start) const {
+  void start_products(const Start& start) const {
     write_hopper_ptx(out_, "wgmma.fence.sync.aligned");
-    start(out_.repeat("slab", depth / slab_values));
+    start();
     write_hopper_ptx(out_, "wgmma.commit_group.sync.aligned");
   }
 
@@ -187,20 +249,12 @@ class warp_scores {
     }
   }
 
-  template <class Visit>
-  void each_point(const node_set& roots, int given, const Visit& visit) const {
-    const counter row = group_.each_row();
-    if (group_.needs_rows(roots, given)) group_.place_row(group_.row_of(row));
-    const counter key = group_.each_key();
-    if (group_.needs_keys(roots, given)) group_.place_key(first_key_, group_.turn_of(key));
-    visit(row, key);
-  }
-
   const chain_group& group_;
   kernel_printer& out_;
   const chain_pattern& chain_;
   const chain_variant& variant_;
   std::string first_key_;
+  std::vector<array_variable> products_;
 };
 
 }  // namespace lamina::opencl::detail
