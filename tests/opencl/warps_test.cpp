@@ -74,6 +74,19 @@ constexpr const auto& halves_to_queries = chains::gradient_of_queries<half>;
 constexpr const auto& bfloats_to_keys = chains::gradient_of_keys<bfloat16>;
 constexpr const auto& halves_to_values = chains::gradient_of_values<half>;
 
+constexpr auto seen_from_later_keys = [] {
+  using namespace chains;
+  const expr is_present = u < scalar<"length", std::int32_t>{};
+  const expr score =
+      dot(d, tensor<"q", half, 3>{}(h, t, d), select(is_present, tensor<"k", half, 3>{}(h, u, d), 0));
+  return weighted_halves<half>(cast<half>(select(is_present && t <= u, score, 0)));
+}();
+
+template <const auto& Layer>
+const detail::tile_bounds& bounds_of() {
+  return detail::plan_of<Layer>.chained->stages[0].chain.bounds;
+}
+
 TEST(warp_plan, takes_any_weights_that_the_layer_rounds) {
   for (const call_explanation& call :
        {on_an_h100<halves_to_queries>(512, 512, 128), on_an_h100<bfloats_to_keys>(512, 512, 128),
@@ -81,6 +94,23 @@ TEST(warp_plan, takes_any_weights_that_the_layer_rounds) {
     EXPECT_THAT(call.text, ::testing::HasSubstr("on pipelined wgmma"));
     EXPECT_THAT(call.text, ::testing::HasSubstr("skips what is masked"));
   }
+}
+
+TEST(warp_plan, starts_with_the_rows_that_have_most_keys) {
+  EXPECT_FALSE(bounds_of<causal_halves>().favours_first_rows);
+  EXPECT_TRUE(bounds_of<seen_from_later_keys>().favours_first_rows);
+}
+
+TEST(warp_plan, copies_keys_that_the_mask_itself_selects) {
+  EXPECT_THAT(on_an_h100<seen_from_later_keys>(512, 512, 64).text,
+              ::testing::HasSubstr("on pipelined wgmma"));
+}
+
+TEST(warp_plan, has_the_loaders_read_what_follows_the_keys) {
+  const std::string source = opencl::detail::print_example(programs<bfloats_to_keys>(),
+                                                           opencl::devices::h100(), {{"d", 64}, {"e", 64}})
+                                 .source;
+  EXPECT_THAT(source, ::testing::HasSubstr("float own_terms[3]"));
 }
 
 // Each group has a map for each tensor that it loads.
@@ -195,27 +225,18 @@ std::vector<argument> gradient_arguments(const gradient_sizes& sizes, const arra
   return given;
 }
 
-TEST_F(in_warps, two_scores_of_different_depths_meet_terms_of_the_keys) {
-  expect_right(programs<bfloats_to_keys>(),
-               gradient_arguments<bfloat16>({150, 21, 24, 5, 9}, blank<bfloat16>({1, 21, 24}), true), 8e-3,
-               {"query_fragments2", "has_keys"});
-}
-
+// The two scores differ in depth, and the window leaves the first tile of keys empty.
 TEST_F(in_warps, rounded_weights_keep_a_masked_value_from_the_rows_without_it) {
-  const array y = blank<half>({1, 20, 8});
-  const std::vector<argument> given = gradient_arguments<half>({20, 20, 8, 8, 20}, y, true);
+  const array y = blank<half>({1, 20, 24});
+  const std::vector<argument> given = gradient_arguments<half>({20, 140, 24, 5, 30}, y, true);
   checked_layer checked(programs<halves_to_queries>(), target_);
   EXPECT_LT(checked.largest_error(given), 1e-3);
   EXPECT_THAT(checked.only_source(), ::testing::HasSubstr("row_term3"));
   const array clean = y.copied();
-  given[1].tensor->set({0, 11, 3}, NAN);
+  given[1].tensor->set({0, 131, 3}, NAN);
   checked.run(given);
   y.for_each([&](const point& at) {
-    if (at[1] < 11) {
-      EXPECT_NEAR(y[at], clean[at], 1e-3);
-    } else {
-      EXPECT_TRUE(std::isnan(y[at]));
-    }
+    EXPECT_THAT(y[at], ::testing::NanSensitiveDoubleNear(at[1] < 11 ? clean[at] : NAN, 1e-3));
   });
 }
 

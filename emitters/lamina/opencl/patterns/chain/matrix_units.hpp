@@ -10,6 +10,23 @@
 
 namespace lamina::opencl::detail {
 
+// From the values of a tile that are not finite. It may go on to the next tile.
+LAMINA_COLD inline void guard_masked_rows(const chain_group& group, const counter& first_key,
+                                          const shared_tile& values, const variable& found_at,
+                                          const warp_scores& scores, const running_state& sums) {
+  kernel_printer& out = group.out;
+  if (group.chain.online.found()) {
+    clear_infinite_values(group, values, found_at, first_key);
+  } else {
+    out.line("if ({}) {} = {};", has_infinite_values(group, values), found_at, first_key);
+  }
+  out.barrier();
+  const scope found = out.when("{} == {}", found_at, first_key);
+  if (group.chain.online.found()) return add_infinite_values(group, first_key, sums);
+  multiply_key_by_key(group, first_key, scores.values, sums);
+  out.line("continue;");
+}
+
 LAMINA_COLD inline void print_chain_in_warps(kernel_printer& out, const stage& step,
                                              const chain_variant& variant) {
   out.describe(format("Each group takes {} rows through {}, {} at a time, on the matrix units.",
@@ -50,27 +67,12 @@ LAMINA_COLD inline void print_chain_in_warps(kernel_printer& out, const stage& s
       for (const shared_tile& each : keys) each.start_load(next_key);
     }
     out.blank();
-    if (step.chain.online.found()) {
-      scores.weigh_online(mask.is_full, results);
-    } else {
-      scores.weigh(mask.is_full, of_rows);
-    }
+    step.chain.online.found() ? scores.weigh_online(mask.is_full, results)
+                              : scores.weigh(mask.is_full, of_rows);
     out.blank();
     if (has_mask) {
       const scope partial = out.when("!{}", mask.is_full);
-      if (step.chain.online.found()) {
-        clear_infinite_values(group, values, found_at, first_key);
-      } else {
-        out.line("if ({}) {} = {};", has_infinite_values(group, values), found_at, first_key);
-      }
-      out.barrier();
-      const scope found = out.when("{} == {}", found_at, first_key);
-      if (step.chain.online.found()) {
-        add_infinite_values(group, first_key, results.sums);
-      } else {
-        multiply_key_by_key(group, first_key, scores.values, results.sums);
-        out.line("continue;");
-      }
+      guard_masked_rows(group, first_key, values, found_at, scores, results.sums);
     }
     scores.multiply(values, results.sums);
     results.carry();

@@ -119,6 +119,7 @@ LAMINA_COLD inline void attend_to_jobs(chain_group& group, const key_ring& ring)
   const counter taken = group.each_job();
   const std::vector<shared_tile> queries = ring.queries(taken);
   std::vector<variable> own_queries;
+  own_queries.reserve(queries.size());
   for (const shared_tile& each : queries) {
     own_queries.push_back(each.described(numbered("own_queries", own_queries.size()),
                                          format("{} * {}", turns.team(), warp_group_rows)));
