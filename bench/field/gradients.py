@@ -85,6 +85,9 @@ def max_pool_inputs(data: Data) -> dict[str, Tensor]:
     return {"x": bits.view(torch.float32), "y.grad": data.floats(images, 64, 56, 56)}
 
 
+# An activation's gradient needs the forward product again, which PyTorch has saved: three products against two.
+RECOMPUTING = (0.53, 0.53)
+
 gradient = partial(Workload, is_gradient=True, outputs=("x.grad",))
 with_weights = partial(gradient, outputs=("x.grad", "weights.grad", "bias.grad"))
 
@@ -156,12 +159,14 @@ WORKLOADS = [
         "dense_gelu.grad",
         dense_inputs,
         lambda x, weights, bias: functional.gelu(functional.linear(x, weights, bias)),
+        relative_target=RECOMPUTING,
     ),
     with_weights(
         "gradient of conv2d 3x3/2 with ReLU",
         "conv2d_halving.grad",
         halving_inputs,
         lambda x, weights, bias: functional.conv2d(x, weights, bias, stride=2, padding=1).relu(),
+        relative_target=RECOMPUTING,
     ),
     with_weights(
         "gradient of conv2d 3x3, channels last",

@@ -42,5 +42,13 @@ TEST_P(ordered_variant, sorts_only_many_scattered_points) {
   }
 }
 
+TEST_P(ordered_variant, adds_whole_rows_as_vectors) {
+  expect_exact(programs<ordered::add_rows>(),
+               {{"ids", blank<std::int32_t>({70}).randomised(-1, 7)},
+                {"x", random<std::int32_t>({70, 8})},
+                {"y", random<std::int32_t>({7, 8})}},
+               "total[4]");
+}
+
 }  // namespace
 }  // namespace lamina::testing

@@ -2,7 +2,7 @@
 // points that read it contribute.
 #pragma once
 
-#include <lamina/ir/gradient/inversion.hpp>
+#include <lamina/ir/gradient/filters.hpp>
 #include <lamina/ir/gradient/sums.hpp>
 
 namespace lamina::detail {
@@ -48,13 +48,19 @@ class gather_maker {
     keep_costly_parts(term, moved | plain.windows, others);
     for (const index_map& split : splits_) {
       substitution divided(build_, keeper_, split);
-      term = substituted(term, split, divided);
+      term = substituted(term, split, divided, 0);
     }
     const subscript_inversion found = others == 0 ? plain : invert(others);
     substitution replace(build_, keeper_, found.map);
     if (splits_.empty()) read_own_element(term, replace);
-    for (const int factor : term.factors) keep_filter(factor, found, replace);
-    term = substituted(term, found.map, replace);
+    filter_tables tables(build_, keeper_, found, read_.indices | results_ | others);
+    for (const int factor : term.factors) {
+      if (tables.suits(factor)) replace.decide(factor, tables.copy_of(factor));
+    }
+    const bool tests_taps = (tables.taps() & ~zeroed_by_padding(term, found.map.unbounded)) != 0;
+    const int has_tap = tests_taps ? tables.where_a_tap_is(held_) : none;
+    term = substituted(term, found.map, replace, has_tap == none ? 0 : tables.taps());
+    terms_.restrict(term, has_tap);
     terms_.restrict(term, found.condition);
     return sums_.summed(term, found.summed, held_);
   }
@@ -174,33 +180,14 @@ class gather_maker {
     replace.decide(load_, build_.load(place));
   }
 
-  // A copy of a filter without its dilation is read at affine subscripts, as the matrix units need.
-  constexpr void keep_filter(int factor, const subscript_inversion& found, substitution& replace) {
-    constexpr int room_for_splits = 2;
-    index_set taps = 0, taken = read_.indices | results_ | found.summed | build_.indices_of(factor);
-    for (const filter_axis& each : found.filters) taps |= only(each.tap);
-    if (taps == 0 || build_[factor].code != op::load || (build_.indices_of(factor) & found.windows) != taps ||
-        !keeper_.can_keep(factor) ||
-        build_.code().indices.size() + count_of(taps) + room_for_splits > max_indices)
-      return;
-    index_map to_taps{}, to_places = found.map;
-    for (const filter_axis& each : found.filters) {
-      const int index = build_.index_of_extent(each.extent, taken);
-      taken |= only(index);
-      const int distance = build_.plus(build_.times(each.step, build_.index(index)), each.start);
-      to_taps.set(each.tap, exact_quotient(build_, distance, each.dilation), true);
-      to_places.set(index, each.position, false);
-    }
-    const int copy = keeper_.keep(substitution(build_, keeper_, to_taps)(factor));
-    replace.decide(factor, substitution(build_, keeper_, to_places)(copy));
-  }
-
-  constexpr gradient_term substituted(const gradient_term& term, const index_map& map,
-                                      substitution& replace) {
+  // `settled` are the indices for which the caller sees to it that nothing counts outside their extents.
+  constexpr gradient_term substituted(const gradient_term& term, const index_map& map, substitution& replace,
+                                      index_set settled) {
     gradient_term result = constant_term(term.coefficient);
     for (const int factor : term.factors) terms_.insert(result, replace(factor));
     for (const guard& each : term.guards) result.guards.push_back({replace(each.condition), each.is_applied});
-    for (const int index : members{map.unbounded & ~blocks_ & ~zeroed_by_padding(term, map.unbounded)})
+    for (const int index :
+         members{map.unbounded & ~settled & ~blocks_ & ~zeroed_by_padding(term, map.unbounded)})
       terms_.restrict(result, build_.is_within(map.values[index], build_.extent_of(index)));
     return result;
   }

@@ -71,7 +71,7 @@ class linear_form {
   index_set seen_ = 0;
 };
 
-// The taps of a dilated filter that reach a place, numbered without gaps. Position `p` of `extent` is the tap
+// The taps of a strided window that reach a place, numbered without gaps. Position `p` of `extent` is the tap
 // (`step` * p + `start`) / `dilation`, if that is whole.
 struct filter_axis {
   int tap;
@@ -250,7 +250,7 @@ class subscript_inversion {
                                       build_.times(stride, build_.minus(build_.minus(count, one), step)));
     const int last_shift = build_.plus(first, build_.times(skip, build_.minus(count, one)));
     const int start = build_.minus(build_.folded(op::negate, offset), build_.times(stride, last_shift));
-    if (count_of(taps) == 1 && !build_.is(dilation, 1))
+    if (count_of(taps) == 1)
       filters.push_back({solved, from_last, build_.times(stride, count), skip, start, dilation});
     int distance = build_.plus(build_.times(skip, from_last), start);
     for (const int tap : members{taps & ~only(solved)})

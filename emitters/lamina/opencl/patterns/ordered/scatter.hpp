@@ -11,6 +11,7 @@
 #include <lamina/opencl/target/constants.hpp>
 #include <lamina/opencl/target/loop_limit.hpp>
 #include <lamina/opencl/tiles/ranked_runs.hpp>
+#include <lamina/opencl/tiles/sweep/lane_array.hpp>
 
 namespace lamina::opencl::detail {
 
@@ -19,22 +20,31 @@ struct scatter_variant {
   int merges = none;  // if the points are not sorted
   int group_size = 1;
   int wide = 0;
+  int lanes = 1;  // neighbours within a cell, which a work-item adds as one vector
 };
+
+inline int scattered_lanes(const stage_call& call, const loop_nest& within) {
+  const detail::store& output = call.step.stores[0];
+  if (call.target.is_cpu || !adds(output.mode) || within.empty()) return 1;
+  const item_share share = choose_vectors(call, within[within.size() - 1], output.target, true);
+  return share.vector_accesses.contains(call.layer_plan.code.nodes[output.value].symbol) ? share.lanes : 1;
+}
 
 inline void choose_scatter(const stage_call& call, stage_launch& launch) {
   const scatter_shape& places = call.step.ordered.places;
   const std::int64_t points = call.bound.points(places.along);
   if (2 * static_cast<double>(points) > allowed_turns(call.target)) refuse_long_loops(call);
-  scatter_variant variant{
-      shape_of(call, sweep_loops(call, places.within, call.step.stores[0].target), launch), none,
-      group_size_for(call.target, constants::ordered_group), call.needs_wide_addresses() ? 1 : 0};
+  const loop_nest within = sweep_loops(call, places.within, call.step.stores[0].target);
+  scatter_variant variant{shape_of(call, within, launch), none,
+                          group_size_for(call.target, constants::ordered_group),
+                          call.needs_wide_addresses() ? 1 : 0, scattered_lanes(call, within)};
   number_at(launch, ranked_runs::length_number) = points;
   if (points > constants::most_unsorted_points) {
     variant.merges = ranked_runs::merges_for(points);
     ranked_runs::launch(launch, 1, points, points, type::i32, variant.group_size, true);
   }
   launch.groups[variant.merges == none ? 0 : static_cast<std::size_t>(variant.merges) + 1] = {
-      divide_up(call.bound.points(call.step.outer), variant.group_size), 1, 1};
+      divide_up(call.bound.points(call.step.outer) / variant.lanes, variant.group_size), 1, 1};
   launch.variant.store(variant);
 }
 
@@ -55,12 +65,13 @@ class scatter_kernel {
         output_(step.stores[0]),
         places_(step.ordered.places),
         merges_(variant.merges),
+        lanes_(variant.lanes),
         points_(out.number(ranked_runs::length_number, "points")),
         held_(out.code().nodes[output_.value].result) {
-    const variable width = out.define("width", nest_chunks(out, variant.within, 1));
+    const variable width = out.define("width", nest_chunks(out, variant.within, lanes_));
     own_ = out.define("own", "{} / {}", dialect::item_in_grid, width);
     out.line("if ({} >= {}) return;", own_, points_);
-    locate(out, variant.within, places_.within, format("{} % {}", dialect::item_in_grid, width), 1);
+    locate(out, variant.within, places_.within, format("{} % {}", dialect::item_in_grid, width), lanes_);
     cell_ = out.constant(type::i32, "cell", cell_at(own_));
     out.line("if ({} < 0) return;", cell_);
   }
@@ -72,7 +83,7 @@ class scatter_kernel {
       out_.line("if ({} == {}) return;", cell_at(earlier), cell_);
     }
     out_.blank();
-    adds(output_.mode) ? add() : write();
+    lanes_ > 1 ? add_vectors() : adds(output_.mode) ? add() : write();
     out_.finish();
   }
 
@@ -85,8 +96,12 @@ class scatter_kernel {
     return out_.value(output_.cell);
   }
 
-  [[nodiscard]] LAMINA_COLD std::string value_at(const piece& place) const {
+  LAMINA_COLD void go_to(const piece& place) const {
     place_point(out_, places_, is_sorted() ? ranked_runs::positions(out_, merges_).at(place) : place.str());
+  }
+
+  [[nodiscard]] LAMINA_COLD std::string value_at(const piece& place) const {
+    go_to(place);
     return out_.value(output_.value);
   }
 
@@ -128,18 +143,56 @@ class scatter_kernel {
     {
       const counter later = each_point_of_cell();
       out_.line("{} += {};", block, value_at(later));
-      out_.line("if ({0} % {1} == 0) {2} += {3}, {3} = 0;", later, constants::scattered_terms_in_a_block,
-                total, block);
+      carry(later, total, block);
     }
     const std::string target = element();
     out_.assign(target, out_.to_storage(stored, format("({} + {} + {})", total, block,
                                                        out_.from_storage(stored, target))));
   }
 
+  // The indices must be at the first lane.
+  LAMINA_COLD lane_array loaded(std::string_view name, int access_id) const {
+    lane_array values(out_, name, element_of(out_.code(), access_id), true, 1, lanes_);
+    values.declare();
+    values.load(0, access_id);
+    return values;
+  }
+
+  LAMINA_COLD void add_vectors() const {
+    const type stored = element_of(out_.code(), output_.target);
+    const array_variable total = out_.declare_zeros({wrapping(held_), "total", {lanes_}}),
+                         block = out_.declare_zeros({wrapping(held_), "block", {lanes_}});
+    out_.redirect(output_.target, element());
+    const lane_array before = loaded("earlier", output_.target);
+    {
+      const counter later = each_point_of_cell();
+      go_to(later);
+      const lane_array terms = loaded("term", out_.code().nodes[output_.value].symbol);
+      const counter lane = out_.repeat("lane", lanes_);
+      out_.line("{} += {};", block.at(lane), terms.get(0, lane));
+      carry(later, total.at(lane), block.at(lane));
+    }
+    const lane_array results(out_, "result", stored, true, 1, lanes_);
+    results.declare_for_setting();
+    {
+      const counter lane = out_.repeat("lane", lanes_);
+      results.set(0, lane,
+                  out_.to_storage(
+                      stored, format("({} + {} + {})", total.at(lane), block.at(lane), before.get(0, lane))));
+    }
+    results.store(output_.target);
+  }
+
+  LAMINA_COLD void carry(const counter& place, const piece& total, const piece& block) const {
+    out_.line("if ({0} % {1} == 0) {2} += {3}, {3} = 0;", place, constants::scattered_terms_in_a_block, total,
+              block);
+  }
+
   kernel_printer& out_;
   const detail::store& output_;
   const scatter_shape& places_;
   int merges_;
+  int lanes_;
   std::string points_;
   type held_;
   variable own_, cell_;
