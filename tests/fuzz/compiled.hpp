@@ -10,4 +10,9 @@ struct compiled_layer {
   compiled_layer(const char* id, const testing::erased_layer& layer, const testing::erased_layer* respelt);
 };
 
+// The same for a gradient of differentiable_layer(seed).
+struct compiled_gradient {
+  compiled_gradient(int seed, const testing::erased_layer& gradient);
+};
+
 }  // namespace lamina::fuzz

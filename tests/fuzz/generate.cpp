@@ -3,9 +3,9 @@
 #include <sstream>
 
 #include "fuzz/blocks.hpp"
-#include "fuzz/built_layer.hpp"
 #include "fuzz/chains.hpp"
 #include "fuzz/expressions.hpp"
+#include "support/built_layer.hpp"
 
 namespace lamina::fuzz {
 namespace {
@@ -318,7 +318,7 @@ class layer_maker {
 
 }  // namespace
 
-recipe generate(int seed) {
+recipe generate(int seed, bool (*is_wanted)(const recipe&)) {
   dice roll(static_cast<std::uint64_t>(seed));
   dice extras(~static_cast<std::uint64_t>(seed));
   const auto aim = seed % 5 == 0 ? pattern::chain : static_cast<pattern>(seed % 4);
@@ -332,8 +332,8 @@ recipe generate(int seed) {
                    : has_blocks(seed)    ? maker.over_blocks()
                    : is_pairwise         ? maker.over_pairs()
                                          : maker.aimed_at(aim);
-    if (!is_valid(layer)) continue;
-    const built_layer built(layer);
+    if (!is_valid(layer) || (is_wanted != nullptr && !is_wanted(layer))) continue;
+    const testing::built_layer built(*build(layer));
     const detail::plan& plan = *built.erased().plan;
     if (detail::has_ordered_steps(*built.erased().code) != is_ordered) continue;
     if (is_ordered || (aim == pattern::chain ? plan.has_chained : plan.kind == aim)) return layer;

@@ -7,7 +7,8 @@
 namespace lamina::fuzz {
 
 // A valid layer. Every fifth seed has a chain, and the others aim at the first four patterns in turn.
-recipe generate(int seed);
+// Layers are drawn until one `is_wanted`.
+recipe generate(int seed, bool (*is_wanted)(const recipe&) = nullptr);
 
 // "17" is seed 17; "17.2.0" is simplification 0 of simplification 2 of it.
 recipe recipe_for(const std::string& id);

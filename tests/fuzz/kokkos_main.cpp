@@ -1,9 +1,13 @@
 // Runs the random layers that fuzz_print wrote and that were compiled into this program.
 
 #include <Kokkos_Core.hpp>
+#include <cstdio>
+#include <map>
 
 #include "fuzz/compiled.hpp"
+#include "fuzz/differentiable.hpp"
 #include "fuzz/generate.hpp"
+#include "fuzz/gradient_trial.hpp"
 #include "fuzz/trial.hpp"
 
 namespace lamina::fuzz {
@@ -20,7 +24,16 @@ std::vector<entry>& compiled_layers() {
   return layers;
 }
 
+std::map<int, testing::erased_layer>& compiled_gradients() {
+  static std::map<int, testing::erased_layer> by_seed;
+  return by_seed;
+}
+
 }  // namespace
+
+compiled_gradient::compiled_gradient(int seed, const testing::erased_layer& gradient) {
+  compiled_gradients().emplace(seed, gradient);
+}
 
 compiled_layer::compiled_layer(const char* id, const testing::erased_layer& layer,
                                const testing::erased_layer* respelt) {
@@ -45,5 +58,14 @@ int main(int argc, char** argv) {
     ++counts.failures;
     print_failure(id, mismatch);
   }
-  return counts.report();
+  int wrong_gradients = 0;
+  for (const auto& [seed, gradient] : compiled_gradients()) {
+    const recipe source = differentiable_layer(seed);
+    const std::string mismatch = try_gradient_on(emitters, seed, source, gradient);
+    if (mismatch.empty()) continue;
+    ++wrong_gradients;
+    print_wrong_gradient(seed, source, mismatch);
+  }
+  std::printf("%zu gradients, %d wrong\n", compiled_gradients().size(), wrong_gradients);
+  return counts.report() == 0 && wrong_gradients == 0 ? 0 : 1;
 }

@@ -3,15 +3,15 @@
 
 #include <cstdio>
 
-#include "fuzz/built_layer.hpp"
 #include "fuzz/generate.hpp"
 #include "fuzz/trial.hpp"
+#include "support/built_layer.hpp"
 
 namespace lamina::fuzz {
 namespace {
 
 std::string try_on_opencl(const std::string& id, const recipe& source, tally& counts) {
-  const built_layer built(source);
+  const testing::built_layer built(*build(source));
   // A GPU's kernels take PoCL several times as long to build, so it gets them for one layer in eight, and for
   // blocks.
   const int seed = std::stoi(id);
@@ -25,8 +25,8 @@ std::string try_on_opencl(const std::string& id, const recipe& source, tally& co
   // A respelling doubles the builds, so only the layers with the most ways to be planned get one.
   if (!mismatch.empty() || built.erased().plan->kind != pattern::contraction) return mismatch;
   const respelling other = any_respelling(source, seed);
-  return try_respelling(id, source, built.erased(), other, built_layer(other.layer).erased(), {which},
-                        counts);
+  return try_respelling(id, source, built.erased(), other, testing::built_layer(*build(other.layer)).erased(),
+                        {which}, counts);
 }
 
 void shrink_and_print(const std::string& id, const recipe& source, const std::string& mismatch) {

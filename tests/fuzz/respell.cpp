@@ -6,8 +6,8 @@
 #include <numeric>
 #include <set>
 
-#include "fuzz/built_layer.hpp"
 #include "fuzz/dice.hpp"
+#include "support/built_layer.hpp"
 
 namespace lamina::fuzz {
 namespace {
@@ -283,7 +283,7 @@ std::optional<respelling> with_unit_axis(const recipe& layer, int seed) {
   const bool reaches_all = std::ranges::all_of(code->nodes, [&](const detail::node& each) {
     return !detail::is_reduction(each.code) || detail::has(each.indices, unit);
   });
-  const built_layer first(layer);
+  const testing::built_layer first(*build(layer));
   const detail::plan& plan = *first.erased().plan;
   const bool is_same = reaches_all && plan.kind != pattern::general && !has_compound_factors(plan);
   return is_same ? partly : respeller(layer, seed).add_unit_axis(false);

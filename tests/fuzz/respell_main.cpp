@@ -4,9 +4,9 @@
 
 #include <cstdio>
 
-#include "fuzz/built_layer.hpp"
 #include "fuzz/generate.hpp"
 #include "fuzz/trial.hpp"
+#include "support/built_layer.hpp"
 
 int main(int argc, char** argv) {
   using namespace lamina::fuzz;
@@ -18,7 +18,7 @@ int main(int argc, char** argv) {
       const recipe source = generate(seed);
       const std::optional<respelling> other = respell(source, how, seed);
       if (!other) continue;
-      const built_layer first(source), second(other->layer);
+      const lamina::testing::built_layer first(*build(source)), second(*build(other->layer));
       counts.add(*first.erased().plan);
       const std::string mismatch =
           try_respelling(std::to_string(seed), source, first.erased(), *other, second.erased(),

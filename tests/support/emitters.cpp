@@ -84,6 +84,12 @@ std::string name_of(emitter which) {
   return names[static_cast<int>(which)];
 }
 
+array tensor_in(const std::vector<argument>& given, const std::string& name) {
+  const auto found = std::ranges::find(given, name, &argument::name);
+  if (found == given.end() || !found->tensor) throw std::logic_error("the test gives no array for " + name);
+  return *found->tensor;
+}
+
 bool has_types_of(emitter which, const erased_layer& layer) {
   if (which < emitter::opencl) return true;
   static const bool has_double = opencl_target().fp64;

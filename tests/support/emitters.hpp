@@ -41,6 +41,9 @@ struct argument {
   double scalar = 0;
 };
 
+// Throws std::logic_error if there is none of that name.
+array tensor_in(const std::vector<argument>& given, const std::string& name);
+
 // False for a layer in `double` on an OpenCL device without it.
 bool has_types_of(emitter which, const erased_layer& layer);
 
