@@ -10,7 +10,7 @@ set(maps_and_rows fixture.cpp activation_catalogue.cpp activation_test.cpp eleme
 list(APPEND maps_and_rows layout_test.cpp neighbour_test.cpp)
 set(chains attention_test.cpp chain_test.cpp)
 list(APPEND chains scan_test.cpp scatter_test.cpp top_test.cpp)
-list(APPEND chains formats_test.cpp)
+list(APPEND chains formats_test.cpp gradient_test.cpp)
 # Its unrolled decoders take minutes to instrument. tests/kokkos and the random layers have smaller ones.
 if(NOT LAMINA_SANITIZE)
   list(APPEND chains blocks_test.cpp)

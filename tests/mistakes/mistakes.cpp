@@ -90,6 +90,21 @@ DEFINE(measured, y(i) = extent(square, EITHER(1, 2)));
 // expect: require_takes_only_scalars_and_extents<.*"positive"
 DEFINE(picky, y(i) = x(i), lm::require(EITHER(step, x(i)) > 0, "positive"));
 
+#define DIFFERENTIATE(variable, ...) \
+  [[maybe_unused]] constexpr auto variable = lm::detail::plan_of<lm::grad<__VA_ARGS__>>.kind
+
+constexpr lm::tensor<"ids", std::int32_t, 1> ids;
+constexpr auto looked_up = lm::layer("looked_up", y(i) = x(ids(i)));
+// expect: gradient_by_an_integer<.*"ids"
+DIFFERENTIATE(by_ids, looked_up, EITHER("x", "ids"));
+// expect: gradient_by_an_unknown_input<.*"nope"
+DIFFERENTIATE(by_a_stranger, looked_up, EITHER("x", "nope"));
+// expect: gradient_by_an_unknown_input<.*"y"
+DIFFERENTIATE(by_an_output, looked_up, EITHER("x", "y"));
+constexpr auto signs = lm::layer("signs", EITHER(y, ids)(i) = x(i) < 0);
+// expect: gradient_of_no_float_output<.*"signs"
+DIFFERENTIATE(of_integers, signs, "x");
+
 constexpr auto rule = lm::require(count > 0, "count must be positive");
 #define FOUR_RULES rule, rule, rule, rule
 // expect: at most 8 outputs and 16 requirements
