@@ -83,3 +83,4 @@ void own_activation(const lesson& each_emitter);
 void attention_variant(const lesson& each_emitter);
 void own_format(const lesson& each_emitter);
 void paged_cache(const lesson& each_emitter);
+void gradients(const lesson& each_emitter);

@@ -31,7 +31,7 @@ int main(int argc, char** argv) {
                                                      indices_as_values, loaded_subscripts,
                                                      own_packing,       own_activation,
                                                      attention_variant, own_format,
-                                                     paged_cache};
+                                                     paged_cache,       gradients};
   std::vector<std::string> numbers;
   for (std::size_t k = 1; k <= lessons.size(); ++k) numbers.push_back(std::to_string(k));
   const auto chosen = argc > 1 ? std::vector<std::string>(argv + 1, argv + argc) : numbers;
