@@ -125,7 +125,7 @@ void expect_recorded_results(emitter which, const erased_layer& layer, const rec
                              double before) {
   std::vector<argument> given;
   for (const detail::tensor_symbol& tensor : layer.code->tensors) {
-    if (tensor.use == detail::role::temporary) continue;
+    if (tensor.use == detail::role::kept) continue;
     const array& values = call.at(tensor.name);
     const array elements(tensor.element, values.extents());
     given.emplace_back(tensor.name, tensor.use == detail::role::input ? elements.filled(values.values())

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdio>
+#include <functional>
 #include <set>
 
+#include <lamina/call/bind.hpp>
 #include <lamina/ir/formula.hpp>
 
 #include "fuzz/calls.hpp"
@@ -52,13 +54,23 @@ argument_list random_forward_call(const recipe& source, const detail::program& c
   return given;
 }
 
+// Shrinking can make a subscript bare, which then no longer fits its tensor.
+bool is_accepted(const detail::program& code, const argument_list& given) {
+  try {
+    detail::bind(code, testing::arguments_for(code, given));
+    return true;
+  } catch (const error&) {
+    return false;
+  }
+}
+
 // There may be fewer than calls_per_layer, or none.
 std::vector<argument_list> well_conditioned_calls(const recipe& source, const detail::program& code, int seed,
                                                   std::int64_t points) {
   std::vector<argument_list> calls;
   for (int draw = 0; draw < most_draws && calls.size() < calls_per_layer; ++draw) {
     argument_list given = random_forward_call(source, code, detail::hash_mix(seed, draw), points);
-    if (is_well_conditioned(code, given)) calls.push_back(std::move(given));
+    if (is_accepted(code, given) && is_well_conditioned(code, given)) calls.push_back(std::move(given));
   }
   return calls;
 }
