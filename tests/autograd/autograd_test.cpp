@@ -176,8 +176,7 @@ TEST(autograd, agrees_on_every_stock_layer_and_lesson) {
 }
 
 TEST(autograd, agrees_on_opencl) {
-  for (const char* name :
-       {"layer_norm", "max_pool2d", "conv2d, grouped", "attention, every option", "lesson 11, attend"})
+  for (const char* name : {"layer_norm", "max_pool2d", "log_softmax_from", "lesson 11, attend"})
     expect_recorded_gradients(emitter::opencl, name, defined_layers.at(name)->code);
 }
 

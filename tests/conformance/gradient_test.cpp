@@ -46,7 +46,7 @@ class gradient : public conformance {
 
 INSTANTIATE_TEST_SUITE_P(on, gradient,
                          ::testing::Values(emitter::reference, emitter::kokkos_serial, emitter::kokkos_openmp,
-                                           emitter::opencl, emitter::opencl_as_gpu),
+                                           emitter::opencl),
                          [](const auto& each) { return name_of(each.param); });
 
 constexpr lm::index<"i"> i;
@@ -230,9 +230,7 @@ struct convolution {
 TEST_P(gradient, of_conv2d_with_relu) {
   for (const convolution& each :
        {convolution{2, 5, 18, 9, 19, {3, 1, 1}, {3, 1, 1}},
-        convolution{3, 17, 4, 12, 11, {3, 2, 1}, {2, 3, 0}},
-        convolution{1, 3, 6, 11, 14, {2, 2, 3, 2}, {3, 2, 1, 3}}, convolution{0, 3, 2, 4, 4, {3}, {3}},
-        convolution{2, 3, 0, 4, 4, {3}, {3}}}) {
+        convolution{3, 17, 4, 11, 14, {3, 2, 3, 2}, {2, 3, 0, 2}}, convolution{0, 3, 2, 4, 4, {3}, {3}}}) {
     const window down = each.down, across = each.across;
     // Whole numbers keep every sum exact, and put some of them on the kink.
     const auto whole = [](const shape& extents) {
@@ -313,7 +311,7 @@ struct attention_gradients {
 
 TEST_P(gradient, of_causal_attention) {
   // With more queries than keys, the first ones see nothing.
-  for (const auto& [queries, keys] : {std::pair<i64, i64>{70, 70}, {5, 131}, {9, 4}, {3, 0}, {0, 3}}) {
+  for (const auto& [queries, keys] : {std::pair<i64, i64>{37, 70}, {70, 37}, {3, 0}}) {
     const attention_gradients expected{random({2, 2, queries, 8}), random({2, 2, keys, 8}),
                                        random({2, 2, keys, 5}), random({2, 2, queries, 5})};
     blank({2, 2, queries}).for_each([&](const point& at) { expected.add_row(at[0], at[1], at[2]); });

@@ -79,4 +79,19 @@ bool is_well_conditioned(const detail::program& code, const std::vector<argument
   return is_well;
 }
 
+bool has_non_finite_factor(const detail::program& code, const std::vector<argument>& call) {
+  const detail::arguments gathered = testing::arguments_for(code, call);
+  const detail::binding sizes = detail::bind(code, gathered);
+  reference::detail::interpreter points(code, gathered);
+  bool found = false;
+  for (const int id : detail::reachable(code, detail::values_of(code.stores))) {
+    const detail::node& each = code.nodes[id];
+    const bool is_product =
+        each.code == detail::op::multiply || each.code == detail::op::divide || each.code == detail::op::fma;
+    if (!is_product && !(detail::is_reduction(each.code) && sizes.points(each.bound) == 0)) continue;
+    points.for_each_point(each.indices, [&] { found = found || !std::isfinite(points.value(id).real); });
+  }
+  return found;
+}
+
 }  // namespace lamina::fuzz

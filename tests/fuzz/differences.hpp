@@ -43,4 +43,8 @@ class finite_differences {
 // nothing is compared or rounded at its very edge. The layer must have no temporaries.
 bool is_well_conditioned(const detail::program& code, const std::vector<testing::argument>& call);
 
+// Whether a product, a quotient or an empty reduction inside the layer is not finite at some point. Its
+// outputs may still be, but its gradient may then hold NaN. The -inf of a mask alone is no such excuse.
+bool has_non_finite_factor(const detail::program& code, const std::vector<testing::argument>& call);
+
 }  // namespace lamina::fuzz

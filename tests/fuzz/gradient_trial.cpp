@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <functional>
 #include <set>
+#include <string_view>
 
 #include <lamina/call/bind.hpp>
 #include <lamina/ir/formula.hpp>
@@ -64,13 +65,29 @@ bool is_accepted(const detail::program& code, const argument_list& given) {
   }
 }
 
+// A gradient refuses a stride or a dilation of 0, which the layer itself takes.
+std::string unless_a_stride_is_zero(const std::function<std::string()>& attempt) {
+  try {
+    return attempt();
+  } catch (const error& refused) {
+    if (std::string_view(refused.what()).find("multiplied by 0") == std::string_view::npos) throw;
+    return "";
+  }
+}
+
+struct trial_call {
+  argument_list given;
+  bool may_give_nan;
+};
+
 // There may be fewer than calls_per_layer, or none.
-std::vector<argument_list> well_conditioned_calls(const recipe& source, const detail::program& code, int seed,
-                                                  std::int64_t points) {
-  std::vector<argument_list> calls;
+std::vector<trial_call> well_conditioned_calls(const recipe& source, const detail::program& code, int seed,
+                                               std::int64_t points) {
+  std::vector<trial_call> calls;
   for (int draw = 0; draw < most_draws && calls.size() < calls_per_layer; ++draw) {
-    argument_list given = random_forward_call(source, code, detail::hash_mix(seed, draw), points);
-    if (is_accepted(code, given) && is_well_conditioned(code, given)) calls.push_back(std::move(given));
+    const argument_list given = random_forward_call(source, code, detail::hash_mix(seed, draw), points);
+    if (is_accepted(code, given) && is_well_conditioned(code, given))
+      calls.push_back({given, has_non_finite_factor(code, given)});
   }
   return calls;
 }
@@ -131,14 +148,14 @@ class slope_trial {
     for (const char* input : testing::float_inputs(*layer.code)) undecided_.insert(input);
   }
 
-  std::string try_at(const argument_list& forward) {
+  std::string try_at(const trial_call& forward) {
     for (const auto& [inputs, gradient] : gradients_.parts) {
-      const argument_list backward = backward_call(*layer_.code, forward, *gradient.erased().code);
+      const argument_list backward = backward_call(*layer_.code, forward.given, *gradient.erased().code);
       testing::run_on(emitter::reference, gradient.erased(), backward);
-      const finite_differences differences(layer_, forward, backward);
+      const finite_differences differences(layer_, forward.given, backward);
       for (const std::string input : inputs) {
         const std::string mismatch =
-            compare(differences, input, testing::tensor_in(backward, input + ".grad"));
+            compare(differences, input, testing::tensor_in(backward, input + ".grad"), forward.may_give_nan);
         if (!mismatch.empty()) return mismatch + ", with" + call_text(backward);
       }
     }
@@ -150,13 +167,14 @@ class slope_trial {
   int slopes() const { return slopes_; }
 
  private:
-  std::string compare(const finite_differences& differences, const std::string& input,
-                      const array& gradient) {
+  std::string compare(const finite_differences& differences, const std::string& input, const array& gradient,
+                      bool may_be_nan) {
     const array direction = testing::random<double>(gradient.extents());
     const measured_slope expected = differences.along(input, direction);
     if (!expected.is_decided()) return "";
     double found = 0;
     gradient.for_each([&](const testing::point& at) { found += gradient[at] * direction[at]; });
+    if (may_be_nan && std::isnan(found)) return "";
     if (!(std::fabs(found - expected.value) <= expected.doubt + 1e-6 * expected.size + 1e-7))
       return "the slope by " + input + " is " + text_of(found) + ", not " + text_of(expected.value);
     undecided_.erase(input);
@@ -171,11 +189,12 @@ class slope_trial {
 };
 
 // Checks the gradient of `layer` at each call. Adds to `counts` as if `layer` were all that there is.
-std::string try_slopes(const testing::erased_layer& layer, const std::vector<argument_list>& calls,
+std::string try_slopes(const testing::erased_layer& layer, const std::vector<trial_call>& calls,
                        gradient_tally& counts) {
   slope_trial trial(layer);
-  for (const argument_list& each : calls) {
-    if (std::string mismatch = trial.try_at(each); !mismatch.empty()) return mismatch;
+  for (const trial_call& each : calls) {
+    std::string mismatch = unless_a_stride_is_zero([&] { return trial.try_at(each); });
+    if (!mismatch.empty()) return mismatch;
   }
   ++(trial.is_too_large() ? counts.too_large : trial.is_decided() ? counts.matched : counts.undecided);
   counts.slopes += trial.slopes();
@@ -183,13 +202,13 @@ std::string try_slopes(const testing::erased_layer& layer, const std::vector<arg
 }
 
 // Of the gradient by the first two float inputs, since that by all is seldom small enough.
-std::string try_second_slopes(const detail::program& code, std::vector<argument_list> calls,
+std::string try_second_slopes(const detail::program& code, std::vector<trial_call> calls,
                               gradient_tally& counts) {
   std::vector<const char*> inputs = testing::float_inputs(code);
   inputs.resize(std::min<std::size_t>(inputs.size(), 2));
   const testing::built_gradient first(code, inputs);
   if (!first.is_within_limits()) return ++counts.too_large, "";
-  for (argument_list& each : calls) each = backward_call(code, each, *first.erased().code);
+  for (trial_call& each : calls) each.given = backward_call(code, each.given, *first.erased().code);
   const std::string mismatch = try_slopes(first.erased(), calls, counts);
   return mismatch.empty() ? "" : "in the second derivative, " + mismatch;
 }
@@ -239,7 +258,7 @@ std::string try_derivative(derivative order, int seed, const recipe& source, gra
   std::string mismatch = guarded(seed, source, [&] {
     const testing::built_layer layer(*build(source));
     const detail::program& code = *layer.erased().code;
-    const std::vector<argument_list> calls = well_conditioned_calls(source, code, seed, 100);
+    const std::vector<trial_call> calls = well_conditioned_calls(source, code, seed, 100);
     return order == derivative::first ? try_slopes(layer.erased(), calls, counts)
                                       : try_second_slopes(code, calls, counts);
   });
@@ -252,10 +271,11 @@ std::string try_gradient_on(const std::vector<emitter>& emitters, int seed, cons
   return guarded(seed, source, [&]() -> std::string {
     const auto code = build(source);
     for (const std::int64_t points : {100, 5000}) {
-      for (const argument_list& forward : well_conditioned_calls(source, *code, seed, points)) {
+      for (const trial_call& forward : well_conditioned_calls(source, *code, seed, points)) {
+        const argument_list backward = backward_call(*code, forward.given, *gradient.code);
         for (const emitter which : emitters) {
           std::string mismatch =
-              compare_with_interpreter(which, gradient, backward_call(*code, forward, *gradient.code));
+              unless_a_stride_is_zero([&] { return compare_with_interpreter(which, gradient, backward); });
           if (!mismatch.empty()) return mismatch;
         }
       }
