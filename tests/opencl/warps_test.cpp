@@ -70,6 +70,20 @@ TEST(warp_plan, rounds_weights_only_where_that_is_harmless) {
   EXPECT_EQ(on_an_h100<of_large_weights>(512, 512, 64).pattern, pattern::general);
 }
 
+// The gradient by its scales is made of the chain's result, which it keeps in float.
+template <class Scale>
+constexpr auto then_scaled = [] {
+  using namespace chains;
+  const expr attended = dot(u, weights(half_scores), tensor<"v", half, 3>{}(h, u, e));
+  return layer("then_scaled", tensor<"y", half, 3>{}(h, t, e) = attended * tensor<"scale", Scale, 2>{}(h, t));
+}();
+
+TEST(warp_plan, rounds_the_weights_of_a_kept_result_unless_an_output_is_finer) {
+  const auto rounds = ::testing::HasSubstr("keys, on pipelined wgmma");
+  EXPECT_THAT((on_an_h100<grad<then_scaled<half>, "scale">>(512, 512, 64).text), rounds);
+  EXPECT_THAT((on_an_h100<grad<then_scaled<float>, "scale">>(512, 512, 64).text), ::testing::Not(rounds));
+}
+
 constexpr const auto& halves_to_queries = chains::gradient_of_queries<half>;
 constexpr const auto& bfloats_to_keys = chains::gradient_of_keys<bfloat16>;
 constexpr const auto& halves_to_values = chains::gradient_of_values<half>;
@@ -77,8 +91,8 @@ constexpr const auto& halves_to_values = chains::gradient_of_values<half>;
 constexpr auto seen_from_later_keys = [] {
   using namespace chains;
   const expr is_present = u < scalar<"length", std::int32_t>{};
-  const expr score =
-      dot(d, tensor<"q", half, 3>{}(h, t, d), select(is_present, tensor<"k", half, 3>{}(h, u, d), 0));
+  const expr score = dot(d, tensor<"q", half, 3>{}(h, t, d),
+                         cast<half>(select(is_present, tensor<"k", half, 3>{}(h, u, d), 0)));
   return weighted_halves<half>(cast<half>(select(is_present && t <= u, score, 0)));
 }();
 

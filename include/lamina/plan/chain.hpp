@@ -104,14 +104,22 @@ class chain_planner {
     return true;
   }
 
+  // Keys that the mask itself selects are then a plain load, which can be copied. A cast may have brought
+  // them back to their own type.
+  constexpr int unselected(int keys) const {
+    const node& whole = code_.nodes[keys];
+    const bool is_cast = whole.code == op::narrow && is_float(whole.result);
+    const int kept = shape_.mask.through(code_, is_cast ? whole.operands[0] : keys);
+    const bool is_same = code_.nodes[kept].indices == whole.indices &&
+                         (!is_cast || code_.nodes[kept].storage == whole.storage);
+    return is_same ? kept : keys;
+  }
+
   constexpr product with_keys_on_the_left(int id) {
     if (product_split sides = split_product(code_, id); sides.found()) {
       if (!includes(sides.left, shape_.keys)) sides.swap_sides();
       product pair = make_product(code_, id, sides);
-      // Keys that are selected by the mask itself are then a plain load, which can be copied.
-      if (const int kept = shape_.mask.through(code_, pair.left.value);
-          code_.nodes[kept].indices == code_.nodes[pair.left.value].indices)
-        pair.left = describe_factor(code_, kept, code_.nodes[id].bound);
+      pair.left = describe_factor(code_, unselected(pair.left.value), code_.nodes[id].bound);
       return pair;
     }
     const auto [left, right] = split_pair(code_, id);

@@ -59,7 +59,7 @@ class matrix_unit_rules : chain_problem {
     const auto is_rounded = [&](const detail::store& each) {
       const tensor_symbol& target = code.tensors[code.accesses[each.target].tensor];
       return !has_features(each) || target.element == storage() ||
-             (target.use == role::temporary && !code.nodes[chain.weighted_sum.id].strict &&
+             (!target.is_argument() && !code.nodes[chain.weighted_sum.id].strict &&
               std::ranges::all_of(code.tensors, is_no_finer));
     };
     return chain.scores.size() == 1 && chain.has_small_weights && adds_weights(chain.weighted_sum) &&
