@@ -91,7 +91,7 @@ constexpr const auto& halves_to_values = chains::gradient_of_values<half>;
 constexpr auto seen_from_later_keys = [] {
   using namespace chains;
   const expr is_present = u < scalar<"length", std::int32_t>{};
-  const expr score = dot(d, tensor<"q", half, 3>{}(h, t, d),
+  const expr score = dot(d, cast<half>(select(t % 3 != 0, tensor<"q", half, 3>{}(h, t, d), 0)),
                          cast<half>(select(is_present, tensor<"k", half, 3>{}(h, u, d), 0)));
   return weighted_halves<half>(cast<half>(select(is_present && t <= u, score, 0)));
 }();
@@ -115,9 +115,13 @@ TEST(warp_plan, starts_with_the_rows_that_have_most_keys) {
   EXPECT_TRUE(bounds_of<seen_from_later_keys>().favours_first_rows);
 }
 
-TEST(warp_plan, copies_keys_that_the_mask_itself_selects) {
-  EXPECT_THAT(on_an_h100<seen_from_later_keys>(512, 512, 64).text,
-              ::testing::HasSubstr("on pipelined wgmma"));
+TEST(warp_plan, copies_selected_queries_and_keys_that_the_mask_itself_selects) {
+  const std::string source =
+      opencl::detail::print_example(programs<seen_from_later_keys>(), opencl::devices::h100(),
+                                    {{"t", 512}, {"u", 512}, {"d", 64}, {"e", 64}})
+          .source;
+  EXPECT_THAT(source, ::testing::HasSubstr("start_copy((local uchar*)&query_tile"));
+  EXPECT_THAT(source, ::testing::HasSubstr("start_copy_3d((local uchar*)&key_tile"));
 }
 
 TEST(warp_plan, has_the_loaders_read_what_follows_the_keys) {
@@ -336,6 +340,21 @@ TEST_P(pipelined_attention, agrees_with_plain_loops) {
     const auto [got, wanted] = std::ranges::mismatch(actual, expected, is_near);
     EXPECT_TRUE(got == actual.end()) << *got << " for " << *wanted << " at " << got - actual.begin();
   }
+}
+
+TEST_F(pipelined_attention, reads_nothing_that_is_not_selected) {
+  const array queries = random<half>({2, 150, 24}, layout::aligned),
+              keys = random<half>({2, 530, 24}, layout::aligned);
+  queries.set({1, 33, 2}, NAN);
+  keys.set({0, 501, 7}, NAN);
+  checked_layer checked(programs<seen_from_later_keys>(), opencl_target());
+  EXPECT_LT(checked.largest_error({{"q", queries},
+                                   {"k", keys},
+                                   {"v", random<half>({2, 530, 8}, layout::aligned)},
+                                   {"length", 500},
+                                   {"y", blank<half>({2, 150, 8})}}),
+            4e-3);
+  EXPECT_THAT(checked.only_source(), ::testing::HasSubstr("wgmma"));
 }
 
 enum class gradient_of : std::uint8_t { queries, keys, values };

@@ -133,7 +133,11 @@ class matrix_unit_rules : chain_problem {
       chain_operand& operand = which.operand(shaped);
       operand.width = static_cast<int>(rounded_up(call.bound.points(inner), slab_values));
       operand.is_whole = operand.width == call.bound.points(inner) ? 1 : 0;
-      if ((form == chain_form::pipelined || !which.is_queries()) && can_be_copied(which.value(chain), inner))
+      // A copy of queries can fill a line with zeros, which the copy engine could not do for keys.
+      const int value = which.value(chain);
+      if (which.is_queries()
+              ? form == chain_form::pipelined && can_be_copied(selection_of(code, value, inner).kept, inner)
+              : can_be_copied(value, inner))
         operand.fetch = fetched_by::copies;
     };
     for (int score = 0; score < chain.scores.size(); ++score) {

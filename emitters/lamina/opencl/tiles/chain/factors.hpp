@@ -35,6 +35,23 @@ struct chain_factor {
   }
 };
 
+// A value that is `kept` where the condition holds, and 0 elsewhere.
+struct selected_value {
+  int kept;
+  int condition;  // or none, if it is `kept` throughout
+};
+
+// A cast may have brought what is kept back to its own type.
+inline selected_value selection_of(const program& code, int value, index_set inner) {
+  const node& whole = code.nodes[value];
+  const node& choice = whole.code == op::narrow ? code.nodes[whole.operands[0]] : whole;
+  const auto [condition, kept, otherwise] = choice.operands;
+  const bool selects_lines = choice.code == op::select && (code.nodes[condition].indices & inner) == 0 &&
+                             code.nodes[kept].storage == whole.storage &&
+                             is_float_constant(code.nodes[otherwise], 0);
+  return selects_lines ? selected_value{kept, condition} : selected_value{value, none};
+}
+
 using chain_factors = fixed_vector<chain_factor, max_scores + 1>;
 
 // These two are for the matrix units.

@@ -78,7 +78,7 @@ class shared_tile {
   // Has the cache fetch the queries, while there is no room for them yet.
   LAMINA_COLD void prefetch() const {
     if (operand_.fetch == fetched_by::evaluation) return;
-    const int access_id = out_.code().nodes[value_].symbol;
+    const int access_id = out_.code().nodes[selection_of(out_.code(), value_, inner_).kept].symbol;
     const scope exists = out_.when("{} < {}", group_.loader, lines_);
     group_.place_row(format("(int){}", group_.loader));
     const counter position = out_.count(out_.position_type(), "position", 0,
@@ -186,12 +186,14 @@ static uint place_of_run(uint line, uint run, uint lines, uint across) {
       const std::string inside = format("{} < {}", position, nest_chunks(out_, operand_.inner, 1));
       std::string exists = line_exists(first_key, own_line);
       if (operand_.is_whole == 0) append_item(exists, " && ", inside);
+      place_line(first_key, own_line);
+      const auto [load, condition] = selection_of(out_.code(), value_, inner_);
+      if (condition != none) append_item(exists, " && ", out_.value(condition));
       const variable bytes =
           out_.constant(type::i32, "bytes", exists.empty() ? "{1}" : "{0} ? {1} : 0", exists, run_bytes);
-      place_line(first_key, own_line);
       locate(out_, operand_.inner, inner_,
              format(operand_.is_whole != 0 ? "{0}" : "{1} ? {0} : 0", position, inside), 1);
-      const int access_id = out_.code().nodes[value_].symbol;
+      const int access_id = out_.code().nodes[load].symbol;
       out_.assume_stride(access_id, operand_.inner.index(0), 1);
       const std::string source = out_.element(access_id);
       out_.line("{}({},\n           &{}, {});", copy_function(out_.file()), address(line, run), source,
