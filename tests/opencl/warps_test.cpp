@@ -93,7 +93,8 @@ constexpr auto seen_from_later_keys = [] {
   const expr is_present = u < scalar<"length", std::int32_t>{};
   const expr score = dot(d, cast<half>(select(t % 3 != 0, tensor<"q", half, 3>{}(h, t, d), 0)),
                          cast<half>(select(is_present, tensor<"k", half, 3>{}(h, u, d), 0)));
-  return weighted_halves<half>(cast<half>(select(is_present && t <= u, score, 0)));
+  return weighted_halves<half>(
+      cast<half>(select(is_present && t <= u && !(u < scalar<"start", std::int64_t>{3}), score, 0)));
 }();
 
 template <const auto& Layer>
@@ -342,6 +343,7 @@ TEST_P(pipelined_attention, agrees_with_plain_loops) {
   }
 }
 
+// The sums reach about 100, where one step of half is 1 / 16.
 TEST_F(pipelined_attention, reads_nothing_that_is_not_selected) {
   const array queries = random<half>({2, 150, 24}, layout::aligned),
               keys = random<half>({2, 530, 24}, layout::aligned);
@@ -353,7 +355,7 @@ TEST_F(pipelined_attention, reads_nothing_that_is_not_selected) {
                                    {"v", random<half>({2, 530, 8}, layout::aligned)},
                                    {"length", 500},
                                    {"y", blank<half>({2, 150, 8})}}),
-            4e-3);
+            0.07);
   EXPECT_THAT(checked.only_source(), ::testing::HasSubstr("wgmma"));
 }
 

@@ -84,13 +84,15 @@ static uint lanes_where(bool holds) {
     return out_.code().nodes[each.value].code == op::index;
   }
 
-  // What else follows the keys may be anything, until `find_bounds`.
+  // What else follows the keys may be anything in its range, until `find_bounds`. That of a condition is 0
+  // and 1.
   LAMINA_COLD void bound_positions(const piece& first_key, const char* prefix) const {
     for (const bounded_value& each : chain_.bounds.values) {
       if (!each.is_along_keys) continue;
       if (!is_position(each)) {
-        out_.set_value(each.low, "INT_MIN");
-        out_.set_value(each.high, "INT_MAX");
+        const range possible = out_.code().nodes[each.value].values;
+        out_.set_value(each.low, literal(type::i32, {possible.low, 0}));
+        out_.set_value(each.high, literal(type::i32, {possible.high, 0}));
         continue;
       }
       out_.set_value(each.low, out_.constant(type::i32, format("{}least_key", prefix), first_key));
