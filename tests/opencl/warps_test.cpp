@@ -70,6 +70,20 @@ TEST(warp_plan, rounds_weights_only_where_that_is_harmless) {
   EXPECT_EQ(on_an_h100<of_large_weights>(512, 512, 64).pattern, pattern::general);
 }
 
+// The gradient by its scales is made of the chain's result, which it keeps in float.
+template <class Scale>
+constexpr auto then_scaled = [] {
+  using namespace chains;
+  const expr attended = dot(u, weights(half_scores), tensor<"v", half, 3>{}(h, u, e));
+  return layer("then_scaled", tensor<"y", half, 3>{}(h, t, e) = attended * tensor<"scale", Scale, 2>{}(h, t));
+}();
+
+TEST(warp_plan, rounds_the_weights_of_a_kept_result_unless_an_output_is_finer) {
+  const auto rounds = ::testing::HasSubstr("keys, on pipelined wgmma");
+  EXPECT_THAT((on_an_h100<grad<then_scaled<half>, "scale">>(512, 512, 64).text), rounds);
+  EXPECT_THAT((on_an_h100<grad<then_scaled<float>, "scale">>(512, 512, 64).text), ::testing::Not(rounds));
+}
+
 constexpr const auto& halves_to_queries = chains::gradient_of_queries<half>;
 constexpr const auto& bfloats_to_keys = chains::gradient_of_keys<bfloat16>;
 constexpr const auto& halves_to_values = chains::gradient_of_values<half>;
@@ -77,9 +91,10 @@ constexpr const auto& halves_to_values = chains::gradient_of_values<half>;
 constexpr auto seen_from_later_keys = [] {
   using namespace chains;
   const expr is_present = u < scalar<"length", std::int32_t>{};
-  const expr score =
-      dot(d, tensor<"q", half, 3>{}(h, t, d), select(is_present, tensor<"k", half, 3>{}(h, u, d), 0));
-  return weighted_halves<half>(cast<half>(select(is_present && t <= u, score, 0)));
+  const expr score = dot(d, cast<half>(select(t % 3 != 0, tensor<"q", half, 3>{}(h, t, d), 0)),
+                         cast<half>(select(is_present, tensor<"k", half, 3>{}(h, u, d), 0)));
+  return weighted_halves<half>(
+      cast<half>(select(is_present && t <= u && !(u < scalar<"start", std::int64_t>{3}), score, 0)));
 }();
 
 template <const auto& Layer>
@@ -101,9 +116,13 @@ TEST(warp_plan, starts_with_the_rows_that_have_most_keys) {
   EXPECT_TRUE(bounds_of<seen_from_later_keys>().favours_first_rows);
 }
 
-TEST(warp_plan, copies_keys_that_the_mask_itself_selects) {
-  EXPECT_THAT(on_an_h100<seen_from_later_keys>(512, 512, 64).text,
-              ::testing::HasSubstr("on pipelined wgmma"));
+TEST(warp_plan, copies_selected_queries_and_keys_that_the_mask_itself_selects) {
+  const std::string source =
+      opencl::detail::print_example(programs<seen_from_later_keys>(), opencl::devices::h100(),
+                                    {{"t", 512}, {"u", 512}, {"d", 64}, {"e", 64}})
+          .source;
+  EXPECT_THAT(source, ::testing::HasSubstr("start_copy((local uchar*)&query_tile"));
+  EXPECT_THAT(source, ::testing::HasSubstr("start_copy_3d((local uchar*)&key_tile"));
 }
 
 TEST(warp_plan, has_the_loaders_read_what_follows_the_keys) {
@@ -322,6 +341,22 @@ TEST_P(pipelined_attention, agrees_with_plain_loops) {
     const auto [got, wanted] = std::ranges::mismatch(actual, expected, is_near);
     EXPECT_TRUE(got == actual.end()) << *got << " for " << *wanted << " at " << got - actual.begin();
   }
+}
+
+// The sums reach about 100, where one step of half is 1 / 16.
+TEST_F(pipelined_attention, reads_nothing_that_is_not_selected) {
+  const array queries = random<half>({2, 150, 24}, layout::aligned),
+              keys = random<half>({2, 530, 24}, layout::aligned);
+  queries.set({1, 33, 2}, NAN);
+  keys.set({0, 501, 7}, NAN);
+  checked_layer checked(programs<seen_from_later_keys>(), opencl_target());
+  EXPECT_LT(checked.largest_error({{"q", queries},
+                                   {"k", keys},
+                                   {"v", random<half>({2, 530, 8}, layout::aligned)},
+                                   {"length", 500},
+                                   {"y", blank<half>({2, 150, 8})}}),
+            0.07);
+  EXPECT_THAT(checked.only_source(), ::testing::HasSubstr("wgmma"));
 }
 
 enum class gradient_of : std::uint8_t { queries, keys, values };
