@@ -25,6 +25,8 @@ if(LAMINA_KOKKOS AND Kokkos_VERSION VERSION_LESS 4)
 endif()
 if(LAMINA_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
+  # Checks that are calls find the same faults, and compile sooner.
+  add_compile_options($<$<CXX_COMPILER_ID:Clang>:-fsanitize-address-outline-instrumentation>)
   add_link_options(-fsanitize=address,undefined)
 endif()
 

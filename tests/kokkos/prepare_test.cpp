@@ -307,4 +307,18 @@ TEST(prepare, plays_small_calls_from_a_script) {
       is_played_from_a_script<dense>(rest, "weights"_a = lm::kokkos::pack<dense>("weights"_a = weights)));
 }
 
+TEST(prepare, runs_a_gradient_that_keeps_values_on_other_views) {
+  static constexpr const auto& backward = lm::grad<dense, "x">;
+  const floats weights{1, 2, 3, -4}, bias{0, 0}, seed{10, 1}, first{1, 0}, second{0, 1};
+  floats found(2);
+  const auto packed = lm::kokkos::pack<backward>("weights"_a = lm::view(weights, {2, 2}));
+  auto call = lm::kokkos::prepare<backward>("x"_a = lm::view(first, {1, 2}), "weights"_a = packed,
+                                            "bias"_a = bias, "y.grad"_a = lm::view(seed, {1, 2}),
+                                            "x.grad"_a = lm::view(found, {1, 2}));
+  call();
+  EXPECT_EQ(found, (floats{13, 16}));
+  call("x"_a = lm::view(second, {1, 2}));
+  EXPECT_EQ(found, (floats{10, 20}));
+}
+
 }  // namespace

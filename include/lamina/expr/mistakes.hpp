@@ -38,6 +38,7 @@ LAMINA_MISTAKE(wrong_number_of_subscripts, "a tensor takes as many subscripts as
 
 LAMINA_MISTAKE(gradient_by_an_unknown_input, "the layer has no input of this name");
 LAMINA_MISTAKE(gradient_by_an_integer, "only a float tensor or scalar has a gradient");
+LAMINA_MISTAKE(operation_has_no_derivative, "give it a rule in ir/gradient/rules.hpp");
 LAMINA_MISTAKE(gradient_of_no_float_output, "a gradient needs a layer with a float output");
 
 LAMINA_MISTAKE(missing_argument, "the layer needs this argument");
@@ -96,6 +97,7 @@ constexpr void report_in_definition() {
     report<said::require_takes_only_scalars_and_extents<Culprit>>();
   if constexpr (Kind == gradient_by_unknown) report<said::gradient_by_an_unknown_input<Culprit>>();
   if constexpr (Kind == gradient_by_integer) report<said::gradient_by_an_integer<Culprit>>();
+  if constexpr (Kind == gradient_without_rule) report<said::operation_has_no_derivative<Culprit>>();
   if constexpr (Kind == gradient_of_nothing) report<said::gradient_of_no_float_output<Culprit>>();
 }
 

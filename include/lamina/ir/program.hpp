@@ -96,6 +96,7 @@ struct index_symbol {
   bool is_split = false;       // a half of the user's index, which no axis need be as long as
   bool counts_blocks = false;  // rather than positions within one
   bool counts_parts = false;   // into which an emitter deals a stage's rows, and so has its extent from that
+  bool is_derived = false;     // added by a gradient, with an extent that follows from the layer's own
 };
 
 enum class subscript_kind : std::uint8_t {
@@ -182,6 +183,7 @@ enum class mistake_kind : std::uint8_t {
   gradient_by_unknown,
   gradient_by_integer,
   gradient_of_nothing,
+  gradient_without_rule,
 };
 
 struct mistake {

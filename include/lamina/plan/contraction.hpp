@@ -25,6 +25,13 @@ struct contraction_pattern {
   constexpr bool is_pairwise() const { return !products.empty() && products[0].is_pairwise; }
 };
 
+// Whether the access reads an input along the depth.
+[[gnu::always_inline]] constexpr bool reads_a_factor(const program& code, const contraction_pattern& product,
+                                                     int access_id) {
+  const access& place = code.accesses[access_id];
+  return code.tensors[place.tensor].use == role::input && (place.indices & product.depth) != 0;
+}
+
 // The last index of an output's innermost axis.
 constexpr int innermost_index(const program& code, const access& target) {
   return 31 - __builtin_clz(target.rank > 0 ? code.nodes[target.axes[target.rank - 1].value].indices

@@ -18,10 +18,8 @@ namespace lamina::detail::inline LAMINA_ISA::cpu::blocks {
 inline bool is_chosen(const recipe& made, const stage& step, const call& context) {
   bool is_constant = false, suits = !context.spares_scratch && made.product->fits(context.sizes);
   for (const int each : step.accesses) {
+    if (!reads_a_factor(context.code, step.contraction, each)) continue;
     const access& place = context.code.accesses[each];
-    if (context.code.tensors[place.tensor].use != role::input ||
-        (place.indices & step.contraction.depth) == 0)
-      continue;
     const tensor_argument& given = context.values.tensors[place.tensor];
     if (given.packed != nullptr) return contraction::is_interleaved(given);
     is_constant = is_constant || given.allocation != nullptr;

@@ -39,12 +39,12 @@ class call_choices {
 
   // Scratch memory holds the temporaries, and then what the neediest contraction or chain takes.
   std::int64_t temporary_bytes() const { return sizes_.scratch_bytes; }
-  std::int64_t contraction_bytes() const { return contraction_bytes_; }
+  std::int64_t stage_bytes() const { return stage_bytes_; }
   std::int64_t room_bytes() const { return room_bytes_; }
   bool fits_stack() const { return fits_stack_; }
   // What a caller has to provide, at any alignment.
   std::int64_t scratch_bytes() const {
-    return fits_stack_ ? 0 : temporary_bytes() + contraction_bytes_ + scratch_alignment;
+    return fits_stack_ ? 0 : temporary_bytes() + stage_bytes_ + scratch_alignment;
   }
 
   call context_of(int position, std::byte* temporaries) const {
@@ -52,7 +52,7 @@ class call_choices {
     const shortcut* const taken = shortcut_of(position);
     if (fits_stack_ &&
         (taken != nullptr ? taken->scratch != nullptr : forms_[position] == pattern::contraction))
-      room -= contraction_bytes_;
+      room -= stage_bytes_;
     return {layer_->steps.code,
             values_,
             sizes_,
@@ -140,9 +140,9 @@ class call_choices {
     // A shortcut is chosen for the room that it will have, which partial results may just have made less.
     context.room_bytes = room_beside_temporaries();
     std::int64_t counted_bytes = 0;
-    contraction_bytes_ = 0;
+    stage_bytes_ = 0;
     const auto make_room = [&](scratch_need need) {
-      contraction_bytes_ = greatest(contraction_bytes_, need.bytes);
+      stage_bytes_ = greatest(stage_bytes_, need.bytes);
       counted_bytes = greatest(counted_bytes, need.bytes - need.uncounted);
     };
     for (int position = 0; position < stage_count(); ++position) {
@@ -172,7 +172,7 @@ class call_choices {
   binding sizes_;
   std::byte* scheduled_ = nullptr;
   const char* why_as_written_ = nullptr;
-  std::int64_t contraction_bytes_ = 0;
+  std::int64_t stage_bytes_ = 0;
   pattern forms_[max_stages];
   std::int8_t shortcuts_[max_stages];
   bool fits_stack_ = true;

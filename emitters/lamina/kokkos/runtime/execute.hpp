@@ -12,8 +12,8 @@ namespace lamina::detail::inline LAMINA_ISA::cpu {
 
 struct call_memory {
   std::byte* temporaries;
-  std::byte* contractions = nullptr;  // or null, for them to use the stack
-  std::byte* rows = nullptr;          // or null, for them to allocate what they need
+  std::byte* for_stages = nullptr;  // or null, for them to use the stack
+  std::byte* rows = nullptr;        // or null, for them to allocate what they need
   recorder* script = nullptr;
 };
 
@@ -25,18 +25,18 @@ struct call_memory {
   call context = chosen.context_of(position, memory.temporaries);
   context.script = memory.script;
   if (const shortcut* const taken = chosen.shortcut_of(position)) {
-    context.scratch = memory.contractions;
+    context.scratch = memory.for_stages;
     if (taken->scratch != nullptr && context.scratch == nullptr)
-      context.scratch = LAMINA_ON_STACK(std::byte, chosen.contraction_bytes());
+      context.scratch = LAMINA_ON_STACK(std::byte, chosen.stage_bytes());
     return taken->run(step, context, threads);
   }
   if (chosen.form(position) == pattern::map)
     return map.run(map.bodies.choose(context), step, context, threads);
   if (chosen.form(position) == pattern::row)
     return row.run(row.bodies.choose(context), step, context, threads, memory.rows);
-  if (step.kind == pattern::chain) return chain.run(*chain.recipe, context, threads, memory.contractions);
-  std::byte* scratch = memory.contractions;
-  if (scratch == nullptr) scratch = LAMINA_ON_STACK(std::byte, chosen.contraction_bytes());
+  if (step.kind == pattern::chain) return chain.run(*chain.recipe, context, threads, memory.for_stages);
+  std::byte* scratch = memory.for_stages;
+  if (scratch == nullptr) scratch = LAMINA_ON_STACK(std::byte, chosen.stage_bytes());
   product.run(*product.recipe, context, threads, scratch);
 }
 

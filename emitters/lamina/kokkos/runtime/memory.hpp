@@ -84,7 +84,7 @@ arguments gather_arguments(const Named&... named) {
   if constexpr (names_are_right<Layer, Named...>()) {
     if constexpr ((holds_packed<Named> || ...)) {
       const auto& sites = contraction::packing_sites<plan_of<Layer>>;
-      contraction::check_packed(plan_of<Layer>.code, values, sites.items, sites.size());
+      contraction::accept_packed(plan_of<Layer>.code, values, sites.items, sites.size());
     }
   }
   return values;

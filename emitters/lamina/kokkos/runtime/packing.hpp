@@ -111,7 +111,7 @@ template <const plan& Plan>
 inline constexpr auto packing_sites = [] {
   fixed_vector<packing_site, max_arguments> sites{};
   for (const tensor_symbol& each : Plan.code.tensors) {
-    if (each.use != role::temporary) sites.push_back(find_packing_site(Plan, sites.size()));
+    if (each.is_argument()) sites.push_back(find_packing_site(Plan, sites.size()));
   }
   blocks::for_each_number<Plan.stages.size()>([&](auto number) {
     if constexpr (blocks::has_blocks<Plan, number>()) {
@@ -151,11 +151,8 @@ inline bool reads_panels_of(const program& code, const arguments& values, const 
 // same bits at any batch size, which packing promises for a copy too.
 inline bool has_packed_factor(const stage& step, const call& context, bool counts_copies = true) {
   for (const int each : step.accesses) {
-    const access& place = context.code.accesses[each];
-    if (context.code.tensors[place.tensor].use != role::input ||
-        (place.indices & step.contraction.depth) == 0)
-      continue;
-    const tensor_argument& given = context.values.tensors[place.tensor];
+    if (!reads_a_factor(context.code, step.contraction, each)) continue;
+    const tensor_argument& given = context.values.tensors[context.code.accesses[each].tensor];
     if (given.packed != nullptr ||
         (counts_copies && given.allocation != nullptr && step.contraction.rows != 0))
       return true;
@@ -178,9 +175,9 @@ inline void undo_foreign_interleaving(arguments& values, const packing_site* sit
   }
 }
 
-// Throws unless each packed argument is one that the layer can read. `sites` has an entry for each argument.
-[[gnu::noinline]] inline void check_packed(const program& code, arguments& values, const packing_site* sites,
-                                           int count) {
+// Has each packed argument read as the layer can, or throws. `sites` has an entry for each argument.
+[[gnu::noinline]] inline void accept_packed(const program& code, arguments& values, const packing_site* sites,
+                                            int count) {
   undo_foreign_interleaving(values, sites, count);
   for (int tensor = 0; tensor < count; ++tensor) {
     const auto* packed = static_cast<const packed_panels*>(values.tensors[tensor].packed);

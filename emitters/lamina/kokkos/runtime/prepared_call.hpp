@@ -61,8 +61,7 @@ class prepared_call {
   }
 
   static std::int64_t scratch_bytes_for(const call_choices& chosen, const launcher& threads) {
-    return chosen.temporary_bytes() +
-           greatest(chosen.contraction_bytes(), demands_of(chosen, threads).row_bytes);
+    return chosen.temporary_bytes() + greatest(chosen.stage_bytes(), demands_of(chosen, threads).row_bytes);
   }
 
   // For a run inside a parallel region.

@@ -39,7 +39,11 @@ class example_call {
       : code_(code), settings_(settings), used_(settings.size()) {
     choose_scalars();
     choose_extents();
+    for (int index = 0; index < code_.indices.size(); ++index)
+      derived_ |= code_.indices[index].is_derived ? only(index) : 0;
+    // A gradient's results come last, and take the shapes of its inputs.
     for (int tensor = 0; tensor < count_arguments(code_); ++tensor) {
+      if (code_.tensors[tensor].use == role::output) evaluate_extents(derived_);
       lay_out(tensor);
     }
     if (keeps_values(code_)) lay_out_kept_tensors(code_, given_);
@@ -96,8 +100,12 @@ class example_call {
       extents_[index] = named != nullptr ? whole(*named, {1, max_count}) : usual_extent_;
     }
     for (tensor_argument& each : given_.tensors) std::ranges::fill(each.extents, usual_extent_);
+    evaluate_extents(only(code_.indices.size()) - 1);
+  }
+
+  void evaluate_extents(index_set indices) {
     const std::vector<number> values = evaluate_at(0);
-    for (int index = 0; index < code_.indices.size(); ++index) {
+    for (const int index : members{indices}) {
       const int given = code_.indices[index].extent;
       if (given != none) extents_[index] = values[static_cast<std::size_t>(given)].integer;
     }
@@ -125,7 +133,9 @@ class example_call {
     const std::vector<number> last = evaluate_at(~index_set{0});
     std::int64_t needed = 1;
     for (const access& place : code_.accesses) {
-      if (place.tensor != tensor) continue;
+      if (place.tensor != tensor ||
+          (code_.tensors[tensor].use == role::input && (place.indices & derived_) != 0))
+        continue;
       const auto id = static_cast<std::size_t>(place.axes[axis].value);
       if (place.axes[axis].kind == subscript_kind::bare && !place.padded()) return last[id].integer + 1;
       const std::int64_t low = std::min(first[id].integer, last[id].integer);
@@ -167,6 +177,7 @@ class example_call {
   const program& code_;
   const std::vector<setting>& settings_;
   std::vector<int> used_;
+  index_set derived_ = 0;
   std::int64_t usual_extent_ = 1;
   std::int64_t extents_[max_indices]{};
   arguments given_{};

@@ -83,7 +83,8 @@ class pruning {
       const index_symbol& each = from_.indices[index];
       if (each.extent == none && !has(sized_, index))
         build_.report(mistake_kind::index_without_extent, each.name);
-      indices_[index] = code_.indices.push_back({each.name, none});
+      indices_[index] =
+          code_.indices.push_back({.name = each.name, .extent = none, .is_derived = each.is_derived});
       if (has(from_.value_indices, index) && each.extent != none &&
           from_.nodes[each.extent].result != type::i32)
         code_.value_indices |= only(indices_[index]);

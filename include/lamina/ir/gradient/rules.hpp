@@ -25,7 +25,7 @@ class derivative_rules {
   constexpr derivative_rules(gradient_workspace& build, term_algebra& terms, const node& forward, int result)
       : build_(build), terms_(terms), forward_(forward), result_(result) {}
 
-  // Precondition: passes_gradient. A conversion and a cumsum are left to the caller.
+  // Precondition: passes_gradient. Converting the adjoint, or summing it for a cumsum, is left to the caller.
   constexpr gradient_term by_operand(int position) {
     using std::numbers::inv_sqrtpi;
     const int y = result_, a = forward_.operands[0], b = forward_.operands[1];
@@ -63,7 +63,12 @@ class derivative_rules {
       case op::maximum: return shared_among(build_.opposite(less(a, y)));
       case op::minimum: return shared_among(build_.opposite(less(y, a)));
       case op::prod: return times(1, {product_of_the_others(a)});
-      default: return times(1);  // add, narrow and sum
+      case op::add:
+      case op::convert:
+      case op::narrow:
+      case op::sum:
+      case op::cumsum: return times(1);
+      default: build_.report(mistake_kind::gradient_without_rule, name_of(forward_.code)); return times(0);
     }
   }
 

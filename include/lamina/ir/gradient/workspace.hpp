@@ -123,7 +123,8 @@ class gradient_workspace : public program_builder {
       return 0;
     }
     added_ |= only(code_.indices.size());
-    return code_.indices.push_back({added_index_names[code_.indices.size()], extent});
+    return code_.indices.push_back(
+        {.name = added_index_names[code_.indices.size()], .extent = extent, .is_derived = true});
   }
 
   // An index of the same extent that is not `taken`.

@@ -1,6 +1,8 @@
 // A tile of keys or of values, and its products with panels.
 #pragma once
 
+#include <type_traits>
+
 #include <lamina/kokkos/tiles/chains/worker.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu::chains {
@@ -15,6 +17,20 @@ struct matrix {
   matrix turned() const { return {data, depth, depth_step, lines, line_step}; }
 };
 
+// It fills whole groups of eight, which compilers turn into vectors.
+template <class T>
+LAMINA_INLINE void list_multiples(T* list, int64_t count, std::type_identity_t<T> start, T step) {
+  constexpr int group = 8;
+  using word = std::make_unsigned_t<T>;
+  word next[group];
+  for (int each = 0; each < group; ++each)
+    next[each] = static_cast<word>(start) + each * static_cast<word>(step);
+  for (int64_t first = 0; first < count; first += group) {
+    __builtin_memcpy(list + first, next, sizeof next);
+    for (word& each : next) each += group * static_cast<word>(step);
+  }
+}
+
 // Writes a panel with a line for each of the matrix's. `right` has one for each step of the depth.
 [[gnu::noinline]] inline void multiply(const worker& self, const matrix& left, const char* right,
                                        int64_t width, char* sums, lookahead& ahead,
@@ -26,13 +42,12 @@ struct matrix {
              is_contiguous = is_whole && left.depth_step == kernels.step_bytes;
   int64_t offsets[most_lines + most_tile_rows];
   std::int32_t step_offsets[tuning::chain_pass_depth];
-  for (std::int32_t step = 0, count = static_cast<std::int32_t>(
-                                  is_contiguous ? 0 : least(left.depth, tuning::chain_pass_depth));
-       step < count; ++step)
-    step_offsets[step] = step * static_cast<std::int32_t>(left.depth_step);
+  if (!is_contiguous)
+    list_multiples(step_offsets, least(left.depth, tuning::chain_pass_depth), 0,
+                   static_cast<std::int32_t>(left.depth_step));
   for (int64_t first = 0; first < left.lines; first += most_lines) {
     const int64_t lines = least(most_lines, left.lines - first);
-    for (int64_t line = 0; line < lines; ++line) offsets[line] = (first + line) * left.line_step;
+    list_multiples(offsets, lines, first * left.line_step, left.line_step);
     for (int64_t line = lines; line < lines + most_tile_rows; ++line) offsets[line] = offsets[lines - 1];
     // Two or four lines over are taken by shorter tiles, the two together with a whole tile's.
     const int64_t over = is_whole && pairs == nullptr ? lines % kernels.tile_rows : 0,
