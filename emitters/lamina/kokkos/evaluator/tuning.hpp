@@ -128,6 +128,9 @@ inline constexpr int64_t shortest_stream_bytes = 512;  // of a line that is writ
 inline constexpr int64_t panel_block_bytes = (simd::register_bytes == 64 ? 512 : 256) << 10;
 inline constexpr int64_t strip_bytes = 12 << 10;  // of sums, which the epilogue finds in the first cache
 inline constexpr int64_t largest_window_bytes = 4 << 20;
+// A sum that is so many times as long as either side, as a convolution's weight gradient is, has its window
+// copied a stretch at a time. Order.
+inline constexpr int64_t least_depth_for_each_line = 4;
 inline constexpr int64_t most_block_columns = 512;
 // The more rows a task has, the less it matters that it first has to make or fetch its panels. A
 // convolution's task also lists its steps, and copies a border that its neighbours copy too.

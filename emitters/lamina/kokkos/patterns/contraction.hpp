@@ -13,12 +13,13 @@ namespace lamina::detail::inline LAMINA_ISA::cpu::contraction {
 // What becomes of a strip once the sums of all products are whole.
 using strip_function = void (*)(const task&, interval strip);
 
-// `finish` is null for all products but the last.
-[[gnu::noinline]] inline void sum_product(const task& block, int product, strip_function finish) {
+// Takes the passes from `first` on that start before `end`. `finish` is null for all products but the last.
+[[gnu::noinline]] inline void sum_product(const task& block, int product, int64_t first, int64_t end,
+                                          strip_function finish) {
   const factors pair = block.factors_of(product);
   const prefetching& prefetches = block.order.prefetches;
   if (!can_be_recorded(pair)) pair.self.evaluator.calls().abandon();
-  for (depth_pass pass = depth_pass::first_of(pair, block.depth); pass.depth.count > 0;
+  for (depth_pass pass = depth_pass::starting_at(pair, first, block.depth); pass.depth.begin < end;
        pass = pass.next_of(pair)) {
     const right_tile right = load(pair, block.columns, pass.depth);
     const left_reader reader(right);
@@ -56,11 +57,15 @@ using strip_function = void (*)(const task&, interval strip);
   }
 }
 
-inline void sum_products(const task& block, strip_function finish) {
+inline void sum_products(task& block, strip_function finish) {
   if (block.whole.depth_size == 0) return sum_no_terms(block, finish);
   const int last = block.whole.product_count - 1;
-  for (int product = 0; product <= last; ++product)
-    sum_product(block, product, product == last ? finish : nullptr);
+  for (int64_t first = block.depth.begin, end = 0; first < block.depth.begin + block.depth.count;
+       first = end) {
+    end = block.reach(first);
+    for (int product = 0; product <= last; ++product)
+      sum_product(block, product, first, end, product == last ? finish : nullptr);
+  }
 }
 
 inline void store_strip(const task& block, interval strip) {

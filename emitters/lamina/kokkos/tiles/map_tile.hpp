@@ -39,6 +39,18 @@ inline int level_of_lanes(const loop_nest& nest) {
   return nest.size() - 1;
 }
 
+// Where the two innermost loops are both short, as a filter's are, the lanes can then follow a long one.
+inline void bring_a_long_loop_inwards(loop_nest& nest) {
+  if (nest.size() < 3 || 2 * from_inside(nest, 0).extent > simd::lanes ||
+      2 * from_inside(nest, 1).extent > simd::lanes)
+    return;
+  for (int level = level_of_lanes(nest); level < nest.size() - 2; ++level) {
+    const loop longer = nest[level];
+    nest[level] = nest[level + 1];
+    nest[level + 1] = longer;
+  }
+}
+
 // How a tile's points are dealt to the lanes of vectors.
 enum class lane_use : std::uint8_t {
   along_lines,   // of the innermost loop
@@ -72,6 +84,7 @@ class map_geometry {
     }
     if (turned == none || !cut_squares(task, nest, context)) {
       turned = none;
+      if (task.work->nested == 0 && !packs_runs(task)) bring_a_long_loop_inwards(nest);
       cut_lines(task, nest, context.sizes.points(step.outer), workers);
     }
     may_repeat = !works_in_place(step, context);

@@ -33,7 +33,10 @@ class filter_tables {
   constexpr int copy_of(int filter) {
     taken_ |= build_.indices_of(filter);
     add_indices();
-    return read_from_a_table(substitution(build_, keeper_, to_taps_)(filter));
+    const int taps = substitution(build_, keeper_, to_taps_)(filter);
+    // The axis that the forward pass sums over trades places with the one that the gradient does.
+    const index_set channels = build_.indices_of(filter) & ~taps_;
+    return read_from_a_table(taps, count_of(channels) == 2 ? channels : 0);
   }
 
   // A condition in terms of the new indices, or none if it needs no table.
@@ -47,24 +50,26 @@ class filter_tables {
     int is_tap = none;
     for (const int tap : members{taps_})
       is_tap = build_.both(is_tap, build_.is_within(to_taps_.values[tap], build_.extent_of(tap)));
-    const int marks = read_from_a_table(build_.zero_unless(is_tap, build_.real(held, 1)));
+    const int marks = read_from_a_table(build_.zero_unless(is_tap, build_.real(held, 1)), 0);
     return build_.test(op::less, build_.real(held, 0), marks);
   }
 
  private:
+  // A table has the steps of one phase after another.
   constexpr void add_indices() {
     for (const filter_axis& each : found_.filters) {
       if (has(to_taps_.mapped, each.tap)) continue;
-      const int index = build_.index_of_extent(each.extent, taken_);
+      const int index = build_.index_of_extent(build_.times(each.stride, each.count), taken_);
       taken_ |= only(index);
-      const int distance = build_.plus(build_.times(each.step, build_.index(index)), each.start);
+      const int phase = build_.quotient(build_.index(index), each.count);
+      const int distance = each.distance_at(build_, phase, build_.remainder(build_.index(index), each.count));
       to_taps_.set(each.tap, exact_quotient(build_, distance, each.dilation), true);
-      to_places_.set(index, each.position, false);
+      to_places_.set(index, build_.plus(build_.times(each.count, each.phase), each.step), false);
     }
   }
 
-  constexpr int read_from_a_table(int value) {
-    return substitution(build_, keeper_, to_places_)(keeper_.keep(value));
+  constexpr int read_from_a_table(int value, index_set swapped) {
+    return substitution(build_, keeper_, to_places_)(keeper_.keep(value, swapped));
   }
 
   gradient_workspace& build_;

@@ -71,15 +71,26 @@ class linear_form {
   index_set seen_ = 0;
 };
 
-// The taps of a strided window that reach a place, numbered without gaps. Position `p` of `extent` is the tap
-// (`step` * p + `start`) / `dilation`, if that is whole.
+// The windows that reach a place stride * q + phase are q + first + skip * step, for `count` steps.
 struct filter_axis {
   int tap;
-  int position;  // in terms of the new indices
-  int extent;
+  int phase;  // these two in terms of the new indices
   int step;
-  int start;
+  int stride;
+  int count;
+  int first;
+  int skip;
+  int offset;  // the rest of the subscript
   int dilation;
+
+  constexpr int shift_at(gradient_workspace& build, int some_step) const {
+    return build.plus(first, build.times(skip, some_step));
+  }
+  // The tap times the dilation.
+  constexpr int distance_at(gradient_workspace& build, int some_phase, int some_step) const {
+    const int in_window = build.minus(some_phase, offset);
+    return build.minus(in_window, build.times(stride, shift_at(build, some_step)));
+  }
 };
 
 // Or -1, which is outside every extent, where it leaves a remainder.
@@ -244,20 +255,17 @@ class subscript_inversion {
         may_skip ? build_.choose(build_.test(op::equal, stride, one), magnitude_of(dilation), one) : one;
     const int count =
         build_.folded(op::max, build_.plus(build_.quotient(build_.minus(last, first), skip), one), zero);
-    const int step = new_sum_of(count), shift = build_.plus(first, build_.times(skip, step));
+    const int step = new_sum_of(count);
+    const filter_axis filter{
+        solved, build_.remainder(place, stride), step, stride, count, first, skip, offset, dilation};
+    if (count_of(taps) == 1) filters.push_back(filter);
 
-    const int from_last = build_.plus(build_.remainder(place, stride),
-                                      build_.times(stride, build_.minus(build_.minus(count, one), step)));
-    const int last_shift = build_.plus(first, build_.times(skip, build_.minus(count, one)));
-    const int start = build_.minus(build_.folded(op::negate, offset), build_.times(stride, last_shift));
-    if (count_of(taps) == 1)
-      filters.push_back({solved, from_last, build_.times(stride, count), skip, start, dilation});
-    int distance = build_.plus(build_.times(skip, from_last), start);
+    int distance = filter.distance_at(build_, filter.phase, step);
     for (const int tap : members{taps & ~only(solved)})
       distance = build_.minus(distance, build_.times(form.coefficients[tap], sum_over(tap)));
     require_steps(dilation);
     decide(solved, exact_quotient(build_, distance, dilation), true);
-    const int window = build_.plus(build_.quotient(place, stride), shift);
+    const int window = build_.plus(build_.quotient(place, stride), filter.shift_at(build_, step));
     decide(position,
            stride == signed_stride ? window : build_.times(build_.quotient(signed_stride, stride), window),
            true);

@@ -28,8 +28,8 @@ class value_keeper {
   // Whether a tensor over these indices is no larger than one of the layer's own.
   constexpr bool is_small(index_set indices) const { return covering_access(indices) != none; }
 
-  // Returns a load of the value.
-  constexpr int keep(int id) {
+  // Returns a load of the value. The two indices in `swapped`, if any, trade their axes.
+  constexpr int keep(int id, index_set swapped = 0) {
     if (build_[id].code == op::load && is_kept(code_, build_[id].symbol)) return id;
     for (const kept_value& each : all_) {
       if (each.value == id) return each.load;
@@ -39,7 +39,11 @@ class value_keeper {
     if (build_.failed()) return id;
     const node value = build_[id];
     const bool rounds = value.code == op::narrow && is_float(value.result);
-    access place = place_over(value.indices);
+    access place = place_over(value.indices, value.code == op::load ? value.symbol : none);
+    for (int axis = 0; axis < place.rank; ++axis) {
+      const index_set own = build_.indices_of(place.axes[axis].value);
+      if ((own & swapped) != 0) place.axes[axis].value = build_.index(*members{swapped & ~own});
+    }
     place.tensor = code_.tensors.push_back({"", is_float(value.result) ? value.storage : value.result,
                                             role::kept, place.rank, value.indices, 0});
     const int target = build_.add_access(place);
@@ -70,10 +74,10 @@ class value_keeper {
     return none;
   }
 
-  // With the axes in the order that a tensor of the layer has them in.
-  constexpr access place_over(index_set indices) {
+  // With the axes in the order of the access `model`; if that is none, of one that the layer has.
+  constexpr access place_over(index_set indices, int model) {
     access place{0, 0, none, 0, {}};
-    int model = covering_access(indices);
+    if (model == none) model = covering_access(indices);
     for (int id = 0; id < code_.accesses.size() && model == none; ++id) {
       if (includes(code_.accesses[id].indices, indices)) model = id;
     }

@@ -1,4 +1,4 @@
-// The names that a gradient adds. A program only points at its names, so these have to outlive it.
+// The names that a gradient adds. A program only points at its names, so their text has to outlive it.
 #pragma once
 
 #include <span>
@@ -30,12 +30,23 @@ class gradient_names {
     }
   }
 
+  // All the names, each with its terminator.
+  constexpr std::span<const char> text() const { return {text_.begin(), text_.end()}; }
+
+  // The same names, pointing into a copy of `text`.
+  constexpr gradient_names within(const char* copy) const {
+    gradient_names moved = *this;
+    moved.copy_ = copy;
+    moved.has_copy_ = true;
+    return moved;
+  }
+
   constexpr const char* of_layer() const { return at(0); }
   constexpr const char* of_result(int position) const { return at(taken_[position]); }
   constexpr const char* of_seed(int output) const { return at(seeds_[output]); }
 
  private:
-  constexpr const char* at(int start) const { return &text_.items[start]; }
+  constexpr const char* at(int start) const { return has_copy_ ? copy_ + start : &text_.items[start]; }
 
   constexpr void report(mistake_kind kind, const char* culprit) {
     if (first_mistake.kind == mistake_kind::no_mistake) first_mistake = {kind, culprit};
@@ -79,6 +90,8 @@ class gradient_names {
   fixed_vector<char, 1001> text_{};
   fixed_vector<int, 2 * max_outputs> taken_{};  // the results first
   int seeds_[max_arguments] = {};
+  const char* copy_ = "";
+  bool has_copy_ = false;
 };
 
 // By their positions.

@@ -16,7 +16,8 @@ class product_form {
   // Of the depth, which tasks sum apart. All but the last have `part_depth` terms, in whole passes.
   int64_t parts = 1;
   int64_t part_depth;
-  int64_t interleaved_per_row = 0;  // see positions_to_interleave
+  bool copies_windows_in_stretches;  // of the depth, rather than once for each task
+  int64_t interleaved_per_row = 0;   // see positions_to_interleave
 
   [[gnu::noinline]] explicit product_form(const problem& whole) : whole_(whole) {
     choose_side();
@@ -27,6 +28,11 @@ class product_form {
       pass_depths[product] = choose_pass_depth(kernels(product), right(product));
       units[product] = uses_dots ? nullptr : unit_for(kernels(product), row_count());
     }
+    copies_windows_in_stretches =
+        whole.has_windows && !whole.has_bytes && whole.product_count == 1 &&
+        whole.folded.element_bytes == 0 &&
+        whole.depth_size >= tuning::least_depth_for_each_line * greatest(row_count(), column_count()) &&
+        whole.depth_size > pass_depths[0];
     part_depth = whole.depth_size;
     if (whole.depth_size >= tuning::fewest_parts * tuning::shortest_part) choose_parts();
     if (whole.has_bytes && !uses_dots) interleaved_per_row = positions_to_interleave(right_side);
@@ -132,12 +138,12 @@ class product_form {
     if (!uses_dots) right_side = panel_cost(0) < panel_cost(1) ? 0 : 1;
   }
 
-  // Packed weights promise a row the same bits at any batch size, and a window is copied for all of its
-  // depth.
+  // Packed weights promise a row the same bits at any batch size.
   [[gnu::cold]] void choose_parts() {
-    if (uses_dots || whole_.product_count > 1 || whole_.folded.element_bytes != 0 || whole_.has_windows ||
-        whole_.spares_scratch || packed_side() != none ||
-        greatest(row_count(), column_count()) > tuning::most_lines_of_parts ||
+    const bool has_few_lines = greatest(row_count(), column_count()) <= tuning::most_lines_of_parts;
+    if (uses_dots || whole_.product_count > 1 || whole_.folded.element_bytes != 0 ||
+        !(whole_.has_windows ? copies_windows_in_stretches : has_few_lines) || whole_.spares_scratch ||
+        packed_side() != none ||
         row_count() * column_count() * whole_.depth_size <
             tuning::fewest_outputs_of_parts * tuning::fewest_parts * tuning::shortest_part)
       return;

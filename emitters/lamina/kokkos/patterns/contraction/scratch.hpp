@@ -14,6 +14,7 @@ class scratch_layout {
   factor_offsets factors;
   int64_t row_offsets[max_products], sums[max_products];
   int64_t windows[max_products][2], window_sizes[max_products][2];  // the sizes count elements
+  int64_t window_depth = 0;                                         // that one copy covers, in whole passes
   bool has_totals = false;                                          // for a sum of more than passes_per_total
   int64_t totals;
   int64_t terms, folded;                      // for a fold
@@ -55,19 +56,56 @@ class scratch_layout {
     totals = reserve(has_totals ? count * 8 : 0);
   }
 
+  // Of one position of the outermost loop.
+  static int64_t image_depth(const problem& whole, const factor_access& factor) {
+    return factor.depth.empty() ? 1 : whole.depth_size / factor.depth[0].extent;
+  }
+
+  static int64_t window_size(const problem& whole, const product_form& form, const task_cuts& cuts,
+                             const factor_access& factor, interval depth) {
+    bool is_right = false;
+    for (int product = 0; product < whole.product_count; ++product)
+      is_right = is_right || &factor == &form.right(product);
+    const int64_t size = factor.padded->size_of(
+        {whole, factor, point{}, {0, (is_right ? cuts.columns : cuts.rows).size}, depth});
+    // Blocks of columns are not boxes, and most touch one more row of the tensor than the first.
+    return is_right && cuts.columns.count > 1 ? 2 * size : size;
+  }
+
+  // A stretch that ends within an image copies all of that, so it is shorter than a few only where it must
+  // be.
+  [[gnu::cold]] static int64_t stretch_of_windows(const problem& whole, const product_form& form,
+                                                  const task_cuts& cuts) {
+    constexpr int64_t few_images = 4;
+    const int64_t pass = form.pass_depths[0];
+    int64_t depth = form.part_depth;
+    for (const factor_access& factor : whole.products[0].sides) {
+      while (factor.padded != nullptr && depth > pass) {
+        const int64_t bytes =
+            window_size(whole, form, cuts, factor, {0, depth}) * form.kernels(0).factor_bytes;
+        const bool has_many = depth >= 2 * few_images * image_depth(whole, factor);
+        if (bytes <= (has_many ? tuning::panel_block_bytes : tuning::largest_window_bytes / 2)) break;
+        depth = rounded_up(depth / 2, pass);
+      }
+    }
+    return depth;
+  }
+
   // A task whose window is larger than the first task's evaluates the factor instead.
   [[gnu::cold]] void lay_out_windows(const problem& whole, const product_form& form, const task_cuts& cuts) {
+    window_depth =
+        form.copies_windows_in_stretches ? stretch_of_windows(whole, form, cuts) : whole.depth_size;
     for (int product = 0; product < whole.product_count; ++product) {
       for (int side = 0; side < 2; ++side) {
         const factor_access& factor = whole.products[product].sides[side];
         window_sizes[product][side] = 0;
         if (factor.padded == nullptr || whole.depth_size == 0 || whole.fold_size == 0) continue;
-        const bool is_right = side == form.right_side;
-        int64_t size =
-            factor.padded->size_of({whole, factor, point{}, {0, (is_right ? cuts.columns : cuts.rows).size}});
-        // Blocks of columns are not boxes, and most touch one more row of the tensor than the first.
-        if (is_right && cuts.columns.count > 1) size *= 2;
-        if (size * form.kernels(product).factor_bytes > tuning::largest_window_bytes) continue;
+        const int64_t most = tuning::largest_window_bytes / form.kernels(product).factor_bytes;
+        int64_t size = window_size(whole, form, cuts, factor, {0, window_depth});
+        if (size > most) continue;
+        // A stretch that starts at the end of an image reaches furthest.
+        const int64_t latest = least(image_depth(whole, factor) - 1, whole.depth_size - window_depth);
+        size = greatest(size, least(window_size(whole, form, cuts, factor, {latest, window_depth}), most));
         window_sizes[product][side] = size;
         windows[product][side] = reserve(size * form.kernels(product).factor_bytes);
       }

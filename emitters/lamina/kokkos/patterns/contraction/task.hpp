@@ -13,8 +13,9 @@ struct depth_pass {
   interval depth;
   int64_t end;  // of all the passes
 
-  static depth_pass first_of(const factors& pair, interval all) {
-    return at(pair, 0, all.begin, all.begin + all.count);
+  static depth_pass starting_at(const factors& pair, int64_t begin, interval all) {
+    return at(pair, begin == all.begin ? 0 : (begin - all.begin) / pair.pass_depth, begin,
+              all.begin + all.count);
   }
   depth_pass next_of(const factors& pair) const {
     return at(pair, number + 1, depth.begin + depth.count, end);
@@ -53,13 +54,16 @@ class task {
       number %= whole.batch_size;
     }
     seek(whole.batch, number, origin_);
-    for (int product = 0; product < whole.product_count; ++product) {
-      for (int side = 0; side < 2; ++side) locate(product, side);
-      const source left = source_of(product, order.form.left_side());
-      if (left.data != nullptr) left.list_lines(rows, row_offsets(product, rows), most_tile_rows);
-      if (order.form.interleaved_per_row != 0)
-        self.patches = {&whole.fold, rows, left.data, row_offsets(product, rows)};
-    }
+    if (!order.form.copies_windows_in_stretches) find_factors(depth);
+  }
+
+  // Returns where the depth ends that `factors_of` can then read, from `first` on.
+  int64_t reach(int64_t first) {
+    const int64_t end = depth.begin + depth.count;
+    if (!order.form.copies_windows_in_stretches) return end;
+    const int64_t count = least(order.scratch.window_depth, end - first);
+    find_factors({first, count});
+    return first + count;
   }
 
   const point& origin() const { return origin_; }
@@ -157,7 +161,17 @@ class task {
   char* shared_room() const { return self_.shared; }
 
  private:
-  void locate(int product, int side) {
+  void find_factors(interval some_depth) {
+    for (int product = 0; product < whole.product_count; ++product) {
+      for (int side = 0; side < 2; ++side) locate(product, side, some_depth);
+      const source left = source_of(product, order.form.left_side());
+      if (left.data != nullptr) left.list_lines(rows, row_offsets(product, rows), most_tile_rows);
+      if (order.form.interleaved_per_row != 0)
+        self_.patches = {&whole.fold, rows, left.data, row_offsets(product, rows)};
+    }
+  }
+
+  void locate(int product, int side, interval some_depth) {
     const factor_access& factor = whole.products[product].sides[side];
     location& found = locations_[product][side];
     found.data = factor.data;
@@ -166,7 +180,7 @@ class task {
     if (factor.padded == nullptr) return;
     const int64_t size = order.scratch.window_sizes[product][side];
     if (size == 0) return;
-    factor.padded->copy({whole, factor, origin_, side == order.form.right_side ? columns : rows},
+    factor.padded->copy({whole, factor, origin_, side == order.form.right_side ? columns : rows, some_depth},
                         order.form.kernels(product).factor_bytes, room(order.scratch.windows[product][side]),
                         size, found);
   }

@@ -16,12 +16,13 @@ struct problem;
 struct factor_access;
 struct byte_operations;
 
-// The lines of a factor that one task reads, at every depth and fold step.
+// The lines of a factor that one task reads over some of the depth, at every fold step.
 struct factor_block {
   const problem& whole;
   const factor_access& factor;
   const point& origin;
   interval lines;
+  interval depth;
 };
 
 // Where a factor's elements are for one task: its own memory, a copy of its window, or nowhere.

@@ -33,10 +33,10 @@ class window_region {
   static constexpr int64_t too_large = int64_t{1} << 30;
 
   [[gnu::noinline]] explicit window_region(const factor_block& block) : source_(*block.factor.padded) {
-    const auto& [whole, factor, origin, lines] = block;
+    const auto& [whole, factor, origin, lines, depth] = block;
     index_box box{origin, origin};
     box.cover(factor.lines, lines);
-    box.cover(factor.depth, {0, whole.depth_size});
+    box.cover(factor.depth, depth);
     box.cover(whole.fold, {0, whole.fold_size});
     for (int axis = source_.rank - 1; axis >= 0; --axis) {
       int64_t low = source_.axes[axis].subscript.constant, high = low;

@@ -37,6 +37,16 @@ LAMINA_COLD inline variable start_loading(pipeline& shared) {
   return shared.out.constant(type::u32, "loader", "{} - {}", shared.item, shared.multipliers);
 }
 
+// One work-item starts all copies, so a division of scalars in each step would set the pace.
+LAMINA_COLD inline void hoist_subscripts(product_printer& out) {
+  for (const int each : out.step().accesses) {
+    const access& place = out.code().accesses[each];
+    for (int axis = 0; axis < place.rank && (place.indices & out.step().contraction.depth) != 0; ++axis) {
+      if (place.axes[axis].kind == subscript_kind::affine) out.hoist(place.axes[axis].value);
+    }
+  }
+}
+
 LAMINA_COLD inline void load_in_pipeline(pipeline& shared, const variable& turn) {
   product_printer& out = shared.out;
   const variable loader = start_loading(shared);
@@ -44,6 +54,7 @@ LAMINA_COLD inline void load_in_pipeline(pipeline& shared, const variable& turn)
   const tensor_maps maps(out, shared.exchange, loader);
   out.line("if ({} != 0) return;", loader);
   maps.acquire();
+  hoist_subscripts(out);
 
   const counter tile = shared.tiles.each_tile();
   shared.tiles.place_boxes(tile);
