@@ -22,7 +22,8 @@ using testing::array;
 using testing::emitter;
 using argument_list = std::vector<argument>;
 
-constexpr int calls_per_layer = 3;
+constexpr std::size_t calls_per_layer = 3;
+constexpr std::size_t spare_calls = 5;  // for a layer that those leave undecided
 constexpr int most_draws = 40;
 
 std::string text_of(double value) { return detail::number_text({0, value}, type::f64); }
@@ -80,11 +81,11 @@ struct trial_call {
   bool may_give_nan;
 };
 
-// There may be fewer than calls_per_layer, or none.
+// There may be fewer than `count`, or none.
 std::vector<trial_call> well_conditioned_calls(const recipe& source, const detail::program& code, int seed,
-                                               std::int64_t points) {
+                                               std::int64_t points, std::size_t count) {
   std::vector<trial_call> calls;
-  for (int draw = 0; draw < most_draws && calls.size() < calls_per_layer; ++draw) {
+  for (int draw = 0; draw < most_draws && calls.size() < count; ++draw) {
     const argument_list given = random_forward_call(source, code, detail::hash_mix(seed, draw), points);
     if (is_accepted(code, given) && is_well_conditioned(code, given))
       calls.push_back({given, has_non_finite_factor(code, given)});
@@ -188,12 +189,12 @@ class slope_trial {
   int slopes_ = 0;
 };
 
-// Checks the gradient of `layer` at each call. Adds to `counts` as if `layer` were all that there is.
+// Checks the gradient of `layer`, and counts its outcome unless that is a mismatch.
 std::string try_slopes(const testing::erased_layer& layer, const std::vector<trial_call>& calls,
                        gradient_tally& counts) {
   slope_trial trial(layer);
-  for (const trial_call& each : calls) {
-    std::string mismatch = unless_a_stride_is_zero([&] { return trial.try_at(each); });
+  for (std::size_t k = 0; k < calls.size() && (k < calls_per_layer || !trial.is_decided()); ++k) {
+    std::string mismatch = unless_a_stride_is_zero([&] { return trial.try_at(calls[k]); });
     if (!mismatch.empty()) return mismatch;
   }
   ++(trial.is_too_large() ? counts.too_large : trial.is_decided() ? counts.matched : counts.undecided);
@@ -258,7 +259,8 @@ std::string try_derivative(derivative order, int seed, const recipe& source, gra
   std::string mismatch = guarded(seed, source, [&] {
     const testing::built_layer layer(*build(source));
     const detail::program& code = *layer.erased().code;
-    const std::vector<trial_call> calls = well_conditioned_calls(source, code, seed, 100);
+    const std::vector<trial_call> calls =
+        well_conditioned_calls(source, code, seed, 100, calls_per_layer + spare_calls);
     return order == derivative::first ? try_slopes(layer.erased(), calls, counts)
                                       : try_second_slopes(code, calls, counts);
   });
@@ -271,7 +273,7 @@ std::string try_gradient_on(const std::vector<emitter>& emitters, int seed, cons
   return guarded(seed, source, [&]() -> std::string {
     const auto code = build(source);
     for (const std::int64_t points : {100, 5000}) {
-      for (const trial_call& forward : well_conditioned_calls(source, *code, seed, points)) {
+      for (const trial_call& forward : well_conditioned_calls(source, *code, seed, points, calls_per_layer)) {
         const argument_list backward = backward_call(*code, forward.given, *gradient.code);
         for (const emitter which : emitters) {
           std::string mismatch =
