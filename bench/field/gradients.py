@@ -85,7 +85,7 @@ def max_pool_inputs(data: Data) -> dict[str, Tensor]:
     return {"x": bits.view(torch.float32), "y.grad": data.floats(images, 64, 56, 56)}
 
 
-# An activation's gradient needs the forward product again, which PyTorch has saved: three products against two.
+# An activation's gradient repeats the forward product, which PyTorch has saved: three products against two.
 RECOMPUTING = (0.53, 0.53)
 
 gradient = partial(Workload, is_gradient=True, outputs=("x.grad",))
