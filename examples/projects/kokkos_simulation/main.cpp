@@ -1,10 +1,11 @@
-// A Kokkos simulation with no OpenCL: diffusion on a ring of cells, split over MPI ranks, with a small
-// double-precision network as its source term. Any number of ranks gives the same bits.
+// A Kokkos simulation with no OpenCL: a ring of unit masses, split over MPI ranks. Its potential energy is a
+// small double-precision network, and lm::grad gives the forces. Any number of ranks gives the same bits.
 
 #include <mpi.h>
 
 #include <Kokkos_Core.hpp>
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cinttypes>
 #include <cmath>
@@ -23,30 +24,32 @@ using namespace lamina::literals;
 
 namespace {
 
-constexpr int block_cells = 256;
+constexpr int block_masses = 256;
 constexpr int total_blocks = 24;
-constexpr int total_cells = total_blocks * block_cells;
+constexpr int total_masses = total_blocks * block_masses;
+// A force depends on the neighbours' energies, and so on their neighbours' displacements.
+constexpr int halo = 2;
 constexpr int hidden_units = 16;
 constexpr int time_steps = 50;
 constexpr double time_step = 0.1;
 
-// One explicit step. `u` starts `halo` cells before `next`; the network sees a cell and its two neighbours.
-constexpr auto advance = [] {
-  lm::index<"c"> c;
+// A spring to the next mass, and a network that sees both neighbours. energy(m) is that of the mass u(m + 1).
+constexpr auto potential = [] {
+  lm::index<"m"> m;
   lm::index<"h"> h;
   lm::index<"k"> k;
   lm::tensor<"u", double, 1> u;
   lm::tensor<"w1", double, 2> w1;
   lm::tensor<"b1", double, 1> b1;
   lm::tensor<"w2", double, 1> w2;
-  lm::tensor<"next", double, 1> next;
-  lm::scalar<"dt", double> dt;
-  lm::scalar<"halo", std::int32_t> halo{1};
-  auto cell = c + halo;
-  auto source = dot(h, w2(h), tanh(b1(h) + dot(k, w1(h, k), u(cell - 1 + k))));
-  auto diffusion = u(cell - 1) - 2 * u(cell) + u(cell + 1);
-  return lm::layer("advance", next(c) = u(cell) + dt * (diffusion + source));
+  lm::tensor<"energy", double, 1> energy;
+  auto stretch = u(m + 2) - u(m + 1);
+  auto learned = dot(h, w2(h), tanh(b1(h) + dot(k, w1(h, k), u(m + k))));
+  return lm::layer("potential", energy(m) = stretch * stretch / 2 + learned);
 }();
+
+// With an "energy.grad" of -1, "u.grad" is minus the gradient of the total energy.
+constexpr auto forces = lm::grad<potential, "u">;
 
 using host_space = Kokkos::DefaultHostExecutionSpace;
 using field = Kokkos::View<double*, host_space>;
@@ -65,67 +68,85 @@ struct network {
   field w2{"w2", hidden_units};
 };
 
-double initial_value(int cell) { return std::sin(0.05 * cell) + (cell % 7 == 0 ? 0.5 : 0.0); }
+double initial_displacement(int mass) { return std::sin(0.05 * mass) + (mass % 7 == 0 ? 0.5 : 0.0); }
 
-// The first and last entry of `u` are copies of the neighbouring ranks' cells.
+// The first and last `halo` entries of `u` are copies of the neighbouring ranks' displacements.
 void exchange_halos(const field& u, int rank, int ranks) {
   const int left = (rank + ranks - 1) % ranks;
   const int right = (rank + 1) % ranks;
-  const std::size_t last = u.extent(0) - 1;
-  MPI_Sendrecv(&u(1), 1, MPI_DOUBLE, left, 0, &u(last), 1, MPI_DOUBLE, right, 0, MPI_COMM_WORLD,
+  const std::size_t end = u.extent(0) - halo;
+  MPI_Sendrecv(&u(halo), halo, MPI_DOUBLE, left, 0, &u(end), halo, MPI_DOUBLE, right, 0, MPI_COMM_WORLD,
                MPI_STATUS_IGNORE);
-  MPI_Sendrecv(&u(last - 1), 1, MPI_DOUBLE, right, 1, &u(0), 1, MPI_DOUBLE, left, 1, MPI_COMM_WORLD,
+  MPI_Sendrecv(&u(end - halo), halo, MPI_DOUBLE, right, 1, &u(0), halo, MPI_DOUBLE, left, 1, MPI_COMM_WORLD,
                MPI_STATUS_IGNORE);
 }
 
-// Rank 0 gets every cell.
+// Rank 0 gets every displacement.
 std::vector<double> simulate(const network& model, int rank, int ranks) {
   const int blocks = total_blocks / ranks;
-  const int cells = blocks * block_cells;
-  field u("u", cells + 2);
-  field next("next", cells + 2);
-  for (int cell = 0; cell < cells; ++cell) u(cell + 1) = initial_value(rank * cells + cell);
+  const int masses = blocks * block_masses;
+  const field u("u", masses + 2 * halo);
+  const field velocity("velocity", masses);
+  for (int mass = 0; mass < masses; ++mass) u(halo + mass) = initial_displacement(rank * masses + mass);
+
+  // The forces on a block's halo are incomplete, so each block has a row of its own.
+  constexpr int with_halos = block_masses + 2 * halo;
+  const Kokkos::View<double**, Kokkos::LayoutRight, host_space> force("force", blocks, with_halos);
+  const std::vector<double> minus_one(with_halos - 2, -1.0);
 
   // Equal shapes give equal bits, so the layer always gets one block, however many a rank has.
   const auto with_block = [&](int block, const auto& use) {
-    const int first = block * block_cells;
-    return use("u"_a = Kokkos::subview(u, std::pair(first, first + block_cells + 2)), "w1"_a = model.w1,
-               "b1"_a = model.b1, "w2"_a = model.w2, "dt"_a = time_step,
-               "next"_a = Kokkos::subview(next, std::pair(first + 1, first + 1 + block_cells)));
+    const int first = block * block_masses;
+    return use("u"_a = Kokkos::subview(u, std::pair(first, first + with_halos)), "w1"_a = model.w1,
+               "b1"_a = model.b1, "w2"_a = model.w2, "energy.grad"_a = minus_one,
+               "u.grad"_a = Kokkos::subview(force, block, Kokkos::ALL));
   };
-  const std::size_t scratch_size = with_block(
-      0, [](const auto&... arguments) { return lm::kokkos::scratch_bytes<advance>(arguments...); });
+  const std::size_t scratch_size =
+      with_block(0, [](const auto&... arguments) { return lm::kokkos::scratch_bytes<forces>(arguments...); });
   std::vector<std::byte> scratch(scratch_size * blocks);
 
   for (int step = 0; step < time_steps; ++step) {
     exchange_halos(u, rank, ranks);
-    Kokkos::parallel_for("advance", Kokkos::RangePolicy<host_space>(0, blocks), [&](int block) {
+    Kokkos::parallel_for("forces", Kokkos::RangePolicy<host_space>(0, blocks), [&](int block) {
       const auto mine = std::span(scratch).subspan(block * scratch_size, scratch_size);
-      with_block(block, [&](const auto&... arguments) { lm::kokkos::evaluate<advance>(mine, arguments...); });
+      with_block(block, [&](const auto&... arguments) { lm::kokkos::evaluate<forces>(mine, arguments...); });
+    });
+    Kokkos::parallel_for("move", Kokkos::RangePolicy<host_space>(0, masses), [&](int mass) {
+      velocity(mass) += time_step * force(mass / block_masses, halo + mass % block_masses);
+      u(halo + mass) += time_step * velocity(mass);
     });
     Kokkos::fence();
-    std::swap(u, next);
   }
 
-  std::vector<double> all(total_cells);
-  MPI_Gather(&u(1), cells, MPI_DOUBLE, all.data(), cells, MPI_DOUBLE, 0, MPI_COMM_WORLD);
+  std::vector<double> all(total_masses);
+  MPI_Gather(&u(halo), masses, MPI_DOUBLE, all.data(), masses, MPI_DOUBLE, 0, MPI_COMM_WORLD);
   return all;
 }
 
+std::vector<double> forces_with_plain_loops(const network& model, const std::vector<double>& u) {
+  std::vector<double> force(total_masses);
+  for (int mass = 0; mass < total_masses; ++mass) {
+    const std::array seen = {(mass + total_masses - 1) % total_masses, mass, (mass + 1) % total_masses};
+    force[mass] += u[seen[0]] - 2 * u[mass] + u[seen[2]];
+    for (int h = 0; h < hidden_units; ++h) {
+      double total = model.b1(h);
+      for (int k = 0; k < 3; ++k) total += model.w1(h, k) * u[seen[k]];
+      const double slope = model.w2(h) / std::pow(std::cosh(total), 2);
+      for (int k = 0; k < 3; ++k) force[seen[k]] -= slope * model.w1(h, k);
+    }
+  }
+  return force;
+}
+
 std::vector<double> simulate_with_plain_loops(const network& model) {
-  std::vector<double> u(total_cells);
-  for (int cell = 0; cell < total_cells; ++cell) u[cell] = initial_value(cell);
+  std::vector<double> u(total_masses);
+  std::vector<double> velocity(total_masses);
+  for (int mass = 0; mass < total_masses; ++mass) u[mass] = initial_displacement(mass);
   for (int step = 0; step < time_steps; ++step) {
-    const std::vector<double> before = u;
-    for (int cell = 0; cell < total_cells; ++cell) {
-      const double left = before[(cell + total_cells - 1) % total_cells];
-      const double right = before[(cell + 1) % total_cells];
-      double rate = left - 2 * before[cell] + right;
-      for (int h = 0; h < hidden_units; ++h) {
-        rate += model.w2(h) * std::tanh(model.b1(h) + model.w1(h, 0) * left + model.w1(h, 1) * before[cell] +
-                                        model.w1(h, 2) * right);
-      }
-      u[cell] += time_step * rate;
+    const std::vector<double> force = forces_with_plain_loops(model, u);
+    for (int mass = 0; mass < total_masses; ++mass) {
+      velocity[mass] += time_step * force[mass];
+      u[mass] += time_step * velocity[mass];
     }
   }
   return u;
@@ -145,7 +166,7 @@ bool run(int rank, int ranks) {
   const bool right =
       std::ranges::equal(result, simulate_with_plain_loops(model),
                          [](double got, double expected) { return std::abs(got - expected) < 1e-12; });
-  std::printf("%d cells after %d steps have the checksum %016" PRIx64 "; plain loops %s.\n", total_cells,
+  std::printf("%d masses after %d steps have the checksum %016" PRIx64 "; plain loops %s.\n", total_masses,
               time_steps, checksum, right ? "agree" : "DISAGREE");
   return right;
 }
