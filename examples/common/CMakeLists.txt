@@ -6,8 +6,8 @@ if(NOT (nlohmann_json_FOUND AND PNG_FOUND AND ZLIB_FOUND))
   return()
 endif()
 
-add_library(example_files STATIC contact_sheet.cpp files.cpp gguf.cpp idx.cpp safetensors.cpp)
-lamina_cold_sources(safetensors.cpp tests/readers_test.cpp tests/gguf_test.cpp)
+add_library(example_files STATIC contact_sheet.cpp files.cpp gguf.cpp idx.cpp loss_curve.cpp safetensors.cpp)
+lamina_cold_sources(loss_curve.cpp safetensors.cpp tests/readers_test.cpp tests/gguf_test.cpp)
 target_include_directories(example_files PUBLIC ${PROJECT_SOURCE_DIR}/examples)
 target_link_libraries(example_files PUBLIC nlohmann_json::nlohmann_json PNG::PNG ZLIB::ZLIB)
 

@@ -34,11 +34,18 @@ mapped_file::~mapped_file() {
   if (address_ != nullptr) munmap(address_, size_);
 }
 
-void write_file(const std::filesystem::path& path, std::string_view content) {
+void make_writable_folder(const std::filesystem::path& folder) {
   std::error_code failure;
-  if (path.has_parent_path()) std::filesystem::create_directories(path.parent_path(), failure);
-  if (failure) throw file_error(path.parent_path(), "cannot be made: " + failure.message());
+  std::filesystem::create_directories(folder, failure);
+  if (failure) throw file_error(folder, "cannot be made: " + failure.message());
+  if (access(folder.c_str(), W_OK | X_OK) != 0)
+    throw file_error(folder, std::string("cannot be written: ") + std::strerror(errno));
+}
 
+void write_file(const std::filesystem::path& path, std::string_view content) {
+  if (path.has_parent_path()) make_writable_folder(path.parent_path());
+
+  std::error_code failure;
   const std::filesystem::path draft = path.string() + "." + std::to_string(getpid()) + ".part";
   std::ofstream stream(draft, std::ios::binary);
   stream << content;

@@ -29,6 +29,9 @@ class mapped_file {
   std::size_t size_ = 0;
 };
 
+// Makes the folder if it is missing, and throws unless files can be made in it.
+void make_writable_folder(const std::filesystem::path& folder);
+
 // Replaces the file in one step, so that a failure leaves no half-written one. Makes missing folders.
 void write_file(const std::filesystem::path& path, std::string_view content);
 

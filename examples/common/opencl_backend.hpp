@@ -78,7 +78,10 @@ class opencl_backend final : public backend {
     explicit stored_kernel(const opencl_backend& owner) : kernel(owner.queue_, owner.options_) {}
     std::vector<std::string> sources() const override { return kernel.sources(); }
     std::int64_t builds() const override { return kernel.counts().builds; }
-    std::string_view name() const override { return Layer.name(); }
+    std::string_view name() const override {
+      constexpr std::string_view text = Layer.name();  // At run time, g++ 12 warns about a gradient's name.
+      return text;
+    }
 
     lamina::opencl::kernel<Layer> kernel;
   };

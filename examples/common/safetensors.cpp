@@ -158,4 +158,19 @@ std::string_view safetensors::checked_bytes(const std::string& name, const std::
   return found.bytes;
 }
 
+void write_safetensors(const std::filesystem::path& path, const safetensors::directory& tensors) {
+  json entries = json::object();
+  std::string data;
+  for (const auto& [name, each] : tensors) {
+    const std::vector offsets = {data.size(), data.size() + each.bytes.size()};
+    entries[name] = {{"dtype", each.type}, {"shape", each.shape}, {"data_offsets", offsets}};
+    data += each.bytes;
+  }
+  std::string header = entries.dump();
+  header.resize((header.size() + 7) / 8 * 8, ' ');  // Aligns the data.
+  const std::uint64_t header_bytes = header.size();
+  write_file(path,
+             std::string(reinterpret_cast<const char*>(&header_bytes), sizeof header_bytes) + header + data);
+}
+
 }  // namespace examples

@@ -61,4 +61,7 @@ class safetensors {
   std::vector<std::vector<char>> aligned_copies_;
 };
 
+// Each tensor must have the bytes that its shape and type call for.
+void write_safetensors(const std::filesystem::path& path, const safetensors::directory& tensors);
+
 }  // namespace examples

@@ -5,6 +5,14 @@ add_library(lenet_network STATIC dataset.cpp float_network.cpp int8_network.cpp 
 target_link_libraries(lenet_network PUBLIC example_backends)
 # Beside the tests no core is idle, so compiling the emitters once is quicker.
 set_target_properties(lenet_network PROPERTIES UNITY_BUILD ${LAMINA_BUILD_TESTS})
+if(LAMINA_BUILD_TESTS)
+  target_sources(lenet_network PRIVATE trainer.cpp)
+  add_library(lenet_trainer ALIAS lenet_network)
+else()
+  # Apart, so that scripts/demo does not wait for it.
+  add_library(lenet_trainer STATIC trainer.cpp)
+  target_link_libraries(lenet_trainer PUBLIC lenet_network)
+endif()
 
 find_package(CLI11 CONFIG QUIET)
 if(NOT CLI11_FOUND)
@@ -14,6 +22,10 @@ endif()
 add_executable(lenet main.cpp)
 target_link_libraries(lenet PRIVATE lenet_network CLI11::CLI11)
 target_compile_definitions(lenet PRIVATE LENET_DATA_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/data")
-lamina_cold_sources(main.cpp)
+add_executable(lenet_train train.cpp)
+target_link_libraries(lenet_train PRIVATE lenet_trainer CLI11::CLI11)
+lamina_cold_sources(main.cpp train.cpp)
 
 lamina_add_test_command(lenet_example python3 ${CMAKE_CURRENT_SOURCE_DIR}/test_lenet.py $<TARGET_FILE:lenet>)
+lamina_add_test_command(lenet_training python3 ${CMAKE_CURRENT_SOURCE_DIR}/test_training.py
+                        $<TARGET_FILE:lenet_train> $<TARGET_FILE:lenet>)

@@ -1,22 +1,14 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
 #include <memory>
-#include <vector>
 
 #include "common/backend.hpp"
 #include "common/named_tensors.hpp"
 #include "lenet/dataset.hpp"
+#include "lenet/scores.hpp"
 
 namespace examples::lenet {
-
-// Each has ten values an image.
-struct scores {
-  std::vector<float> logits;
-  std::vector<float> probabilities;
-  std::vector<std::int32_t> sums;  // The last layer's integer outputs; empty for the float network.
-};
 
 // LeNet-5 on a backend, with a set of images in that backend's memory.
 class classifier {

@@ -28,9 +28,10 @@ image_set read_images(const std::filesystem::path& folder, const std::string& sp
   return {std::move(array.values)};
 }
 
-test_set read_test_set(const std::filesystem::path& folder, std::size_t limit) {
-  image_set images = read_images(folder, "t10k", std::numeric_limits<std::size_t>::max());
-  const std::filesystem::path path = plain_or_gzipped(folder / "t10k-labels-idx1-ubyte");
+labelled_images read_labelled_images(const std::filesystem::path& folder, const std::string& split,
+                                     std::size_t limit) {
+  image_set images = read_images(folder, split, std::numeric_limits<std::size_t>::max());
+  const std::filesystem::path path = plain_or_gzipped(folder / (split + "-labels-idx1-ubyte"));
   idx_array labels = read_idx(path);
   if (labels.shape != std::vector{images.count()}) {
     throw file_error(path, "has shape " + describe_shape(labels.shape) + ", but there are " +

@@ -11,6 +11,7 @@
 
 namespace examples::lenet {
 
+inline constexpr std::string_view default_data_folder = "/usr/share/datasets/fashion-mnist";
 inline constexpr std::size_t image_side = 28;
 inline constexpr std::size_t image_pixels = image_side * image_side;
 inline constexpr std::array<std::string_view, 10> class_names = {
@@ -29,11 +30,12 @@ struct image_set {
 // `split` is "train" or "t10k". The files may be gzipped or not. Gives between 1 and `limit` images.
 image_set read_images(const std::filesystem::path& folder, const std::string& split, std::size_t limit);
 
-struct test_set {
+struct labelled_images {
   image_set images;
   std::vector<std::uint8_t> labels;
 };
 
-test_set read_test_set(const std::filesystem::path& folder, std::size_t limit);
+labelled_images read_labelled_images(const std::filesystem::path& folder, const std::string& split,
+                                     std::size_t limit);
 
 }  // namespace examples::lenet

@@ -30,7 +30,7 @@ class float_network final : public classifier {
     launch<scale_pixels>(owner_, "scale pixels",
                          "pixels"_a = pixels_.view({count * image_pixels}, first * image_pixels),
                          "y"_a = input_.view({count * image_pixels}));
-    conv1_("x"_a = input_.view({count, 1, image_side, image_side}), "padding"_a = 2,
+    conv1_("x"_a = input_.view({count, 1, image_side, image_side}), "padding"_a = conv1_padding,
            "y"_a = hidden_.conv1_maps(count));
     conv2_("x"_a = hidden_.conv1_maps(count), "padding"_a = 0, "y"_a = hidden_.conv2_maps(count));
 

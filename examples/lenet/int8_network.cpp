@@ -61,7 +61,7 @@ class int8_network final : public classifier {
     switch (layer) {
       case 0:
         return conv1_(steps, "x"_a = pixels.view({count, 1, image_side, image_side}, first * image_pixels),
-                      "padding"_a = 2, "y"_a = hidden_.conv1_maps(count));
+                      "padding"_a = conv1_padding, "y"_a = hidden_.conv1_maps(count));
       case 1:
         return conv2_(steps, "x"_a = hidden_.conv1_maps(count), "padding"_a = 0,
                       "y"_a = hidden_.conv2_maps(count));

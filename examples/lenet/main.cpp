@@ -26,7 +26,7 @@ constexpr float logit_tolerance = 1e-4F;
 
 struct settings {
   backend_options backends;
-  std::filesystem::path data = "/usr/share/datasets/fashion-mnist";
+  std::filesystem::path data = default_data_folder;
   std::filesystem::path weights = LENET_DATA_FOLDER "/lenet.safetensors";
   std::filesystem::path reference;
   std::filesystem::path output = "lenet_output";
@@ -55,18 +55,6 @@ double classify_all(classifier& network, backend& chosen, std::size_t count, std
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
-std::size_t prediction(const scores& result, std::size_t image) {
-  const auto row = std::span(result.probabilities).subspan(image * class_count, class_count);
-  return static_cast<std::size_t>(std::ranges::max_element(row) - row.begin());
-}
-
-double accuracy_percent(const scores& result, const std::vector<std::uint8_t>& labels) {
-  double correct = 0;
-  for (std::size_t image = 0; image < labels.size(); ++image)
-    correct += prediction(result, image) == labels[image];
-  return 100 * correct / static_cast<double>(labels.size());
-}
-
 void compare_logits(const std::vector<scores>& results, const safetensors& reference) {
   const auto expected = reference.floats("logits", {reference.shape("logits", 2).front(), class_count});
   const std::size_t count = std::min(expected.size(), results.front().logits.size());
@@ -92,7 +80,7 @@ void compare_integers(const std::vector<scores>& results) {
               crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()));
 }
 
-void write_sheet(const std::filesystem::path& path, const scores& result, const test_set& test) {
+void write_sheet(const std::filesystem::path& path, const scores& result, const labelled_images& test) {
   std::vector<captioned_image> cells;
   for (std::size_t image = 0; image < std::min(sheet_count, test.labels.size()); ++image) {
     const std::size_t predicted = prediction(result, image);
@@ -104,7 +92,7 @@ void write_sheet(const std::filesystem::path& path, const scores& result, const 
 
 void run(const settings& chosen) {
   const named_tensors parameters = read_parameters(chosen.weights);
-  const test_set test = read_test_set(chosen.data, chosen.images);
+  const labelled_images test = read_labelled_images(chosen.data, "t10k", chosen.images);
   const image_set calibration =
       chosen.int8 ? read_images(chosen.data, "train", calibration_count) : image_set();
   std::optional<safetensors> reference;
@@ -154,7 +142,8 @@ int main(int argc, char** argv) {
       ->check(examples::positive_count())
       ->default_str("all");
   app.add_option("--data", chosen.data, "Folder of the IDX files, gzipped or not")->type_name("FOLDER");
-  app.add_option("--weights", chosen.weights, "The safetensors file that train.py wrote")->type_name("FILE");
+  app.add_option("--weights", chosen.weights, "A safetensors file, as scripts/train writes")
+      ->type_name("FILE");
   app.add_option("--reference", chosen.reference,
                  "Fail unless the logits are within 1e-4 of those in this file")
       ->type_name("FILE")

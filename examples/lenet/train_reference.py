@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Trains LeNet-5 on Fashion-MNIST, and saves its weights and its logits for the first test images.
+"""Makes the reference in data/ with PyTorch: LeNet-5's weights, and its logits for the first test images.
 
 Needs torch and safetensors. Takes about three minutes on one core.
 """
