@@ -1,12 +1,15 @@
 // Lamina's side of the end-to-end benchmark, driven by run.py.
-// usage: bench_models cpu|gpu lenet|minilm float|half|int8 MODEL INPUT OUTPUT
+// usage: bench_models cpu|gpu lenet|training|minilm float|half|int8 MODEL INPUT OUTPUT
 // It writes the network's results to OUTPUT and prints the device. Then, for each count that it reads, it
 // prints the seconds a run takes over that many runs. When its input ends it prints each step's seconds.
 
 #include <chrono>
+#include <cstdint>
 #include <exception>
 #include <functional>
 #include <iostream>
+#include <map>
+#include <numeric>
 #include <span>
 #include <string>
 #include <vector>
@@ -14,6 +17,7 @@
 #include "common/safetensors.hpp"
 #include "lenet/classifier.hpp"
 #include "lenet/parameters.hpp"
+#include "lenet/trainer.hpp"
 #include "sentence_embeddings/encoder.hpp"
 
 namespace {
@@ -62,6 +66,27 @@ void serve_lenet(backend& chosen, const job& given) {
       [&] { return network->read_scores().probabilities; });
 }
 
+// A run is an epoch, and the results are its losses.
+void serve_training(backend& chosen, const job& given) {
+  const std::vector<std::size_t>& shape = given.input.shape("labels", 2);
+  const std::size_t steps = shape[0], batch = shape[1];
+  const auto labels = given.input.integers("labels", shape);
+  const auto pixels = given.input.integers("input", {labels.size(), lenet::image_pixels});
+  const float learning_rate = given.input.floats("learning_rate", {}).front();
+  const lenet::labelled_images batches{{{pixels.begin(), pixels.end()}}, {labels.begin(), labels.end()}};
+  const auto network = make_trainer(chosen, lenet::read_parameters(given.model), batches, batch);
+  std::vector<std::int32_t> order(labels.size());
+  std::iota(order.begin(), order.end(), 0);
+  const auto run_epoch = [&] {
+    network->start_epoch(order);
+    for (std::size_t step = 0; step < steps; ++step) network->step(learning_rate);
+  };
+  serve(chosen, given, run_epoch, [&] {
+    const std::vector<double> losses = network->read_losses();
+    return std::vector<float>(losses.begin(), losses.end());
+  });
+}
+
 void serve_minilm(backend& chosen, const job& given) {
   const std::vector<std::size_t>& shape = given.input.shape("input", 2);
   const auto ids = given.input.integers("input", shape);
@@ -86,7 +111,9 @@ int main(int argc, char** argv) try {
   const auto backends =
       open_backends({.emitter = on_gpu ? "opencl" : "kokkos", .device = on_gpu ? "gpu" : "", .cache = {}});
   const job given{arguments[2], arguments[3], safetensors(arguments[4]), arguments[5]};
-  (arguments[1] == "lenet" ? serve_lenet : serve_minilm)(*backends.front(), given);
+  const std::map<std::string, void (*)(backend&, const job&)> servers = {
+      {"lenet", serve_lenet}, {"training", serve_training}, {"minilm", serve_minilm}};
+  servers.at(arguments[1])(*backends.front(), given);
   return 0;
 } catch (const std::exception& error) {
   std::cerr << "bench_models: " << error.what() << '\n';

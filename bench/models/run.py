@@ -1,4 +1,4 @@
-"""Times models end to end. language.py has SmolLM2's rows.
+"""Times models end to end. language.py has SmolLM2's rows, and training.py those of a training step.
 
 LeNet and MiniLM run beside ONNX Runtime on the CPU, and beside PyTorch eager on a GPU. They need torch,
 transformers, safetensors, onnx and onnxruntime in the Python that runs this.
@@ -50,20 +50,31 @@ def measure(work: "Workload", precision: str, program: Path, rounds: int, machin
     )
 
 
+def has_packages(names: tuple[str, ...], purpose: str) -> bool:
+    if missing := [name for name in names if not importlib.util.find_spec(name)]:
+        print(f"bench: for {purpose}, pip install {' '.join(missing)}", file=sys.stderr)
+    return not missing
+
+
 def measure_networks(options: argparse.Namespace, results: Results) -> None:
-    if missing := [name for name in NEEDED if not importlib.util.find_spec(name)]:
-        print(f"bench: for the peers of LeNet and MiniLM, pip install {' '.join(missing)}", file=sys.stderr)
+    if not has_packages(NEEDED, "the peers of LeNet and MiniLM"):
         return
-    sys.path += [str(ROOT / "examples/lenet"), str(ROOT / "examples/sentence_embeddings")]
     from peer_models import peer_versions, workloads
 
-    results.machine |= peer_versions()
     for name, offered, make in workloads(options.model):
         precisions = [each for each in offered if re.search(options.filter, f"{name}, {each}")]
         if precisions:
+            results.machine |= peer_versions()
             work = make(name)
             program, rounds = options.build / "bin/bench_models", 5 if options.quick else 15
             results.rows += [measure(work, each, program, rounds, results.machine) for each in precisions]
+
+
+def measure_training(options: argparse.Namespace, results: Results) -> None:
+    if has_packages(("torch", "safetensors"), "the peer of the training step"):
+        from training import measure_steps
+
+        measure_steps(options.filter, options.build / "bin/bench_models", 5 if options.quick else 15, results)
 
 
 def measure_language(options: argparse.Namespace) -> Results:
@@ -91,8 +102,10 @@ def main() -> None:
     options = parser.parse_args()
     # OpenMP would bind this thread to one core, and the peers' threads would inherit that.
     os.environ["OMP_PROC_BIND"] = "false"
+    sys.path += [str(ROOT / "examples/lenet"), str(ROOT / "examples/sentence_embeddings")]
     results = measure_language(options)
     measure_networks(options, results)
+    measure_training(options, results)
     if not results.rows and not results.checks:
         sys.exit("bench: no row has run")
     results.save(options.json)
