@@ -1,6 +1,7 @@
 if(NOT TARGET example_backends)
   return()
 endif()
+lamina_not_built_for_tests()
 lamina_cold_sources(main.cpp model.cpp)
 add_library(language_network STATIC matrices.cpp model.cpp transformer.cpp)
 target_link_libraries(language_network PUBLIC example_backends)

@@ -1,6 +1,7 @@
 if(NOT TARGET example_backends)
   return()
 endif()
+lamina_not_built_for_tests()
 lamina_cold_sources(main.cpp model.cpp)
 add_library(sentence_encoder STATIC encoder.cpp model.cpp)
 target_link_libraries(sentence_encoder PUBLIC example_backends)

@@ -52,6 +52,13 @@ function(lamina_only_checked_when_strict target)
   endif()
 endfunction()
 
+# For a folder's example whose test needs a model. Only CI runs that, so scripts/test need not build it.
+macro(lamina_not_built_for_tests)
+  if(LAMINA_BUILD_TESTS AND NOT LAMINA_STRICT)
+    set_property(DIRECTORY PROPERTY EXCLUDE_FROM_ALL ON)
+  endif()
+endmacro()
+
 # Reports a part that is left out for want of a package.
 function(lamina_skip part missing)
   if(LAMINA_STRICT)

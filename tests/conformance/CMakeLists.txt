@@ -32,3 +32,5 @@ set_source_files_properties(${products} PROPERTIES UNITY_GROUP products)
 set_source_files_properties(${maps_and_rows} PROPERTIES UNITY_GROUP maps_and_rows)
 set_source_files_properties(${chains} PROPERTIES UNITY_GROUP chains)
 set_target_properties(conformance_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+# It takes as long as the other tests together, so it starts first.
+set_tests_properties(conformance_test PROPERTIES COST 1000)

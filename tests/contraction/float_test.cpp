@@ -59,6 +59,34 @@ TEST(contraction, a_long_sum_with_a_small_output_is_cut_into_parts) {
   expect_parts<double>(2, {33, 4500, 37}, false);
 }
 
+constexpr auto filter_gradient = [] {
+  lm::index<"n"> n;
+  lm::index<"o"> o;
+  lm::index<"c"> c;
+  lm::index<"i"> i;
+  lm::index<"j"> j;
+  lm::index<"ky"> ky;
+  lm::index<"kx"> kx;
+  const auto pixel = padded(lm::tensor<"x", float, 4>{}, 0)(n, c, i + ky - 1, j + kx - 1);
+  const auto term = pixel * lm::tensor<"weights", float, 4>{}(n, o, i, j);
+  return lm::layer("filter_gradient", lm::tensor<"y", float, 4>{}(o, c, ky, kx) = sum(n, i, j, term));
+}();
+
+// Parts and stretches end within images. In the last shape the whole window would not fit a cache.
+TEST(contraction, a_long_sum_copies_its_window_in_stretches) {
+  for (const auto& [images, channels, side, outputs] :
+       {std::array<int64_t, 4>{31, 3, 13, 37}, {2, 2, 47, 5}, {5, 4, 23, 2}, {2300, 30, 1, 4}}) {
+    const tensor<float, 4> x({images, channels, side, side}), weights({images, outputs, side, side});
+    tensor<float, 4> y({outputs, channels, 3, 3});
+    expect_right<filter_gradient>(y, "x"_a = x.view, "weights"_a = weights.view);
+  }
+  const tensor<float, 4> x({31, 3, 13, 13}), weights({31, 37, 13, 13});
+  tensor<float, 4> y({37, 3, 3, 3});
+  const auto has_both = [](const auto& form) { return form.copies_windows_in_stretches && form.parts > 1; };
+  EXPECT_TRUE(
+      ask_form<filter_gradient>(has_both, "x"_a = x.view, "weights"_a = weights.view, "y"_a = y.view));
+}
+
 TEST(contraction, doubles) {
   int layout = 0;
   for (const shape sizes : dense_shapes())
