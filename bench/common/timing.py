@@ -27,6 +27,7 @@ def set_up_pytorch() -> None:
     torch.set_grad_enabled(False)
     # A backward pass is timed many times, so it must not overwrite what the forward pass saved.
     autograd_config.donated_buffer = False
+    torch.autograd.set_multithreading_enabled(False)
     # PyTorch allocates its outputs. Freed memory is kept, so that it is not timed on page faults.
     allocator = ctypes.CDLL(None)
     allocator.mallopt(M_MMAP_MAX, 0)

@@ -11,18 +11,19 @@ from torch.nn import functional
 from workload import Data, Workload, channels_first, channels_last
 
 
-def layer_norm_inputs(data: Data) -> dict[str, Tensor]:
-    x, gain, dy = LAYER_NORM_BACKWARD.inputs(data).values()
+# Starting a compiled backward pass takes the host up to 300 µs, so each row has work for much longer.
+def layer_norm_inputs(data: Data, growth: int = 6) -> dict[str, Tensor]:
+    x, gain, dy = LAYER_NORM_BACKWARD.inputs(replace(data, growth=growth * data.growth)).values()
     return {"x": x, "gain": gain, "bias": data.floats(len(gain)), "y.grad": dy}
 
 
 def rms_norm_inputs(data: Data) -> dict[str, Tensor]:
-    shape = (data.batch(32768, 1024), 3072)
+    shape = (data.batch(131072, 4096), 3072)
     return {"x": data.reals(*shape), "gain": data.reals(3072), "y.grad": data.reals(*shape)}
 
 
 def cross_entropy_inputs(data: Data) -> dict[str, Tensor]:
-    rows = data.batch(8192, 128)
+    rows = data.batch(16384, 512)
     return {"x": data.reals(rows, 32000), "label": data.below(32000, rows), "y.grad": data.floats(rows)}
 
 
@@ -37,7 +38,7 @@ def dense_inputs(data: Data) -> dict[str, Tensor]:
 
 
 def conv_inputs(data: Data, side: int = 28) -> dict[str, Tensor]:
-    images = data.batch(256, 8)
+    images = data.batch(512, 8)
     return {
         "x": data.reals(images, 128, side, side),
         "weights": data.reals(128, 128, 3, 3) / 32,
@@ -118,7 +119,7 @@ COMMON_GRADIENTS = [
     gradient(
         "gradient of SwiGLU",
         "swiglu.grad",
-        lambda d: {name: d.reals(d.batch(8192, 256), 11008) for name in ("gate", "up", "y.grad")},
+        lambda d: {name: d.reals(d.batch(24576, 1024), 11008) for name in ("gate", "up", "y.grad")},
         lambda gate, up: functional.silu(gate) * up,
         outputs=("gate.grad", "up.grad"),
     ),
@@ -143,6 +144,7 @@ WORKLOADS = [
     replace(
         LAYER_NORM,
         name="gradient of layer norm, beside the hand-written one",
+        inputs=partial(layer_norm_inputs, growth=1),
         by_hand=LAYER_NORM_BACKWARD,
         relative_target=(0.9, 0.9),
     ),
@@ -185,7 +187,7 @@ WORKLOADS = [
     gradient(
         "gradient of softmax",
         "softmax.grad",
-        lambda d: {name: d.reals(d.batch(32768, 1024), 4096) for name in ("x", "y.grad")},
+        lambda d: {name: d.reals(d.batch(98304, 4096), 4096) for name in ("x", "y.grad")},
         lambda x: x.softmax(1),
     ),
 ]

@@ -107,6 +107,7 @@ constexpr auto embedding = [] {
 
 TEST(gradient, of_an_embedding_scatters_its_seed_as_it_lies) {
   EXPECT_THAT((stages_of<grad<embedding, "table">>()), ElementsAre(map, map, scatter));
+  EXPECT_TRUE((usual_plan<grad<embedding, "table">>().stages[2].ordered.adds_to_zeros));
 }
 
 TEST(gradient, of_attention_keeps_nothing_for_each_score) {

@@ -18,6 +18,7 @@ struct ordered_pattern {
   scatter_shape places;
   // Accesses of temporaries with an int32 for each point along a scatter, in which an emitter may sort those.
   int sorted[2] = {none, none};
+  bool adds_to_zeros = false;  // then a scatter need not read its output
 };
 
 }  // namespace lamina::detail

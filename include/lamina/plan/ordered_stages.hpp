@@ -65,11 +65,19 @@ class ordered_stages {
       each.cell = in_memory(each.cell, matches_[place][1]);
       ordered_pattern& shape = add_stage(pattern::scatter, each).ordered;
       shape.places = scatter_shape(code_, code_.accesses[each.target]);
+      shape.adds_to_zeros = after_writes && finds_zeros(place);
       for (int& sorted : shape.sorted) sorted = add_access(op::argtop, type::i32, shape.places.along);
     }
   }
 
  private:
+  // Whether the store just before this one fills its output with 0.
+  constexpr bool finds_zeros(int place) const {
+    const store& before = all_stores_[place - 1];
+    return code_.accesses[before.target].tensor == code_.accesses[all_stores_[place].target].tensor &&
+           before.mode == store_mode::write && is_float_constant(code_.nodes[before.value], 0);
+  }
+
   // Whether the only output is a scan or a top as it is.
   constexpr bool is_written_by_its_line(const store& each) const {
     const node& value = code_.nodes[each.value];

@@ -96,7 +96,8 @@ class scatter {
         while (first < block_end) block = apply<op::add>(block, value_at(first++));
         result = apply<op::add>(result, block);
       }
-      result = apply<op::add>(result, load(results.first, results.step, count));
+      if (!step_.ordered.adds_to_zeros)
+        result = apply<op::add>(result, load(results.first, results.step, count));
     } else {
       result = value_at(end - 1);
     }

@@ -108,6 +108,7 @@ inline constexpr int pipeline_local_bytes = 224 * 1024;  // for the ring and the
 inline constexpr int most_pipeline_buffers = 6;
 inline constexpr int least_store_box = 8;  // of the index along which the output is contiguous
 inline constexpr int steps_to_store = 2;
+inline constexpr int steps_that_hide_stores = 512;
 inline constexpr double pipeline_start_nanoseconds = 3000;
 inline constexpr double prepared_bytes_per_nanosecond = 1100;
 inline constexpr double evaluated_ring_slowdown = 3;  // of a ring that is not filled by copies alone

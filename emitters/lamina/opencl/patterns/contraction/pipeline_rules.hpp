@@ -258,7 +258,9 @@ class pipeline_rules {
     }
     const auto all =
         static_cast<std::uint64_t>(least(extent(variant_.innermost_line(side)), constants::least_store_box));
-    return side == 0 ? 1 : static_cast<int>(std::bit_ceil(all));
+    // Where the sum is long, lines past the end cost more than scattered stores do.
+    const bool wastes_lines = !std::has_single_bit(all) && steps_ >= constants::steps_that_hide_stores;
+    return side == 0 || wastes_lines ? 1 : static_cast<int>(std::bit_ceil(all));
   }
 
   // Doubles the box, each time along the index where that adds the fewest lines past the end.

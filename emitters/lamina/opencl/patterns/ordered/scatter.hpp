@@ -66,6 +66,7 @@ class scatter_kernel {
         places_(step.ordered.places),
         merges_(variant.merges),
         lanes_(variant.lanes),
+        adds_to_zeros_(step.ordered.adds_to_zeros),
         points_(out.number(ranked_runs::length_number, "points")),
         held_(out.code().nodes[output_.value].result) {
     const variable width = out.define("width", nest_chunks(out, variant.within, lanes_));
@@ -163,7 +164,11 @@ class scatter_kernel {
     const array_variable total = out_.declare_zeros({wrapping(held_), "total", {lanes_}}),
                          block = out_.declare_zeros({wrapping(held_), "block", {lanes_}});
     out_.redirect(output_.target, element());
-    const lane_array before = loaded("earlier", output_.target);
+    if (!adds_to_zeros_) {
+      const lane_array before = loaded("earlier", output_.target);
+      const counter lane = out_.repeat("lane", lanes_);
+      out_.assign(total.at(lane), before.get(0, lane));
+    }
     {
       const counter later = each_point_of_cell();
       go_to(later);
@@ -176,9 +181,7 @@ class scatter_kernel {
     results.declare_for_setting();
     {
       const counter lane = out_.repeat("lane", lanes_);
-      results.set(0, lane,
-                  out_.to_storage(
-                      stored, format("({} + {} + {})", total.at(lane), block.at(lane), before.get(0, lane))));
+      results.set(0, lane, out_.to_storage(stored, format("({} + {})", total.at(lane), block.at(lane))));
     }
     results.store(output_.target);
   }
@@ -193,6 +196,7 @@ class scatter_kernel {
   const scatter_shape& places_;
   int merges_;
   int lanes_;
+  bool adds_to_zeros_;
   std::string points_;
   type held_;
   variable own_, cell_;
