@@ -24,7 +24,7 @@ constexpr std::size_t steps_between_reports = 50;
 constexpr std::size_t test_batch = 500;
 constexpr std::size_t all_images = std::numeric_limits<std::size_t>::max();
 
-struct settings {
+struct training_settings {
   backend_options backends = {.emitter = "kokkos", .device = {}, .cache = {}};
   std::filesystem::path data = default_data_folder;
   std::filesystem::path output = "lenet_output";
@@ -47,7 +47,7 @@ double mean_of(std::span<const double> values) {
 }
 
 // Gives the loss of each step. Only a report on a terminal waits for the device before the end.
-std::vector<double> run_epoch(trainer& network, const settings& chosen, std::size_t epoch,
+std::vector<double> run_epoch(trainer& network, const training_settings& chosen, std::size_t epoch,
                               std::size_t steps) {
   const progress_line progress;
   progress.show("epoch " + std::to_string(epoch + 1));
@@ -68,7 +68,7 @@ double test_accuracy(backend& owner, const named_tensors& parameters, const labe
   return accuracy_percent(network->read_scores(), test.labels);
 }
 
-void train_on(backend& owner, const settings& chosen, const labelled_images& examples,
+void train_on(backend& owner, const training_settings& chosen, const labelled_images& examples,
               const labelled_images& test) {
   std::vector<std::int32_t> order(examples.labels.size());
   std::iota(order.begin(), order.end(), 0);
@@ -105,7 +105,7 @@ void train_on(backend& owner, const settings& chosen, const labelled_images& exa
   std::printf("Wrote %s and %s.\n", weights.c_str(), curve.c_str());
 }
 
-void run(const settings& chosen) {
+void train(const training_settings& chosen) {
   if (!std::isfinite(chosen.learning_rate) || chosen.learning_rate <= 0)
     throw std::runtime_error("--learning-rate must be a positive number");
   const labelled_images examples = read_labelled_images(chosen.data, "train", chosen.images);
@@ -119,7 +119,7 @@ void run(const settings& chosen) {
 }  // namespace examples::lenet
 
 int main(int argc, char** argv) {
-  examples::lenet::settings chosen;
+  examples::lenet::training_settings chosen;
   CLI::App app("Trains LeNet-5 on Fashion-MNIST from a random start.", "lenet_train");
   app.option_defaults()->always_capture_default();
   examples::add_backend_options(app, chosen.backends);
@@ -132,5 +132,5 @@ int main(int argc, char** argv) {
       ->default_str("all");
   app.add_option("--data", chosen.data, "Folder of the IDX files, gzipped or not")->type_name("FOLDER");
   app.add_option("--output", chosen.output, "Where the weights and the loss curve go")->type_name("FOLDER");
-  return examples::run_program(app, argc, argv, [&] { examples::lenet::run(chosen); });
+  return examples::run_program(app, argc, argv, [&] { examples::lenet::train(chosen); });
 }
