@@ -78,10 +78,7 @@ class opencl_backend final : public backend {
     explicit stored_kernel(const opencl_backend& owner) : kernel(owner.queue_, owner.options_) {}
     std::vector<std::string> sources() const override { return kernel.sources(); }
     std::int64_t builds() const override { return kernel.counts().builds; }
-    std::string_view name() const override {
-      constexpr std::string_view text = Layer.name();  // At run time, g++ 12 warns about a gradient's name.
-      return text;
-    }
+    std::string_view name() const override { return Layer.name(); }
 
     lamina::opencl::kernel<Layer> kernel;
   };
