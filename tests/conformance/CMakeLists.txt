@@ -3,17 +3,19 @@ if(NOT LAMINA_KOKKOS OR NOT LAMINA_OPENCL)
 endif()
 
 # Each file pays for Kokkos and the emitter's loops, so they are compiled in groups.
-set(products product_test.cpp dense_test.cpp integer_dense_test.cpp window_test.cpp limits_test.cpp reduction_test.cpp
-             image_layers_test.cpp scale_test.cpp spelling_test.cpp)
+set(products product_test.cpp window_test.cpp limits_test.cpp reduction_test.cpp image_layers_test.cpp scale_test.cpp
+             spelling_test.cpp)
 set(maps_and_rows fixture.cpp activation_catalogue.cpp activation_test.cpp elementwise_test.cpp normalize_test.cpp
                   power_test.cpp quantized_activation_test.cpp several_shapes_test.cpp softmax_test.cpp)
 list(APPEND maps_and_rows layout_test.cpp neighbour_test.cpp)
 set(chains attention_test.cpp chain_test.cpp)
 list(APPEND chains scan_test.cpp scatter_test.cpp top_test.cpp)
 list(APPEND chains formats_test.cpp gradient_test.cpp)
-# Its unrolled decoders take minutes to instrument. tests/kokkos and the random layers have smaller ones.
+# These take minutes to instrument. tests/kokkos and the random layers have smaller decoders, and tests/contraction
+# sweeps the same dense kernels.
 if(NOT LAMINA_SANITIZE)
   list(APPEND chains blocks_test.cpp)
+  list(INSERT products 1 dense_test.cpp integer_dense_test.cpp)
 endif()
 
 find_library(ONNX_PROTO_LIBRARY onnx_proto)

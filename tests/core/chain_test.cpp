@@ -35,9 +35,11 @@ constexpr auto masked_then_scaled =
 constexpr auto multiplied_by_its_mask =
     layer("multiplied_by_its_mask", y(h, t, e) = sum(u, relu(scores()) * (u <= t) * v(h, u, e)));
 
+constexpr auto rectified = layer("rectified", y(h, t, e) = sum(u, relu(masked(u <= t)) * v(h, u, e)));
+
 TEST(chain, is_one_kernel_in_every_spelling_and_variant) {
   expect_masked_attention<causal, divided_inside, added_mask, guarded, masked_then_scaled,
-                          multiplied_by_its_mask, documents, with_tensors, sigmoid, paged,
+                          multiplied_by_its_mask, rectified, documents, with_tensors, sigmoid, paged,
                           layers::attention<half, every_option>>();
   expect_one_kernel<cross_entropy, kernel_sums, gated_network, layers::attention<double>>();
 }

@@ -126,8 +126,12 @@ class mask_conditions {
       } else if (each.code == op::constant) {
         values[id] = masked_constant(each);
       } else if (each.code == op::select) {
+        const node& test = code.nodes[each.operands[0]];
+        // As a ReLU takes its first branch at -inf.
+        const bool is_lowest = test.code == op::less_equal && values[test.operands[0]] == lowest &&
+                               values[test.operands[1]] != unknown;
         values[id] = each.operands[0] == given.id ? of(given.value ? 1 : 2)
-                     : of(1) == of(2)             ? of(1)
+                     : is_lowest || of(1) == of(2) ? of(1)
                                                   : unknown;
       } else if (is_float(each.result)) {
         masked_value operands[] = {of(0), of(1)};
