@@ -10,11 +10,11 @@ set(maps_and_rows fixture.cpp activation_catalogue.cpp activation_test.cpp eleme
 list(APPEND maps_and_rows layout_test.cpp neighbour_test.cpp)
 set(chains attention_test.cpp chain_test.cpp)
 list(APPEND chains scan_test.cpp scatter_test.cpp top_test.cpp)
-list(APPEND chains formats_test.cpp gradient_test.cpp)
+list(APPEND chains gradient_test.cpp)
 # These take minutes to instrument. tests/kokkos and the random layers have smaller decoders, and tests/contraction
 # sweeps the same dense kernels.
 if(NOT LAMINA_SANITIZE)
-  list(APPEND chains blocks_test.cpp)
+  list(APPEND chains formats_test.cpp blocks_test.cpp)
   list(INSERT products 1 dense_test.cpp integer_dense_test.cpp)
 endif()
 
