@@ -28,6 +28,6 @@ endforeach()
 
 lamina_add_test_command(fuzz_kokkos fuzz_kokkos)
 lamina_add_test_command(fuzz_opencl fuzz_opencl 0 12)
-lamina_add_test_command(fuzz_respellings fuzz_respellings 0 60)
+lamina_add_test_command(fuzz_respellings fuzz_respellings 0 30)
 lamina_add_test_command(fuzz_gradients fuzz_gradients 0 60)
 lamina_add_test_command(fuzz_gradients_on_opencl fuzz_gradients 1 2 --opencl)

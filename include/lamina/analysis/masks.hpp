@@ -130,9 +130,9 @@ class mask_conditions {
         // As a ReLU takes its first branch at -inf.
         const bool is_lowest = test.code == op::less_equal && values[test.operands[0]] == lowest &&
                                values[test.operands[1]] != unknown;
-        values[id] = each.operands[0] == given.id ? of(given.value ? 1 : 2)
+        values[id] = each.operands[0] == given.id  ? of(given.value ? 1 : 2)
                      : is_lowest || of(1) == of(2) ? of(1)
-                                                  : unknown;
+                                                   : unknown;
       } else if (is_float(each.result)) {
         masked_value operands[] = {of(0), of(1)};
         for (int side = 0; side < 2 && (each.code == op::multiply || each.code == op::divide); ++side) {
