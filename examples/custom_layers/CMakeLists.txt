@@ -5,8 +5,6 @@ endif()
 file(GLOB lessons CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} [0-9]*.cpp)
 add_executable(custom_layers main.cpp ${lessons})
 target_link_libraries(custom_layers PRIVATE lamina::kokkos lamina::opencl)
-# The lessons run on a few values each.
-target_compile_options(custom_layers PRIVATE -O0)
 set_target_properties(custom_layers PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
 foreach(lesson IN LISTS lessons)
