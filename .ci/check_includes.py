@@ -20,7 +20,9 @@ INCLUDE = re.compile(r"^#include <lamina/(.*)>", re.MULTILINE)
 
 def chains() -> Iterator[list[str]]:
     for emitter, folders in EMITTERS.items():
-        yield [*CORE, *(f"{emitter}/{folder}" for folder in folders), f"{emitter}.hpp"]
+        headers = ["evaluate.hpp", "kokkos.hpp"] if emitter == "kokkos" else [f"{emitter}.hpp"]
+        yield [*CORE, *(f"{emitter}/{folder}" for folder in folders), *headers]
+    yield [*CORE, "device", "device.hpp"]
     yield [*CORE, "reference", "reference.hpp", "check.hpp"]
 
 

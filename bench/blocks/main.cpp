@@ -16,21 +16,8 @@ namespace lm = lamina;
 using namespace lamina::literals;
 using namespace lamina::testing::block_layers;
 using bench::is_gpu;
+using bench::mirrored;
 using std::size_t;
-
-// Values on the host, and a copy in a backend's memory.
-template <class Backend, class T>
-struct mirrored {
-  std::vector<T> host;
-  examples::buffer<Backend, T> memory;
-
-  template <class Draw>
-  mirrored(Backend& owner, size_t size, Draw draw) : host(size), memory(owner, size) {
-    std::minstd_rand engine(static_cast<unsigned>(size));
-    std::ranges::generate(host, [&] { return static_cast<T>(draw(engine)); });
-    memory.write(host);
-  }
-};
 
 const std::uniform_real_distribution<float> unit_range(-1, 1);
 // With bits 5 and 6 so, a 16-bit float at any place is neither huge nor tiny.

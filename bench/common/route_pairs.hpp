@@ -10,6 +10,7 @@
 #include <cmath>
 #include <functional>
 #include <iostream>
+#include <random>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,6 +18,20 @@
 #include "common/backends.hpp"
 
 namespace bench {
+
+// Values on the host, and a copy in a backend's memory.
+template <class Backend, class T>
+struct mirrored {
+  std::vector<T> host;
+  examples::buffer<Backend, T> memory;
+
+  template <class Draw>
+  mirrored(Backend& owner, std::size_t size, Draw draw) : host(size), memory(owner, size) {
+    std::minstd_rand engine(static_cast<unsigned>(size));
+    std::ranges::generate(host, [&] { return static_cast<T>(draw(engine)); });
+    memory.write(host);
+  }
+};
 
 struct peer_terms {
   std::string name;

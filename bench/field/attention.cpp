@@ -75,10 +75,11 @@ constexpr auto gaussian_sums = [] {
   return lm::layer("gaussian_sums", y(i, c) = sum(j, exp(-sum(k, apart * apart)) * w(j, c)));
 }();
 
-const bool attention_listed = list_layer<causal_in<float>>("causal_floats") &&
-                              list_layers<causal_in<real>, decode_attention, nearest_code, tanh_network,
-                                          encoder_attention, linear_cross_entropy, gaussian_sums,
-                                          lm::layers::attention<lm::bfloat16, {.grouped = true}>>();
+const bool attention_listed =
+    list_layer<causal_in<float>>("causal_floats") &&
+    list_layers<causal_in<real>, decode_attention, nearest_code, tanh_network, encoder_attention,
+                linear_cross_entropy, gaussian_sums,
+                lm::layers::attention<lm::bfloat16, lm::layers::attention_options{.grouped = true}>>();
 
 }  // namespace
 }  // namespace bench::field

@@ -31,11 +31,12 @@ const bool gradients_listed =
                 lm::grad<stock::rms_norm<real, 2>, "x", "gain">, lm::grad<cross_entropy, "x">,
                 lm::grad<swiglu, "gate", "up">, lm::grad<embedding, "table">,
                 lm::grad<stock::softmax<real, 2>, "x">,
-                lm::grad<stock::attention<real, {.causal = true}>, "queries", "keys", "values">>() &&
+                lm::grad<stock::attention<real, stock::attention_options{.causal = true}>, "queries", "keys",
+                         "values">>() &&
     list_dense_gradient<lm::identity>("dense.grad") && list_dense_gradient<lm::gelu>("dense_gelu.grad") &&
     list_conv2d_gradient<lm::identity, 1>("conv2d.grad") &&
     list_conv2d_gradient<lm::relu, 2>("conv2d_halving.grad") &&
-    list_conv2d_gradient<lm::identity, 1, {.channels_last = true}>("conv2d_last.grad") &&
+    list_conv2d_gradient<lm::identity, 1, stock::conv2d_options{.channels_last = true}>("conv2d_last.grad") &&
     list_layer<lm::grad<stock::max_pool2d<float>, "x">>("max_pool2d.grad", "window_y"_a = 3, "window_x"_a = 3,
                                                         "stride_y"_a = 2, "stride_x"_a = 2, "padding_y"_a = 1,
                                                         "padding_x"_a = 1);

@@ -9,9 +9,16 @@ namespace lamina::reference {
 
 // Runs a layer on views of host memory.
 template <const auto& Layer, class... Named>
-void run(const Named&... named) {
+status try_run(const Named&... named) {
   const detail::standard_rounding mode;
-  detail::interpret(Layer.code, lamina::detail::gather<Layer, lamina::detail::host_memory>(named...));
+  lamina::detail::arguments call;
+  LAMINA_TRY(lamina::detail::gather_into<Layer, lamina::detail::host_memory>(call, named...));
+  return detail::interpret(Layer.code, call);
+}
+
+template <const auto& Layer, class... Named>
+LAMINA_RAISES void run(const Named&... named) {
+  reference::try_run<Layer>(named...).raise_if_failed();
 }
 
 }  // namespace lamina::reference

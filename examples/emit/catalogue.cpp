@@ -4,7 +4,6 @@
 #include "catalogue.hpp"
 
 #include <cstdint>
-#include <type_traits>
 
 #include <lamina/layers.hpp>
 
@@ -15,14 +14,16 @@ namespace emit {
 namespace {
 
 namespace layers = lamina::layers;
+using layers::detail::is_activation;
 
 constexpr auto activation = lamina::LAMINA_EMIT_ACTIVATION;
 
 template <const auto& Layer, class T>
-void add(const std::vector<const char*>& indices, std::string_view usual_shape) {
+void add(const std::vector<const char*>& indices, std::string_view usual_shape,
+         std::string_view rounding = "") {
   catalogue().push_back({Layer.name(), name_of(lamina::detail::type_of<T>),
-                         LAMINA_EMIT_TEXT(LAMINA_EMIT_ACTIVATION), indices, usual_shape, &Layer.code,
-                         &lamina::detail::plan_of<Layer>});
+                         LAMINA_EMIT_TEXT(LAMINA_EMIT_ACTIVATION), rounding, indices, usual_shape,
+                         &Layer.code, &lamina::detail::plan_of<Layer>});
 }
 
 template <class T>
@@ -34,15 +35,32 @@ void add_float_layers() {
   add<layers::conv2d<T, activation>, T>({"n", "c", "o", "oy", "ox", "ky", "kx"}, "8x64x64x56x56x3x3");
   add<layers::max_pool2d<T, activation>, T>({"n", "c", "oy", "ox"}, "8x64x56x56");
   // It takes no activation.
-  if constexpr (std::is_same_v<decltype(activation), decltype(lamina::identity)>)
+  if constexpr (is_activation<activation, lamina::identity>)
     add<layers::attention<T, {.causal = true}>, T>({"b", "h", "t", "u", "d", "e"}, "4x16x2048x2048x128x128");
+}
+
+template <class T, layers::requantization Scaling = layers::requantization{}>
+void add_quantized_products(std::string_view rounding = "") {
+  add<layers::quantized_dense<T, std::int8_t, T, activation, {.requantize = Scaling}>, T>(
+      {"b", "i", "o"}, "4096x4096x4096", rounding);
+  add<layers::quantized_conv2d<T, std::int8_t, T, activation, {.requantize = Scaling}>, T>(
+      {"n", "c", "o", "oy", "ox", "ky", "kx"}, "8x64x64x56x56x3x3", rounding);
+}
+
+template <class T>
+void add_fixed_point_layers() {
+  if constexpr (is_activation<activation, lamina::identity> || is_activation<activation, lamina::relu>) {
+    add_quantized_products<T, lamina::round_once>("once");
+    add_quantized_products<T, lamina::round_twice>("twice");
+  }
 }
 
 template <class T>
 void add_integer_layers() {
   if constexpr (sizeof(T) == 1) {
     add<layers::imad_dense<T, T, activation>, T>({"b", "i", "o"}, "4096x4096x4096");
-    add<layers::quantized_dense<T, std::int8_t, T, activation>, T>({"b", "i", "o"}, "4096x4096x4096");
+    add_quantized_products<T>();
+    add_fixed_point_layers<T>();
   }
   add<layers::quantized_activation<T, 1, activation>, T>({"i.0"}, "1048576");
 }

@@ -7,11 +7,12 @@
 
 namespace emit {
 
-// One stock layer, for one type and activation.
+// One stock layer, for one type, activation and way of scaling.
 struct entry {
   std::string_view layer;
   std::string_view type;
   std::string_view activation;
+  std::string_view rounding;  // empty unless it scales in fixed point
   // The indices that the numbers of a shape stand for, and the shape to use if none is given.
   std::vector<const char*> indices;
   std::string_view usual_shape;

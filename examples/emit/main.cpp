@@ -32,12 +32,14 @@ struct request {
   std::string type;
   std::string shape;
   std::string activation = "identity";
+  std::string rounding;
   std::string export_prefix;
 };
 
 std::vector<opencl::device> described_devices() {
   namespace devices = opencl::devices;
-  return {devices::portable(), devices::h100(), devices::intel(), devices::mali()};
+  return {devices::portable(), devices::h100(), devices::intel(),
+          devices::amd(),      devices::mali(), devices::adreno()};
 }
 
 std::vector<opencl::device> installed_devices() {
@@ -96,12 +98,17 @@ const entry& entry_for(const request& wanted) {
   if (types.empty())
     throw std::runtime_error(
         format("there is no layer \"{}\"; there are {}", wanted.layer, choices(&entry::layer)));
-  bool has_type = false;
+  bool has_type = false, has_activation = false;
   for (const entry& each : catalogue()) {
     if (each.layer != wanted.layer || (!wanted.type.empty() && each.type != wanted.type)) continue;
-    if (each.activation == wanted.activation) return each;
     has_type = true;
+    if (each.activation != wanted.activation) continue;
+    has_activation = true;
+    if (each.rounding == wanted.rounding) return each;
   }
+  if (has_activation)
+    throw std::runtime_error(
+        "--requantize is for quantized_dense and quantized_conv2d, with identity or relu");
   if (!has_type)
     throw std::runtime_error(format("{} has no type \"{}\"; it has {}", wanted.layer, wanted.type, types));
   throw std::runtime_error(
@@ -160,10 +167,10 @@ void print_layer(const request& wanted) {
   const opencl::device target = device_called(wanted.device);
   const auto sizes = sizes_for(layer, wanted.shape.empty() ? layer.usual_shape : wanted.shape);
   if (wanted.export_prefix.empty()) {
-    std::cout << opencl::detail::print_example(programs, target, sizes).source;
+    std::cout << opencl::detail::print_example(programs, target, sizes).value().source;
     return;
   }
-  const opencl::exported_layer exported = opencl::detail::export_example(programs, target, sizes);
+  const opencl::exported_layer exported = opencl::detail::export_example(programs, target, sizes).value();
   save(wanted.export_prefix + ".cl", exported.source);
   save(wanted.export_prefix + ".json", exported.json);
 }
@@ -175,11 +182,15 @@ int main(int argc, char** argv) try {
   emit::request wanted;
   CLI::App app("Prints the OpenCL C of a stock layer. No device is needed.", "lamina-emit");
   app.add_option("layer", wanted.layer, "see --list");
-  app.add_option("--device", wanted.device, "portable, h100, intel, mali, or a number from --devices")
+  app.add_option("--device", wanted.device,
+                 "portable, h100, intel, amd, mali, adreno, or a number from --devices")
       ->capture_default_str();
   app.add_option("--type", wanted.type, "the element type; by default the first that --list gives");
   app.add_option("--shape", wanted.shape, "the extents that --list names, like 4096x4096x4096");
   app.add_option("--activation", wanted.activation, "relu, gelu, tanh, ...")->capture_default_str();
+  app.add_option("--requantize", wanted.rounding,
+                 "scale a quantised product in fixed point, rounding so often")
+      ->check(CLI::IsMember({"once", "twice"}));
   app.add_option("--export", wanted.export_prefix, "write PREFIX.cl and PREFIX.json instead")
       ->option_text("PREFIX");
   const CLI::Option* list =

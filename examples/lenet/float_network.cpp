@@ -8,7 +8,7 @@ namespace examples::lenet {
 namespace {
 
 // Its flag "activation" chooses ReLU or none at run time, so one kernel serves all three dense layers.
-constexpr auto dense = lm::layers::dense<float, lm::switched_relu>;
+constexpr auto switched_dense = lm::layers::dense<float, lm::switched_relu>;
 
 template <class Backend>
 class float_network final : public classifier {
@@ -52,7 +52,7 @@ class float_network final : public classifier {
   hidden_values<Backend, float> hidden_;
   score_table<Backend> scores_;
   trained_layer<Backend, conv_pool> conv1_, conv2_;
-  trained_layer<Backend, dense> dense1_, dense2_, dense3_;
+  trained_layer<Backend, switched_dense> dense1_, dense2_, dense3_;
 };
 
 }  // namespace

@@ -21,7 +21,7 @@ bool holds(const std::vector<T>& found, const std::vector<double>& expected) {
   return same;
 }
 
-bool dense() {
+bool fully_connected() {
   // One buffer holds a whole model: here a header of two values, 2 x 3 weights and a bias.
   const std::vector<float> parameters{0, 0, 1, 2, 3, -1, -2, -3, 0.5, 0.5};
   const std::vector<float> x{1, 1, 1};
@@ -141,6 +141,22 @@ bool quantized_dense() {
   return holds(y, {138});
 }
 
+bool quantized_conv2d() {
+  const std::vector<std::int8_t> x{10, -20, 30};  // One row of three pixels.
+  const std::vector<std::int8_t> weights{3, -5};
+  const std::vector<std::int32_t> bias{11};
+  std::vector<std::int8_t> y(3);
+  const auto [multiplier, shift] =
+      lm::to_fixed_point(0.5 * 0.25 / 0.75);  // x's and the weights' scales over y's
+  constexpr lm::layers::quantized_conv2d_options options{.channels_last = true,
+                                                         .requantize = lm::round_twice};
+  lm::kokkos::run<lm::layers::quantized_conv2d<std::int8_t, std::int8_t, std::int8_t, lm::identity, options>>(
+      "x"_a = lm::view(x, {1, 1, 3, 1}), "x_zero_point"_a = -7, "weights"_a = lm::view(weights, {1, 1, 2, 1}),
+      "bias"_a = bias, "extra_padding_x"_a = 1, "multiplier"_a = multiplier, "shift"_a = shift,
+      "y"_a = lm::view(y, {1, 1, 3, 1}), "y_zero_point"_a = 2);
+  return holds(y, {23, -34, 22});
+}
+
 bool quantized_activation() {
   std::vector<std::int8_t> codes{-128, -10, 1, 127};
   lm::kokkos::run<lm::layers::quantized_activation<std::int8_t, 1, lm::bounded_relu>>(
@@ -156,9 +172,9 @@ int main(int argc, char** argv) {
   const Kokkos::ScopeGuard runtime(argc, argv);
   int passed = 0;
   int failed = 0;
-  for (const auto example :
-       {dense, conv2d, depthwise_conv2d, max_pool2d, average_pool2d, softmax, normalize, layer_norm,
-        root_mean_square_norm, attention, imad_dense, quantized_dense, quantized_activation}) {
+  for (const auto example : {fully_connected, conv2d, depthwise_conv2d, max_pool2d, average_pool2d, softmax,
+                             normalize, layer_norm, root_mean_square_norm, attention, imad_dense,
+                             quantized_dense, quantized_conv2d, quantized_activation}) {
     ++(example() ? passed : failed);
   }
   std::printf("%d passed, %d failed\n", passed, failed);

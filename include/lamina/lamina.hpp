@@ -13,6 +13,7 @@
 #include <lamina/expr/named.hpp>
 #include <lamina/expr/operands.hpp>
 #include <lamina/expr/reductions.hpp>
+#include <lamina/expr/requantize.hpp>
 #include <lamina/expr/signature.hpp>
 #include <lamina/views/dlpack.hpp>
 #include <lamina/views/view.hpp>

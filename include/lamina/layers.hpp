@@ -13,6 +13,7 @@
 #include <lamina/layers/max_pool2d.hpp>
 #include <lamina/layers/normalize.hpp>
 #include <lamina/layers/quantized_activation.hpp>
+#include <lamina/layers/quantized_conv2d.hpp>
 #include <lamina/layers/quantized_dense.hpp>
 #include <lamina/layers/rms_norm.hpp>
 #include <lamina/layers/softmax.hpp>

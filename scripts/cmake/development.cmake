@@ -92,8 +92,9 @@ function(lamina_add_test name)
     target_link_libraries(${name} PRIVATE GTest::gtest_main)
   endif()
   lamina_add_test_command(${name} ${name} --gtest_brief=1)
-  # These build many kernels and run each briefly, so PoCL need not vectorise them.
-  set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT POCL_WORK_GROUP_METHOD=loops)
+  # These build many kernels and run each briefly, so PoCL need not optimise them.
+  set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT POCL_WORK_GROUP_METHOD=loops
+                                                        POCL_EXTRA_BUILD_FLAGS=-cl-opt-disable)
 endfunction()
 
 if(LAMINA_BUILD_TESTS)

@@ -188,7 +188,8 @@ TEST(chains_on_the_cpu, give_the_same_bits_on_any_number_of_threads) {
     const std::vector<argument> given = attention_arguments(sizes);
     const auto bits_on = [&](int workers) {
       detail::cpu::execute(on_the_cpu<chains::added_mask>, arguments_for(chains::added_mask.code, given),
-                           patterns::pretended_threads(workers));
+                           patterns::pretended_threads(workers))
+          .raise_if_failed();
       return patterns::bytes_of(tensor_called(given, "y"));
     };
     const std::string alone = bits_on(1);
@@ -201,7 +202,8 @@ TEST(chains_on_the_cpu, need_no_more_scratch_for_longer_sequences) {
     const array line = holding({1}, {0}).viewed({1, length, 128}, {0, 0, 0});
     const std::vector<argument> given{{"q", line}, {"k", line}, {"v", line}, {"y", blank({1, length, 128})}};
     return detail::cpu::explain(chains::causal.code, on_the_cpu<chains::causal>,
-                                arguments_for(chains::causal.code, given), {});
+                                arguments_for(chains::causal.code, given), {})
+        .value();
   };
   const call_explanation longest = explained(131072);
   EXPECT_EQ(longest.pattern, pattern::chain);
@@ -213,8 +215,9 @@ TEST(chains_on_the_cpu, need_no_more_scratch_for_longer_sequences) {
 TEST(chains_on_the_cpu, report_their_own_need_of_scratch) {
   const std::vector<argument> given = attention_arguments({1, 1024, 1024, 64, 64, layout::dense});
   const detail::arguments call = arguments_for(chains::causal.code, given);
-  const std::string needed = std::to_string(detail::cpu::scratch_bytes(on_the_cpu<chains::causal>, call));
-  EXPECT_THAT([&] { detail::cpu::execute(on_the_cpu<chains::causal>, call, {}); },
+  const std::string needed =
+      std::to_string(detail::cpu::scratch_bytes(on_the_cpu<chains::causal>, call).value());
+  EXPECT_THAT([&] { detail::cpu::execute(on_the_cpu<chains::causal>, call, {}).raise_if_failed(); },
               ::testing::ThrowsMessage<error>(::testing::HasSubstr("needs " + needed + " bytes")));
 }
 

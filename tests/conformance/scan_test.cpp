@@ -46,7 +46,8 @@ TEST(scans_on_the_cpu, give_the_same_bits_on_any_number_of_threads) {
   const auto bits_on = [&](int workers) {
     detail::cpu::execute(detail::cpu::compiled_of<detail::plan_of<running<double>>>,
                          arguments_for(running<double>.code, {{"x", x}, {"y", y}}),
-                         patterns::pretended_threads(workers));
+                         patterns::pretended_threads(workers))
+        .raise_if_failed();
     return patterns::bytes_of(y);
   };
   const std::string alone = bits_on(1);

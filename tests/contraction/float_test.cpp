@@ -146,7 +146,7 @@ TEST(contraction, scratch_is_sized_the_same_before_the_temporaries_exist) {
     const tensor<float, 2> y({sizes.rows + 1, sizes.outputs + 1});
     const auto values = core::gather<two_layers, core::host_memory>("x"_a = x.view, "first"_a = first.view,
                                                                     "second"_a = second.view, "y"_a = y.view);
-    const core::binding bound = core::bind(plan.code, values);
+    const core::binding bound = core::bind(plan.code, values).value();
     std::vector<std::byte> temporaries(bound.scratch_bytes + 1);
     const auto needed = [&](std::byte* memory) {
       return core::cpu::contraction::scratch_for(core::cpu::contraction::recipe_of<plan, 1>,

@@ -56,7 +56,7 @@ template <const auto& Layer>
 void run(const core::arguments& values, int workers) {
   constexpr const core::plan& plan = core::plan_of<Layer>;
   static_assert(plan.kind == core::pattern::contraction);
-  const core::binding sizes = core::bind(plan.code, values);
+  const core::binding sizes = core::bind(plan.code, values).value();
   if (sizes.points(plan.stages[0].outer) == 0) return;
   const core::cpu::call context{plan.code, values, sizes, nullptr};
   const auto& recipe = core::cpu::contraction::recipe_of<plan, 0>;
@@ -75,7 +75,7 @@ void run(const core::arguments& values, int workers) {
 template <const auto& Layer, class Ask, class... Named>
 auto ask_form(const Ask& ask, const Named&... named) {
   const auto values = core::gather<Layer, core::host_memory>(named...);
-  const core::binding bound = core::bind(Layer.code, values);
+  const core::binding bound = core::bind(Layer.code, values).value();
   const auto& recipe = core::cpu::contraction::recipe_of<core::plan_of<Layer>, 0>;
   using core::cpu::contraction::bound_problem;
   std::vector<std::byte> room(bound_problem::room_bytes(recipe));
@@ -95,7 +95,7 @@ void expect_right(tensor<T, Rank>& y, const Named&... named) {
   constexpr int weights = core::find_symbol(plan.code.tensors, "weights");
   constexpr core::tensor_symbol symbol = plan.code.tensors[weights];
   using traits = core::packed_traits<core::cpp_type<symbol.element>, symbol.rank>;
-  const auto packed = traits::template make<plan, weights>(values.tensors[weights]);
+  const auto packed = traits::template make<plan, weights>(values.tensors[weights]).value();
   for (const bool packs : {false, true}) {
     if (packs) values.tensors[weights] = traits::describe(packed);
     for (const int workers : {1, 5}) {

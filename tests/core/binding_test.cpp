@@ -124,7 +124,7 @@ struct faulty_runner {
 
   template <const auto& Layer>
   void run(const detail::arguments& call) const {
-    reference::detail::interpret(Layer.code, call);
+    ASSERT_TRUE(reference::detail::interpret(Layer.code, call).ok());
     static_cast<float*>(call.tensors[0].data)[5] += fault;
   }
 };

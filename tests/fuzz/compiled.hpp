@@ -1,8 +1,13 @@
 #pragma once
 
-#include "support/emitters.hpp"
+#include "support/erase.hpp"
+#include "support/work_item.hpp"
 
 namespace lamina::fuzz {
+
+template <const auto& Layer>
+inline constexpr testing::erased_layer on_every_emitter =
+    testing::with_work_item<Layer>(testing::erased<Layer>);
 
 // A generated file makes one of these for each of its layers, to have fuzz_kokkos run it. `respelt` is
 // any_respelling of the layer, or null.

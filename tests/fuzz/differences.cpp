@@ -81,7 +81,7 @@ bool is_well_conditioned(const detail::program& code, const std::vector<argument
 
 bool has_non_finite_factor(const detail::program& code, const std::vector<argument>& call) {
   const detail::arguments gathered = testing::arguments_for(code, call);
-  const detail::binding sizes = detail::bind(code, gathered);
+  const detail::binding sizes = detail::bind(code, gathered).value();
   reference::detail::interpreter points(code, gathered);
   bool found = false;
   for (const int id : detail::reachable(code, detail::values_of(code.stores))) {

@@ -77,6 +77,19 @@ int expression_maker::reinterpreted(int id) {
   return operation(op::bit_cast, {operation(op::bit_or, {some, literal(one, false)})}, real);
 }
 
+int expression_maker::requantized(int id, index_set indices) {
+  const index_set channels = indices & static_cast<index_set>(roll_.from_to(0, 0xFFFF));
+  const int multiplier =
+      channels == 0 ? scalar(type::i32, -0x1p31, 0x1p31 - 1)
+                    : operation(op::multiply, {plain_load(type::i32, channels), literal(0x1E3779B1, false)});
+  const int shift = channels == 0 || roll_.percent(25)
+                        ? scalar(type::i32, -12, 3)
+                        : operation(op::remainder, {plain_load(type::i8, channels), literal(-9, false)});
+  return add({.shape = form::requantize,
+              .value = roll_.percent(50) ? 1.0 : 0.0,
+              .operands = {id, multiplier, shift}});
+}
+
 std::vector<int> expression_maker::shuffled(index_set indices) {
   std::vector<int> order;
   for (const int symbol : detail::members{indices}) order.push_back(symbol);

@@ -22,6 +22,9 @@ class expression_maker {
   int ranking(int rank, int along, int body);
   // The same bits, or some of them, as another type.
   int reinterpreted(int id);
+  // An integer times a fixed-point scale, of which there is one, or one for each point of some of the
+  // indices.
+  int requantized(int id, index_set indices);
 
   // Loads from new tensors. The first subscripts every index alone, which gives them their extents.
   int plain_load(type element, index_set indices, index_set last = 0);  // in any order, but for `last`

@@ -1,5 +1,6 @@
 #include "fuzz/generate.hpp"
 
+#include <algorithm>
 #include <sstream>
 
 #include "fuzz/blocks.hpp"
@@ -12,9 +13,14 @@ namespace {
 
 class layer_maker {
  public:
-  // With `is_unusual`, outputs are spread out, and values are reinterpreted on their way there.
-  layer_maker(dice& roll, dice& extras, bool is_unusual)
-      : roll_(roll), extras_(extras), make_(layer_, roll), is_unusual_(is_unusual) {}
+  // With `is_unusual`, outputs are spread out, and values are reinterpreted on their way there. With
+  // `requantizes`, integers are scaled in fixed point on that way.
+  layer_maker(dice& roll, dice& extras, bool is_unusual, bool requantizes)
+      : roll_(roll),
+        extras_(extras),
+        make_(layer_, roll),
+        is_unusual_(is_unusual),
+        requantizes_(requantizes) {}
 
   recipe aimed_at(pattern kind) {
     if (kind != pattern::general && extras_.percent(25)) {
@@ -75,6 +81,7 @@ class layer_maker {
   bool mostly_float() { return roll_.percent(65); }
 
   void output(int core, index_set indices, int depth, type element = type::none, bool scatters = false) {
+    if (requantizes_ && !make_[core].is_float) core = make_.requantized(core, indices);
     if (is_unusual_ && roll_.percent(40)) core = make_.reinterpreted(core);
     if (element == type::none) element = make_.storage(roll_.percent(75) == make_[core].is_float);
     const int value = make_.stored_as(element, make_.around(core, make_[core].is_float, indices, depth));
@@ -314,6 +321,7 @@ class layer_maker {
   dice& extras_;  // for rarer choices, which so leave the other layers of each seed as they are
   expression_maker make_;
   bool is_unusual_;
+  bool requantizes_;
 };
 
 }  // namespace
@@ -322,9 +330,11 @@ recipe generate(int seed, bool (*is_wanted)(const recipe&)) {
   dice roll(static_cast<std::uint64_t>(seed));
   dice extras(~static_cast<std::uint64_t>(seed));
   const auto aim = seed % 5 == 0 ? pattern::chain : static_cast<pattern>(seed % 4);
+  const bool requantizes =
+      seed % 9 == 6 && aim != pattern::chain && !has_blocks(seed) && is_wanted == nullptr;
   // A draw can be invalid, for instance by leaving an index without an extent, or have another pattern.
   for (;;) {
-    layer_maker maker(roll, extras, seed % 7 == 3);
+    layer_maker maker(roll, extras, seed % 7 == 3, requantizes);
     const bool is_pairwise = seed % 20 == 9;                    // every fourth row
     const bool is_ordered = seed % 20 == 7 || seed % 20 == 16;  // every fourth map and general layer
     recipe layer = aim == pattern::chain ? maker.chained(seed % 25 == 20)
@@ -332,6 +342,7 @@ recipe generate(int seed, bool (*is_wanted)(const recipe&)) {
                    : has_blocks(seed)    ? maker.over_blocks()
                    : is_pairwise         ? maker.over_pairs()
                                          : maker.aimed_at(aim);
+    if (requantizes && std::ranges::count(layer.terms, form::requantize, &term::shape) == 0) continue;
     if (!is_valid(layer) || (is_wanted != nullptr && !is_wanted(layer))) continue;
     const testing::built_layer built(*build(layer));
     const detail::plan& plan = *built.erased().plan;

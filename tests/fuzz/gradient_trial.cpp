@@ -59,7 +59,7 @@ argument_list random_forward_call(const recipe& source, const detail::program& c
 // Shrinking can make a subscript bare, which then no longer fits its tensor.
 bool is_accepted(const detail::program& code, const argument_list& given) {
   try {
-    detail::bind(code, testing::arguments_for(code, given));
+    detail::bind(code, testing::arguments_for(code, given)).raise_if_failed();
     return true;
   } catch (const error&) {
     return false;
@@ -286,9 +286,7 @@ std::string try_gradient_on(const std::vector<emitter>& emitters, int seed, cons
   });
 }
 
-std::string try_gradients_on_opencl(int seed, const recipe& source) {
-  // A GPU's kernels take PoCL several times as long to build.
-  const emitter which = seed % 3 == 2 ? emitter::opencl_as_gpu : emitter::opencl;
+std::string try_gradients_on(emitter which, int seed, const recipe& source) {
   return guarded(seed, source, [&]() -> std::string {
     for (const gradient_parts::part& each : gradient_parts(*build(source)).parts) {
       if (!testing::has_types_of(which, each.gradient.erased())) continue;

@@ -31,7 +31,7 @@ std::string try_gradient_on(const std::vector<testing::emitter>& emitters, int s
                             const testing::erased_layer& gradient);
 
 // The same for its gradients by every float input.
-std::string try_gradients_on_opencl(int seed, const recipe& source);
+std::string try_gradients_on(testing::emitter which, int seed, const recipe& source);
 
 void print_wrong_gradient(int seed, const recipe& source, const std::string& mismatch);
 

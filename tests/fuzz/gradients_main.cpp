@@ -60,7 +60,9 @@ int main(int argc, char** argv) {
     if (!passes(seed, source, first, of(derivative::first))) continue;
     if (seed % 3 == 0) passes(seed, source, second, of(derivative::second));
     const auto emitted = [&](const recipe& layer, gradient_tally&) {
-      return try_gradients_on_opencl(seed, layer);
+      using lamina::testing::emitter;
+      // A GPU's kernels take PoCL several times as long to build.
+      return try_gradients_on(seed % 3 == 2 ? emitter::opencl_as_gpu : emitter::opencl, seed, layer);
     };
     if (on_opencl && !passes(seed, source, first, emitted)) ++wrong_on_opencl;
   }

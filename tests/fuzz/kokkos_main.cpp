@@ -51,6 +51,8 @@ int main(int argc, char** argv) {
   for (const auto& [id, layer, respelt] : compiled_layers()) {
     const recipe source = recipe_for(id);
     std::string mismatch = try_layer(id, source, layer, emitters, counts);
+    tally unused;
+    if (mismatch.empty()) mismatch = try_layer(id, source, layer, {emitter::device}, unused);
     if (mismatch.empty() && respelt != nullptr)
       mismatch = try_respelling(id, source, layer, any_respelling(source, std::stoi(id)), *respelt, emitters,
                                 counts);
@@ -61,7 +63,8 @@ int main(int argc, char** argv) {
   int wrong_gradients = 0;
   for (const auto& [seed, gradient] : compiled_gradients()) {
     const recipe source = differentiable_layer(seed);
-    const std::string mismatch = try_gradient_on(emitters, seed, source, gradient);
+    const std::string mismatch = try_gradient_on(
+        {emitter::kokkos_serial, emitter::kokkos_openmp, emitter::device}, seed, source, gradient);
     if (mismatch.empty()) continue;
     ++wrong_gradients;
     print_wrong_gradient(seed, source, mismatch);

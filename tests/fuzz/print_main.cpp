@@ -24,7 +24,7 @@ void print_gradient(std::ostream& file, int seed) {
   if (wanted.empty()) return;
   const std::string name = "differentiable_" + std::to_string(seed);
   file << as_cpp(source, name) << "const lm::fuzz::compiled_gradient " << name << "_entry(" << seed
-       << ", lm::testing::erased<lm::grad<" << name;
+       << ", lm::fuzz::on_every_emitter<lm::grad<" << name;
   for (const char* input : wanted) file << ", \"" << input << '"';
   file << ">>);\n\n";
 }
@@ -45,7 +45,7 @@ int main(int argc, char** argv) {
   const int step = wanted.rfind('+') == plus ? 1 : std::stoi(wanted.substr(wanted.rfind('+') + 1));
 
   std::ofstream file(argv[1]);
-  file << "#include \"fuzz/compiled.hpp\"\n#include \"support/erase.hpp\"\n\nnamespace lm = "
+  file << "#include \"fuzz/compiled.hpp\"\n\nnamespace lm = "
           "lamina;\n\nnamespace {\n\n";
   for (int k = 0; k < count; ++k) {
     const std::string id =
@@ -57,8 +57,9 @@ int main(int argc, char** argv) {
         lamina::testing::built_layer(*build(source)).erased().plan->kind == lamina::pattern::contraction;
     file << as_cpp(source, name);
     if (respells) file << as_cpp(any_respelling(source, std::stoi(id)).layer, name + "_respelt");
-    file << "const lm::fuzz::compiled_layer entry_" << k << "(\"" << id << "\", lm::testing::erased<" << name
-         << ">, " << (respells ? "&lm::testing::erased<" + name + "_respelt>" : "nullptr") << ");\n\n";
+    file << "const lm::fuzz::compiled_layer entry_" << k << "(\"" << id << "\", lm::fuzz::on_every_emitter<"
+         << name << ">, " << (respells ? "&lm::testing::erased<" + name + "_respelt>" : "nullptr")
+         << ");\n\n";
     if (seeds && std::stoi(id) % 7 == 6) print_gradient(file, std::stoi(id));
   }
   file << "}  // namespace\n";

@@ -47,6 +47,8 @@ expr build_term(const recipe& layer, const term& each, const std::vector<const e
           language::named_node(op::scalar, scalar_name(each.symbol), layer.scalars[each.symbol].declared));
     case form::mean: return language::mean_of_operands(operands.data(), count);
     case form::quantize: return quantized(each, operands);
+    case form::requantize:
+      return requantize(*operands[0], *operands[1], *operands[2], each.value == 1 ? round_twice : round_once);
     case form::operation:
       if (each.code == op::cumsum) return cumsum(*operands[0], *operands[1]);
       if (each.code == op::argtop) return argtop(*operands[0], *operands[1], *operands[2]);
@@ -94,6 +96,9 @@ std::string term_text(const term& each, std::vector<std::string> operands) {
     case form::quantize:
       if (each.value == 1) operands.emplace_back("lm::ties_away");
       return "lm::quantize<" + cpp_name(each.element) + ">" + joined(operands);
+    case form::requantize:
+      operands.emplace_back(each.value == 1 ? "lm::round_twice" : "lm::round_once");
+      return "lm::requantize" + joined(operands);
     default: break;
   }
   const std::string name = detail::name_of(each.code);

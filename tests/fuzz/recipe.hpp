@@ -24,6 +24,7 @@ enum class form : std::uint8_t {
   operation,    // `code` of the operands, as written in the language; `element` is a cast's target
   mean,         // like a reduction, whose operands are the indices and then the body
   quantize,     // to `element`; ties go away if `value` is 1
+  requantize,   // it rounds twice if `value` is 1
 };
 
 struct term {

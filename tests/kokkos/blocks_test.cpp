@@ -63,7 +63,8 @@ TEST_F(block_weights, give_the_same_bits_packed_or_not_in_any_batch) {
 }
 
 TEST_F(block_weights, keep_their_size_but_for_a_last_panel) {
-  EXPECT_LE(kokkos::pack<q5_0_by_bytes>("w"_a = weights()).bytes(), (columns + 15) * row_bytes + 256);
+  constexpr int most_columns = columns + lamina::detail::cpu::blocks::panel_columns - 1;
+  EXPECT_LE(kokkos::pack<q5_0_by_bytes>("w"_a = weights()).bytes(), most_columns * row_bytes + 256);
 }
 
 constexpr auto copy_bytes = layer("copy_bytes", tensor<"y", std::uint8_t, 2>{}(o, k) = w(o, k));

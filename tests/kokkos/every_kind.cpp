@@ -55,6 +55,15 @@ constexpr auto functions_of = [] {
   return lm::layer("functions", lm::tensor<"y", T, 2>{}(b, i) = total);
 }();
 
+// Sums and multipliers of either sign and any size, with every shift.
+constexpr auto requantizing = [] {
+  const lm::expr value = (lm::tensor<"x", int, 2>{}(b, i) + i * b) * 0x1E3779B1;
+  const lm::expr multiplier = (i + b) * 0x65EBCA6B, shift = (i + b) % 62 - 31;
+  return lm::layer("requantizing",
+                   lm::tensor<"y", int, 2>{}(b, i) = requantize(value, multiplier, shift, lm::round_once) +
+                                                     requantize(value, multiplier, shift, lm::round_twice));
+}();
+
 constexpr lm::index<"n"> n;
 constexpr lm::expr left_value = lm::tensor<"x", float, 3>{}(n, b, i);
 constexpr lm::expr right_value = lm::tensor<"weights", float, 3>{}(n, i, o);
@@ -75,8 +84,10 @@ constexpr auto attention = [] {
 // The stock layers with the most in their frames.
 constexpr auto softmax = lm::layers::softmax<float, 2>;
 constexpr auto normalize = lm::layers::normalize<float, 2>;
-constexpr auto convolution = lm::layers::conv2d<lm::half, lm::gelu, {.bias = false}>;
-constexpr auto padded_convolution = lm::layers::conv2d<float, lm::gelu, {.bias = false}>;
+constexpr auto convolution =
+    lm::layers::conv2d<lm::half, lm::gelu, lm::layers::conv2d_options{.bias = false}>;
+constexpr auto padded_convolution =
+    lm::layers::conv2d<float, lm::gelu, lm::layers::conv2d_options{.bias = false}>;
 constexpr auto pooling = lm::layers::max_pool2d<float>;
 
 struct trial {
@@ -110,6 +121,7 @@ std::vector<trial> all_trials() {
           trial_of<general_of<T>>(product)...,
           trial_of<functions_of<float>>(same),
           trial_of<functions_of<double>>(same),
+          trial_of<requantizing>(same),
           trial_of<general_of<float>>({{"x", {80, 3}}, {"weights", {64, 3}}, {"y", {80, 64}}}),
           trial_of<general_of<lm::half>>({{"x", {3, 37}}, {"weights", {21, 37}}, {"y", {3, 21}}}),
           trial_of<general_of<lm::bfloat16>>(tiled),
@@ -148,12 +160,14 @@ class prepared_trial {
       call_.scalars[scalar] = symbol.default_value;
       if (std::string(symbol.name).starts_with("padding")) call_.scalars[scalar].integer = what.padding;
     }
-    scratch_.resize(static_cast<std::size_t>(detail::cpu::scratch_bytes(what.compiled, call_)));
+    scratch_.resize(detail::cpu::scratch_bytes(what.compiled, call_).value());
   }
 
   // With a copy of the arguments in its frame, as `evaluate` has.
   void run_on(small_stack& stack) {
-    stack.run([this] { detail::cpu::execute(what_.compiled, detail::arguments(call_), {}, scratch_); });
+    stack.run([this] {
+      detail::cpu::execute(what_.compiled, detail::arguments(call_), {}, scratch_).raise_if_failed();
+    });
   }
 
   bool is_right() {
@@ -161,7 +175,7 @@ class prepared_trial {
     run_on(stack);
     used_bytes_ = stack.used_bytes();
     const std::vector<double> found = tensors_.at("y").values();
-    lm::reference::detail::interpret(what_.code, call_);
+    lm::reference::detail::interpret(what_.code, call_).raise_if_failed();
     const double tolerance = detail::size_of(tensors_.at("y").element()) == 2 ? 1e-2 : 1e-5;
     const double allowed = detail::is_float(tensors_.at("y").element()) ? tolerance : 0;
     return std::ranges::equal(found, tensors_.at("y").values(),

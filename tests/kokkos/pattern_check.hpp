@@ -74,7 +74,7 @@ inline void check(const detail::program& code, run_function run, const tensors& 
 
   std::vector<std::vector<double>> found;
   for (const array& output : outputs) found.push_back(output.values());
-  reference::detail::interpret(code, call);
+  reference::detail::interpret(code, call).raise_if_failed();
   for (std::size_t output = 0; output < outputs.size(); ++output) {
     const std::vector<double> expected = outputs[output].values();
     for (std::size_t i = 0; i < expected.size(); ++i) {
@@ -88,8 +88,8 @@ template <const auto& Layer>
 void check(const tensors& given, double tolerance = 0, const scalars& values = {}) {
   const run_function run = [](const detail::arguments& call, const cpu::launcher& threads) {
     const cpu::compiled_plan& layer = cpu::compiled_of<detail::plan_of<Layer>>;
-    std::vector<std::byte> scratch(cpu::scratch_bytes(layer, call));
-    cpu::execute(layer, call, threads, scratch);
+    std::vector<std::byte> scratch(cpu::scratch_bytes(layer, call).value());
+    cpu::execute(layer, call, threads, scratch).raise_if_failed();
   };
   check(Layer.code, run, given, tolerance, values);
 }

@@ -109,7 +109,7 @@ TEST(row, replays_tiles_that_are_alike) {
 TEST(row, streams_rows_of_any_alignment) {
   const run_function run = [](const detail::arguments& values, const cpu::launcher&) {
     constexpr const detail::plan& steps = detail::plan_of<weigh>;
-    const detail::binding sizes = detail::bind(steps.code, values);
+    const detail::binding sizes = detail::bind(steps.code, values).value();
     const cpu::call context{steps.code, values, sizes, nullptr};
     const cpu::row_routines& parts = cpu::compiled_row<detail::plan_of<weigh>, 0, false>::value;
     cpu::row_geometry cuts(parts, steps.stages[0], context, {});
@@ -166,8 +166,8 @@ TEST(row, runs_as_written_where_it_lacks_memory_for_columns) {
   const array y = blank(x.extents());
   const detail::arguments call = arguments_for(shares.code, {{"x", x}, {"y", y}, {"total", total}});
   const cpu::compiled_plan& layer = cpu::compiled_of<detail::plan_of<shares>>;
-  EXPECT_EQ(cpu::scratch_bytes(layer, call), std::int64_t{3} * 16384 * 4 + detail::scratch_alignment);
-  cpu::execute(layer, call, {});
+  EXPECT_EQ(cpu::scratch_bytes(layer, call).value(), std::size_t{3} * 16384 * 4 + detail::scratch_alignment);
+  cpu::execute(layer, call, {}).raise_if_failed();
   EXPECT_EQ(total.values(), std::vector<double>(16384, 40.0 / 16384));
 }
 
@@ -176,7 +176,7 @@ TEST(row, gives_the_same_bits_in_place) {
     const array x = random(extents), y = blank(extents);
     for (const array& output : {y, x}) {
       const detail::arguments call = arguments_for(softmax.code, {{"x", x}, {"y", output}});
-      cpu::execute(cpu::compiled_of<detail::plan_of<softmax>>, call, pretended_threads(1));
+      cpu::execute(cpu::compiled_of<detail::plan_of<softmax>>, call, pretended_threads(1)).raise_if_failed();
     }
     EXPECT_TRUE(x.values() == y.values()) << lm::testing::text_of(extents);
   }

@@ -286,9 +286,11 @@ template <const auto& Layer, class... Named>
 bool is_played_from_a_script(const Named&... named) {
   namespace cpu = lm::detail::cpu;
   const cpu::launcher alone{.may_allocate = true};
-  cpu::prepared_call call(cpu::compiled_of<lm::detail::plan_of<Layer>>,
-                          cpu::gather_arguments<Layer>(named...), alone);
-  call.run(nullptr, {}, alone);
+  lm::detail::arguments values;
+  cpu::gather_arguments<Layer>(values, named...).raise_if_failed();
+  cpu::prepared_call call(cpu::compiled_of<lm::detail::plan_of<Layer>>, alone.workers);
+  call.prepare(values, alone).raise_if_failed();
+  call.run(nullptr, {}, alone).raise_if_failed();
   return call.has_script();
 }
 

@@ -28,7 +28,8 @@ constexpr tensor<"y", float, 3> y;
 template <const auto& Layer>
 call_explanation explained(const tensors& given, const scalars& values = {}) {
   return cpu::explain(Layer.code, cpu::compiled_of<detail::plan_of<Layer>>,
-                      arguments_for(Layer.code, given, values), {});
+                      arguments_for(Layer.code, given, values), {})
+      .value();
 }
 
 class shortcuts : public ::testing::Test {
@@ -129,7 +130,7 @@ TEST_F(shortcuts, stencils_share_patches_among_near_neighbours) {
 constexpr auto bag = layer("bag", y(c, i, j) = sum(k, x(c, tensor<"ids", int, 2>{}(i, k), j)));
 
 TEST_F(shortcuts, gathers_need_contiguous_rows) {
-  for (const int64_t width : {16, 77, 5000}) {
+  for (const int64_t width : {16, 77, 219, 5000}) {
     for (const layout order : {layout::dense, layout::padded, layout::transposed}) {
       const int64_t lines = width > 100 ? 3 : 700;
       const tensors given{{"x", positive({2, 9, width}, order)},
@@ -166,6 +167,20 @@ TEST_F(shortcuts, transposes_go_through_square_tiles) {
     EXPECT_THAT(explained<symmetrise>(given).text, HasSubstr("transposed in registers"));
     check<symmetrise>(given, 1e-6);
   }
+}
+
+constexpr auto turn = layer("turn", y(c, i, j) = x(c, j, i));
+
+TEST_F(shortcuts, transposes_fetch_tiles_that_would_not_be_cached) {
+  const int64_t cache_bytes = detail::cpu::largest_cache_bytes();
+  if (cache_bytes == 0) GTEST_SKIP() << "the processor does not give the size of its cache";
+  constexpr int64_t rows = 1001, columns = 1050;
+  const int64_t planes = cache_bytes / (rows * columns * 16) + 1;
+  const tensors small{{"x", positive({1, 100, 105})}, {"y", blank({1, 105, 100})}};
+  EXPECT_THAT(explained<turn>(small).text, Not(HasSubstr("fetched")));
+  const tensors large{{"x", positive({planes, rows, columns})}, {"y", blank({planes, columns, rows})}};
+  EXPECT_THAT(explained<turn>(large).text, HasSubstr("fetched whole"));
+  check<turn>(large);
 }
 
 }  // namespace

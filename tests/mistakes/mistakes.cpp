@@ -1,5 +1,4 @@
-// Compiled twice: as it stands, when it must compile, and with WRONG defined, when each case must give
-// exactly one error, which matches the "expect" line before it.
+// Mistakes in layers, and in calls on the host.
 
 #include <cstddef>
 #include <cstdint>
@@ -8,11 +7,7 @@
 #include <lamina/layers.hpp>
 #include <lamina/reference.hpp>
 
-#ifdef WRONG
-#define EITHER(right, wrong) wrong
-#else
-#define EITHER(right, wrong) right
-#endif
+#include "either.hpp"
 
 namespace lm = lamina;
 using namespace lamina::literals;
@@ -149,6 +144,10 @@ constexpr auto scaled = lm::layer("scaled", y(i) = x(i) * step * count);
   static_cast<void>(lm::index<"tap", EITHER(2, -2)>{});
   // expect: quantized_dense reads int8_t or uint8_t
   static_cast<void>(lm::layers::quantized_dense_raw<EITHER(std::int8_t, std::int16_t), std::int8_t>);
+  // expect: a requantising layer takes identity or relu
+  static_cast<void>(
+      lm::layers::quantized_dense<std::int8_t, std::int8_t, std::int8_t, EITHER(lm::relu, lm::logistic),
+                                  lm::layers::quantized_dense_options{.requantize = lm::round_once}>);
   // expect: a tensor holds double, float
   static_cast<void>(lm::tensor<"flags", EITHER(std::uint8_t, bool), 1>{});
   // expect: saturate<T> and quantize<T> take an integer type

@@ -34,7 +34,8 @@ lamina_add_test_command(opencl_mistakes ${CMAKE_COMMAND}
 
 lamina_add_test(opencl_test SOURCES arguments_test.cpp cache_test.cpp chains_test.cpp explain_test.cpp faults_test.cpp
                                     forms_test.cpp growth_test.cpp kernel_test.cpp loop_limit_test.cpp patches_test.cpp
-                                    blocks_test.cpp ordered_test.cpp source_test.cpp variants_test.cpp warps_test.cpp
+                                    blocks_test.cpp byte_dots_test.cpp ordered_test.cpp source_test.cpp
+                                    variants_test.cpp warps_test.cpp
                 LIBRARIES test_support lamina::opencl ${CMAKE_DL_LIBS})
 target_compile_definitions(opencl_test PRIVATE LAMINA_GLOBAL_KERNEL="$<TARGET_FILE:opencl_global_kernel>")
 set_target_properties(opencl_test PROPERTIES UNITY_BUILD ON)

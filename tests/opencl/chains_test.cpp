@@ -13,7 +13,7 @@ call_explanation chain_explained(const opencl::device& target, std::int64_t head
                                  std::int64_t keys, std::int64_t size = 128) {
   const opencl::detail::example_call call(Layer.code,
                                           {{"h", heads}, {"t", rows}, {"u", keys}, {"d", size}, {"e", size}});
-  return opencl::detail::explain_call(programs<Layer>(), target, call.given(), {});
+  return opencl::detail::explain_call(programs<Layer>(), target, call.given(), {}).value();
 }
 
 TEST(chain_plan, has_one_kernel_and_no_scratch_for_many_rows) {
@@ -58,6 +58,7 @@ TEST(chain_plan, holds_narrow_rows_in_registers) {
                                             {{"t", 1 << 20}, {"u", 64}, {"d", depth}, {"e", 4}});
     return opencl::detail::explain_call(programs<chains::kernel_sums>(), opencl::devices::h100(),
                                         call.given(), {})
+        .value()
         .text;
   };
   EXPECT_THAT(text_at(3), ::testing::HasSubstr("512 rows by 4 keys, with the queries in registers"));
@@ -76,6 +77,19 @@ TEST(large_chain_tiles, attend) {
                                    {"y", blank({2, 70, 5})}}),
             1e-5);
   EXPECT_THAT(checked.only_source(), ::testing::HasSubstr("product[8][4]"));
+}
+
+TEST(small_chain_tiles, attend_with_few_registers) {
+  opencl::device target = gpu_like(256).without_vendor_paths();
+  target.max_item_registers = opencl::devices::intel().max_item_registers;
+  if (opencl::detail::caps_loops(target)) GTEST_SKIP() << "this device runs chains in stages";
+  checked_layer checked(programs<chains::causal>(), target);
+  EXPECT_LT(checked.largest_error({{"q", random({1, 40, 5})},
+                                   {"k", random({1, 70, 5})},
+                                   {"v", random({1, 70, 20})},
+                                   {"y", blank({1, 40, 20})}}),
+            1e-5);
+  EXPECT_THAT(checked.only_source(), ::testing::HasSubstr("product[2][4]"));
 }
 
 struct chain_device {

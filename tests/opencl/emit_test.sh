@@ -43,6 +43,13 @@ snapshot quantized_dense h100
 snapshot dense h100 --type half --shape 256x1024x256
 compare wide_attention.portable "$(dirname "$emit")/staged_source"
 
+for rounding in once twice; do
+  [[ $("$emit" quantized_conv2d --requantize $rounding) == *multiplier* ]]
+done
+[[ $("$emit" quantized_dense --requantize once) != "$("$emit" quantized_dense --requantize twice)" ]]
+
+refuses 'is for quantized_dense' dense --requantize once
+refuses 'thrice not in' quantized_dense --requantize thrice
 refuses 'no layer "softmin"' softmin
 refuses 'no type "int8"; it has float' softmax --type int8
 refuses 'no device "99"' softmax --device 99

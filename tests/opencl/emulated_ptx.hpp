@@ -64,6 +64,7 @@ inline std::string with_emulated_ptx(std::string source) {
       {R"(cvt\.rn\.(b?f16)\.f32)", "bits = narrow_$2(value);"},
       {R"(cvt\.rn\.(b?f16)x2\.f32)", "pair = narrow_$2(two[0]) | (uint)narrow_$2(two[1]) << 16;"},
       {R"(cvt\.rzi\.s32\.f32)", "result = isnan(value) ? 0 : convert_int_sat(value);"},
+      {R"(mul\.wide\.s32)", "product = (long)left * right;"},
       {R"((max|min)\.NaN)", "result = isnan(left) || isnan(right) ? NAN : f$2(left, right);"},
       {R"(" : "\+r)", ""},
       {R"(fma\.rn\.(b?f16)x2)", "total |= !isfinite(widen_$2(two)) || !isfinite(widen_$2(two >> 16));"},

@@ -25,7 +25,8 @@ constexpr auto dense_of_halves = layers::dense<half, identity, {.bias = false}>;
 template <const auto& Layer>
 call_explanation explained(const std::vector<argument>& given,
                            const opencl::device& target = opencl::devices::h100()) {
-  return opencl::detail::explain_call(programs<Layer>(), target, arguments_for(Layer.code, given), {});
+  return opencl::detail::explain_call(programs<Layer>(), target, arguments_for(Layer.code, given), {})
+      .value();
 }
 
 // Of dense row-major tensors.
@@ -34,7 +35,8 @@ call_explanation explained_at(const std::vector<opencl::setting>& sizes,
                               const opencl::device& target = opencl::devices::h100(),
                               const opencl::tuning& tuned = {}) {
   return opencl::detail::explain_call(programs<Layer>(), target,
-                                      opencl::detail::example_call(Layer.code, sizes).given(), tuned);
+                                      opencl::detail::example_call(Layer.code, sizes).given(), tuned)
+      .value();
 }
 
 constexpr auto standardised = [] {

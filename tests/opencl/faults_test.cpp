@@ -25,6 +25,7 @@ struct injected_faults {
   // If not 0, the device passes for a GPU of this vendor with 512 compute units.
   cl_uint gpu_vendor = 0;
   const char* device_name = nullptr;
+  const char* extensions = nullptr;
 } faults;
 
 template <class Function>
@@ -69,9 +70,11 @@ cl_int clEnqueueMarkerWithWaitList(cl_command_queue queue, cl_uint count, const 
 
 cl_int clGetDeviceInfo(cl_device_id device, cl_device_info name, std::size_t size, void* value,
                        std::size_t* needed) {
-  if (name == CL_DEVICE_NAME && faults.device_name != nullptr) {
-    if (needed != nullptr) *needed = std::strlen(faults.device_name) + 1;
-    if (value != nullptr) std::memcpy(value, faults.device_name, size);
+  const char* text = name == CL_DEVICE_NAME ? faults.device_name : nullptr;
+  if (name == CL_DEVICE_EXTENSIONS) text = faults.extensions;
+  if (text != nullptr) {
+    if (needed != nullptr) *needed = std::strlen(text) + 1;
+    if (value != nullptr) std::memcpy(value, text, size);
     return CL_SUCCESS;
   }
   const cl_int status = in_driver(clGetDeviceInfo, "clGetDeviceInfo")(device, name, size, value, needed);
@@ -216,6 +219,19 @@ TEST_F(fault, intel_execution_units_are_counted_as_cores) {
   EXPECT_EQ(opencl::describe(opencl_queue()).compute_units, 512);
 }
 
+TEST_F(fault, a_vendor_is_known_by_its_number_or_its_extensions) {
+  const auto expect_like = [](const opencl::device& expected, cl_uint vendor, const char* extensions) {
+    faults = {.gpu_vendor = vendor, .extensions = extensions};
+    const opencl::device described = opencl::describe(opencl_queue());
+    EXPECT_EQ(described.integer_dot, expected.integer_dot) << expected.name;
+    EXPECT_EQ(described.max_item_registers, expected.max_item_registers) << expected.name;
+  };
+  expect_like(opencl::devices::amd(), 0x1002, "cl_khr_fp64 cl_amd_media_ops");
+  expect_like(opencl::devices::adreno(), 0x5143, "cl_khr_fp16 cl_qcom_dot_product8");
+  expect_like(opencl::devices::portable(), 0x5143, "cl_khr_fp16");
+  expect_like(opencl::devices::intel(), 0x8086, "cl_intel_subgroups");
+}
+
 TEST_F(fault, llvmpipe_is_known_to_cap_its_loops) {
   faults.device_name = "llvmpipe (LLVM 15.0.6, 256 bits)";
   EXPECT_EQ(opencl::describe(opencl_queue()).max_loop_turns, 65535);
@@ -224,12 +240,12 @@ TEST_F(fault, llvmpipe_is_known_to_cap_its_loops) {
 }
 
 TEST(builder, answers_a_refused_retargeting_with_no_program) {
-  opencl::detail::launcher layer(programs<scaled>(), opencl_queue(), {});
+  const auto layer = opencl::detail::make_launcher(programs<scaled>(), opencl_queue(), {}).value();
   opencl::detail::program_source source;
   source.text = "kernel void nothing(void) {}";
-  EXPECT_TRUE(layer.build(source));
+  EXPECT_TRUE(layer->build(source).value());
   source.retarget_ptx = [](const std::string&) { return std::string("no driver takes this for a program"); };
-  EXPECT_FALSE(layer.build(source));
+  EXPECT_FALSE(layer->build(source).value());
 }
 
 }  // namespace

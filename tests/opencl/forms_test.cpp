@@ -86,6 +86,7 @@ TEST(forms, of_a_folded_product_follow_its_sizes) {
       EXPECT_EQ(checked_layer(programs<scaled_groups>(), target).largest_error(given), 0);
       return opencl::detail::explain_call(programs<scaled_groups>(), target,
                                           arguments_for(scaled_groups.code, given), {})
+          .value()
           .forms.at(0);
     };
     EXPECT_EQ(form_at(1, 1, 37), pattern::row);

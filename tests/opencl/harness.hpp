@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <filesystem>
+#include <memory>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -86,10 +87,11 @@ inline auto throws(const std::string& phrase) {
 class checked_layer {
  public:
   checked_layer(opencl::detail::layer_programs layer, const opencl::device& target)
-      : written_(layer.written), launcher_(layer, opencl_queue(), {.target = target}) {}
+      : written_(layer.written),
+        launcher_(opencl::detail::make_launcher(layer, opencl_queue(), {.target = target}).value()) {}
 
   void run(const std::vector<argument>& given) {
-    opencl::detail::run_on_host_memory(launcher_, arguments_for(written_, given));
+    opencl::detail::run_on_host_memory(*launcher_, arguments_for(written_, given)).raise_if_failed();
   }
 
   // Runs the layer, and compares it with the reference interpreter.
@@ -103,13 +105,13 @@ class checked_layer {
 
   // Empty unless all calls so far took the same variant.
   [[nodiscard]] std::string only_source() const {
-    const std::vector<std::string> sources = launcher_.sources();
+    const std::vector<std::string> sources = launcher_->sources();
     return sources.size() == 1 ? sources[0] : "";
   }
 
  private:
   const detail::program& written_;
-  opencl::detail::launcher launcher_;
+  std::unique_ptr<opencl::detail::launcher> launcher_;
 };
 
 }  // namespace lamina::testing

@@ -44,7 +44,7 @@ call_explanation on_an_h100(std::int64_t rows, std::int64_t keys, std::int64_t s
                             std::vector<opencl::setting> more = {}) {
   more.insert(more.end(), {{"h", 8}, {"t", rows}, {"u", keys}, {"d", size}, {"e", size}});
   const opencl::detail::example_call call(Layer.code, more);
-  return opencl::detail::explain_call(programs<Layer>(), opencl::devices::h100(), call.given(), {});
+  return opencl::detail::explain_call(programs<Layer>(), opencl::devices::h100(), call.given(), {}).value();
 }
 
 TEST(warp_plan, has_one_kernel_for_any_size_of_head) {
@@ -120,6 +120,7 @@ TEST(warp_plan, copies_selected_queries_and_keys_that_the_mask_itself_selects) {
   const std::string source =
       opencl::detail::print_example(programs<seen_from_later_keys>(), opencl::devices::h100(),
                                     {{"t", 512}, {"u", 512}, {"d", 64}, {"e", 64}})
+          .value()
           .source;
   EXPECT_THAT(source, ::testing::HasSubstr("start_copy((local uchar*)&query_tile"));
   EXPECT_THAT(source, ::testing::HasSubstr("start_copy_3d((local uchar*)&key_tile"));
@@ -128,6 +129,7 @@ TEST(warp_plan, copies_selected_queries_and_keys_that_the_mask_itself_selects) {
 TEST(warp_plan, has_the_loaders_read_what_follows_the_keys) {
   const std::string source = opencl::detail::print_example(programs<bfloats_to_keys>(),
                                                            opencl::devices::h100(), {{"d", 64}, {"e", 64}})
+                                 .value()
                                  .source;
   EXPECT_THAT(source, ::testing::HasSubstr("float own_terms[3]"));
 }

@@ -68,6 +68,27 @@ TEST(contraction, runs_within_small_limits) {
   EXPECT_THAT(each.check(target), Not(HasSubstr("local struct")));
 }
 
+// Each ends its lines with a part of a run. The test device has no dot instruction of these vendors.
+TEST(contraction, runs_with_few_registers) {
+  using enum spacing;
+  opencl::device target = opencl_target().without_vendor_paths();
+  target.is_cpu = false;
+  target.max_group_size = 16;
+  target.language_version = 120;
+  target.max_item_registers = opencl::devices::intel().max_item_registers;
+  target.integer_dot = opencl::integer_dot_extension::amd;
+  const trial tiles(case_of<bytes>("bytes", {{"x", {19, 41}, skewed}, {"w", {35, 41}}, {"y", {19, 35}}}));
+  EXPECT_THAT(tiles.check(target),
+              AllOf(HasSubstr("sums 16 x 16 outputs"), HasSubstr("prepend_to_"), HasSubstr("amdgcn_sdot4")));
+  target.integer_dot = opencl::integer_dot_extension::qcom;
+  const trial few_bytes(case_of<zero_points>(
+      "zero_points", {{"x", {5, 45}}, {"w", {7, 45}}, {"x_zero", {5}}, {"w_zero", {7}}, {"y", {5, 7}}}));
+  EXPECT_THAT(few_bytes.check(target),
+              AllOf(HasSubstr("sums 4 x 2 outputs"), HasSubstr("prepend_to_"), HasSubstr("qcom_dot8_acc")));
+  EXPECT_THAT(trial(case_of<dense<half>>("half", float_dense(5, 21, 7).shapes)).check(target),
+              AllOf(HasSubstr("sums 4 x 2 outputs"), HasSubstr("prepend_to_float8")));
+}
+
 TEST(contraction, runs_the_largest_portable_tile) {
   const trial each(float_dense(65, 20, 129));
   opencl::device target = opencl_target().without_vendor_paths();
@@ -134,8 +155,8 @@ TEST(contraction, turns_transposed_halves_on_the_matrix_units) {
   target.compute_units = 2;
   const host_call memory(*each.written, each.shapes);
   scheduled_call call(*each.planned);
-  call.choose(memory.arguments(), target, {});
-  EXPECT_THAT(print_program(*each.written, call, target).text,
+  call.choose(memory.arguments(), target, {}).raise_if_failed();
+  EXPECT_THAT(print_program(*each.written, call, target).value().text,
               AllOf(HasSubstr("= load_turned_fragments("), Not(HasSubstr("= load_fragments("))));
 }
 
@@ -263,8 +284,8 @@ TEST(tuning, of_version_1_still_chooses_its_winners) {
     const std::vector<opencl::setting> sizes{{"b", rows}, {"i", inputs}, {"o", outputs}};
     const example_call call(layer.planned.code, sizes);
     scheduled_call chosen(layer.planned);
-    chosen.choose(call.given(), target, tuned);
-    return print_program(layer.written, chosen, target).text;
+    chosen.choose(call.given(), target, tuned).raise_if_failed();
+    return print_program(layer.written, chosen, target).value().text;
   };
   const auto expect_winner = [&](const char* phrase, bool split, const auto&... call) {
     const std::string source = source_with(opencl::tuning(tuning_of_version_1), call...);
@@ -287,7 +308,8 @@ TEST(tuning, of_version_1_applies_to_layers_that_are_now_read_differently) {
       "lamina-tuning 1 2 4081296477210143733 0 1 2 8 128 3 12183751347522226 1 16 16 1 16 1 end");
   const auto explained = [](layer_programs layer, const std::vector<opencl::setting>& sizes,
                             const opencl::tuning& with) {
-    return explain_call(layer, opencl::devices::h100(), example_call(layer.written, sizes).given(), with);
+    return explain_call(layer, opencl::devices::h100(), example_call(layer.written, sizes).given(), with)
+        .value();
   };
   const std::vector<opencl::setting> sizes{{"b", 512}, {"i", 1024}, {"o", 190}};
   EXPECT_THAT(explained(programs_of<grouped>(), sizes, {}).text, HasSubstr("batch o.block (10)"));
@@ -301,6 +323,17 @@ TEST(tuning, of_version_1_applies_to_layers_that_are_now_read_differently) {
                         {{"b", 512}, {"i", 1024}, {"o", 256}, {"w[2]", 16}, {"w[3]", 4}}, tuned)
                   .text,
               HasSubstr("tiled, 16 x 16"));
+}
+
+TEST(tuning, may_take_a_tile_for_which_the_rules_find_too_few_registers) {
+  const layer_programs layer = programs_of<dense<float>>();
+  const std::vector<opencl::setting> sizes{{"b", 512}, {"i", 1024}, {"o", 256}};
+  const example_call call(layer.written, sizes);
+  opencl::device target = opencl::devices::intel();
+  target.compute_units = 1;
+  const opencl::tuning tuned("lamina-tuning 1 1 8572164990828490806 1 64 128 1 128 1 end");
+  EXPECT_THAT(explain_call(layer, target, call.given(), tuned).value().text, HasSubstr("tiled, 64 x 128"));
+  EXPECT_THAT(explain_call(layer, target, call.given(), {}).value().text, HasSubstr("tiled, 64 x 64"));
 }
 
 TEST(tuning, on_a_cpu_tries_and_keeps_groups_without_idle_lanes) {

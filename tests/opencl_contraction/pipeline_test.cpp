@@ -85,7 +85,7 @@ auto with_stage(const contraction_case& each, const opencl::device& target, Use 
   const host_call memory(*each.written, each.shapes);
   const opencl::tuning untuned;
   scheduled_call chosen(*each.planned);
-  chosen.choose(memory.arguments(), target, untuned);
+  chosen.choose(memory.arguments(), target, untuned).raise_if_failed();
   const stage_call call = chosen.call_of(chosen.planned().stages[0], memory.arguments(), target, untuned);
   const contraction_problem problem(call);
   return use(pipeline_rules(call, problem));
@@ -154,7 +154,7 @@ TEST(pipelined_form, leaves_what_the_engine_cannot_copy_to_other_forms) {
 template <const auto& Layer>
 call_explanation explained_on_hopper(const std::vector<opencl::setting>& sizes) {
   const layer_programs layer = programs_of<Layer>();
-  return explain_call(layer, opencl::devices::h100(), example_call(layer.written, sizes).given(), {});
+  return explain_call(layer, opencl::devices::h100(), example_call(layer.written, sizes).given(), {}).value();
 }
 
 TEST(pipelined_form, is_chosen_where_it_pays) {

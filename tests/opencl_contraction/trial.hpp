@@ -22,7 +22,7 @@ inline bool on_gpu() { return environment("LAMINA_TEST_DEVICE") == "gpu"; }
 class trial {
  public:
   explicit trial(contraction_case given) : case_(std::move(given)), expected_(*case_.written, case_.shapes) {
-    reference::detail::interpret(*case_.written, expected_.arguments());
+    reference::detail::interpret(*case_.written, expected_.arguments()).raise_if_failed();
   }
 
   [[nodiscard]] contraction_problem problem() const { return keyed_problem().first; }
@@ -33,11 +33,11 @@ class trial {
     if (forced != nullptr)
       tuning_access::keep(options.tuned, tuned_choice::of(keyed_problem().second, *forced));
     const host_call call(*case_.written, case_.shapes);
-    launcher layer({*case_.written, *case_.planned}, opencl_queue(), options);
-    run_on_host_memory(layer, call.arguments());
-    EXPECT_EQ(layer.target().ptx_retargeting, target.ptx_retargeting)
+    const auto layer = make_launcher({*case_.written, *case_.planned}, opencl_queue(), options).value();
+    run_on_host_memory(*layer, call.arguments()).raise_if_failed();
+    EXPECT_EQ(layer->target().ptx_retargeting, target.ptx_retargeting)
         << "the driver refused the retargeted PTX";
-    std::string source = layer.sources().at(0);
+    std::string source = layer->sources().at(0);
     EXPECT_TRUE(call.memory() == expected_.memory()) << case_.name << " is wrong with\n"
                                                      << source.substr(source.find("// Each"), 200);
     return source;
@@ -49,7 +49,7 @@ class trial {
     const opencl::device target;
     const opencl::tuning untuned;
     scheduled_call chosen(*case_.planned);
-    chosen.choose(expected_.arguments(), target, untuned);
+    chosen.choose(expected_.arguments(), target, untuned).raise_if_failed();
     EXPECT_EQ(chosen.planned().kind, pattern::contraction);
     const stage_call call =
         chosen.call_of(chosen.planned().stages[0], expected_.arguments(), target, untuned);

@@ -11,6 +11,7 @@
 #include <lamina/reference.hpp>
 
 #include "support/opencl_device.hpp"
+#include "support/scheduled.hpp"
 
 namespace lamina::testing {
 namespace {
@@ -56,8 +57,7 @@ opencl::detail::launcher& launcher_for(const erased_layer& layer, bool as_gpu) {
     opencl::options options;
     options.target = opencl_target();
     options.target->is_cpu = options.target->is_cpu && !as_gpu;
-    launcher = std::make_unique<opencl::detail::launcher>(
-        opencl::detail::layer_programs{*layer.code, *layer.plan}, opencl_queue()(), options);
+    launcher = opencl::detail::make_launcher({*layer.code, *layer.plan}, opencl_queue(), options).value();
   }
   return *launcher;
 }
@@ -65,14 +65,18 @@ opencl::detail::launcher& launcher_for(const erased_layer& layer, bool as_gpu) {
 // LAMINA_TEST_SOURCE_LOG names a file, to which the source of each program is added once it has run.
 void run_on_opencl(opencl::detail::launcher& launcher, const detail::arguments& call) {
   const std::size_t known = launcher.sources().size();
-  opencl::detail::run_on_host_memory(launcher, call);
+  opencl::detail::run_on_host_memory(launcher, call).raise_if_failed();
   const std::string path(environment("LAMINA_TEST_SOURCE_LOG"));
   if (!path.empty() && launcher.sources().size() > known)
     std::ofstream(path, std::ios::app) << launcher.sources().back();
 }
 
 void dispatch(emitter which, const erased_layer& layer, const detail::arguments& call) {
-  if (which == emitter::reference) return reference::detail::interpret(*layer.code, call);
+  if (which == emitter::device)
+    return layer.on_work_item != nullptr && suits_a_work_item(*layer.code, call)
+               ? layer.on_work_item(call)
+               : follow_schedule(*layer.code, call);
+  if (which == emitter::reference) return reference::detail::interpret(*layer.code, call).raise_if_failed();
   if (which < emitter::opencl) return layer.on_kokkos(which == emitter::kokkos_openmp, call);
   run_on_opencl(launcher_for(layer, which == emitter::opencl_as_gpu), call);
 }
@@ -80,7 +84,8 @@ void dispatch(emitter which, const erased_layer& layer, const detail::arguments&
 }  // namespace
 
 std::string name_of(emitter which) {
-  constexpr const char* names[] = {"reference", "kokkos_serial", "kokkos_openmp", "opencl", "opencl_as_gpu"};
+  constexpr const char* names[] = {"reference", "kokkos_serial", "kokkos_openmp",
+                                   "device",    "opencl",        "opencl_as_gpu"};
   return names[static_cast<int>(which)];
 }
 
@@ -129,7 +134,7 @@ detail::arguments arguments_for(const detail::program& code, const std::vector<a
                                             : array(symbol.declared, {}).filled_with(found->scalar).get({});
   }
   if (used != given.size()) throw std::logic_error("the test gives an argument that the layer lacks");
-  if (detail::keeps_values(code)) detail::lay_out_kept_tensors(code, call);
+  if (detail::keeps_values(code)) detail::lay_out_kept_tensors(code, call).raise_if_failed();
   return call;
 }
 

@@ -16,6 +16,7 @@ enum class emitter : std::uint8_t {
   reference,
   kokkos_serial,
   kokkos_openmp,
+  device,  // lm::device::evaluate, or its schedule for a layer without `on_work_item`
   opencl,
   opencl_as_gpu,  // the kernels that a GPU gets, even if the device is a CPU
 };
@@ -28,6 +29,7 @@ struct erased_layer {
   const detail::plan* plan;
   void (*on_kokkos)(bool threaded, const detail::arguments& call);
   int id = 0;  // distinct for each layer that is built at run time
+  void (*on_work_item)(const detail::arguments& call) = nullptr;
 };
 
 struct argument {

@@ -4,6 +4,7 @@
 
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include <lamina/lamina.hpp>
@@ -34,20 +35,22 @@ constexpr layer_programs programs_of() {
   return layer;
 }
 
-LAMINA_COLD inline exported_layer print_example(layer_programs layer, const device& target,
-                                                const std::vector<setting>& settings,
-                                                allowed_plans allowed = {}) {
+LAMINA_COLD inline status_or<exported_layer> print_example(layer_programs layer, const device& target,
+                                                           const std::vector<setting>& settings,
+                                                           allowed_plans allowed = {}) {
   const float_mode_scope mode;
-  check_description(layer.written, target);
+  LAMINA_TRY(check_description(layer.written, target));
   const auto example = std::make_unique<const example_call>(layer.planned.code, settings);
+  LAMINA_TRY(example->outcome());
   scheduled_call call(layer.planned, layer.rare, allowed);
-  call.choose(example->given(), target, tuning{});
-  const program_source printed = print_program(layer.written, call, target);
-  return {printed.text, manifest_writer(call, example->given()).write(printed, target)};
+  LAMINA_TRY(call.choose(example->given(), target, tuning{}));
+  const status_or<program_source> printed = print_program(layer.written, call, target);
+  LAMINA_TRY(printed);
+  return exported_layer{printed->text, manifest_writer(call, example->given()).write(*printed, target)};
 }
 
-LAMINA_COLD inline exported_layer export_example(layer_programs layer, device target,
-                                                 const std::vector<setting>& settings) {
+LAMINA_COLD inline status_or<exported_layer> export_example(layer_programs layer, device target,
+                                                            const std::vector<setting>& settings) {
   // Such source runs only after its PTX has been edited.
   target.ptx_retargeting = false;
   const plan& written = layer.planned;
@@ -60,14 +63,28 @@ LAMINA_COLD inline exported_layer export_example(layer_programs layer, device ta
 
 // The source that `kernel<Layer>` would build on `target` for dense row-major tensors of these sizes.
 template <const auto& Layer>
-std::string source(const device& target = devices::portable(), const std::vector<setting>& settings = {}) {
-  return detail::print_example(detail::programs_of<Layer>(), target, settings).source;
+status_or<std::string> try_source(const device& target = devices::portable(),
+                                  const std::vector<setting>& settings = {}) {
+  status_or<exported_layer> printed = detail::print_example(detail::programs_of<Layer>(), target, settings);
+  LAMINA_TRY(printed);
+  return std::move(printed->source);
+}
+
+template <const auto& Layer>
+LAMINA_RAISES std::string source(const device& target = devices::portable(),
+                                 const std::vector<setting>& settings = {}) {
+  return opencl::try_source<Layer>(target, settings).value();
 }
 
 // Self-contained source and its launch description, for dense row-major tensors of these sizes.
 template <const auto& Layer>
-exported_layer export_layer(const device& target, const std::vector<setting>& settings) {
+status_or<exported_layer> try_export_layer(const device& target, const std::vector<setting>& settings) {
   return detail::export_example(detail::programs_of<Layer>(), target, settings);
+}
+
+template <const auto& Layer>
+LAMINA_RAISES exported_layer export_layer(const device& target, const std::vector<setting>& settings) {
+  return opencl::try_export_layer<Layer>(target, settings).value();
 }
 
 }  // namespace lamina::opencl

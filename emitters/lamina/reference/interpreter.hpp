@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstdint>
 #include <map>
+#include <utility>
 #include <vector>
 
 #include <lamina/call/bind.hpp>
@@ -32,19 +33,25 @@ class standard_rounding {
   std::fenv_t before_;
 };
 
+inline status_or<binding> bind_unpacked(const program& code, const arguments& call) {
+  status_or<binding> sizes = lamina::detail::bind(code, call);
+  for (int tensor = 0; sizes.ok() && tensor < code.tensors.size(); ++tensor) {
+    if (call.tensors[tensor].packed != nullptr)
+      return failure(code.name, {"the interpreter needs ", code.tensors[tensor].name, " unpacked"});
+  }
+  return sizes;
+}
+
 // Evaluates a layer's own program one element at a time. It takes the extents from the binding, and shares
 // nothing else with the emitters: no plan, no folded strides.
 class interpreter {
  public:
-  interpreter(const program& code, const arguments& call)
+  // `sizes` is from bind_unpacked.
+  interpreter(const program& code, const arguments& call, binding sizes)
       : code_(code),
         call_(call),
-        sizes_(lamina::detail::bind(code, call)),
+        sizes_(std::move(sizes)),
         memos_(static_cast<std::size_t>(code.nodes.size())) {
-    for (int tensor = 0; tensor < code.tensors.size(); ++tensor) {
-      if (call.tensors[tensor].packed != nullptr)
-        fail(code.name, {"the interpreter needs ", code.tensors[tensor].name, " unpacked"});
-    }
     for (const store& each : code.stores) {
       if (is_kept(code, each.target)) {
         keep_values(each);
@@ -55,6 +62,9 @@ class interpreter {
       }
     }
   }
+
+  LAMINA_RAISES interpreter(const program& code, const arguments& call)
+      : interpreter(code, call, bind_unpacked(code, call).value()) {}
 
   // Calls `visit()` at each point of `indices`, in row-major order, and then restores their positions.
   template <class Visit>
@@ -385,8 +395,11 @@ class interpreter {
   std::uint64_t clock_ = 1;
 };
 
-[[gnu::noinline]] inline void interpret(const program& code, const arguments& call) {
-  interpreter(code, call).run();
+[[gnu::noinline]] inline status interpret(const program& code, const arguments& call) {
+  status_or<binding> sizes = bind_unpacked(code, call);
+  LAMINA_TRY(sizes);
+  interpreter(code, call, *std::move(sizes)).run();
+  return {};
 }
 
 }  // namespace LAMINA_ISA

@@ -16,34 +16,39 @@ class evaluating_binder {
       : code_(code), call_(call), result_(result), host_(host) {}
 
   // For a layer as it was written.
-  void run() {
-    check_views(code_, call_);
-    if (!bind()) refuse();
+  status run() {
+    LAMINA_TRY(check_views(code_, call_));
+    LAMINA_TRY(bind());
+    return is_refused() ? describe_refusal() : status();
   }
 
-  // Returns false if a requirement fails or a subscript leaves its axis.
-  bool bind() {
+  // A requirement that fails, or a subscript that leaves its axis, only makes it refused. A call may then
+  // take another plan, and must not have allocated a message.
+  status bind() {
     binder steps(code_, call_, result_);
-    if (!bind_extents(steps)) return false;
-    steps.bind_accesses();
+    LAMINA_TRY(bind_extents(steps));
+    if (is_refused()) return {};
+    LAMINA_TRY(steps.bind_accesses());
     host_.bound_nodes();
     for (int id = 0; id < code_.accesses.size(); ++id) {
       const access& place = code_.accesses[id];
       for (int axis = 0; axis < place.rank && (place.indices & steps.empty_indices()) == 0; ++axis) {
-        if (!is_plain_axis(place, axis) && !bind_unproved_axis(place, axis, result_.accesses[id]))
-          return false;
+        if (!is_plain_axis(place, axis) && !bind_unproved_axis(place, axis, result_.accesses[id])) return {};
       }
     }
-    return true;
+    return {};
   }
 
   // The extents alone, without a look at the views of kept tensors.
-  void run_for_extents() {
+  status run_for_extents() {
     binder steps(code_, call_, result_, false);
-    if (!bind_extents(steps)) refuse();
+    LAMINA_TRY(bind_extents(steps));
+    return is_refused() ? describe_refusal() : status();
   }
 
-  // After `bind` has failed: the requirement's message, or null if it was a subscript.
+  bool is_refused() const { return refusal_.message != nullptr || refusal_.place != nullptr; }
+
+  // Once it is refused: the requirement's message, or null if it was a subscript.
   const char* failed_requirement() const { return refusal_.message; }
 
  private:
@@ -54,19 +59,19 @@ class evaluating_binder {
     range taken{};  // by the subscript; empty if it overflows
   };
 
-  bool bind_extents(binder& steps) {
-    steps.find_extents();
+  status bind_extents(binder& steps) {
+    LAMINA_TRY(steps.find_extents());
     host_.evaluate_uniform_nodes();
     for (const requirement& each : code_.requirements) {
       if (host_.integer(each.condition) != 0) continue;
       refusal_.message = each.message;
-      return false;
+      return {};
     }
     for (int index = 0; index < code_.indices.size(); ++index) {
       if (code_.indices[index].extent != none)
-        steps.give_extent(index, host_.integer(code_.indices[index].extent));
+        LAMINA_TRY(steps.give_extent(index, host_.integer(code_.indices[index].extent)));
     }
-    return true;
+    return {};
   }
 
   // Folds the subscript into `bound`, and returns the least and greatest value that it takes, or an empty
@@ -112,16 +117,17 @@ class evaluating_binder {
     return each.kind == subscript_kind::computed && !host_.reaches_bounds(each.value);
   }
 
-  [[noreturn, gnu::cold]] void refuse() const {
+  [[gnu::cold]] status describe_refusal() const {
     const auto [message, place, axis, taken] = refusal_;
-    if (place == nullptr) fail(code_.name, {message});
+    if (place == nullptr) return failure(code_.name, {message});
     const char* const tensor = code_.tensors[place->tensor].name;
     if (taken.low > taken.high)
-      fail(code_.name, {"the subscript of ", tensor, " on axis ", axis, " overflows"});
-    if (is_clamped(place->axes[axis])) fail(code_.name, {tensor, " is read, but is empty on axis ", axis});
-    fail(code_.name,
-         {"the subscript of ", tensor, " on axis ", axis, " runs from ", taken.low, " to ", taken.high,
-          ", but that axis has ", call_.tensors[place->tensor].extents[axis], " elements"});
+      return failure(code_.name, {"the subscript of ", tensor, " on axis ", axis, " overflows"});
+    if (is_clamped(place->axes[axis]))
+      return failure(code_.name, {tensor, " is read, but is empty on axis ", axis});
+    return failure(code_.name, {"the subscript of ", tensor, " on axis ", axis, " runs from ", taken.low,
+                                " to ", taken.high, ", but that axis has ",
+                                call_.tensors[place->tensor].extents[axis], " elements"});
   }
 
   const program& code_;
@@ -131,18 +137,18 @@ class evaluating_binder {
   refusal refusal_;
 };
 
-// Checks a call and finds its sizes. Throws lamina::error; allocates nothing otherwise.
+// Checks a call and finds its sizes. It allocates nothing unless it fails.
 // Precondition: `result.accesses` has room for the program's.
-[[gnu::noinline]] inline void bind_into(const program& code, const arguments& call, binding& result) {
+[[gnu::noinline]] inline status bind_into(const program& code, const arguments& call, binding& result) {
   host_values host(code, call, result, LAMINA_ON_STACK(host_values::entry, code.nodes.size()));
-  evaluating_binder(code, call, result, host).run();
+  return evaluating_binder(code, call, result, host).run();
 }
 
 // Gives each kept tensor a row-major view without memory. Whoever makes a call's arguments does this last.
-[[gnu::noinline]] inline void lay_out_kept_tensors(const program& code, arguments& call) {
+[[gnu::noinline]] inline status lay_out_kept_tensors(const program& code, arguments& call) {
   binding sizes;
   host_values host(code, call, sizes, LAMINA_ON_STACK(host_values::entry, code.nodes.size()));
-  evaluating_binder(code, call, sizes, host).run_for_extents();
+  LAMINA_TRY(evaluating_binder(code, call, sizes, host).run_for_extents());
   for (const store& each : code.stores) {
     if (!is_kept(code, each.target)) continue;
     const access& target = code.accesses[each.target];
@@ -151,10 +157,10 @@ class evaluating_binder {
     for (int axis = target.rank - 1; axis >= 0; --axis) {
       view.extents[axis] = sizes.extents[code.nodes[target.axes[axis].value].symbol];
       view.strides[axis] = count;
-      if (!multiply_within_limit(count, greatest(view.extents[axis], 0)))
-        fail(code.name, {"the size of its scratch memory overflows"});
+      if (!multiply_within_limit(count, greatest(view.extents[axis], 0))) return scratch_overflows(code);
     }
   }
+  return {};
 }
 
 // Whether the call has an output take the place of an input that the plan reads after writing it.
@@ -174,7 +180,8 @@ inline bool spoils_an_input(const program& code, const arguments& call) {
   if (spoils_an_input(code, call)) return "an output replaces an input that another output needs";
   host_values host(code, call, result, LAMINA_ON_STACK(host_values::entry, code.nodes.size()));
   evaluating_binder steps(code, call, result, host);
-  if (steps.bind()) return nullptr;
+  if (!steps.bind().ok()) return "its sizes overflow in that form";
+  if (!steps.is_refused()) return nullptr;
   return steps.failed_requirement() != nullptr ? steps.failed_requirement()
                                                : "a subscript is clamped to its axis";
 }
@@ -187,9 +194,9 @@ inline binding binding_for(const program& code) {
   return result;
 }
 
-inline binding bind(const program& code, const arguments& call) {
+inline status_or<binding> bind(const program& code, const arguments& call) {
   binding result = binding_for(code);
-  bind_into(code, call, result);
+  LAMINA_TRY(bind_into(code, call, result));
   return result;
 }
 
@@ -202,11 +209,12 @@ constexpr bool binds_plainly(const program& code) {
 
 // bind_into for a program that binds_plainly. A file whose layers all do need not compile the host's
 // arithmetic.
-[[gnu::noinline]] inline void bind_plainly_into(const program& code, const arguments& call, binding& result) {
-  check_views(code, call);
+[[gnu::noinline]] inline status bind_plainly_into(const program& code, const arguments& call,
+                                                  binding& result) {
+  LAMINA_TRY(check_views(code, call));
   binder steps(code, call, result);
-  steps.find_extents();
-  steps.bind_accesses();
+  LAMINA_TRY(steps.find_extents());
+  return steps.bind_accesses();
 }
 
 }  // namespace LAMINA_ISA

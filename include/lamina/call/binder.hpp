@@ -16,33 +16,39 @@ inline namespace LAMINA_ISA {
   return place.axes[axis].kind == subscript_kind::bare && !place.padded();
 }
 
+[[gnu::cold]] inline status scratch_overflows(const program& code) {
+  return failure(code.name, {"the size of its scratch memory overflows"});
+}
+
 class binder {
  public:
   binder(const program& code, const arguments& call, binding& result, bool has_kept_views = true)
       : code_(code), call_(call), result_(result), has_kept_views_(has_kept_views) {}
 
   // The first step, after check_views. It leaves out the extents that are given.
-  [[gnu::noinline]] void find_extents() {
-    infer_extents();
-    check_extent_values();
+  [[gnu::noinline]] status find_extents() {
+    LAMINA_TRY(infer_extents());
+    return check_extent_values();
   }
 
-  void give_extent(int index, std::int64_t given) {
+  status give_extent(int index, std::int64_t given) {
     const char* const name = code_.indices[index].name;
     std::int64_t& extent = result_.extents[index];
-    if (given < 0) fail(code_.name, {"index \"", name, "\" is given the negative extent ", given});
+    if (given < 0) return failure(code_.name, {"index \"", name, "\" is given the negative extent ", given});
     if (has(inferred_, index) && given != extent) {
-      fail(code_.name, {"index \"", name, "\" is given as ", given, " but is ", extent, " in ",
-                        tensor_name(sources_[index].tensor), " (axis ", sources_[index].axis, ")"});
+      return failure(code_.name, {"index \"", name, "\" is given as ", given, " but is ", extent, " in ",
+                                  tensor_name(sources_[index].tensor), " (axis ", sources_[index].axis, ")"});
     }
     extent = given;
+    return {};
   }
 
   // The last step. It leaves out the axes that are not plain.
-  [[gnu::noinline]] void bind_accesses() {
-    check_extents();
+  [[gnu::noinline]] status bind_accesses() {
+    LAMINA_TRY(check_extents());
     result_.scratch_bytes = 0;
     for (int id = 0; id < code_.accesses.size(); ++id) bind_access(code_.accesses[id], result_.accesses[id]);
+    return result_.scratch_bytes > max_count ? scratch_overflows(code_) : status();
   }
 
   index_set empty_indices() const { return empty_; }
@@ -55,7 +61,7 @@ class binder {
 
   const char* tensor_name(int tensor) const { return code_.tensors[tensor].name; }
 
-  void infer_extents() {
+  status infer_extents() {
     for (const access& place : code_.accesses) {
       if (!has_kept_views_ && code_.tensors[place.tensor].use == role::kept) continue;
       for (int axis = 0; axis < place.rank; ++axis) {
@@ -67,42 +73,47 @@ class binder {
           sources_[index] = {place.tensor, axis};
           result_.extents[index] = extent;
         } else if (result_.extents[index] != extent) {
-          fail(code_.name, {"index \"", code_.indices[index].name, "\" is ", result_.extents[index], " in ",
-                            tensor_name(sources_[index].tensor), " (axis ", sources_[index].axis, ") but ",
-                            extent, " in ", tensor_name(place.tensor), " (axis ", axis, ")"});
+          return failure(code_.name,
+                         {"index \"", code_.indices[index].name, "\" is ", result_.extents[index], " in ",
+                          tensor_name(sources_[index].tensor), " (axis ", sources_[index].axis, ") but ",
+                          extent, " in ", tensor_name(place.tensor), " (axis ", axis, ")"});
         }
       }
     }
+    return {};
   }
 
-  void check_extent_values() const {
+  status check_extent_values() const {
     for (const int id : code_.extent_values) {
       const node& each = code_.nodes[id];
       const bool is_of_index = each.code == op::extent;
       const std::int64_t extent = is_of_index ? result_.extents[each.symbol]
                                               : call_.tensors[each.symbol].extents[each.constant.integer];
       if (extent <= INT32_MAX) continue;
-      fail(code_.name,
-           {"the extent of ", is_of_index ? code_.indices[each.symbol].name : tensor_name(each.symbol),
-            " is used as an int32 value, but is ", extent});
+      return failure(code_.name, {"the extent of ",
+                                  is_of_index ? code_.indices[each.symbol].name : tensor_name(each.symbol),
+                                  " is used as an int32 value, but is ", extent});
     }
+    return {};
   }
 
-  void check_extents() {
+  status check_extents() {
     for (int index = 0; index < code_.indices.size(); ++index) {
       if (code_.indices[index].counts_parts) result_.extents[index] = 0;
       const std::int64_t extent = result_.extents[index];
       if (has(code_.value_indices, index) && extent > INT32_MAX) {
-        fail(code_.name, {"index \"", code_.indices[index].name,
-                          "\" is used as an int32 value, but has the extent ", extent});
+        return failure(code_.name, {"index \"", code_.indices[index].name,
+                                    "\" is used as an int32 value, but has the extent ", extent});
       }
       if (extent == 0) empty_ |= only(index);
     }
     // Every loop nest runs over the indices of an access or of a reduction, so only those products need fit.
-    if (fits(only(code_.indices.size()) - 1)) return;
+    if (fits(only(code_.indices.size()) - 1)) return {};
     for (const node& each : code_.nodes) {
-      if (!fits(each.indices | each.bound)) fail(code_.name, {"the product of its extents overflows"});
+      if (!fits(each.indices | each.bound))
+        return failure(code_.name, {"the product of its extents overflows"});
     }
+    return {};
   }
 
   [[gnu::noinline]] bool fits(index_set indices) const {
@@ -150,10 +161,10 @@ class binder {
                                : result_.accesses[first].scratch_offset;
   }
 
+  // Too large a total stays just above max_count.
   std::int64_t take_scratch(std::int64_t bytes) {
     const std::int64_t offset = result_.scratch_bytes;
-    result_.scratch_bytes += rounded_up(bytes, scratch_alignment);
-    if (result_.scratch_bytes > max_count) fail(code_.name, {"the size of its scratch memory overflows"});
+    result_.scratch_bytes = least(offset + rounded_up(bytes, scratch_alignment), max_count + 1);
     return offset;
   }
 

@@ -10,13 +10,15 @@ namespace lamina::detail {
 inline namespace LAMINA_ISA {
 
 // The addresses of the first and last byte that the view spans; low > high if it has none.
-inline range check_view(const char* layer, const tensor_symbol& tensor, const tensor_argument& view) {
+inline status_or<range> check_view(const char* layer, const tensor_symbol& tensor,
+                                   const tensor_argument& view) {
   std::int64_t count = 1;
   range span{0, 0};
   bool has_bytes = view.packed == nullptr;
   for (int axis = 0; axis < tensor.rank; ++axis) {
     const std::int64_t extent = view.extents[axis];
-    if (extent < 0) fail(layer, {tensor.name, " has the negative extent ", extent, " on axis ", axis});
+    if (extent < 0)
+      return failure(layer, {tensor.name, " has the negative extent ", extent, " on axis ", axis});
     has_bytes = has_bytes && extent > 0;
     if (extent <= 1) continue;
     std::int64_t reach = extent - 1;
@@ -24,23 +26,25 @@ inline range check_view(const char* layer, const tensor_symbol& tensor, const te
         multiply_within_limit(count, extent) && multiply_within_limit(reach, view.strides[axis]);
     if (fits) span = {span.low + least(reach, 0), span.high + greatest(reach, 0)};
     if (!fits || span.high - span.low > max_count) {
-      fail(layer, {tensor.name, " is too large: its extents or strides overflow on axis ", axis});
+      return failure(layer, {tensor.name, " is too large: its extents or strides overflow on axis ", axis});
     }
   }
-  if (!has_bytes) return {1, 0};
+  if (!has_bytes) return range{1, 0};
   const int size = size_of(tensor.element);
-  if (view.data == nullptr) fail(layer, {tensor.name, " is not empty, but has no memory"});
+  if (view.data == nullptr) return failure(layer, {tensor.name, " is not empty, but has no memory"});
   if ((view.address & (size - 1)) != 0)
-    fail(layer, {tensor.name, " is not aligned to its ", size, "-byte elements"});
-  return {view.address + span.low * size, view.address + span.high * size + size - 1};
+    return failure(layer, {tensor.name, " is not aligned to its ", size, "-byte elements"});
+  return range{view.address + span.low * size, view.address + span.high * size + size - 1};
 }
 
 // Checks the views by themselves and against each other, whatever the layer computes.
-inline void check_views(const program& code, const arguments& call) {
+inline status check_views(const program& code, const arguments& call) {
   range bytes[max_arguments];
   std::uint32_t occupied = 0;
   for (int tensor = 0, count = count_arguments(code); tensor < count; ++tensor) {
-    bytes[tensor] = check_view(code.name, code.tensors[tensor], call.tensors[tensor]);
+    status_or<range> spanned = check_view(code.name, code.tensors[tensor], call.tensors[tensor]);
+    if (!spanned.ok()) return spanned;
+    bytes[tensor] = *spanned;
     if (bytes[tensor].low <= bytes[tensor].high) occupied |= only(tensor);
   }
   for (const int written : members{occupied}) {
@@ -48,7 +52,7 @@ inline void check_views(const program& code, const arguments& call) {
     if (output.use != role::output) continue;
     const tensor_argument& view = call.tensors[written];
     if (overlaps_itself(view, output.rank))
-      fail(code.name, {"output ", output.name, " has elements that share memory"});
+      return failure(code.name, {"output ", output.name, " has elements that share memory"});
     for (const int read : members{occupied & ~only(written)}) {
       const bool apart = bytes[read].high < bytes[written].low || bytes[written].high < bytes[read].low;
       if (apart || view.allocation != call.tensors[read].allocation) continue;
@@ -56,11 +60,12 @@ inline void check_views(const program& code, const arguments& call) {
       const bool reusable = has(output.may_reuse, read) && size_of(other.element) == size_of(output.element);
       if (reusable && same_view(view, call.tensors[read], output.rank)) continue;
       if (!share_memory(view, output, call.tensors[read], other)) continue;
-      fail(code.name, {"output ", output.name, " overlaps ", other.name,
-                       reusable ? "; to work in place they must be exactly the same view"
-                                : ", and this layer cannot write one in place of the other"});
+      return failure(code.name, {"output ", output.name, " overlaps ", other.name,
+                                 reusable ? "; to work in place they must be exactly the same view"
+                                          : ", and this layer cannot write one in place of the other"});
     }
   }
+  return {};
 }
 
 }  // namespace LAMINA_ISA

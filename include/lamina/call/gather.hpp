@@ -24,7 +24,9 @@ inline namespace LAMINA_ISA {
 // A container stands for a view of its elements, which are writable if it is.
 template <class Value>
 [[gnu::always_inline]] inline decltype(auto) as_view(Value& value) {
-  if constexpr (contiguous<Value> || mdspan_like<Value>) {
+  if constexpr (mdspan_like<Value>) {
+    return detail::view_of_mdspan(value);
+  } else if constexpr (contiguous<Value>) {
     return lamina::view(value);
   } else {
     return (value);
@@ -87,12 +89,30 @@ constexpr bool argument_is_right() {
   }(static_cast<flattened<Bundle>*>(nullptr));
 }
 
+// Whether the value can be described at all.
+template <class Memory, class Value>
+[[gnu::always_inline]] inline status check_value([[maybe_unused]] Value& value) {
+  using traits = typename Memory::template traits<std::remove_const_t<Value>>;
+  if constexpr (is_wrapped_reference<std::remove_const_t<Value>>) {
+    return check_value<Memory>(value.get());
+  } else if constexpr (mdspan_like<Value>) {
+    return check_mdspan(value);
+  } else if constexpr (requires { traits::check(value); }) {
+    return traits::check(value);
+  } else {
+    return {};
+  }
+}
+
 template <const auto& Layer, class Memory, name Name, class Value>
-void gather_tensor(Value& value, arguments& call) {
+status gather_tensor(Value& value, arguments& call) {
   using view = std::remove_cvref_t<decltype(as_view(value))>;
   constexpr int tensor = find_symbol(Layer.code.tensors, Name.text);
-  if constexpr (tensor_is_right<Layer, Memory, Name, view>())
+  if constexpr (tensor_is_right<Layer, Memory, Name, view>()) {
+    LAMINA_TRY(check_value<Memory>(value));
     call.tensors[tensor] = Memory::template traits<view>::describe(as_view(value));
+  }
+  return {};
 }
 
 // A float scalar from a number of another type, whatever the caller's floating-point mode.
@@ -106,18 +126,20 @@ template <class T>
   return result;
 }
 
+// `outcome` keeps the first failure.
 template <const auto& Layer, class Memory, class Named>
-void gather_one(const Named& given, arguments& call) {
+void gather_one(const Named& given, arguments& call, status& outcome) {
   if constexpr (find_symbol(Layer.code.tensors, Named::label.text) != none) {
-    gather_tensor<Layer, Memory, Named::label>(given.value, call);
+    keep_first_failure(outcome, gather_tensor<Layer, Memory, Named::label>(given.value, call));
   } else {
     constexpr int scalar = find_symbol(Layer.code.scalars, Named::label.text);
     constexpr type declared = Layer.code.scalars[scalar].declared;
     const passed_by<Named> value = as_view(given.value);
     if constexpr (is_integer(declared)) {
       if (!std::in_range<cpp_type<declared>>(+value)) {
-        fail(Layer.code.name,
-             {"the value of ", Named::label.text, " does not fit its type, ", name_of(declared)});
+        return keep_first_failure(
+            outcome, failure(Layer.code.name, message_parts{"the value of ", Named::label.text,
+                                                            " does not fit its type, ", name_of(declared)}));
       }
     }
     constexpr bool may_round = is_float(declared) && !std::is_same_v<passed_by<Named>, cpp_type<declared>>;
@@ -127,9 +149,9 @@ void gather_one(const Named& given, arguments& call) {
 }
 
 template <const auto& Layer, class Memory, is_bundle Bundle>
-void gather_one(const Bundle& given, arguments& call) {
+void gather_one(const Bundle& given, arguments& call, status& outcome) {
   boost::hana::for_each(references_in(given),
-                        [&](const auto& each) { gather_one<Layer, Memory>(each, call); });
+                        [&](const auto& each) { gather_one<Layer, Memory>(each, call, outcome); });
 }
 
 struct naming_mistake {
@@ -183,19 +205,29 @@ constexpr bool names_are_right() {
 //   element    its element type, const if it is read-only, or void if the emitter does not take it
 //   rank
 //   describe   a function from the view to its tensor_argument
+//   check      if it has one, a function from the view to a status, which has to be ok for `describe`
 template <const auto& Layer, class Memory, class... Named>
-arguments gather(const Named&... given) {
+status gather_into(arguments& call, const Named&... given) {
   static_assert((named<Named> && ...), "arguments are passed by name, like \"x\"_a = view");
-  arguments call;
+  status outcome;
   if constexpr (names_are_right<Layer, Named...>()) {
     if constexpr ((argument_is_right<Layer, Memory, Named>() && ...)) {
       const auto& scalars = plan_of<Layer>.code.scalars;
       for (int scalar = 0; scalar < scalars.size(); ++scalar)
         call.scalars[scalar] = scalars[scalar].default_value;
-      (gather_one<Layer, Memory>(given, call), ...);
-      if constexpr (keeps_values(Layer.code)) lay_out_kept_tensors(Layer.code, call);
+      (gather_one<Layer, Memory>(given, call, outcome), ...);
+      if constexpr (keeps_values(Layer.code)) {
+        if (outcome.ok()) return lay_out_kept_tensors(Layer.code, call);
+      }
     }
   }
+  return outcome;
+}
+
+template <const auto& Layer, class Memory, class... Named>
+LAMINA_RAISES arguments gather(const Named&... given) {
+  arguments call;
+  gather_into<Layer, Memory>(call, given...).raise_if_failed();
   return call;
 }
 

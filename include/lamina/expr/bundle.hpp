@@ -42,7 +42,7 @@ concept kept_by_value = !holds_its_elements<T> && std::is_copy_constructible_v<T
 
 inline namespace LAMINA_ISA {
 
-template <int TimesGiven, name Name, class Reference>
+template <int TimesGiven, auto Name, class Reference>
 constexpr auto bundle_entry(const named_argument<Name, Reference>& given) {
   if constexpr (TimesGiven > 1) mistakes::report<mistakes::argument_given_twice<Name>>();
   if constexpr (std::is_lvalue_reference_v<Reference> && !kept_by_value<std::remove_cvref_t<Reference>>) {

@@ -21,7 +21,7 @@ inline namespace LAMINA_ISA {
 template <class Pair>
 using key_of = std::remove_cvref_t<decltype(boost::hana::first(std::declval<Pair>()))>;
 
-template <name Name, class Value>
+template <auto Name, class Value>
 constexpr named_argument<Name, Value&&> refer_to(argument_name<Name> /*key*/, Value&& value) {
   return {std::forward<Value>(value)};
 }

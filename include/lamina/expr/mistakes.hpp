@@ -48,6 +48,7 @@ LAMINA_MISTAKE(argument_is_not_a_view_for_this_emitter, "pass a view of memory t
 LAMINA_MISTAKE(wrong_element_type, "the view's element type is not the tensor's");
 LAMINA_MISTAKE(wrong_rank, "the view's rank is not the tensor's");
 LAMINA_MISTAKE(output_is_const, "an output needs a view that can be written");
+LAMINA_MISTAKE(fixed_extents_differ_along, "the arguments' types give this index two different extents");
 LAMINA_MISTAKE(wrong_scalar_type, "a scalar takes a number, and an integer scalar takes an integer");
 
 #undef LAMINA_MISTAKE

@@ -4,7 +4,7 @@
 
 namespace lamina::detail {
 
-// A string literal as a template argument.
+// A string literal as a template argument. nvcc deduces one only from a template that takes it as `auto`.
 template <std::size_t Size>
 struct name {
   char text[Size] = {};

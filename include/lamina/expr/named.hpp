@@ -10,12 +10,13 @@
 
 #include <lamina/expr/name.hpp>
 #include <lamina/ir/program.hpp>
+#include <lamina/support/host_device.hpp>
 
 namespace lamina {
 namespace detail {
 
 // An lvalue is held by reference, so that a reference-counted view or a container is not copied.
-template <name Name, class Value>
+template <auto Name, class Value>
 struct named_argument {
   static constexpr auto label = Name;
   Value value;
@@ -23,27 +24,28 @@ struct named_argument {
 
 struct argument_name_tag {};
 
-template <name Name>
+template <auto Name>
 struct argument_name {
   using hana_tag = argument_name_tag;
 
   template <class Value>
-  [[nodiscard, gnu::always_inline]] constexpr named_argument<Name, Value> operator=(Value&& value) const {
+  [[nodiscard, gnu::always_inline]] LAMINA_HOST_DEVICE constexpr named_argument<Name, Value> operator=(
+      Value&& value) const {
     return {static_cast<Value&&>(value)};
   }
 };
 
-template <name Left, name Right>
+template <auto Left, auto Right>
 constexpr bool operator==(argument_name<Left> /*left*/, argument_name<Right> /*right*/) {
   return std::is_same_v<argument_name<Left>, argument_name<Right>>;
 }
 
 template <class T>
 inline constexpr bool is_named_argument = false;
-template <name Name, class Value>
+template <auto Name, class Value>
 inline constexpr bool is_named_argument<named_argument<Name, Value>> = true;
 
-template <name... Names>
+template <auto... Names>
 void takes_names(boost::hana::basic_tuple<argument_name<Names>...> keys);
 
 // A boost::hana::map whose keys are argument names, whoever made it.
@@ -70,7 +72,7 @@ namespace literals {
 
 // `"x"_a` is `arg<"x">`.
 template <detail::name Name>
-constexpr detail::argument_name<Name> operator""_a() {
+LAMINA_HOST_DEVICE constexpr detail::argument_name<Name> operator""_a() {
   return {};
 }
 

@@ -23,10 +23,10 @@ constexpr expr index_with_extent(const char* text, const expr& extent) {
   return {named_node(op::index, text), {&extent}};
 }
 
-template <name Pack, class Members>
+template <auto Pack, class Members>
 struct index_pack;
 
-template <name Pack, std::size_t... Members>
+template <auto Pack, std::size_t... Members>
 struct index_pack<Pack, std::index_sequence<Members...>> {
   static constexpr int size = sizeof...(Members);
   static constexpr const char* names[size + 1] = {member_name<Pack, Members>.text..., nullptr};
@@ -87,7 +87,7 @@ constexpr void check_subscripts() {
   }
 }
 
-template <name Name, class T, int Rank>
+template <auto Name, class T, int Rank>
 struct tensor_base {
   static_assert(type_of<T> != type::none,
                 "a tensor holds double, float, half, bfloat16, an 8-, 16- or 32-bit integer, or int64_t");
@@ -100,7 +100,7 @@ struct tensor_base {
   }
 };
 
-template <name Name, class T, int Rank>
+template <auto Name, class T, int Rank>
 struct padded_tensor {
   expr fill;
 
@@ -111,7 +111,7 @@ struct padded_tensor {
   }
 };
 
-template <name Name, class T, int Rank>
+template <auto Name, class T, int Rank>
 constexpr padded_tensor<Name, T, Rank> padded(const tensor_base<Name, T, Rank>& /*source*/,
                                               const expr& fill) {
   return {fill};
@@ -119,7 +119,7 @@ constexpr padded_tensor<Name, T, Rank> padded(const tensor_base<Name, T, Rank>& 
 
 constexpr expr extent(const expr& index) { return combine(op::extent, {&index}); }
 
-template <name Name, class T, int Rank>
+template <auto Name, class T, int Rank>
 constexpr expr extent(const tensor_base<Name, T, Rank>& /*source*/, int axis) {
   written_node leaf = named_node(op::axis_extent, Name.text, type_of<T>, Rank);
   leaf.constant.integer = axis;

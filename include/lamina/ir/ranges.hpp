@@ -18,10 +18,8 @@ constexpr std::int64_t all_ones_over(std::int64_t value) {
 
 constexpr range product_range(range a, range b) {
   std::int64_t corners[4] = {};
-  if (__builtin_mul_overflow(a.low, b.low, &corners[0]) ||
-      __builtin_mul_overflow(a.low, b.high, &corners[1]) ||
-      __builtin_mul_overflow(a.high, b.low, &corners[2]) ||
-      __builtin_mul_overflow(a.high, b.high, &corners[3])) {
+  if (product_overflows(a.low, b.low, corners[0]) || product_overflows(a.low, b.high, corners[1]) ||
+      product_overflows(a.high, b.low, corners[2]) || product_overflows(a.high, b.high, corners[3])) {
     return range_of(type::i64);
   }
   return hull(between(corners[0], corners[1]), between(corners[2], corners[3]));
@@ -92,6 +90,13 @@ constexpr range range_after(const node& user, Operand&& operand) {
   }
   const range result = unwrapped_range(user.code, a, arity(user.code) > 1 ? operand(first + 1) : range{0, 0});
   return includes(whole, result) ? result : whole;
+}
+
+// Whether a node is a varying int64 product of two values that an int32 holds, which takes one instruction.
+constexpr bool multiplies_words(const program& code, const node& step) {
+  return step.code == op::multiply && step.result == type::i64 && !step.uniform &&
+         includes(range_of(type::i32), code.nodes[step.operands[0]].values) &&
+         includes(range_of(type::i32), code.nodes[step.operands[1]].values);
 }
 
 }  // namespace LAMINA_ISA

@@ -33,7 +33,8 @@ struct pooling {
                                  "x and y differ in batch size or channels"),
                          require(down.is_sound() && across.is_sound(),
                                  "the window must be positive, and the stride and padding not negative"),
-                         layout.require_height(down, x), layout.require_width(across, x));
+                         layout.require_height(down, layout.height(x)),
+                         layout.require_width(across, layout.width(x)));
   }
 };
 

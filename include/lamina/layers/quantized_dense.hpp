@@ -1,16 +1,16 @@
 #pragma once
 
 #include <cstdint>
-#include <type_traits>
 
-#include <lamina/layers/activations.hpp>
-#include <lamina/layers/scales.hpp>
+#include <lamina/layers/quantized_products.hpp>
 
 namespace lamina::layers {
 
 struct quantized_dense_options {
   bool bias = true;
   bool per_output = false;  // the weights' scale and zero point are tensors, with an entry for each output
+  bool weights_zero_point = true;
+  requantization requantize{};  // lamina::round_once or round_twice, for a multiplier and a shift
 };
 
 namespace detail {
@@ -21,12 +21,8 @@ constexpr expr quantized_accumulator(const expr& b, const expr& o) {
   index<"i"> i;
   tensor<"x", Input, 2> x;
   tensor<"weights", Weight, 2> weights;
-  tensor<"bias", std::int32_t, 1> bias;
   scalar<"x_zero_point", Input> x_zero{0};
-  auto weights_zero = Options.per_output ? tensor<"weights_zero_point", Weight, 1>{}(o)
-                                         : expr(scalar<"weights_zero_point", Weight>{0});
-  auto total = dot(i, x(b, i) - x_zero, weights(o, i) - weights_zero);
-  return Options.bias ? total + bias(o) : total;
+  return with_bias<Options>(dot(i, x(b, i) - x_zero, centred_weight<Weight, Options>(weights(o, i), o)), o);
 }
 
 }  // namespace detail
@@ -38,20 +34,9 @@ inline constexpr auto quantized_dense = [] {
   index<"b"> b;
   index<"o"> o;
   tensor<"y", Output, 2> y;
-  scalar<"x_scale", float> x_scale;
-  scalar<"weights_scale", float> one_scale;
-  scalar<"y_scale", float> y_scale;
-  scalar<"y_zero_point", Output> y_zero{0};
   auto total = detail::quantized_accumulator<Input, Weight, Options>(b, o);
-  auto step = x_scale * (Options.per_output ? tensor<"weights_scale", float, 1>{}(o) : expr(one_scale));
-  constexpr bool plain = std::is_same_v<const decltype(Activation), decltype(identity)>;
-  auto code = plain ? quantize<Output>(total * (step / y_scale), 1, y_zero)
-                    : quantize<Output>(Activation(total * step), y_scale, y_zero);
-  return layer("quantized_dense", y(b, o) = code,
-               require(detail::is_valid_scale(x_scale), "x_scale must be positive and finite"),
-               require(Options.per_output ? expr(true) : detail::is_valid_scale(one_scale),
-                       "weights_scale must be positive and finite"),
-               require(detail::is_valid_scale(y_scale), "y_scale must be positive and finite"));
+  const auto [code, checks] = detail::scaled<Output, Activation, Options>(total, o);
+  return layer("quantized_dense", y(b, o) = code, checks[0], checks[1], checks[2]);
 }();
 
 // The int32 accumulator itself.

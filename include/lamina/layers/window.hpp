@@ -42,14 +42,14 @@ struct image_layout {
   constexpr expr height(const auto& images) const { return extent(images, channels_last ? 1 : 2); }
   constexpr expr width(const auto& images) const { return extent(images, channels_last ? 2 : 3); }
 
-  constexpr auto require_height(const window_axis& down, const auto& x) const {
-    return require(down.covers(height(x)),
+  constexpr auto require_height(const window_axis& down, const expr& input_height) const {
+    return require(down.covers(input_height),
                    channels_last ? "the height of y (axis 1) is not the number of windows down x"
                                  : "the height of y (axis 2) is not the number of windows down x");
   }
 
-  constexpr auto require_width(const window_axis& across, const auto& x) const {
-    return require(across.covers(width(x)),
+  constexpr auto require_width(const window_axis& across, const expr& input_width) const {
+    return require(across.covers(input_width),
                    channels_last ? "the width of y (axis 2) is not the number of windows across x"
                                  : "the width of y (axis 3) is not the number of windows across x");
   }

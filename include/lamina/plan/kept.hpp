@@ -18,7 +18,7 @@ using kept_groups = fixed_vector<kept_group, max_stores>;
 // Values that need only the inputs and earlier rounds are grouped as the outputs of one layer would be.
 constexpr kept_groups group_kept_values(const program& code, pattern_matcher& matcher) {
   int round_of[max_tensors] = {};
-  store_list rounds[max_stores] = {};
+  fixed_vector<store_list, max_stores> rounds{};
   for (const store& each : code.stores) {
     if (!is_kept(code, each.target)) continue;
     int round = 0;

@@ -27,6 +27,13 @@ constexpr stage stage_for(const match& found, const store_list& stores) {
   return step;
 }
 
+// nvcc leaves the rest of `{{each}, 1}` uninitialised.
+constexpr store_list list_of(const store& each) {
+  store_list stores{};
+  stores.push_back(each);
+  return stores;
+}
+
 // What stands for a value once a stage has stored it at `place`.
 constexpr node load_of(int place, const node& stored) {
   node load = program_builder::blank(op::load, stored.result);

@@ -98,7 +98,7 @@ class ordered_stages {
 
   constexpr stage& add_stage(pattern kind, const store& only_store) {
     const match found{kind, code_.accesses[only_store.target].indices, 0, none};
-    return plan_.stages[plan_.stages.push_back(stage_for(found, {{only_store}, 1}))];
+    return plan_.stages[plan_.stages.push_back(stage_for(found, list_of(only_store)))];
   }
 
   constexpr bool is_plain_load(int id) const {
@@ -110,7 +110,7 @@ class ordered_stages {
     const node value = code_.nodes[id];
     if (is_plain_load(id) && element_of(code_, value.symbol) == value.result) return id;
     const int target = add_temporary(op::load, value.result, value.indices, value.indices);
-    plan_.stages.push_back(stage_for(found, {{{target, id, store_mode::write}}, 1}));
+    plan_.stages.push_back(stage_for(found, list_of({target, id, store_mode::write})));
     return code_.nodes.push_back(load_of(target, value));
   }
 

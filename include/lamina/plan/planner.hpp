@@ -133,7 +133,7 @@ class planner {
     match found = matches_[id];
     if (found.fold != none) found.fold = moved;
     stage& step =
-        plan_.stages[plan_.stages.push_back(stage_for(found, {{{place, moved, store_mode::write}}, 1}))];
+        plan_.stages[plan_.stages.push_back(stage_for(found, list_of({place, moved, store_mode::write})))];
     if (outputs_.size() > 1 && kept_.empty()) take_over_outputs(step, id, moved);
     plan_.staged.push_back({reduction.code, reduction.written_as.of(reduction.bound), matcher_.cause(id)});
   }

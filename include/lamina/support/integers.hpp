@@ -25,6 +25,17 @@ constexpr std::int64_t least(std::int64_t a, std::int64_t b) { return a < b ? a 
 constexpr std::int64_t greatest(std::int64_t a, std::int64_t b) { return a < b ? b : a; }
 constexpr std::int64_t magnitude(std::int64_t a) { return a < 0 ? -a : a; }
 
+// Sets `product`, which wraps.
+[[gnu::always_inline]] constexpr bool product_overflows(std::int64_t a, std::int64_t b,
+                                                        std::int64_t& product) {
+#if defined(__NVCC__)  // Its builtin is no constant expression.
+  product = static_cast<std::int64_t>(static_cast<std::uint64_t>(a) * static_cast<std::uint64_t>(b));
+  return a == -1 ? b == INT64_MIN : a != 0 && product / a != b;
+#else
+  return __builtin_mul_overflow(a, b, &product);
+#endif
+}
+
 // No count of elements or points may pass this, which leaves room to add a few and to count them in bytes.
 inline constexpr std::int64_t max_count = std::int64_t{1} << 56;
 

@@ -59,6 +59,11 @@
 #define LAMINA_ISA baseline
 #endif
 
+// nvcc hands `#pragma GCC unroll` on to the host's compiler, but would warn of each.
+#if defined(__NVCC__)
+#pragma nv_diag_suppress 1675
+#endif
+
 #if defined(__FAST_MATH__)
 #error "Lamina cannot keep its numeric contract under -ffast-math: build this file without that flag"
 #elif defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__

@@ -6,6 +6,8 @@
 
 #include <lamina/ir/arguments.hpp>
 #include <lamina/support/error.hpp>
+#include <lamina/support/host_device.hpp>
+#include <lamina/support/integers.hpp>
 
 namespace lamina::detail {
 
@@ -15,7 +17,8 @@ struct any_integer {
 
   template <class T>
     requires std::is_integral_v<T>
-  [[gnu::always_inline]] constexpr any_integer(T integer) : value(static_cast<std::int64_t>(integer)) {}
+  [[gnu::always_inline]] LAMINA_HOST_DEVICE constexpr any_integer(T integer)
+      : value(static_cast<std::int64_t>(integer)) {}
 };
 
 template <std::size_t Rank>
@@ -38,8 +41,8 @@ struct layout {
 
   // Row-major without strides. Sizes that overflow wrap here, and are refused when the view is used.
   template <class Integer>
-  [[gnu::always_inline]] static constexpr layout of(const Integer* new_extents,
-                                                    const Integer* new_strides = nullptr) {
+  [[gnu::always_inline]] LAMINA_HOST_DEVICE static constexpr layout of(const Integer* new_extents,
+                                                                       const Integer* new_strides = nullptr) {
     layout result;
     std::uint64_t inner = 1;
     for (int axis = Rank - 1; axis >= 0; --axis) {
@@ -58,25 +61,28 @@ struct layout {
     }
   }
 
-  constexpr std::int64_t size() const {
+  constexpr status_or<std::int64_t> size() const {
     std::int64_t count = 1;
     for (int axis = 0; axis < Rank; ++axis) {
-      if (extents[axis] < 0 || __builtin_mul_overflow(count, extents[axis], &count)) {
-        fail("view", {"the extent ", extents[axis], " on axis ", axis, " is negative or too large"});
+      if (extents[axis] < 0 || product_overflows(count, extents[axis], count)) {
+        return failure("view",
+                       {"the extent ", extents[axis], " on axis ", axis, " is negative or too large"});
       }
     }
     return count;
   }
 
-  constexpr int checked(int axis) const {
-    if (axis < 0 || axis >= Rank) fail("view", {"there is no axis ", axis, " in a view of rank ", Rank});
-    return axis;
+  constexpr status check_axis(int axis) const {
+    if (axis < 0 || axis >= Rank)
+      return failure("view", {"there is no axis ", axis, " in a view of rank ", Rank});
+    return {};
   }
 
-  constexpr layout slice(int axis, std::int64_t begin, std::int64_t end, std::int64_t step) const {
-    if (begin < 0 || begin > end || end > extents[checked(axis)] || step < 1) {
-      fail("slice", {begin, " to ", end, " by ", step, " is not a forward range within the ",
-                     extents[checked(axis)], " elements of axis ", axis});
+  constexpr status_or<layout> slice(int axis, std::int64_t begin, std::int64_t end, std::int64_t step) const {
+    LAMINA_TRY(check_axis(axis));
+    if (begin < 0 || begin > end || end > extents[axis] || step < 1) {
+      return failure("slice", {begin, " to ", end, " by ", step, " is not a forward range within the ",
+                               extents[axis], " elements of axis ", axis});
     }
     layout result = *this;
     result.extents[axis] = begin == end ? 0 : (end - begin - 1) / step + 1;
@@ -85,11 +91,13 @@ struct layout {
     return result;
   }
 
-  constexpr auto at(int axis, std::int64_t position) const {
-    if (position < 0 || position >= extents[checked(axis)]) {
-      fail("at", {position, " is not within the ", extents[checked(axis)], " elements of axis ", axis});
+  template <int NewRank = Rank - 1>
+  constexpr status_or<layout<NewRank>> at(int axis, std::int64_t position) const {
+    LAMINA_TRY(check_axis(axis));
+    if (position < 0 || position >= extents[axis]) {
+      return failure("at", {position, " is not within the ", extents[axis], " elements of axis ", axis});
     }
-    layout<Rank - 1> result;
+    layout<NewRank> result;
     result.offset = offset + position * strides[axis];
     for (int kept = 0; kept < Rank - 1; ++kept) {
       result.extents[kept] = extents[kept < axis ? kept : kept + 1];
@@ -98,13 +106,13 @@ struct layout {
     return result;
   }
 
-  constexpr layout permute(const any_integer* order) const {
+  constexpr status_or<layout> permute(const any_integer* order) const {
     layout result = *this;
     index_set seen = 0;
     for (int axis = 0; axis < Rank; ++axis) {
       const std::int64_t from = order[axis].value;
       if (from < 0 || from >= Rank || has(seen, static_cast<int>(from))) {
-        fail("permute", {"the order must name each axis from 0 to ", Rank - 1, " once"});
+        return failure("permute", {"the order must name each axis from 0 to ", Rank - 1, " once"});
       }
       seen |= only(static_cast<int>(from));
       result.extents[axis] = extents[from];
@@ -115,11 +123,14 @@ struct layout {
 
   // Each new axis takes its elements from a run of old ones, which has to be evenly spaced.
   template <int NewRank>
-  constexpr layout<NewRank> reshape(const any_integer* new_extents) const {
+  constexpr status_or<layout<NewRank>> reshape(const any_integer* new_extents) const {
     auto result = layout<NewRank>::of(new_extents);
     result.offset = offset;
-    if (result.size() != size()) fail("reshape", {"the view has ", size(), " elements, not ", result.size()});
-    if (size() == 0) return result;
+    const status_or<std::int64_t> wanted = result.size(), held = size();
+    LAMINA_TRY(wanted);
+    LAMINA_TRY(held);
+    if (*wanted != *held) return failure("reshape", {"the view has ", *held, " elements, not ", *wanted});
+    if (*held == 0) return result;
     int old_axis = Rank;
     std::int64_t run = 1;
     std::int64_t stride = 1;
@@ -128,7 +139,7 @@ struct layout {
         if (extents[--old_axis] == 1) continue;
         if (run == 1) stride = strides[old_axis];
         if (strides[old_axis] != run * stride)
-          fail("reshape", {"the view's strides allow this shape only as a copy"});
+          return failure("reshape", {"the view's strides allow this shape only as a copy"});
         run *= extents[old_axis];
       }
       result.strides[axis] = stride;
@@ -146,17 +157,26 @@ class view_operations {
  public:
   static constexpr int rank = Rank;
 
-  constexpr std::int64_t extent(int axis) const { return layout_.extents[layout_.checked(axis)]; }
-  constexpr std::int64_t stride(int axis) const { return layout_.strides[layout_.checked(axis)]; }
-  constexpr std::int64_t size() const { return layout_.size(); }
+  constexpr status_or<std::int64_t> try_extent(int axis) const {
+    LAMINA_TRY(layout_.check_axis(axis));
+    return layout_.extents[axis];
+  }
+
+  constexpr status_or<std::int64_t> try_stride(int axis) const {
+    LAMINA_TRY(layout_.check_axis(axis));
+    return layout_.strides[axis];
+  }
+
+  constexpr status_or<std::int64_t> try_size() const { return layout_.size(); }
 
   // Positions begin, begin + step, ... below end, along one axis.
-  constexpr View slice(int axis, any_integer begin, any_integer end, any_integer step = 1) const {
+  constexpr status_or<View> try_slice(int axis, any_integer begin, any_integer end,
+                                      any_integer step = 1) const {
     return rearranged(layout_.slice(axis, begin.value, end.value, step.value));
   }
 
   // One position along an axis, which is dropped.
-  constexpr auto at(int axis, any_integer position) const
+  constexpr auto try_at(int axis, any_integer position) const
     requires(Rank > 0)
   {
     return rearranged(layout_.at(axis, position.value));
@@ -165,28 +185,58 @@ class view_operations {
   // Axis k of the result is axis order[k] of this view.
   template <std::size_t Count>
     requires(Count == Rank)
-  constexpr View permute(const extents_list<Count>& order) const {
+  constexpr status_or<View> try_permute(const extents_list<Count>& order) const {
     return rearranged(layout_.permute(order));
   }
 
-  // The same elements in the same order. Throws lamina::error if that would need a copy.
+  // The same elements in the same order. It fails if that would need a copy.
   template <std::size_t NewRank>
-  constexpr auto reshape(const extents_list<NewRank>& extents) const {
+  constexpr auto try_reshape(const extents_list<NewRank>& extents) const {
     return rearranged(layout_.template reshape<NewRank>(extents));
   }
 
-  [[gnu::always_inline]] friend constexpr const layout<Rank>& layout_of(const view_operations& view) {
+  LAMINA_RAISES constexpr std::int64_t extent(int axis) const { return try_extent(axis).value(); }
+  LAMINA_RAISES constexpr std::int64_t stride(int axis) const { return try_stride(axis).value(); }
+  LAMINA_RAISES constexpr std::int64_t size() const { return try_size().value(); }
+
+  LAMINA_RAISES constexpr View slice(int axis, any_integer begin, any_integer end,
+                                     any_integer step = 1) const {
+    return try_slice(axis, begin, end, step).value();
+  }
+
+  LAMINA_RAISES constexpr auto at(int axis, any_integer position) const
+    requires(Rank > 0)
+  {
+    return try_at(axis, position).value();
+  }
+
+  template <std::size_t Count>
+    requires(Count == Rank)
+  LAMINA_RAISES constexpr View permute(const extents_list<Count>& order) const {
+    return try_permute(order).value();
+  }
+
+  template <std::size_t NewRank>
+  LAMINA_RAISES constexpr auto reshape(const extents_list<NewRank>& extents) const {
+    return try_reshape(extents).value();
+  }
+
+  [[gnu::always_inline]] LAMINA_HOST_DEVICE friend constexpr const layout<Rank>& layout_of(
+      const view_operations& view) {
     return view.layout_;
   }
 
  protected:
   constexpr view_operations() = default;
-  [[gnu::always_inline]] constexpr explicit view_operations(const layout<Rank>& places) : layout_(places) {}
+  [[gnu::always_inline]] LAMINA_HOST_DEVICE constexpr explicit view_operations(const layout<Rank>& places)
+      : layout_(places) {}
 
  private:
   template <int NewRank>
-  constexpr auto rearranged(const layout<NewRank>& places) const {
-    return static_cast<const View&>(*this).with(places);
+  [[gnu::always_inline]] constexpr auto rearranged(const status_or<layout<NewRank>>& places) const {
+    const View& self = static_cast<const View&>(*this);
+    using made = status_or<decltype(self.with(*places))>;
+    return places.ok() ? made(self.with(*places)) : made(places);
   }
 
   layout<Rank> layout_;

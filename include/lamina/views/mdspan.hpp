@@ -93,12 +93,21 @@ constexpr element_of_mdspan<Span>* memory_of_mdspan(const Span& span) {
   }
 }
 
+template <mdspan_like Span>
+constexpr status check_mdspan([[maybe_unused]] const Span& span) {
+  if constexpr (has_mapping<Span>) {
+    if (!span.mapping().is_strided())
+      return failure("view", {"the mdspan's layout has no strides at these extents"});
+  }
+  return {};
+}
+
+// Precondition: check_mdspan accepts it.
 template <has_strides Span, std::size_t... Axes>
 constexpr auto layout_of_mdspan(const Span& span, std::index_sequence<Axes...> /*axes*/) {
   layout<sizeof...(Axes)> places;
   ((places.extents[Axes] = static_cast<std::int64_t>(span.extent(Axes))), ...);
   if constexpr (has_mapping<Span>) {
-    if (!span.mapping().is_strided()) fail("view", {"the mdspan's layout has no strides at these extents"});
     // A strided mapping need not start at the handle.
     if (((places.extents[Axes] > 0) && ...))
       places.offset = static_cast<std::int64_t>(span.mapping()((static_cast<void>(Axes), 0)...));

@@ -21,7 +21,7 @@ class host_view : public detail::view_operations<host_view<T, Rank>, Rank> {
   using element_type = T;
 
   constexpr host_view() = default;
-  [[gnu::always_inline]] constexpr host_view(T* memory, const detail::layout<Rank>& places)
+  [[gnu::always_inline]] LAMINA_HOST_DEVICE constexpr host_view(T* memory, const detail::layout<Rank>& places)
       : operations(places), memory_(memory) {}
 
   template <class Writable>
@@ -30,12 +30,14 @@ class host_view : public detail::view_operations<host_view<T, Rank>, Rank> {
       : host_view(other.data() - layout_of(other).offset, layout_of(other)) {}
 
   // The element at subscripts 0.
-  [[gnu::always_inline]] constexpr T* data() const { return memory_ + layout_of(*this).offset; }
+  [[gnu::always_inline]] LAMINA_HOST_DEVICE constexpr T* data() const {
+    return memory_ + layout_of(*this).offset;
+  }
 
   // Unchecked.
   template <class... Subscripts>
     requires(sizeof...(Subscripts) == Rank)
-  constexpr T& operator()(Subscripts... subscripts) const {
+  LAMINA_HOST_DEVICE constexpr T& operator()(Subscripts... subscripts) const {
     [[maybe_unused]] int axis = 0;
     std::int64_t position = 0;
     ((position += static_cast<std::int64_t>(subscripts) * layout_of(*this).strides[axis++]), ...);
@@ -74,13 +76,14 @@ concept borrowed_container =
 
 // Extents and strides count elements. Without strides a view is row-major.
 template <class T, std::size_t Rank>
-[[gnu::always_inline]] constexpr host_view<T, Rank> view(T* data, const detail::extents_list<Rank>& extents) {
+[[gnu::always_inline]] LAMINA_HOST_DEVICE constexpr host_view<T, Rank> view(
+    T* data, const detail::extents_list<Rank>& extents) {
   return {data, detail::layout<Rank>::of(extents)};
 }
 
 template <class T, std::size_t Rank>
-[[gnu::always_inline]] constexpr host_view<T, Rank> view(T* data, const detail::extents_list<Rank>& extents,
-                                                         const detail::extents_list<Rank>& strides) {
+[[gnu::always_inline]] LAMINA_HOST_DEVICE constexpr host_view<T, Rank> view(
+    T* data, const detail::extents_list<Rank>& extents, const detail::extents_list<Rank>& strides) {
   return {data, detail::layout<Rank>::of(extents, strides)};
 }
 
@@ -100,7 +103,7 @@ constexpr host_view<T, Rank> view(T* data, const std::array<Integer, Rank>& exte
 
 // One element, as a tensor of rank 0: `view(&total)` or `view(&total, {})`.
 template <class T>
-constexpr host_view<T, 0> view(T* const& element, detail::no_extents /*extents*/ = {}) {
+LAMINA_HOST_DEVICE constexpr host_view<T, 0> view(T* const& element, detail::no_extents /*extents*/ = {}) {
   return {element, {}};
 }
 
@@ -110,33 +113,58 @@ constexpr auto view(Container&& container) {
   return lamina::view(container.data(), {container.size()});
 }
 
-// The first elements of a container, row-major. Throws lamina::error if it has too few.
+// The first elements of a container, row-major. It fails if there are too few.
 template <detail::borrowed_container Container, std::size_t Rank>
-constexpr auto view(Container&& container, const detail::extents_list<Rank>& extents) {
+constexpr status_or<host_view<detail::element_of_container<Container>, Rank>> try_view(
+    Container&& container, const detail::extents_list<Rank>& extents) {
   const auto result = lamina::view(container.data(), extents);
   const auto available = static_cast<std::int64_t>(container.size());
-  if (result.size() > available) {
-    detail::fail("view",
-                 {"the extents need ", result.size(), " elements, but the container has ", available});
-  }
-  return result;
+  const status_or<std::int64_t> needed = result.try_size();
+  LAMINA_TRY(needed);
+  if (*needed <= available) return result;
+  return detail::failure("view",
+                         {"the extents need ", *needed, " elements, but the container has ", available});
 }
 
-// Anything with std::mdspan's data_handle, rank, extent and stride.
-template <detail::mdspan_like Span>
-constexpr host_view<detail::element_of_mdspan<Span>, static_cast<int>(Span::rank())> view(const Span& span) {
+template <detail::borrowed_container Container, std::size_t Rank>
+LAMINA_RAISES constexpr auto view(Container&& container, const detail::extents_list<Rank>& extents) {
+  return lamina::try_view(container, extents).value();
+}
+
+namespace detail {
+
+template <class Span>
+using view_for_mdspan = host_view<element_of_mdspan<Span>, static_cast<int>(Span::rank())>;
+
+// Precondition: check_mdspan accepts it.
+template <mdspan_like Span>
+constexpr view_for_mdspan<Span> view_of_mdspan(const Span& span) {
   static_assert(
-      detail::holds_plain_elements<Span>,
+      holds_plain_elements<Span>,
       "this mdspan's accessor does not refer to plain elements behind a pointer: pass a copy of them");
-  static_assert(detail::has_strides<Span>, "this mdspan's layout has no strides: pass a strided copy of it");
-  static_assert(!detail::is_beyond_the_host<Span>,
+  static_assert(has_strides<Span>, "this mdspan's layout has no strides: pass a strided copy of it");
+  static_assert(!is_beyond_the_host<Span>,
                 "this View or mdspan is in memory that the host cannot reach: pass a host mirror of it");
-  if constexpr (detail::holds_plain_elements<Span> && detail::has_strides<Span>) {
+  if constexpr (holds_plain_elements<Span> && has_strides<Span>) {
     return {detail::memory_of_mdspan(span),
             detail::layout_of_mdspan(span, std::make_index_sequence<Span::rank()>{})};
   } else {
     return {};
   }
+}
+
+}  // namespace detail
+
+// Anything with std::mdspan's data_handle, rank, extent and stride.
+template <detail::mdspan_like Span>
+constexpr status_or<detail::view_for_mdspan<Span>> try_view(const Span& span) {
+  LAMINA_TRY(detail::check_mdspan(span));
+  return detail::view_of_mdspan(span);
+}
+
+template <detail::mdspan_like Span>
+LAMINA_RAISES constexpr detail::view_for_mdspan<Span> view(const Span& span) {
+  return lamina::try_view(span).value();
 }
 
 namespace detail {

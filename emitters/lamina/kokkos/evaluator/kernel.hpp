@@ -7,6 +7,7 @@
 
 #include <lamina/kokkos/evaluator/call.hpp>
 #include <lamina/kokkos/evaluator/indirect.hpp>
+#include <lamina/kokkos/evaluator/long_integers.hpp>
 #include <lamina/kokkos/evaluator/operations.hpp>
 #include <lamina/kokkos/evaluator/reducer.hpp>
 #include <lamina/kokkos/evaluator/scopes.hpp>
@@ -32,6 +33,15 @@ constexpr bool moves_in_line(const operand& each) {
   return each.kind != operand_kind::partial && !each.per_line;
 }
 
+// Fixed-point arithmetic ends in a cast, whose high bits a store drops by itself.
+constexpr int node_to_store(const program& code, const phase& work, const operand& target) {
+  const node& value = code.nodes[target.node];
+  const bool is_spared = work.has_long_product && value.code == op::narrow &&
+                         value.storage == target.storage && is_integer(value.storage) &&
+                         !work.leaves.contains(target.node);
+  return is_spared ? value.operands[0] : target.node;
+}
+
 template <const plan& Plan, const phase& Phase>
 class kernel {
  public:
@@ -45,7 +55,9 @@ class kernel {
   }
 
  protected:
-  static constexpr const program& code = Plan.code;
+  friend long_integers<Plan, kernel>;
+
+  static constexpr const auto& code = Plan.code;
   static constexpr int operand_count = Phase.operands.size();
   static constexpr int register_count = registers_before(Plan.code, Phase, max_nodes);
   // Were every value spilled. Without optimisation each is, and has temporaries too.
@@ -151,7 +163,7 @@ class kernel {
         __builtin_prefetch(pointer_to(places_[Operand]), 0, 2);
       }
     } else if constexpr (target.is_output()) {
-      const auto value = simd::convert<lane_type<target.storage>>(get<target.node>());
+      const auto value = simd::convert<lane_type<target.storage>>(get<node_to_store(code, Phase, target)>());
       simd::store(pointer_to<cpp_type<target.storage>>(places_[Operand]), value);
     }
     if constexpr (moves_in_line(target)) places_[Operand] += bytes;
@@ -171,8 +183,8 @@ class kernel {
     }
   }
 
-  template <int Id>
-  LAMINA_INLINE state_of<Id> accumulate(const state_of<Id>& state) const {
+  template <int Id, class State>
+  LAMINA_INLINE State accumulate(const State& state) const {
     constexpr const node& self = code.nodes[Id];
     constexpr const node& term = code.nodes[self.operands[0]];
     if constexpr (self.code == op::argmax) {
@@ -260,6 +272,8 @@ class kernel {
       nested_state<Id> state;
       run_nested<Id, Enclosing, self.bound>(state);
       return state.total.with(state.block).result();
+    } else if constexpr (narrows_widened_words(code, Phase, Id)) {
+      return long_integers<Plan, kernel>{*this}.template narrowed<Id>();
     } else if constexpr (arity(self.code) == 1) {
       return apply_unary<Plan, Id>(get<first>());
     } else if constexpr (arity(self.code) == 3) {

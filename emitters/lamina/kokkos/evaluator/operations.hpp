@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include <lamina/ir/op.hpp>
+#include <lamina/ir/ranges.hpp>
 #include <lamina/ir/type.hpp>
 #include <lamina/kokkos/simd/simd.hpp>
 #include <lamina/plan/plan.hpp>
@@ -232,6 +233,8 @@ LAMINA_INLINE vector_of<Plan.code.nodes[Id].result> apply_binary(V a, V b) {
   } else if constexpr ((code == op::divide || code == op::remainder) && left.result == type::i32 &&
                        right.code == op::constant && right.constant.integer > 0) {
     return divide_by_constant<code, right.constant.integer, (left.values.low < 0)>(a);
+  } else if constexpr (multiplies_words(Plan.code, Plan.code.nodes[Id])) {
+    return simd::multiply_words(a, b);
   } else {
     return apply<code>(a, b);
   }

@@ -5,6 +5,8 @@
 #include <initializer_list>
 
 #include <lamina/analysis/access_map.hpp>
+#include <lamina/ir/ranges.hpp>
+#include <lamina/kokkos/evaluator/tuning.hpp>
 #include <lamina/kokkos/simd/vector.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu {
@@ -100,6 +102,8 @@ struct phase {
   bool accumulates{};
   bool derives_cheap_runs{};   // of operations that are costly only together
   bool unrolls_short_lines{};  // It costs three more copies of the loops, each for one length of line.
+  bool has_long_product{};     // one that multiplies_words
+  node_set steady{};           // the operations that are evaluated once for each line
 
   // Whether its loop body takes each line's overlapping last vector too. For so cheap a reduction, a second
   // walk over short lines would cost nearly as much as the first.
@@ -163,6 +167,26 @@ struct phase {
     }
   }
 
+  // May follow finish, in a phase whose points can be taken in any order. Fixed-point arithmetic works out
+  // much from a multiplier and a shift for each channel, so its inner loop is one along which they stay the
+  // same.
+  constexpr void hold_loads_steady(const program& code) {
+    if (!has_long_product || nested != 0) return;
+    for (const operand& each : operands) {
+      if (each.kind != operand_kind::load || code.nodes[each.node].indices == indices) continue;
+      const node_set found = made_of_loads_within(code, code.nodes[each.node].indices);
+      node_set computed{};
+      for (const int id : found) {
+        if (code.nodes[id].code != op::load) computed.insert(id);
+      }
+      if (computed.size() < tuning::least_steady_operations) continue;
+      for (operand& other : operands)
+        other.per_line = other.kind == operand_kind::load && found.contains(other.node);
+      steady = computed;
+      return;
+    }
+  }
+
   // Such a load needs none of its subscripts as values.
   constexpr bool ignores_padding_of(const program& code, int id) const {
     const node& value = code.nodes[id];
@@ -219,10 +243,30 @@ struct phase {
     return found;
   }
 
+  // The linear loads that have no other indices, and what follows from them and uniform values alone.
+  constexpr node_set made_of_loads_within(const program& code, index_set allowed) const {
+    node_set found{};
+    for (const int id : used) {
+      const node& value = code.nodes[id];
+      if (value.uniform || !includes(allowed, value.indices)) continue;
+      bool follows = is_elementwise(value.code);
+      if (leaves.contains(id)) {
+        follows = operands[source_of(id)].kind == operand_kind::load;
+      } else {
+        for_each_input(code, id, [&](int input) {
+          follows = follows && (code.nodes[input].uniform || found.contains(input));
+        });
+      }
+      if (follows) found.insert(id);
+    }
+    return found;
+  }
+
   constexpr void take_in(const program& code, int id) {
     const node& value = code.nodes[id];
     cost += cost_of(code, value);
     if (is_reduction(value.code)) nested |= value.bound;
+    if (multiplies_words(code, value)) has_long_product = true;
     if (value.code == op::index && has(indices, value.symbol)) {
       add(operand_kind::position, type::i32, id, value.symbol);
     } else if (value.code == op::load) {

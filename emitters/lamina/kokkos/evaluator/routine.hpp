@@ -5,6 +5,7 @@
 #include <utility>
 
 #include <lamina/kokkos/evaluator/kernel.hpp>
+#include <lamina/kokkos/evaluator/steady_loads.hpp>
 #include <lamina/kokkos/evaluator/turning.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu {
@@ -64,6 +65,15 @@ constexpr int derived_node(const phase& work, int ordinal) {
   return none;
 }
 
+template <const plan& Plan, const phase& Phase>
+constexpr decltype(routine::body) body_of_phase() {
+  if constexpr (!Phase.steady.empty()) {
+    return [](const frame& loops) { run_with_steady_loads(Phase, &kernel<Plan, Phase>::run, loops); };
+  } else {
+    return &kernel<Plan, Phase>::run;
+  }
+}
+
 template <const plan& Plan, const phase& Phase, class = std::make_integer_sequence<int, Phase.derived_count>>
 struct compiled;
 
@@ -75,7 +85,7 @@ template <const plan& Plan, const phase& Phase, int... Ordinal>
 struct compiled<Plan, Phase, std::integer_sequence<int, Ordinal...>> {
   static constexpr routine value{
       &Phase,
-      &kernel<Plan, Phase>::run,
+      body_of_phase<Plan, Phase>(),
       copiers_of<Phase>::items,
       {&compiled<Plan, derived_phase<Plan, derived_node(Phase, Ordinal)>>::value...},
       needs_of({&Phase, &derived_phase<Plan, derived_node(Phase, Ordinal)>...}),

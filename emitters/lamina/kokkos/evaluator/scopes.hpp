@@ -9,17 +9,19 @@
 namespace lamina::detail::inline LAMINA_ISA::cpu {
 
 // Templates take these by reference. g++ 12 takes some unequal node_set values for the same argument.
+// They are declared `auto`, or nvcc would work them out only after those templates.
 using node_list = fixed_vector<int, max_nodes>;
 
 enum class level : std::uint8_t { entry, line, point };
 
 // The nodes at one level of the phase's own loops.
 template <const plan& Plan, const phase& Phase, level Depth>
-inline constexpr node_list nodes_at = [] {
+inline constexpr auto nodes_at = [] {
   node_list found{};
   for (const int id : Phase.used) {
     const node& value = Plan.code.nodes[id];
     level depth = value.uniform ? level::entry : level::point;
+    if (Phase.steady.contains(id)) depth = level::line;
     if (Phase.leaves.contains(id))
       depth = Phase.operands[Phase.source_of(id)].per_line ? level::line : level::point;
     if (depth == Depth && (Phase.leaves.contains(id) || includes(Phase.indices, value.indices)))
@@ -30,7 +32,7 @@ inline constexpr node_list nodes_at = [] {
 
 // What is left to evaluate at a point, for a loop body that sets the leaves itself.
 template <const plan& Plan, const phase& Phase>
-inline constexpr node_list nodes_after_leaves = [] {
+inline constexpr auto nodes_after_leaves = [] {
   node_list found{};
   for (const int id : Phase.used) {
     if (!Phase.leaves.contains(id) && !Plan.code.nodes[id].uniform) found.push_back(id);
@@ -40,7 +42,7 @@ inline constexpr node_list nodes_after_leaves = [] {
 
 // The nodes in the innermost loop of a nested reduction that stands inside loops over `Enclosing`.
 template <const plan& Plan, const phase& Phase, int Reduction, index_set Enclosing>
-inline constexpr node_list nodes_within = [] {
+inline constexpr auto nodes_within = [] {
   const program& code = Plan.code;
   const auto is_outside = [](int id) {
     return Phase.leaves.contains(id) || includes(Enclosing, Plan.code.nodes[id].indices);

@@ -29,11 +29,21 @@ inline constexpr int64_t most_derived_bytes = 16 << 10;
 inline constexpr int64_t most_recording_bytes = 10 << 10;
 // A prepared call whose script is longer has enough work to hide the cost of working its steps out.
 inline constexpr int64_t most_script_bytes = 8 << 10;
+// Beyond this share of the largest cache, which other data uses too, transposes and pooling ask for a tile's
+// memory before they need it. Where it is cached, that takes up to half as long again.
+inline constexpr double caches_of_fetched_tiles = 0.5;
 
 // Threads.
 
 inline constexpr double cycles_per_worker = 8000;  // the least work that is worth waking one for
 inline constexpr int64_t task_cycles = 25000;      // a shorter task spends too much on getting started
+
+// Loop bodies.
+
+inline constexpr int most_dealt_operations = 48;   // in one int64 expression, counted as a tree
+inline constexpr int least_steady_operations = 5;  // that are worth turning a loop body's loops for
+// That an inner loop then crosses. More of them could crowd one set of the first cache.
+inline constexpr int64_t most_crossed_lines = 12;
 
 // Forms. Order.
 
@@ -55,6 +65,12 @@ inline constexpr int64_t most_gathered_terms = 1024;   // order
 inline constexpr int64_t gather_tile_bytes = 8 << 10;  // of subscripts and weights
 inline constexpr int64_t gathered_points_ahead = 2048;
 inline constexpr int64_t most_rows_ahead = 32;
+// As __builtin_prefetch takes it. AMD's processors, which alone have SSE4a, do best with the first cache.
+#if defined(__SSE4A__)
+inline constexpr int gathered_row_locality = 3;
+#else
+inline constexpr int gathered_row_locality = 2;
+#endif
 
 // Maps.
 
@@ -120,6 +136,9 @@ inline constexpr int64_t most_spilled_bytes_per_worker = 2 << 20;
 inline constexpr int64_t most_allocated_kept_bytes = 48 << 10;
 // The lanes by which the fetching of an output's lines leads a pass that writes them.
 inline constexpr int output_lead = 512;
+// Beyond this, outputs would be gone from the largest cache before anything reads them. Writing them past it
+// saves fetching each line only to overwrite it.
+inline constexpr double caches_of_streamed_rows = 1.25;
 inline constexpr int64_t shortest_stream_bytes = 512;  // of a line that is written past the caches
 
 // Products.

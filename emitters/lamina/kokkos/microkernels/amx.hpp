@@ -19,7 +19,11 @@ inline bool is_permitted() {
   static const bool granted = [] {
     constexpr int64_t arch_prctl = 158, request_permission = 0x1023, tile_data = 18;
     int64_t result = arch_prctl;
-    asm volatile("syscall" : "+a"(result) : "D"(request_permission), "S"(tile_data) : "rcx", "r11", "memory");
+    [[maybe_unused]] int64_t clobbered = 0;  // nvcc knows no name for rcx
+    asm volatile("syscall"
+                 : "+a"(result), "=c"(clobbered)
+                 : "D"(request_permission), "S"(tile_data)
+                 : "r11", "memory");
     return result == 0;
   }();
   return granted;

@@ -20,7 +20,7 @@ inline constexpr phase pair_phase = [] {
 }();
 
 template <const plan& Plan, int Stage, int Product>
-inline constexpr node_list pair_operations = [] {
+inline constexpr auto pair_operations = [] {
   const product& pair = Plan.stages[Stage].product_at(Product);
   node_list found{};
   for (const int id : operations_between(Plan.code, pair.sum, pair.left.value, pair.right.value))
@@ -31,7 +31,7 @@ inline constexpr node_list pair_operations = [] {
 // A register tile is two registers wide, which for 64-bit values is one vector.
 template <const plan& Plan, int Stage, int Product>
 class pair_kernel : kernel<Plan, pair_phase<Plan, Stage, Product>> {
-  static constexpr const phase& work = pair_phase<Plan, Stage, Product>;
+  static constexpr const auto& work = pair_phase<Plan, Stage, Product>;
   static constexpr product pair = Plan.stages[Stage].product_at(Product);
   using base = kernel<Plan, pair_phase<Plan, Stage, Product>>;
   using state = reducer_for<Plan, pair.sum>;

@@ -16,7 +16,7 @@ class prefetcher {
   void aim(std::uintptr_t first, std::int64_t run_bytes, std::int64_t spacing, std::int64_t runs,
            std::int64_t turns) {
     run_ = first;
-    next_ = first & -line_bytes;
+    next_ = start_of_line(first);
     run_bytes_ = run_bytes;
     spacing_ = spacing;
     runs_left_ = runs;
@@ -33,13 +33,15 @@ class prefetcher {
       if (next < end) return;
       --runs_left_;
       run_ += spacing_;
-      next_ = run_ & -line_bytes;
+      next_ = start_of_line(run_);
     }
   }
 
   bool is_done() const { return runs_left_ == 0; }
 
  private:
+  static std::uintptr_t start_of_line(std::uintptr_t address) { return address - address % line_bytes; }
+
   std::uintptr_t run_ = 0;
   std::uintptr_t next_ = 0;
   std::int64_t run_bytes_ = 0;

@@ -26,7 +26,7 @@ struct fused_lanes : whole_lanes<Sum, TileVectors> {
 
 // Adds, in each lane, the products of its two pairs of signed 16-bit numbers.
 LAMINA_INLINE simd::u32 add_pair_products(simd::u32 left, simd::u32 right, simd::u32 sums) {
-  simd::u32 products;
+  [[maybe_unused]] simd::u32 products;
   // One statement, or the compiler would put off the additions and run out of registers.
   asm("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+v"(sums), "=v"(products) : "v"(left), "v"(right));
   return sums;

@@ -33,7 +33,7 @@ inline bool is_chosen(const recipe& made, const stage& step, const call& context
 }
 
 // In place, subscripts past a line's end would be clamped. A packed tensor has nothing there.
-inline void check_packed_lines(const recipe& made, const call& context) {
+inline status check_packed_lines(const recipe& made, const call& context) {
   const int64_t depth = depth_of(made, context);
   for (const format_recipe& each : made.formats) {
     const stream_layout& layout = each.format->layout;
@@ -44,11 +44,12 @@ inline void check_packed_lines(const recipe& made, const call& context) {
           interleaved_tensor(layout.streams[number], each.streams[number].column_axis, tensor).periods *
           layout.period;
       if (held >= depth) continue;
-      fail(context.code.name,
-           {context.code.tensors[context.code.accesses[layout.streams[number].access].tensor].name,
-            " has rows of ", held, " weights, but the sum has ", depth, " terms"});
+      return failure(context.code.name,
+                     {context.code.tensors[context.code.accesses[layout.streams[number].access].tensor].name,
+                      " has rows of ", held, " weights, but the sum has ", depth, " terms"});
     }
   }
+  return {};
 }
 
 constexpr const char* method_of(const block_product& product) {
@@ -61,7 +62,6 @@ constexpr const char* method_of(const block_product& product) {
 
 template <const recipe& Recipe>
 scratch_need scratch_for(const call& context, int workers) {
-  check_packed_lines(Recipe, context);
   const geometry cuts(Recipe, context, workers);
   return {cuts.bytes(), cuts.workers, 0};
 }

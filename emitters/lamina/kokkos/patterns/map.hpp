@@ -30,7 +30,7 @@ inline launcher team_for_map(const routine& task, const stage& step, const call&
   const map_geometry cuts(task, step, context, team.workers);
   const auto work = [&](task_queue::reader& tasks, int, std::byte* memory) {
     sweeper evaluator(context, cuts.room, memory);
-    for (map_tile points{evaluator, cuts, 0}; tasks.next(points.number);) store(points, task);
+    for (map_tile points{evaluator, cuts, context, 0}; tasks.next(points.number);) store(points, task);
   };
   team.share_with_memory(cuts.tiles.count(), context, cuts.room.bytes(), work);
 }

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 
 #include <lamina/kokkos/runtime/compiled_plan.hpp>
 
@@ -11,16 +12,22 @@ namespace lamina::detail::inline LAMINA_ISA::cpu {
 class call_choices {
  public:
   // `room` has the layer's choices_bytes. It, `written` and `values` have to outlive this.
-  // Where the other plans need more than `scratch_limit` bytes, the layer runs as it was written.
-  // Where that does too, its contractions take as little as they can.
-  call_choices(const compiled_plan& written, const arguments& values, int workers, std::byte* room,
-               std::size_t scratch_limit = SIZE_MAX)
+  call_choices(const compiled_plan& written, const arguments& values, int workers, std::byte* room)
       : layer_(&written), values_(values), workers_(workers) {
     sizes_.accesses = reinterpret_cast<bound_access*>(room);
-    written.bind(written.steps.code, values, sizes_);
-    if (written.chained != nullptr && takes_chains(written, scratch_limit)) return;
-    if (written.canonical == nullptr || !takes_canonical_form(written, scratch_limit)) choose_forms();
-    if (static_cast<std::size_t>(scratch_bytes()) > scratch_limit) spare_scratch(written, scratch_limit);
+  }
+
+  // Comes first, and once. If it fails, nothing else may be asked.
+  // Where the other plans need more than `scratch_limit` bytes, the layer runs as it was written.
+  // Where that does too, its contractions take as little as they can.
+  status choose(std::size_t scratch_limit = SIZE_MAX) {
+    const compiled_plan& written = *layer_;
+    LAMINA_TRY(written.bind(written.steps.code, values_, sizes_));
+    if (written.chained == nullptr || !takes_chains(written, scratch_limit)) {
+      if (written.canonical == nullptr || !takes_canonical_form(written, scratch_limit)) choose_forms();
+      if (static_cast<std::size_t>(scratch_bytes()) > scratch_limit) spare_scratch(written, scratch_limit);
+    }
+    return std::move(outcome_);
   }
 
   // In the form that runs.
@@ -74,6 +81,11 @@ class call_choices {
     return room_bytes_ - (temporary_bytes() <= tuning::stack_scratch_bytes ? temporary_bytes() : 0);
   }
 
+  void bind_again(const compiled_plan& accepted) {
+    layer_ = &accepted;
+    keep_first_failure(outcome_, accepted.bind(accepted.steps.code, values_, sizes_));
+  }
+
   // Only contractions read panels, and keep the promises of a packed copy.
   bool has_packed_tensor() const {
     const program& code = layer_->steps.code;
@@ -92,8 +104,7 @@ class call_choices {
       choose_forms();
       if (static_cast<std::size_t>(scratch_bytes()) <= scratch_limit) return true;
     }
-    layer_ = &written;
-    written.bind(written.steps.code, values_, sizes_);
+    bind_again(written);
     return false;
   }
 
@@ -109,8 +120,7 @@ class call_choices {
       if (static_cast<std::size_t>(scratch_bytes()) <= scratch_limit) return true;
       why_as_written_ = "it was given too little scratch memory";
     }
-    layer_ = &written;
-    written.bind(written.steps.code, values_, sizes_);
+    bind_again(written);
     return false;
   }
 
@@ -118,7 +128,7 @@ class call_choices {
   [[gnu::cold, gnu::noinline]] void spare_scratch(const compiled_plan& written, std::size_t scratch_limit) {
     for (const bool spares : {true, false}) {
       spares_scratch_ = spares;
-      layer_->bind(layer_->steps.code, values_, sizes_);
+      bind_again(*layer_);
       choose_forms();
       if (static_cast<std::size_t>(scratch_bytes()) <= scratch_limit) return;
     }
@@ -151,6 +161,7 @@ class call_choices {
       shortcuts_[position] = static_cast<std::int8_t>(forms.choose_shortcut(step, context));
       if (const shortcut* const taken = shortcut_of(position)) {
         forms_[position] = taken->form;
+        if (taken->check != nullptr) keep_first_failure(outcome_, taken->check(context));
         if (taken->scratch != nullptr) make_room(taken->scratch(context, workers_));
         continue;
       }
@@ -170,6 +181,7 @@ class call_choices {
   // Read once, since files that are optimised differently disagree on it, and may share this class's code.
   std::int64_t room_bytes_ = tuning::stack_room_bytes;
   binding sizes_;
+  status outcome_;
   std::byte* scheduled_ = nullptr;
   const char* why_as_written_ = nullptr;
   std::int64_t stage_bytes_ = 0;

@@ -136,7 +136,7 @@ struct compiled_plan {
   const plan& steps;
   const compiled_stage* stages;
   const contraction::packing_site* sites;  // for each argument
-  void (*bind)(const program&, const arguments&, binding&);
+  status (*bind)(const program&, const arguments&, binding&);
   // Null if the layer has no such plan.
   const compiled_plan* canonical;
   const compiled_plan* chained;
@@ -150,7 +150,11 @@ struct compiled_stages;
 
 template <const plan& Plan, int... Stage>
 struct compiled_stages<Plan, std::integer_sequence<int, Stage...>> {
+#if defined(__CUDA_ARCH__)  // nvcc reads a file once more for the device, which runs none of this.
+  static constexpr compiled_stage items[] = {(static_cast<void>(Stage), compiled_stage{})...};
+#else
   static constexpr compiled_stage items[] = {compile_stage<Plan, Stage>()...};
+#endif
 };
 
 // Calls of attention are so seldom staged that its canonical stages are not worth the time to compile.

@@ -47,41 +47,46 @@ inline void run_stages(const call_choices& chosen, const launcher& threads, cons
 }
 
 // Allocates if the scratch memory is too small and the launcher allows it.
-[[gnu::noinline]] inline void run_in_scratch(const call_choices& chosen, const launcher& threads,
-                                             std::span<std::byte> scratch) {
+[[gnu::noinline]] inline status run_in_scratch(const call_choices& chosen, const launcher& threads,
+                                               std::span<std::byte> scratch) {
   const program& code = chosen.layer().steps.code;
   const std::int64_t needed = chosen.scratch_bytes();
   const bool lacks = scratch.size() < static_cast<std::size_t>(needed);
   if (lacks && !threads.may_allocate) {
-    fail(code.name, {"this call needs ", needed, " bytes of scratch memory but has ",
-                     static_cast<std::int64_t>(scratch.size()), "; scratch_bytes tells how many"});
+    return failure(code.name, {"this call needs ", needed, " bytes of scratch memory but has ",
+                               static_cast<std::int64_t>(scratch.size()), "; scratch_bytes tells how many"});
   }
   const heap_block allocated(lacks ? needed : 0);
-  if (lacks && allocated.data() == nullptr) fail_for_lack_of_scratch(code, needed);
+  if (lacks && allocated.data() == nullptr) return lack_of_scratch(code, needed);
   std::byte* const start = lacks ? allocated.data() : aligned_for_scratch(scratch.data());
   run_stages(chosen, threads, {start, start + chosen.temporary_bytes()});
+  return {};
 }
 
 // Takes the scratch memory from the stack where it fits.
-[[gnu::noinline]] inline void run_chosen(const call_choices& chosen, const launcher& threads,
-                                         std::span<std::byte> scratch) {
+[[gnu::noinline]] inline status run_chosen(const call_choices& chosen, const launcher& threads,
+                                           std::span<std::byte> scratch) {
   if (!chosen.fits_stack()) return run_in_scratch(chosen, threads, scratch);
   const std::int64_t bytes = chosen.temporary_bytes();
   run_stages(chosen, threads, {bytes == 0 ? nullptr : LAMINA_ON_STACK(std::byte, bytes)});
+  return {};
 }
 
-[[gnu::noinline]] inline void execute(const compiled_plan& layer, const arguments& values,
-                                      const launcher& threads, std::span<std::byte> scratch = {}) {
+[[gnu::noinline]] inline status execute(const compiled_plan& layer, const arguments& values,
+                                        const launcher& threads, std::span<std::byte> scratch = {}) {
   const float_mode_scope mode;
-  const call_choices chosen(layer, values, threads.workers, LAMINA_ON_STACK(std::byte, layer.choices_bytes),
-                            threads.may_allocate ? SIZE_MAX : scratch.size());
-  run_chosen(chosen, threads, scratch);
+  call_choices chosen(layer, values, threads.workers, LAMINA_ON_STACK(std::byte, layer.choices_bytes));
+  LAMINA_TRY(chosen.choose(threads.may_allocate ? SIZE_MAX : scratch.size()));
+  return run_chosen(chosen, threads, scratch);
 }
 
 // For a call on the calling thread.
-[[gnu::noinline]] inline std::int64_t scratch_bytes(const compiled_plan& layer, const arguments& values) {
+[[gnu::noinline]] inline status_or<std::size_t> scratch_bytes(const compiled_plan& layer,
+                                                              const arguments& values) {
   const float_mode_scope mode;
-  return call_choices(layer, values, 1, LAMINA_ON_STACK(std::byte, layer.choices_bytes)).scratch_bytes();
+  call_choices chosen(layer, values, 1, LAMINA_ON_STACK(std::byte, layer.choices_bytes));
+  LAMINA_TRY(chosen.choose());
+  return static_cast<std::size_t>(chosen.scratch_bytes());
 }
 
 }  // namespace lamina::detail::inline LAMINA_ISA::cpu

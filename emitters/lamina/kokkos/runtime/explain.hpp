@@ -42,6 +42,7 @@ class stage_explainer {
     if (forms_.map.has_table && is_worth_a_table(task, step_, context_)) return "a table of 256 entries";
     const map_geometry cuts(task, step_, context_, team_for_map(task, step_, context_, threads_).workers);
     std::int64_t origin[max_indices]{};
+    if (cuts.fetches_tiles) return "tiles that are fetched whole, and transposed in registers";
     if (cuts.turned != none) return "tiles that are transposed in registers";
     const bool turns = cuts.use == lane_use::across_lines;
     advise_on(task, cuts.inner.index, turns ? cuts.tiles.locate(0, origin).next.index : cuts.inner.index);
@@ -135,12 +136,13 @@ class stage_explainer {
 };
 
 // `written` is the layer's own program. It makes the checks of a run, and runs nothing.
-[[gnu::cold, gnu::noinline]] inline call_explanation explain(const program& written,
-                                                             const compiled_plan& layer,
-                                                             const arguments& values,
-                                                             const launcher& threads) {
+[[gnu::cold, gnu::noinline]] inline status_or<call_explanation> explain(const program& written,
+                                                                        const compiled_plan& layer,
+                                                                        const arguments& values,
+                                                                        const launcher& threads) {
   const float_mode_scope mode;
-  const call_choices chosen(layer, values, threads.workers, LAMINA_ON_STACK(std::byte, layer.choices_bytes));
+  call_choices chosen(layer, values, threads.workers, LAMINA_ON_STACK(std::byte, layer.choices_bytes));
+  LAMINA_TRY(chosen.choose());
   call_explainer account(written, chosen.layer().steps, values, chosen.sizes(), chosen.why_as_written());
   for (int position = 0; position < chosen.stage_count(); ++position) {
     const pattern form = chosen.form(position);

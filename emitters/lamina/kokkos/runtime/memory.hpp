@@ -5,14 +5,20 @@
 #include <initializer_list>
 #include <type_traits>
 
-#include <Kokkos_Core.hpp>
-
 #include <lamina/call/gather.hpp>
 #include <lamina/expr/bundle.hpp>
 #include <lamina/ir/arguments.hpp>
 #include <lamina/kokkos/runtime/packed.hpp>
 #include <lamina/kokkos/runtime/replacements.hpp>
 #include <lamina/views/view.hpp>
+
+// Defined wherever one is passed, so that <lamina/evaluate.hpp> needs none of Kokkos's headers.
+// NOLINTBEGIN(readability-identifier-naming)
+namespace Kokkos {
+template <class DataType, class... Properties>
+class View;
+}  // namespace Kokkos
+// NOLINTEND(readability-identifier-naming)
 
 namespace lamina::detail::inline LAMINA_ISA::cpu {
 
@@ -23,9 +29,9 @@ struct kokkos_memory {
   template <class T, int Rank>
   struct traits<kokkos::packed<T, Rank>> : packed_traits<T, Rank> {};
 
-  template <class... Properties>
-  struct traits<Kokkos::View<Properties...>> {
-    using view_type = Kokkos::View<Properties...>;
+  template <class Data, class... Properties>
+  struct traits<Kokkos::View<Data, Properties...>> {
+    using view_type = Kokkos::View<Data, Properties...>;
     using element = typename view_type::value_type;
     static constexpr int rank = view_type::rank;
 
@@ -55,7 +61,7 @@ inline constexpr bool holds_packed<Bundle> = holds_packed<flattened<Bundle>>;
 // Whether an argument is a temporary that owns its elements, given the type that `flatten` has for it.
 template <class Flattened>
 inline constexpr bool ends_with_the_call = false;
-template <name Name, class Value>
+template <auto Name, class Value>
 inline constexpr bool ends_with_the_call<named_argument<Name, Value&&>> =
     is_packed<std::remove_const_t<Value>> || holds_its_elements<std::remove_const_t<Value>>;
 template <class... Named>
@@ -79,15 +85,15 @@ constexpr argument_set named_by(boost::hana::tuple<Named...>* /*flattened*/) {
 }
 
 template <const auto& Layer, class... Named>
-arguments gather_arguments(const Named&... named) {
-  arguments values = gather<Layer, kokkos_memory>(named...);
+status gather_arguments(arguments& values, const Named&... named) {
+  LAMINA_TRY(gather_into<Layer, kokkos_memory>(values, named...));
   if constexpr (names_are_right<Layer, Named...>()) {
     if constexpr ((holds_packed<Named> || ...)) {
       const auto& sites = contraction::packing_sites<plan_of<Layer>>;
-      contraction::accept_packed(plan_of<Layer>.code, values, sites.items, sites.size());
+      return contraction::accept_packed(plan_of<Layer>.code, values, sites.items, sites.size());
     }
   }
-  return values;
+  return {};
 }
 
 }  // namespace lamina::detail::inline LAMINA_ISA::cpu

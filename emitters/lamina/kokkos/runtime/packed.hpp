@@ -86,18 +86,17 @@ struct alignas(packed_alignment) packed_header : packed_start {
   }
 }
 
-[[noreturn]] inline void fail_to_allocate(const program& code, int tensor, int64_t bytes) {
-  fail(code.name, {"cannot allocate ", bytes, " bytes to pack ", code.tensors[tensor].name});
+[[gnu::cold]] inline status lack_of_memory(const program& code, int tensor, int64_t bytes) {
+  return failure(code.name, {"cannot allocate ", bytes, " bytes to pack ", code.tensors[tensor].name});
 }
 
 // Starts a block with a header that describes a row-major tensor, and room for `bytes` after it.
-[[gnu::noinline]] inline packed_header& allocate_packed(const program& code, int tensor,
-                                                        const tensor_argument& view, int64_t bytes,
-                                                        packed_memory& memory) {
+[[gnu::noinline]] inline status allocate_packed(const program& code, int tensor, const tensor_argument& view,
+                                                int64_t bytes, packed_memory& memory) {
   const std::size_t size = sizeof(packed_header) + static_cast<std::size_t>(bytes) + panel_overread_bytes;
   memory.reset(::operator new(size, std::align_val_t{packed_alignment}, std::nothrow));
   memory.get_deleter().bytes = size;
-  if (memory == nullptr) fail_to_allocate(code, tensor, bytes);
+  if (memory == nullptr) return lack_of_memory(code, tensor, bytes);
   auto& header = *new (memory.get()) packed_header{};
   header.argument.data = &header + 1;
   __builtin_memset(reinterpret_cast<char*>(&header + 1) + bytes, 0, panel_overread_bytes);
@@ -108,37 +107,44 @@ struct alignas(packed_alignment) packed_header : packed_start {
     header.argument.extents[axis] = view.extents[axis];
     header.argument.strides[axis] = stride;
   }
-  return header;
+  return {};
+}
+
+inline packed_header& header_of(const packed_memory& memory) {
+  return *static_cast<packed_header*>(memory.get());
 }
 
 // `made` is the recipe of the site's stage, or null where there is no site.
-[[gnu::noinline]] inline void pack_tensor(const program& code, int tensor, const tensor_argument& view,
-                                          const recipe* made, const packing_site& site,
-                                          packed_memory& memory) {
+[[gnu::noinline]] inline status pack_tensor(const program& code, int tensor, tensor_argument view,
+                                            const recipe* made, const packing_site& site,
+                                            packed_memory& memory) {
   const float_mode_scope mode;
   const tensor_symbol& symbol = code.tensors[tensor];
-  if (is_interleaved(view)) return pack_tensor(code, tensor, as_copy(view), made, site, memory);
-  if (view.packed != nullptr) fail(code.name, {symbol.name, " is packed already"});
-  check_view(code.name, symbol, view);
+  if (is_interleaved(view)) LAMINA_TRY(use_copy(view));
+  if (view.packed != nullptr) return failure(code.name, {symbol.name, " is packed already"});
+  LAMINA_TRY(check_view(code.name, symbol, view));
   if (made == nullptr) {
     int64_t bytes = size_of(symbol.element);
     for (int axis = 0; axis < symbol.rank; ++axis) bytes *= view.extents[axis];
-    const packed_header& header = allocate_packed(code, tensor, view, bytes, memory);
-    return copy_row_major(view, symbol.rank, size_of(symbol.element),
-                          static_cast<char*>(header.argument.data));
+    LAMINA_TRY(allocate_packed(code, tensor, view, bytes, memory));
+    copy_row_major(view, symbol.rank, size_of(symbol.element),
+                   static_cast<char*>(header_of(memory).argument.data));
+    return {};
   }
   const packer panels(code, *made, site, view, LAMINA_ON_STACK(bound_access, code.accesses.size()),
                       *LAMINA_ON_STACK(arguments, 1));
   const heap_block scratch(panels.scratch_bytes());
-  if (scratch.data() == nullptr) fail_to_allocate(code, tensor, panels.scratch_bytes());
-  packed_header& header = allocate_packed(code, tensor, view, panels.bytes(), memory);
+  if (scratch.data() == nullptr) return lack_of_memory(code, tensor, panels.scratch_bytes());
+  LAMINA_TRY(allocate_packed(code, tensor, view, panels.bytes(), memory));
+  packed_header& header = header_of(memory);
   auto* data = static_cast<char*>(header.argument.data);
   header.panels = {data, panels.slice_bytes(), panels.write(data, scratch.data()), site.format};
   header.argument.packed = &header.panels;
+  return {};
 }
 
 // The first call makes the copy. Of two at once, one frees its own.
-[[gnu::cold]] inline tensor_argument copy_of_interleaved(const tensor_argument& packed) {
+[[gnu::cold]] inline status use_copy_of_interleaved(tensor_argument& packed) {
   auto& header = *static_cast<packed_header*>(const_cast<void*>(packed.allocation));
   tensor_argument view = packed;
   view.packed = nullptr;
@@ -148,7 +154,8 @@ struct alignas(packed_alignment) packed_header : packed_start {
     view.data =
         ::operator new(static_cast<std::size_t>(bytes), std::align_val_t{packed_alignment}, std::nothrow);
     if (view.data == nullptr)
-      fail("pack", {"cannot allocate ", bytes, " bytes to copy a tensor that was packed for another layer"});
+      return failure(
+          "pack", {"cannot allocate ", bytes, " bytes to copy a tensor that was packed for another layer"});
     header.interleaved.restore(header.panels.data, view);
     void* earlier = nullptr;
     if (!__atomic_compare_exchange_n(&header.copy, &earlier, view.data, false, __ATOMIC_ACQ_REL,
@@ -156,22 +163,25 @@ struct alignas(packed_alignment) packed_header : packed_start {
       ::operator delete(std::exchange(view.data, earlier), std::align_val_t{packed_alignment});
   }
   view.address = address_of(view.data);
-  return view;
+  packed = view;
+  return {};
 }
 
-[[gnu::noinline]] inline void pack_stream(const program& code, int tensor, const tensor_argument& view,
-                                          const blocks::interleaving& how, std::uint64_t format,
-                                          packed_memory& memory) {
+[[gnu::noinline]] inline status pack_stream(const program& code, int tensor, const tensor_argument& view,
+                                            const blocks::interleaving& how, std::uint64_t format,
+                                            packed_memory& memory) {
   if (view.packed != nullptr || !how.takes_all_of(view))
     return pack_tensor(code, tensor, view, nullptr, {}, memory);
-  check_view(code.name, code.tensors[tensor], view);
+  LAMINA_TRY(check_view(code.name, code.tensors[tensor], view));
   const int64_t slice_bytes = blocks::interleaved_tensor(how.stream, how.column_axis, view).slice_bytes;
-  packed_header& header = allocate_packed(code, tensor, view, how.slices_of(view) * slice_bytes, memory);
+  LAMINA_TRY(allocate_packed(code, tensor, view, how.slices_of(view) * slice_bytes, memory));
+  packed_header& header = header_of(memory);
   auto* const data = static_cast<char*>(header.argument.data);
   how.interleave(view, data);
-  header.panels = {data, slice_bytes, false, format, &copy_of_interleaved};
+  header.panels = {data, slice_bytes, false, format, &use_copy_of_interleaved};
   header.interleaved = how;
   header.argument.packed = &header.panels;
+  return {};
 }
 
 }  // namespace cpu::contraction
@@ -188,13 +198,17 @@ struct packed_traits {
   using element = const T;
   static constexpr int rank = Rank;
 
+  [[gnu::always_inline]] static status check(const kokkos::packed<T, Rank>& given) {
+    if (given.memory_ != nullptr) return {};
+    return failure("pack", {"a packed argument is empty, or was moved from"});
+  }
+
   [[gnu::always_inline]] static tensor_argument describe(const kokkos::packed<T, Rank>& given) {
-    if (given.memory_ == nullptr) fail("pack", {"a packed argument is empty, or was moved from"});
     return *static_cast<const tensor_argument*>(given.memory_.get());
   }
 
   template <const plan& Plan, int Tensor>
-  [[gnu::always_inline]] static kokkos::packed<T, Rank> make(const tensor_argument& view) {
+  [[gnu::always_inline]] static status_or<kokkos::packed<T, Rank>> make(const tensor_argument& view) {
     constexpr cpu::contraction::packing_site site = cpu::contraction::site_to_pack<Plan>(Tensor);
     kokkos::packed<T, Rank> result;
     if constexpr (site.stream != none) {
@@ -202,11 +216,11 @@ struct packed_traits {
       constexpr block_stream stream = product.formats[site.product].layout.streams[site.stream];
       constexpr cpu::blocks::interleaving how{
           stream, cpu::blocks::column_axis_of(Plan.code, stream, product.column), Rank};
-      cpu::contraction::pack_stream(Plan.code, Tensor, view, how, site.format, result.memory_);
+      LAMINA_TRY(cpu::contraction::pack_stream(Plan.code, Tensor, view, how, site.format, result.memory_));
     } else {
       const cpu::contraction::recipe* made = nullptr;
       if constexpr (site.stage != none) made = &cpu::contraction::recipe_of<Plan, site.stage>;
-      cpu::contraction::pack_tensor(Plan.code, Tensor, view, made, site, result.memory_);
+      LAMINA_TRY(cpu::contraction::pack_tensor(Plan.code, Tensor, view, made, site, result.memory_));
     }
     return result;
   }

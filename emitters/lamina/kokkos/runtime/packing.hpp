@@ -72,10 +72,10 @@ constexpr std::uint64_t panel_format(const plan& whole, const packing_site& site
 }
 
 constexpr packing_site find_packing_site(const plan& whole, int tensor) {
-  for (packing_site site{.stage = 0}; site.stage < whole.stages.size(); ++site.stage) {
+  for (packing_site site{.stage = 0}; site.stage != whole.stages.size(); ++site.stage) {
     const stage& step = whole.stages[site.stage];
     for (site.product = 0;
-         step.kind == pattern::contraction && site.product < step.contraction.products.size();
+         step.kind == pattern::contraction && site.product != step.contraction.products.size();
          ++site.product) {
       for (site.side = 0; site.side < 2; ++site.side) {
         site.format = panel_format(whole, site, tensor);
@@ -108,7 +108,7 @@ constexpr packing_site find_stream_site(const plan& whole, int number, const blo
 }
 
 template <const plan& Plan>
-inline constexpr auto packing_sites = [] {
+constexpr auto find_packing_sites() {
   fixed_vector<packing_site, max_arguments> sites{};
   for (const tensor_symbol& each : Plan.code.tensors) {
     if (each.is_argument()) sites.push_back(find_packing_site(Plan, sites.size()));
@@ -122,7 +122,10 @@ inline constexpr auto packing_sites = [] {
     }
   });
   return sites;
-}();
+}
+
+template <const plan& Plan>
+inline constexpr auto packing_sites = find_packing_sites<Plan>();
 
 // Panels have to serve whichever form a call takes, and a window reads none. Otherwise the tensor is packed
 // as a copy.
@@ -161,7 +164,7 @@ inline bool has_packed_factor(const stage& step, const call& context, bool count
 }
 
 // Any layer can take an interleaved tensor, as a copy. So does one whose product has panels too.
-inline void undo_foreign_interleaving(arguments& values, const packing_site* sites, int count) {
+inline status undo_foreign_interleaving(arguments& values, const packing_site* sites, int count) {
   for (int tensor = 0; tensor < count; ++tensor) {
     tensor_argument& view = values.tensors[tensor];
     if (!is_interleaved(view)) continue;
@@ -171,29 +174,31 @@ inline void undo_foreign_interleaving(arguments& values, const packing_site* sit
           sites[other].stage == sites[tensor].stage)
         is_readable = false;
     }
-    if (!is_readable) view = as_copy(view);
+    if (!is_readable) LAMINA_TRY(use_copy(view));
   }
+  return {};
 }
 
-// Has each packed argument read as the layer can, or throws. `sites` has an entry for each argument.
-[[gnu::noinline]] inline void accept_packed(const program& code, arguments& values, const packing_site* sites,
-                                            int count) {
-  undo_foreign_interleaving(values, sites, count);
+// Has each packed argument read as the layer can, or fails. `sites` has an entry for each argument.
+[[gnu::noinline]] inline status accept_packed(const program& code, arguments& values,
+                                              const packing_site* sites, int count) {
+  LAMINA_TRY(undo_foreign_interleaving(values, sites, count));
   for (int tensor = 0; tensor < count; ++tensor) {
     const auto* packed = static_cast<const packed_panels*>(values.tensors[tensor].packed);
     if (packed == nullptr) continue;
     const char* name = code.tensors[tensor].name;
     if (packed->format != sites[tensor].format) {
-      fail(code.name, {name, " was packed for another layer, argument or instruction set"});
+      return failure(code.name, {name, " was packed for another layer, argument or instruction set"});
     }
     for (int other = 0; other < tensor; ++other) {
       if (values.tensors[other].packed != nullptr && sites[other].stage == sites[tensor].stage &&
           sites[other].side != sites[tensor].side) {
-        fail(code.name, {code.tensors[other].name, " and ", name,
-                         " are both packed, but only one side of a product can be"});
+        return failure(code.name, {code.tensors[other].name, " and ", name,
+                                   " are both packed, but only one side of a product can be"});
       }
     }
   }
+  return {};
 }
 
 // Lays out one factor from its tensor alone.

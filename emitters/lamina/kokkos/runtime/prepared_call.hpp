@@ -14,34 +14,52 @@ namespace lamina::detail::inline LAMINA_ISA::cpu {
 // Its parts point at each other, so it stays where it is made.
 class prepared_call {
  public:
-  [[gnu::cold]] prepared_call(const compiled_plan& layer, const arguments& values, const launcher& threads)
+  [[gnu::cold]] prepared_call(const compiled_plan& layer, int workers)
       : layer_(layer),
-        workers_(threads.workers),
-        arguments_(layer, values),
-        choices_room_(allocate(static_cast<std::int64_t>(layer.choices_bytes))),
-        chosen_(layer, arguments_.current(), workers_, choices_room_.data()),
-        script_state_(demands_of(chosen_, threads).workers == 1 ? script_state::wanted
-                                                                : script_state::impossible),
-        worker_bytes_(script_state_ == script_state::wanted ? chosen_.room_bytes() + 4 * scratch_alignment
-                                                            : 0),
-        script_bytes_(script_state_ == script_state::wanted ? tuning::most_script_bytes : 0),
-        scratch_bytes_(greatest(scratch_bytes_for(chosen_, threads), scratch_bytes_alone())),
-        memory_(allocate(script_bytes_ + worker_bytes_ + scratch_bytes_ + 1)),
-        script_memory_{memory_.data() + script_bytes_, worker_bytes_, worker_bytes_ + scratch_bytes_},
-        script_(memory_.data(), static_cast<std::size_t>(script_bytes_)) {}
+        workers_(workers),
+        arguments_(layer.steps.code),
+        choices_room_(static_cast<std::int64_t>(layer.choices_bytes)),
+        chosen_(layer, arguments_.current(), workers_, choices_room_.data()) {}
   prepared_call(const prepared_call&) = delete;
   prepared_call& operator=(const prepared_call&) = delete;
   ~prepared_call() = default;
 
+  // Comes first, and once. Precondition: `threads` has the workers that the constructor was given.
+  [[gnu::cold]] status prepare(const arguments& values, const launcher& threads) {
+    const program& code = layer_.steps.code;
+    LAMINA_TRY(arguments_.prepare(layer_, values));
+    if (choices_room_.data() == nullptr)
+      return lack_of_scratch(code, static_cast<std::int64_t>(layer_.choices_bytes));
+    LAMINA_TRY(chosen_.choose());
+    scratch_bytes_ = scratch_bytes_for(chosen_, threads);
+    LAMINA_TRY(make_room_to_run_alone());
+    std::int64_t script_bytes = 0;
+    if (demands_of(chosen_, threads).workers == 1) {
+      script_state_ = script_state::wanted;
+      worker_bytes_ = chosen_.room_bytes() + 4 * scratch_alignment;
+      script_bytes = tuning::most_script_bytes;
+    }
+    const std::int64_t bytes = script_bytes + worker_bytes_ + scratch_bytes_ + 1;
+    memory_ = heap_block(bytes);
+    if (memory_.data() == nullptr) return lack_of_scratch(code, bytes);
+    script_memory_ = {memory_.data() + script_bytes, worker_bytes_, worker_bytes_ + scratch_bytes_};
+    script_ = recorder(memory_.data(), static_cast<std::size_t>(script_bytes));
+    return {};
+  }
+
   // `given` may be null if `which` is empty.
-  [[gnu::noinline]] void run(arguments* given, argument_set which, const launcher& threads) {
+  [[gnu::noinline]] status run(arguments* given, argument_set which, const launcher& threads) {
     const float_mode_scope mode;
-    arguments_.replace(given, which);
+    LAMINA_TRY(arguments_.replace(given, which));
     if (!arguments_.keeps_binding() || spoils_an_input()) return choose_and_run(threads);
-    if (script_state_ == script_state::recorded && script_in_place_ == arguments_.in_place()) return play();
     if (threads.workers != workers_ && script_state_ == script_state::impossible)
       return choose_and_run(threads);
-    run_as_chosen(threads);
+    if (script_state_ == script_state::recorded && script_in_place_ == arguments_.in_place()) {
+      play();
+    } else {
+      run_as_chosen(threads);
+    }
+    return {};
   }
 
   bool has_script() const { return script_state_ == script_state::recorded; }
@@ -54,21 +72,16 @@ class prepared_call {
            detail::spoils_an_input(chosen_.layer().steps.code, arguments_.current());
   }
 
-  heap_block allocate(std::int64_t bytes) const {
-    heap_block block(bytes);
-    if (block.data() == nullptr) fail_for_lack_of_scratch(layer_.steps.code, bytes);
-    return block;
-  }
-
   static std::int64_t scratch_bytes_for(const call_choices& chosen, const launcher& threads) {
     return chosen.temporary_bytes() + greatest(chosen.stage_bytes(), demands_of(chosen, threads).row_bytes);
   }
 
   // For a run inside a parallel region.
-  [[gnu::noinline]] std::int64_t scratch_bytes_alone() const {
-    const call_choices alone(layer_, arguments_.current(), 1,
-                             LAMINA_ON_STACK(std::byte, layer_.choices_bytes));
-    return scratch_bytes_for(alone, {.may_allocate = true});
+  [[gnu::noinline]] status make_room_to_run_alone() {
+    call_choices alone(layer_, arguments_.current(), 1, LAMINA_ON_STACK(std::byte, layer_.choices_bytes));
+    LAMINA_TRY(alone.choose());
+    scratch_bytes_ = greatest(scratch_bytes_, scratch_bytes_for(alone, {.may_allocate = true}));
+    return {};
   }
 
   call_memory memory_for(const call_choices& chosen, recorder* script) const {
@@ -112,11 +125,13 @@ class prepared_call {
   }
 
   // For other sizes or threads than those that were prepared. It allocates only if they need more memory.
-  [[gnu::noinline]] void choose_and_run(const launcher& threads) {
-    const call_choices chosen(layer_, arguments_.current(), threads.workers,
-                              LAMINA_ON_STACK(std::byte, layer_.choices_bytes));
+  [[gnu::noinline]] status choose_and_run(const launcher& threads) {
+    call_choices chosen(layer_, arguments_.current(), threads.workers,
+                        LAMINA_ON_STACK(std::byte, layer_.choices_bytes));
+    LAMINA_TRY(chosen.choose());
     if (scratch_bytes_for(chosen, threads) > scratch_bytes_) return run_chosen(chosen, threads, {});
     run_stages(chosen, threads, memory_for(chosen, nullptr));
+    return {};
   }
 
   const compiled_plan& layer_;
@@ -125,13 +140,12 @@ class prepared_call {
   heap_block choices_room_;
   call_choices chosen_;
   std::uint64_t chosen_version_ = 0;
-  script_state script_state_;
-  std::int64_t worker_bytes_;
-  std::int64_t script_bytes_;
-  std::int64_t scratch_bytes_;
-  heap_block memory_;  // the script, a worker's buffers, and the scratch memory
-  script_memory script_memory_;
-  recorder script_;
+  script_state script_state_ = script_state::impossible;
+  std::int64_t worker_bytes_ = 0;
+  std::int64_t scratch_bytes_ = 0;
+  heap_block memory_{0};  // the script, a worker's buffers, and the scratch memory
+  script_memory script_memory_{};
+  recorder script_{nullptr, 0};
   std::uint32_t script_in_place_ = 0;
   std::uint64_t script_version_ = 0;
   address script_addresses_[max_arguments]{};

@@ -19,14 +19,15 @@ struct argument_set {
 
 class replaceable_arguments {
  public:
-  // `prepared` may have uninitialised entries.
-  [[gnu::cold]] replaceable_arguments(const compiled_plan& layer, const arguments& prepared)
-      : code_(layer.steps.code) {
-    check_views(code_, prepared);
+  explicit replaceable_arguments(const program& code) : code_(code) {}
+
+  // Comes first, and once. `prepared` may have uninitialised entries.
+  [[gnu::cold]] status prepare(const compiled_plan& layer, const arguments& prepared) {
+    LAMINA_TRY(check_views(code_, prepared));
     for (int tensor = 0; tensor < count_arguments(code_); ++tensor) {
       const tensor_argument& view = current_.tensors[tensor] = prepared_.tensors[tensor] =
           prepared.tensors[tensor];
-      const range bytes = check_view(code_.name, code_.tensors[tensor], view);
+      const range bytes = *check_view(code_.name, code_.tensors[tensor], view);
       spans_[tensor] = {bytes.low - view.address, bytes.high - view.address};
       formats_[tensor] = format_of(view);
       all_ |= only(tensor);
@@ -42,7 +43,7 @@ class replaceable_arguments {
     add_binding_scalars(code_);
     if (layer.canonical != nullptr) add_binding_scalars(layer.canonical->steps.code);
     if (layer.chained != nullptr) add_binding_scalars(layer.chained->steps.code);
-    in_place_ = check_addresses();
+    return check_addresses();
   }
 
   const arguments& current() const { return current_; }
@@ -54,10 +55,10 @@ class replaceable_arguments {
   // It changes whenever a tensor's address does.
   std::uint64_t version() const { return version_; }
 
-  // Takes the entries `which` of `given`, and the prepared ones for the rest. Throws if run would refuse
+  // Takes the entries `which` of `given`, and the prepared ones for the rest. It fails if run would refuse
   // them, or if a tensor differs in more than its address.
-  void replace(arguments* given, argument_set which) {
-    if (!which.empty() || !replaced_.empty()) take(given, which);
+  status replace(arguments* given, argument_set which) {
+    return which.empty() && replaced_.empty() ? status() : take(given, which);
   }
 
  private:
@@ -73,13 +74,13 @@ class replaceable_arguments {
     }
   }
 
-  [[gnu::noinline]] void take(arguments* given, argument_set which) {
+  [[gnu::noinline]] status take(arguments* given, argument_set which) {
     for (const int tensor : members{which.tensors}) {
       tensor_argument& view = given->tensors[tensor];
-      if (contraction::is_interleaved(view) && formats_[tensor] == 1) view = contraction::as_copy(view);
-      check_layout(tensor, view);
+      if (contraction::is_interleaved(view) && formats_[tensor] == 1) LAMINA_TRY(contraction::use_copy(view));
+      LAMINA_TRY(check_layout(tensor, view));
     }
-    // Should a check below throw, the next call still has to put these back.
+    // Should a check below fail, the next call still has to put these back.
     replaced_ = {replaced_.tensors | which.tensors, replaced_.scalars | which.scalars};
     for (const int tensor : members{replaced_.tensors}) {
       const tensor_argument& from = (has(which.tensors, tensor) ? *given : prepared_).tensors[tensor];
@@ -97,9 +98,10 @@ class replaceable_arguments {
       if (has(binding_scalars_, scalar) && !same_bits(value, prepared_.scalars[scalar]))
         keeps_binding_ = false;
     }
-    if (checked_version_ != version_) in_place_ = check_addresses();
+    if (checked_version_ != version_) LAMINA_TRY(check_addresses());
     checked_version_ = version_;
     replaced_ = which;
+    return {};
   }
 
   static bool same_bits(const number& a, const number& b) {
@@ -107,21 +109,23 @@ class replaceable_arguments {
            __builtin_bit_cast(std::int64_t, a.real) == __builtin_bit_cast(std::int64_t, b.real);
   }
 
-  void check_layout(int tensor, const tensor_argument& view) const {
+  status check_layout(int tensor, const tensor_argument& view) const {
     const tensor_argument& wanted = prepared_.tensors[tensor];
     const char* const name = code_.tensors[tensor].name;
     if (format_of(view) != formats_[tensor])
-      fail(code_.name, {name, " must be packed, or not packed, just as it was when this call was prepared"});
+      return failure(code_.name,
+                     {name, " must be packed, or not packed, just as it was when this call was prepared"});
     for (int axis = 0; axis < code_.tensors[tensor].rank; ++axis) {
       if (view.extents[axis] != wanted.extents[axis]) {
-        fail(code_.name, {name, " has the extent ", view.extents[axis], " on axis ", axis,
-                          ", but this call was prepared for ", wanted.extents[axis]});
+        return failure(code_.name, {name, " has the extent ", view.extents[axis], " on axis ", axis,
+                                    ", but this call was prepared for ", wanted.extents[axis]});
       }
       if (view.strides[axis] != wanted.strides[axis] && view.extents[axis] > 1) {
-        fail(code_.name, {name, " has the stride ", view.strides[axis], " on axis ", axis,
-                          ", but this call was prepared for ", wanted.strides[axis]});
+        return failure(code_.name, {name, " has the stride ", view.strides[axis], " on axis ", axis,
+                                    ", but this call was prepared for ", wanted.strides[axis]});
       }
     }
+    return {};
   }
 
   // Whether every view has aligned memory, and no output's bytes reach into another view's.
@@ -140,14 +144,16 @@ class replaceable_arguments {
     return true;
   }
 
-  // Returns the outputs that work in place.
-  std::uint32_t check_addresses() const {
-    if (are_plainly_apart()) return 0;
-    check_views(code_, current_);
+  // Also finds the outputs that work in place.
+  status check_addresses() {
     std::uint32_t found = 0;
-    for (const int output : members{outputs_})
-      found |= replaces_an_input(code_, current_, output) ? only(output) : 0;
-    return found;
+    if (!are_plainly_apart()) {
+      LAMINA_TRY(check_views(code_, current_));
+      for (const int output : members{outputs_})
+        found |= replaces_an_input(code_, current_, output) ? only(output) : 0;
+    }
+    in_place_ = found;
+    return {};
   }
 
   const program& code_;

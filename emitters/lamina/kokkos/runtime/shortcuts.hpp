@@ -23,7 +23,8 @@ struct shortcut {
   launcher (*team)(const stage&, const call&, const launcher&);
   void (*run)(const stage&, const call&, const launcher&);
   scratch_need (*scratch)(const call&, int workers) = nullptr;  // null if it takes none
-  bool reads_packed = false;  // and so is asked even where a factor is packed
+  bool reads_packed = false;               // and so is asked even where a factor is packed
+  status (*check)(const call&) = nullptr;  // null if it can run every call that it is chosen for
 };
 
 // The three functions are those of the recipe's own namespace.
@@ -81,6 +82,7 @@ constexpr shortcut block_shortcut() {
   shortcut found = shortcut_for<made>(pattern::contraction, blocks::method_of(product));
   found.scratch = &blocks::scratch_for<made>;
   found.reads_packed = true;
+  found.check = [](const call& context) { return blocks::check_packed_lines(made, context); };
   return found;
 }
 

@@ -53,14 +53,17 @@ inline bool is_in_parallel_region() {
 #endif
 }
 
-// `space` has to outlive the result.
-template <class Space = Kokkos::DefaultHostExecutionSpace>
-launcher launcher_on(const char* layer_name, const Space* space = nullptr) {
+[[gnu::always_inline]] inline status check_kokkos(const char* layer_name) {
+  if (Kokkos::is_initialized()) return {};
+  return failure(layer_name,
+                 {"Kokkos is not running: call this between Kokkos::initialize and Kokkos::finalize"});
+}
+
+// `space` is null for the default instance, and has to outlive the result. Precondition: Kokkos is running.
+template <class Space>
+launcher launcher_on(const Space* space) {
   static_assert(Kokkos::SpaceAccessibility<Space, Kokkos::HostSpace>::accessible,
                 "this emitter runs on the host: pass a host execution space, or use lamina::opencl");
-  if (!Kokkos::is_initialized()) {
-    fail(layer_name, {"Kokkos is not running: call this between Kokkos::initialize and Kokkos::finalize"});
-  }
   if (is_in_parallel_region()) return {.may_allocate = true};
   std::int64_t workers = 1;
   if constexpr (!is_synchronous<Space>) {

@@ -123,7 +123,7 @@ LAMINA_INLINE V max(V a, V b) {
   if constexpr (is_float<V>) {
     return nan_where_nan(a, at_least(a, b));
   } else if constexpr (is_wide<V>) {
-    return select(a > b, a, b);
+    return {a.low > b.low ? a.low : b.low, a.high > b.high ? a.high : b.high};
   } else {
     return a > b ? a : b;
   }
@@ -134,7 +134,7 @@ LAMINA_INLINE V min(V a, V b) {
   if constexpr (is_float<V>) {
     return nan_where_nan(a, at_most(a, b));
   } else if constexpr (is_wide<V>) {
-    return select(a < b, a, b);
+    return {a.low < b.low ? a.low : b.low, a.high < b.high ? a.high : b.high};
   } else {
     return a < b ? a : b;
   }

@@ -83,6 +83,14 @@ LAMINA_INLINE bool any(mask condition) {
   return (pairs[0] | pairs[1]) != 0;
 }
 
+// The whole products of the signed low words of 64-bit lanes.
+LAMINA_INLINE native<std::int64_t> multiply_low_words(native<std::int64_t> a, native<std::int64_t> b) {
+  const auto product = [&](int lane) {
+    return std::int64_t{static_cast<std::int32_t>(a[lane])} * static_cast<std::int32_t>(b[lane]);
+  };
+  return native<std::int64_t>{product(0), product(1)};
+}
+
 // Reads `lanes` 8- or 16-bit integers.
 template <class Narrow>
 LAMINA_INLINE i32 load_widened(const void* source) {

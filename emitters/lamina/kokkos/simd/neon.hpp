@@ -37,6 +37,10 @@ LAMINA_INLINE V native_fence(V value) {
 
 LAMINA_INLINE bool any(mask condition) { return vminvq_s32(condition) != 0; }
 
+LAMINA_INLINE native<std::int64_t> multiply_low_words(native<std::int64_t> a, native<std::int64_t> b) {
+  return vmull_s32(vmovn_s64(a), vmovn_s64(b));
+}
+
 template <class Narrow>
 LAMINA_INLINE i32 load_widened(const void* source) {
   if constexpr (std::is_same_v<Narrow, std::int8_t>) {

@@ -8,3 +8,4 @@
 #include <lamina/kokkos/simd/memory.hpp>
 #include <lamina/kokkos/simd/transpose.hpp>
 #include <lamina/kokkos/simd/trigonometric.hpp>
+#include <lamina/kokkos/simd/words.hpp>

@@ -87,16 +87,32 @@ LAMINA_INLINE To reinterpret(From from) {
   return __builtin_bit_cast(To, from);
 }
 
-template <class Pick, class V, int... Lane>
-LAMINA_INLINE auto shuffle_lanes(V first, V second, std::integer_sequence<int, Lane...>) {
-  return __builtin_shufflevector(first, second, Pick{}(Lane)...);
-}
+// nvcc loses a pack expansion among the arguments of __builtin_shufflevector.
+#define LAMINA_PICK_2(from) Pick{}(from), Pick{}((from) + 1)
+#define LAMINA_PICK_4(from) LAMINA_PICK_2(from), LAMINA_PICK_2((from) + 2)
+#define LAMINA_PICK_8(from) LAMINA_PICK_4(from), LAMINA_PICK_4((from) + 4)
+#define LAMINA_PICK_16(from) LAMINA_PICK_8(from), LAMINA_PICK_8((from) + 8)
+#define LAMINA_PICK_32(from) LAMINA_PICK_16(from), LAMINA_PICK_16((from) + 16)
 
 // Lane i of the result is lane `pick(i)` of `first` followed by `second`. `pick` captures nothing.
 template <int Count = lanes, class V, class Pick>
 LAMINA_INLINE auto shuffle(V first, V second, Pick) {
-  return shuffle_lanes<Pick>(first, second, std::make_integer_sequence<int, Count>{});
+  // clang-format off
+  if constexpr (Count == 1) return __builtin_shufflevector(first, second, Pick{}(0));
+  else if constexpr (Count == 2) return __builtin_shufflevector(first, second, LAMINA_PICK_2(0));
+  else if constexpr (Count == 4) return __builtin_shufflevector(first, second, LAMINA_PICK_4(0));
+  else if constexpr (Count == 8) return __builtin_shufflevector(first, second, LAMINA_PICK_8(0));
+  else if constexpr (Count == 16) return __builtin_shufflevector(first, second, LAMINA_PICK_16(0));
+  else if constexpr (Count == 32) return __builtin_shufflevector(first, second, LAMINA_PICK_32(0));
+  else if constexpr (Count == 64) return __builtin_shufflevector(first, second, LAMINA_PICK_32(0), LAMINA_PICK_32(32));
+  // clang-format on
 }
+
+#undef LAMINA_PICK_2
+#undef LAMINA_PICK_4
+#undef LAMINA_PICK_8
+#undef LAMINA_PICK_16
+#undef LAMINA_PICK_32
 
 template <class V>
 LAMINA_INLINE auto lower_half(V whole) {
@@ -177,12 +193,14 @@ LAMINA_INLINE vec<T> splat(T value) {
   }
 }
 
-template <int... Lane>
-constexpr i32 count_up(std::integer_sequence<int, Lane...>) {
-  return i32{Lane...};
-}
-
-inline constexpr i32 lane_numbers = count_up(std::make_integer_sequence<int, lanes>{});
+// nvcc cannot make a constant vector from a pack.
+#if defined(LAMINA_SIMD_AVX512)
+inline constexpr i32 lane_numbers = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+#elif defined(LAMINA_SIMD_AVX2)
+inline constexpr i32 lane_numbers = {0, 1, 2, 3, 4, 5, 6, 7};
+#else
+inline constexpr i32 lane_numbers = {0, 1, 2, 3};
+#endif
 
 template <class V>
 LAMINA_INLINE element<V> lane(V vector, int number) {
@@ -203,6 +221,12 @@ LAMINA_INLINE V per_lane(Function function, V first, More... more) {
   return packed;
 }
 
+// A template of its mask too, since nvcc crashes on a `?:` of which only the values are dependent.
+template <class Mask, class V>
+LAMINA_INLINE V blend(Mask condition, V when_true, V when_false) {
+  return condition < 0 ? when_true : when_false;
+}
+
 template <class V>
 LAMINA_INLINE V select(mask condition, V when_true, V when_false) {
   if constexpr (is_wide<V>) {
@@ -210,9 +234,9 @@ LAMINA_INLINE V select(mask condition, V when_true, V when_false) {
     const auto low = reinterpret<wide_mask>(shuffle(condition, condition, [](int i) { return i / 2; }));
     const auto high =
         reinterpret<wide_mask>(shuffle(condition, condition, [](int i) { return (lanes + i) / 2; }));
-    return {low < 0 ? when_true.low : when_false.low, high < 0 ? when_true.high : when_false.high};
+    return {blend(low, when_true.low, when_false.low), blend(high, when_true.high, when_false.high)};
   } else {
-    return condition < 0 ? when_true : when_false;
+    return blend(condition, when_true, when_false);
   }
 }
 

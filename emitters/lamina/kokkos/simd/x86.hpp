@@ -94,6 +94,12 @@ LAMINA_INLINE V native_at_most(V bound, V x) {
   return smaller;
 }
 
+LAMINA_INLINE native<std::int64_t> multiply_low_words(native<std::int64_t> a, native<std::int64_t> b) {
+  native<std::int64_t> products;
+  asm("vpmuldq %2, %1, %0" : "=v"(products) : "v"(a), "v"(b));
+  return products;
+}
+
 // `Size` bytes in the smallest register that holds them.
 template <int Size>
 LAMINA_INLINE auto read_register(const void* source) {

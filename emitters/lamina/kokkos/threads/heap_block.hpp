@@ -34,8 +34,8 @@ class heap_block {
   std::unique_ptr<std::byte, release> start_;
 };
 
-[[noreturn, gnu::cold]] inline void fail_for_lack_of_scratch(const program& code, std::int64_t bytes) {
-  fail(code.name, {"could not allocate ", bytes, " bytes of scratch memory"});
+[[gnu::cold]] inline status lack_of_scratch(const program& code, std::int64_t bytes) {
+  return failure(code.name, {"could not allocate ", bytes, " bytes of scratch memory"});
 }
 
 }  // namespace lamina::detail::inline LAMINA_ISA::cpu

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include <lamina/kokkos/threads/launcher.hpp>
+#include <lamina/kokkos/tiles/cache_size.hpp>
 #include <lamina/kokkos/tiles/tiling.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu {
@@ -71,6 +72,7 @@ class map_geometry {
   sweeper_room room;
   bool may_repeat = false;
   bool goes_diagonally = false;
+  bool fetches_tiles = false;
   int turned = none;  // the access that tiles transpose
 
   map_geometry(const routine& task, const stage& step, const call& context, int workers)
@@ -88,7 +90,10 @@ class map_geometry {
       cut_lines(task, nest, context.sizes.points(step.outer), workers);
     }
     may_repeat = !works_in_place(step, context);
-    if (turned == none || workers == 1) return;
+    if (turned == none) return;
+    fetches_tiles = least(inner.extent, from_inside(nest, 1).extent) >= simd::lanes &&
+                    outgrows_cache(step, context, step.outer, tuning::caches_of_fetched_tiles);
+    if (workers == 1) return;
     // Otherwise each worker would read a band of columns.
     const std::int64_t size = size_of(element_of(context.code, turned));
     goes_diagonally =
@@ -162,8 +167,29 @@ class map_geometry {
 struct map_tile {
   sweeper& evaluator;
   const map_geometry& cuts;
+  const call& context;
   std::int64_t number;
 };
+
+// Asks for all of a tile's memory at once, so that the waits overlap.
+[[gnu::noinline]] inline void fetch(const tile& part, const std::int64_t* origin, const phase& work,
+                                    const call& context) {
+  for (const operand& each : work.operands) {
+    if (each.kind != operand_kind::load && each.kind != operand_kind::store) continue;
+    const std::int64_t* const strides = context.sizes.accesses[each.symbol].strides;
+    const bool is_along = strides[part.inner.index] == 1;
+    const loop run = is_along ? part.inner : part.next, lines = is_along ? part.next : part.inner;
+    if (strides[run.index] != 1 || strides[lines.index] == 0) continue;
+    address start = context.origin_of(each.symbol, each.size) +
+                    context.elements_to(each.symbol, work.indices, origin) * each.size;
+    const std::int64_t run_bytes = run.extent * each.size, spacing = strides[lines.index] * each.size;
+    for (std::int64_t line = 0; line < lines.extent; ++line, start += spacing) {
+      for (address place = start & -cache_line_bytes; place < start + run_bytes; place += cache_line_bytes)
+        __builtin_prefetch(pointer_to(place), 0, 2);
+    }
+  }
+  asm volatile("");  // g++ drops the calls of a function that only prefetches.
+}
 
 // Loads, computes and stores each point, all in one loop body.
 inline void store(const map_tile& points, const routine& task) {
@@ -171,6 +197,7 @@ inline void store(const map_tile& points, const routine& task) {
   std::int64_t origin[max_indices]{};
   const tile part =
       cuts.tiles.locate(cuts.goes_diagonally ? cuts.tiles.diagonally(points.number) : points.number, origin);
+  if (cuts.fetches_tiles) fetch(part, origin, *task.work, points.context);
   box shape{.origin = origin, .lanes = part.inner, .may_repeat = cuts.may_repeat};
   switch (cuts.use) {
     case lane_use::along_lines: shape.depth = part.next; break;

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include <lamina/analysis/host_values.hpp>
+#include <lamina/call/bind.hpp>
 #include <lamina/opencl/target/stage_call.hpp>
 #include <lamina/opencl/target/text.hpp>
 #include <lamina/support/error.hpp>
@@ -46,15 +47,20 @@ class example_call {
       if (code_.tensors[tensor].use == role::output) evaluate_extents(derived_);
       lay_out(tensor);
     }
-    if (keeps_values(code_)) lay_out_kept_tensors(code_, given_);
+    if (outcome_.ok() && keeps_values(code_))
+      keep_first_failure(outcome_, lay_out_kept_tensors(code_, given_));
     for (std::size_t each = 0; each < used_.size(); ++each) {
       if (used_[each] == 0) {
-        throw error(format("{}: \"{}\" is given twice, or is no free index, scalar or axis of this layer",
-                           code_.name, settings_[each].name));
+        keep_first_failure(
+            outcome_,
+            failure(format("{}: \"{}\" is given twice, or is no free index, scalar or axis of this layer",
+                           code_.name, settings_[each].name)));
       }
     }
   }
 
+  // The first mistake in the settings. The arguments mean nothing unless it is ok.
+  [[nodiscard]] const status& outcome() const { return outcome_; }
   [[nodiscard]] const arguments& given() const { return given_; }
 
  private:
@@ -67,13 +73,15 @@ class example_call {
     return nullptr;
   }
 
-  [[nodiscard]] std::int64_t whole(const setting& given, range limits) const {
+  // 1 stands in for a value that is refused.
+  [[nodiscard]] std::int64_t whole(const setting& given, range limits) {
     constexpr double exact = 0x1p53;
     const bool fits = given.value >= std::max(static_cast<double>(limits.low), -exact) &&
                       given.value <= std::min(static_cast<double>(limits.high), exact);
     if (!fits || static_cast<double>(static_cast<std::int64_t>(given.value)) != given.value) {
-      throw error(format("{}: \"{}\" must be a whole number from {} to {}", code_.name, given.name,
-                         limits.low, limits.high));
+      keep_first_failure(outcome_, failure(format("{}: \"{}\" must be a whole number from {} to {}",
+                                                  code_.name, given.name, limits.low, limits.high)));
+      return 1;
     }
     return static_cast<std::int64_t>(given.value);
   }
@@ -177,6 +185,7 @@ class example_call {
   const program& code_;
   const std::vector<setting>& settings_;
   std::vector<int> used_;
+  status outcome_;
   index_set derived_ = 0;
   std::int64_t usual_extent_ = 1;
   std::int64_t extents_[max_indices]{};

@@ -128,24 +128,25 @@ LAMINA_COLD inline std::int64_t scratch_bytes_of(const scheduled_call& call, con
   return std::accumulate(slots.begin(), slots.end(), std::int64_t{0});
 }
 
-// It reads the views' sizes and addresses, never their memory. Throws lamina::error if the call is wrong.
-LAMINA_COLD inline call_explanation explain_call(layer_programs layer, const device& target,
-                                                 const arguments& given, const tuning& tuned) {
+// It reads the views' sizes and addresses, never their memory. It fails if the call is wrong.
+LAMINA_COLD inline status_or<call_explanation> explain_call(layer_programs layer, const device& target,
+                                                            const arguments& given, const tuning& tuned) {
   const float_mode_scope mode;
-  check_description(layer.written, target);
+  LAMINA_TRY(check_description(layer.written, target));
   scheduled_call call(layer.planned, layer.rare);
-  call.choose(given, target, tuned);
+  LAMINA_TRY(call.choose(given, target, tuned));
   // Only the source tells whether sizes overflow a kernel's arguments, which takes further kernels.
-  const program_source printed = print_program(layer.written, call, target);
+  const status_or<program_source> printed = print_program(layer.written, call, target);
+  LAMINA_TRY(printed);
   call_explainer out(layer.written, call.planned(), given, call.bound(), call.why_as_written());
   for (int position = 0; position < call.planned().stages.size(); ++position) {
-    const auto kernels = std::ranges::count_if(printed.kernels, [&](const kernel_signature& each) {
+    const auto kernels = std::ranges::count_if(printed->kernels, [&](const kernel_signature& each) {
       return each.stage == position && global_size(call.stages(), each)[0] != 0;
     });
     explain_stage(call.call_of(call.planned().stages[position], given, target, tuned),
                   call.stages()[static_cast<std::size_t>(position)], static_cast<int>(kernels), out);
   }
-  return out.finish(scratch_bytes_of(call, printed));
+  return out.finish(scratch_bytes_of(call, *printed));
 }
 
 }  // namespace lamina::opencl::detail

@@ -48,7 +48,7 @@ inline void choose_map(const stage_call& call, stage_launch& launch) {
   }
   // Without reductions, a work-item's loops are short.
   if (caps_loops(call.target) && serial_turns(call, values_of(step.stores), {}) > allowed_turns(call.target))
-    refuse_long_loops(call);
+    launch.exceeds_loop_limit = true;
   if (call.target.is_cpu) {
     variant.share.certain_chunks = 1;
     deal_in_whole_groups(chunk_count, variant.group_size, launch);

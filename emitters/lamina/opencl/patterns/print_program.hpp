@@ -33,12 +33,12 @@ LAMINA_COLD inline bool computes_in_double(const plan& planned) {
 }
 
 // Sets what the types and the strict nodes of the whole plan ask of the compiler.
-LAMINA_COLD inline void apply_numeric_contract(program_printer& file) {
+LAMINA_COLD inline status apply_numeric_contract(program_printer& file) {
   const program& code = file.code();
   if (computes_in_double(file.layer_plan())) {
     if (!file.target().fp64) {
-      throw error(format("{}: the layer computes in double, which the device \"{}\" does not have", code.name,
-                         file.target().name));
+      return failure(format("{}: the layer computes in double, which the device \"{}\" does not have",
+                            code.name, file.target().name));
     }
     file.enable("cl_khr_fp64");
   }
@@ -50,6 +50,7 @@ LAMINA_COLD inline void apply_numeric_contract(program_printer& file) {
     if (divides && file.target().correctly_rounded_division)
       file.build_option("-cl-fp32-correctly-rounded-divide-sqrt");
   }
+  return {};
 }
 
 // The formula and the arguments, as comments.
@@ -81,10 +82,10 @@ LAMINA_COLD inline std::string heading(const program& written, const device& tar
       text, comment_from(target.name));
 }
 
-LAMINA_COLD inline program_source print_stages(const program& written, const scheduled_call& call,
-                                               const device& target, bool shares_strides) {
+LAMINA_COLD inline status_or<program_source> print_stages(const program& written, const scheduled_call& call,
+                                                          const device& target, bool shares_strides) {
   program_printer file(call.planned(), target, shares_strides);
-  apply_numeric_contract(file);
+  LAMINA_TRY(apply_numeric_contract(file));
   for (int position = 0; position < call.planned().stages.size(); ++position) {
     const scheduled_stage& chosen = call.stages()[static_cast<std::size_t>(position)];
     const stage& step = call.planned().stages[position];
@@ -104,10 +105,10 @@ LAMINA_COLD inline program_source print_stages(const program& written, const sch
 }
 
 // Where arguments overflow into a table, sharing strides often saves the kernels that would fill it.
-LAMINA_COLD inline program_source print_program(const program& written, const scheduled_call& call,
-                                                const device& target) {
-  program_source printed = print_stages(written, call, target, false);
-  if (std::ranges::none_of(printed.kernels, &kernel_signature::prepares)) return printed;
+LAMINA_COLD inline status_or<program_source> print_program(const program& written, const scheduled_call& call,
+                                                           const device& target) {
+  status_or<program_source> printed = print_stages(written, call, target, false);
+  if (!printed.ok() || std::ranges::none_of(printed->kernels, &kernel_signature::prepares)) return printed;
   return print_stages(written, call, target, true);
 }
 

@@ -17,6 +17,7 @@
 #include <lamina/opencl/patterns/patch/patch.hpp>
 #include <lamina/opencl/patterns/row/row.hpp>
 #include <lamina/opencl/target/constants.hpp>
+#include <lamina/opencl/target/loop_limit.hpp>
 
 namespace lamina::opencl::detail {
 
@@ -45,9 +46,9 @@ struct scheduled_stage {
 using schedule = std::vector<scheduled_stage>;
 
 // The rules that choose variants divide by these two.
-LAMINA_COLD inline void check_description(const program& code, const device& target) {
-  if (target.max_group_size >= 1 && target.compute_units >= 1) return;
-  throw error(
+LAMINA_COLD inline status check_description(const program& code, const device& target) {
+  if (target.max_group_size >= 1 && target.compute_units >= 1) return {};
+  return failure(
       format("{}: the device \"{}\" has max_group_size {} and compute_units {}; both must be at least 1",
              code.name, target.name, target.max_group_size, target.compute_units));
 }
@@ -121,13 +122,17 @@ class scheduled_call {
     stages_.reserve(static_cast<std::size_t>(most_stages));
   }
 
-  // Throws lamina::error, in the terms of the layer as it was written, if the call is wrong.
-  void choose(const arguments& given, const device& target, const tuning& tuned) {
-    bind_into(written_.steps->code, given, written_.sizes);
+  // If the call is wrong, it fails in the terms of the layer as it was written.
+  status choose(const arguments& given, const device& target, const tuning& tuned) {
+    LAMINA_TRY(bind_into(written_.steps->code, given, written_.sizes));
     taken_ = &scheduled_call::written_;
     if (canonical_.steps != nullptr) choose_staged_plan(given, target, tuned);
-    if (chained_.steps != nullptr && takes_chains(given, target, tuned)) return;
-    choose_variants(given, target, tuned);
+    if (chained_.steps == nullptr || !takes_chains(given, target, tuned))
+      choose_variants(given, target, tuned);
+    for (const scheduled_stage& each : stages_) {
+      if (each.launch.exceeds_loop_limit) return refuse_long_loops(code(), target);
+    }
+    return {};
   }
 
   [[nodiscard]] const plan& planned() const { return *(this->*taken_).steps; }

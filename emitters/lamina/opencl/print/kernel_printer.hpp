@@ -3,7 +3,6 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -12,6 +11,7 @@
 #include <lamina/opencl/print/accumulator.hpp>
 #include <lamina/opencl/print/kernel_writer.hpp>
 #include <lamina/plan/moving.hpp>
+#include <lamina/support/error.hpp>
 
 namespace lamina::opencl::detail {
 
@@ -173,7 +173,7 @@ class kernel_printer : public kernel_writer {
   // A primary expression for where the index is.
   [[nodiscard]] LAMINA_COLD std::string position(int index) const {
     const fact* placed = latest(fact_kind::position, index);
-    if (placed == nullptr) throw std::logic_error("lamina: a bug in the OpenCL emitter left an index unset");
+    if (placed == nullptr) raise_bug("a bug in the OpenCL emitter left an index unset");
     return placed->text;
   }
 

@@ -5,15 +5,16 @@
 
 #include <array>
 #include <cstdint>
-#include <stdexcept>
 #include <string>
 #include <string_view>
 
+#include <lamina/ir/ranges.hpp>
 #include <lamina/opencl/print/erfc.hpp>
 #include <lamina/opencl/print/hopper_workaround.hpp>
 #include <lamina/opencl/print/literals.hpp>
 #include <lamina/opencl/print/program_printer.hpp>
 #include <lamina/opencl/print/values.hpp>
+#include <lamina/support/error.hpp>
 
 namespace lamina::opencl::detail {
 
@@ -132,6 +133,16 @@ LAMINA_COLD inline term arithmetic(program_printer& file, op code, type result, 
   return {format("{}({}, {})", typed_helper(file, stem, result, definition), left.text, right.text)};
 }
 
+// Where a factor is widened outside the loop, a compiler may no longer see that it is a word.
+LAMINA_COLD inline std::string word_product_function(program_printer& file) {
+  return file.helper("multiply_words", R"(
+static long multiply_words(int left, int right) {
+  long product;
+  __asm__("mul.wide.s32 %0, %1, %2;" : "=l"(product) : "r"(left), "r"(right));
+  return product;
+})");
+}
+
 // `natural` says that neither operand can be negative.
 LAMINA_COLD inline std::string floor_division_function(program_printer& file, op code, type result,
                                                        bool natural) {
@@ -223,6 +234,8 @@ LAMINA_COLD inline term operation(program_printer& file, const node& step,
     return {
         format("{}({})", opaque_negation_function(file, step.result), (negated == 0 ? first : second).text)};
   }
+  if (file.target().nvidia_architecture > 0 && multiplies_words(file.code(), step))
+    return call(word_product_function(file));
   LAMINA_BEGIN_EXHAUSTIVE
   switch (step.code) {
     case op::convert:
@@ -316,7 +329,7 @@ LAMINA_COLD inline term operation(program_printer& file, const node& step,
     case op::count: break;
   }
   LAMINA_END_EXHAUSTIVE
-  throw std::logic_error("lamina: a bug in the OpenCL emitter took a node for an element-wise operation");
+  raise_bug("a bug in the OpenCL emitter took a node for an element-wise operation");
 }
 
 }  // namespace lamina::opencl::detail

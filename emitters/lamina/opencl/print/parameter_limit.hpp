@@ -12,7 +12,6 @@
 #include <vector>
 
 #include <lamina/opencl/print/program_printer.hpp>
-#include <lamina/support/error.hpp>
 
 namespace lamina::opencl::detail {
 
@@ -58,9 +57,8 @@ LAMINA_COLD inline bool fits_device(const std::vector<parameter>& parameters, co
 
 // Takes sizes out of the kernel's parameters until the rest fit, and returns them. `table` is the name for
 // the parameter that replaces them. Scalars stay, since an exported kernel may be given other values.
-LAMINA_COLD inline std::vector<parameter> move_sizes_to_table(const program_printer& file,
-                                                              kernel_signature& kernel, type size_type,
-                                                              const std::string& table) {
+LAMINA_COLD inline std::vector<parameter> move_sizes_to_table(program_printer& file, kernel_signature& kernel,
+                                                              type size_type, const std::string& table) {
   std::vector<parameter>& kept = kernel.parameters;
   kept.push_back({parameter_kind::size_table, 0, 0, 0,
                   dialect::unaliased_pointer(dialect::global_input, size_type), table});
@@ -72,10 +70,11 @@ LAMINA_COLD inline std::vector<parameter> move_sizes_to_table(const program_prin
     each = kept.erase(each);
   }
   if (fits_device(kept, file.target())) return moved;
-  throw error(
+  file.refuse(
       format("{}: a kernel needs {} arguments for buffers and scalars, but the device \"{}\" has "
              "max_parameter_bytes {}",
              file.code().name, kept.size(), file.target().name, file.target().max_parameter_bytes));
+  return moved;
 }
 
 // The kernels that put `sizes` into the table of `user`, which is its last parameter.

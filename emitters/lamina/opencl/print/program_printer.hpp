@@ -11,6 +11,7 @@
 #include <lamina/opencl/target/launch.hpp>
 #include <lamina/opencl/target/stage_call.hpp>
 #include <lamina/opencl/target/text.hpp>
+#include <lamina/support/error.hpp>
 
 namespace lamina::opencl::detail {
 
@@ -78,8 +79,12 @@ class program_printer {
     kernels_ += definition;
   }
 
+  // Printing goes on, and `finish` gives the first such failure.
+  LAMINA_COLD void refuse(const std::string& message) { keep_first_failure(outcome_, failure(message)); }
+
   // `heading` is comment lines.
-  LAMINA_COLD program_source finish(std::string_view heading) {
+  LAMINA_COLD status_or<program_source> finish(std::string_view heading) {
+    LAMINA_TRY(outcome_);
     source_.text = heading;
     if (!source_.build_options.empty()) source_.text += format("// Build with {}\n", source_.build_options);
     source_.text += format("{}{}{}{}", directives_.empty() ? "" : "\n", directives_, helpers_, kernels_);
@@ -90,6 +95,7 @@ class program_printer {
   const plan& plan_;
   const device& target_;
   bool shares_strides_;
+  status outcome_;
   program_source source_;
   std::vector<std::string> helper_names_;
   std::string directives_;

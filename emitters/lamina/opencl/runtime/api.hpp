@@ -28,9 +28,9 @@
 
 namespace lamina::opencl::detail {
 
-LAMINA_COLD inline std::string describe_status(cl_int status) {
+LAMINA_COLD inline std::string describe_status(cl_int answer) {
   const char* meaning = "failed";
-  switch (status) {
+  switch (answer) {
     case CL_MEM_OBJECT_ALLOCATION_FAILURE: meaning = "could not allocate device memory"; break;
     case CL_OUT_OF_RESOURCES: meaning = "ran out of device resources"; break;
     case CL_OUT_OF_HOST_MEMORY: meaning = "ran out of host memory"; break;
@@ -45,16 +45,17 @@ LAMINA_COLD inline std::string describe_status(cl_int status) {
     case CL_INVALID_WORK_GROUP_SIZE: meaning = "refused the size of the work-groups"; break;
     default: break;
   }
-  return format("{} (OpenCL error {})", meaning, status);
+  return format("{} (OpenCL error {})", meaning, answer);
 }
 
-[[noreturn]] LAMINA_COLD inline void fail_call(std::string_view subject, const char* call, cl_int status) {
-  throw error(format("{}: {} {}", subject, call, describe_status(status)));
+LAMINA_COLD inline status failed_call(std::string_view subject, const char* call, cl_int answer) {
+  return lamina::detail::failure(format("{}: {} {}", subject, call, describe_status(answer)));
 }
 
 // `subject` opens the message: usually the layer's name.
-inline void check_status(std::string_view subject, const char* call, cl_int status) {
-  if (status != CL_SUCCESS) fail_call(subject, call, status);
+[[gnu::always_inline]] inline status check_status(const char* subject, const char* call, cl_int answer) {
+  if (answer == CL_SUCCESS) return {};
+  return failed_call(subject, call, answer);
 }
 
 // A fixed-size answer of one of the clGet...Info functions, or zero if there is none.
@@ -99,8 +100,8 @@ using owned_kernel = owned<cl_kernel, clReleaseKernel>;
 using owned_program = owned<cl_program, clReleaseProgram>;
 using owned_queue = owned<cl_command_queue, clReleaseCommandQueue>;
 
-inline owned_queue retained(const char* subject, cl_command_queue queue) {
-  check_status(subject, "clRetainCommandQueue", clRetainCommandQueue(queue));
+inline status_or<owned_queue> retained(const char* subject, cl_command_queue queue) {
+  LAMINA_TRY(check_status(subject, "clRetainCommandQueue", clRetainCommandQueue(queue)));
   return owned_queue(queue);
 }
 

@@ -4,7 +4,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <string>
-#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -35,40 +34,41 @@ class builder {
       : context_(context), device_id_(device_id), cache_folder_(std::move(cache_folder)) {}
 
   // Empty only if the source needs its PTX retargeted, and the driver refuses that.
-  LAMINA_COLD owned_program build(std::string_view subject, const program_source& source,
-                                  statistics& counts) const {
+  LAMINA_COLD status_or<owned_program> build(const char* subject, const program_source& source,
+                                             statistics& counts) const {
     if (cache_folder_.empty()) return compile(subject, source, counts);
     const disk_cache_entry entry(cache_folder_, cache_key(source));
     if (owned_program cached = load(entry.read(), source.build_options)) {
       ++counts.cache_hits;
       return cached;
     }
-    owned_program program = compile(subject, source, counts);
-    if (program) entry.write(binary_of(program.get()));
+    status_or<owned_program> program = compile(subject, source, counts);
+    if (program.ok() && *program != nullptr) entry.write(binary_of(program->get()));
     return program;
   }
 
  private:
-  LAMINA_COLD owned_program compile(std::string_view subject, const program_source& source,
-                                    statistics& counts) const {
+  LAMINA_COLD status_or<owned_program> compile(const char* subject, const program_source& source,
+                                               statistics& counts) const {
     const char* text = source.text.c_str();
-    cl_int status = CL_SUCCESS;
-    owned_program program(clCreateProgramWithSource(context_, 1, &text, nullptr, &status));
-    check_status(subject, "clCreateProgramWithSource", status);
-    status = finish_building(program.get(), source.build_options);
+    cl_int answer = CL_SUCCESS;
+    owned_program program(clCreateProgramWithSource(context_, 1, &text, nullptr, &answer));
+    LAMINA_TRY(check_status(subject, "clCreateProgramWithSource", answer));
+    answer = finish_building(program.get(), source.build_options);
     ++counts.builds;
     if (source.retarget_ptx != nullptr) {
-      if (status != CL_SUCCESS) return {};
+      if (answer != CL_SUCCESS) return owned_program();
       return load(source.retarget_ptx(binary_of(program.get())), source.build_options);
     }
-    if (status == CL_SUCCESS) return program;
+    if (answer == CL_SUCCESS) return program;
     const std::string log = query_text([&](std::size_t size, void* destination, std::size_t* needed) {
       return clGetProgramBuildInfo(program.get(), device_id_, CL_PROGRAM_BUILD_LOG, size, destination,
                                    needed);
     });
-    throw error(format("{}: clBuildProgram {} on {}\n--- options\n{}\n--- log\n{}\n--- source\n{}", subject,
-                       describe_status(status), device_text(device_id_, CL_DEVICE_NAME), source.build_options,
-                       log, source.text));
+    return lamina::detail::failure(
+        format("{}: clBuildProgram {} on {}\n--- options\n{}\n--- log\n{}\n--- source\n{}", subject,
+               describe_status(answer), device_text(device_id_, CL_DEVICE_NAME), source.build_options, log,
+               source.text));
   }
 
   // Some drivers count their warnings on the user's standard error.

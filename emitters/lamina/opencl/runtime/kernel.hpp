@@ -5,6 +5,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include <lamina/call/gather.hpp>
@@ -56,69 +57,129 @@ template <const auto& Layer>
 class kernel {
  public:
   // `queue` is a `cl::CommandQueue` or a `cl_command_queue`, of which the kernel keeps a reference.
-  explicit kernel(detail::queue_handle queue, const options& chosen = {})
-      : launcher_(std::make_shared<detail::launcher>(detail::programs_of<Layer>(), queue, chosen)) {}
+  static status_or<kernel> try_make(detail::queue_handle queue, const options& chosen = {}) {
+    status_or<std::unique_ptr<detail::launcher>> launcher =
+        detail::make_launcher(detail::programs_of<Layer>(), queue, chosen);
+    LAMINA_TRY(launcher);
+    kernel made;
+    made.launcher_ = *std::move(launcher);
+    return made;
+  }
 
   // Queues the layer and returns at once. The event completes when all outputs are written.
   template <lamina::detail::named... Named>
-  cl::Event operator()(const Named&... given) const {
-    return submit({}, given...);
+  status_or<cl::Event> try_run(const Named&... given) const {
+    return submit(detail::submission{}, given...);
   }
 
   template <lamina::detail::named... Named>
-  cl::Event operator()(const detail::wait_list& after, const Named&... given) const {
-    return submit({nullptr, after.get()}, given...);
+  status_or<cl::Event> try_run(const detail::wait_list& after, const Named&... given) const {
+    return submit(detail::submission{nullptr, after.get()}, given...);
   }
 
   // On another queue of the same context and device.
   template <lamina::detail::named... Named>
-  cl::Event operator()(detail::queue_handle queue, const Named&... given) const {
-    return submit({queue.get(), {}}, given...);
+  status_or<cl::Event> try_run(detail::queue_handle queue, const Named&... given) const {
+    return submit(detail::submission{queue.get(), {}}, given...);
   }
 
   template <lamina::detail::named... Named>
-  cl::Event operator()(detail::queue_handle queue, const detail::wait_list& after,
-                       const Named&... given) const {
-    return submit({queue.get(), after.get()}, given...);
+  status_or<cl::Event> try_run(detail::queue_handle queue, const detail::wait_list& after,
+                               const Named&... given) const {
+    return submit(detail::submission{queue.get(), after.get()}, given...);
   }
 
-  // The same as a plain call, but it gives no event, which a driver can take as long to make as to queue a
-  // kernel.
+  // The same, but it gives no event, which a driver can take as long to make as to queue a kernel.
   template <lamina::detail::named... Named>
-  void enqueue(const Named&... given) const {
-    static_cast<void>(submit({.wants_event = false}, given...));
+  status try_enqueue(const Named&... given) const {
+    return submit(detail::submission{nullptr, {}, false}, given...);
   }
 
   // Builds and allocates what a call with these arguments needs, and queues nothing.
   template <class... Named>
-  void prepare(const Named&... given) const {
-    auto call = lamina::detail::gather<Layer, detail::device_memory>(given...);
-    launcher_->prepare(call);
+  status try_prepare(const Named&... given) const {
+    lamina::detail::arguments call;
+    LAMINA_TRY(gather(call, given...));
+    return launcher_->prepare(call);
   }
 
   // What a call with these arguments would run, and why any of it is slow. It builds and queues nothing.
   template <class... Named>
-  [[nodiscard]] call_explanation explain(const Named&... given) const {
-    auto call = lamina::detail::gather<Layer, detail::device_memory>(given...);
-    launcher_->locate_buffers(call);
+  status_or<call_explanation> try_explain(const Named&... given) const {
+    lamina::detail::arguments call;
+    LAMINA_TRY(gather(call, given...));
+    LAMINA_TRY(launcher_->locate_buffers(call));
     return detail::explain_call(detail::programs_of<Layer>(), target(), call, launcher_->tuned());
   }
 
   // Queues a copy of one operand of a contraction, in the layout that is read fastest. The result, a
   // `packed`, can be passed in that operand's place.
   template <lamina::detail::named Named>
-  [[nodiscard]] auto pack(const Named& operand) const {
+  auto try_pack(const Named& operand) const {
     static_assert(lamina::detail::is_named_argument<Named>, "pack takes one named argument, not a bundle");
-    if constexpr (lamina::detail::is_named_argument<Named>)
+    if constexpr (lamina::detail::is_named_argument<Named>) {
       return detail::pack_argument<Layer>(*launcher_, operand);
+    } else {
+      return status_or<int>(0);
+    }
   }
 
   // Times a few kernels for each contraction in this call, and waits for them. The outputs are not written.
   // The winners take effect through `options::tuned`.
   template <class... Named>
-  [[nodiscard]] tuning tune(const Named&... given) const {
-    auto call = lamina::detail::gather<Layer, detail::device_memory>(given...);
+  status_or<tuning> try_tune(const Named&... given) const {
+    lamina::detail::arguments call;
+    LAMINA_TRY(gather(call, given...));
     return detail::tune_layer(*launcher_, detail::programs_of<Layer>(), call);
+  }
+
+  LAMINA_RAISES explicit kernel(detail::queue_handle queue, const options& chosen = {})
+      : kernel(try_make(queue, chosen).value()) {}
+
+  template <lamina::detail::named... Named>
+  LAMINA_RAISES cl::Event operator()(const Named&... given) const {
+    return try_run(given...).value();
+  }
+
+  template <lamina::detail::named... Named>
+  LAMINA_RAISES cl::Event operator()(const detail::wait_list& after, const Named&... given) const {
+    return try_run(after, given...).value();
+  }
+
+  template <lamina::detail::named... Named>
+  LAMINA_RAISES cl::Event operator()(detail::queue_handle queue, const Named&... given) const {
+    return try_run(queue, given...).value();
+  }
+
+  template <lamina::detail::named... Named>
+  LAMINA_RAISES cl::Event operator()(detail::queue_handle queue, const detail::wait_list& after,
+                                     const Named&... given) const {
+    return try_run(queue, after, given...).value();
+  }
+
+  template <lamina::detail::named... Named>
+  LAMINA_RAISES void enqueue(const Named&... given) const {
+    try_enqueue(given...).raise_if_failed();
+  }
+
+  template <class... Named>
+  LAMINA_RAISES void prepare(const Named&... given) const {
+    try_prepare(given...).raise_if_failed();
+  }
+
+  template <class... Named>
+  LAMINA_RAISES [[nodiscard]] call_explanation explain(const Named&... given) const {
+    return try_explain(given...).value();
+  }
+
+  template <lamina::detail::named Named>
+  LAMINA_RAISES [[nodiscard]] auto pack(const Named& operand) const {
+    return try_pack(operand).value();
+  }
+
+  template <class... Named>
+  LAMINA_RAISES [[nodiscard]] tuning tune(const Named&... given) const {
+    return try_tune(given...).value();
   }
 
   [[nodiscard]] statistics counts() const { return launcher_->counts(); }
@@ -130,10 +191,22 @@ class kernel {
   [[nodiscard]] device target() const { return launcher_->target(); }
 
  private:
+  friend status_or<kernel>;
+
+  kernel() = default;
+
   template <class... Named>
-  [[nodiscard]] cl::Event submit(detail::submission where, const Named&... given) const {
-    auto call = lamina::detail::gather<Layer, detail::device_memory>(given...);
-    return cl::Event(launcher_->run(call, where).release());
+  static status gather(lamina::detail::arguments& call, const Named&... given) {
+    return lamina::detail::gather_into<Layer, detail::device_memory>(call, given...);
+  }
+
+  template <class... Named>
+  status_or<cl::Event> submit(detail::submission where, const Named&... given) const {
+    lamina::detail::arguments call;
+    LAMINA_TRY(gather(call, given...));
+    status_or<detail::owned_event> queued = launcher_->run(call, where);
+    LAMINA_TRY(queued);
+    return cl::Event(queued->release());
   }
 
   std::shared_ptr<detail::launcher> launcher_;

@@ -93,9 +93,9 @@ inline std::int64_t lay_out_packed(const tensor_symbol& tensor, unsigned inner_a
   return span;
 }
 
-LAMINA_COLD inline owned_event rearrange(launcher& layer, const tensor_symbol& tensor,
-                                         const tensor_argument& source, const tensor_argument& copy,
-                                         std::int64_t elements) {
+LAMINA_COLD inline status_or<owned_event> rearrange(launcher& layer, const tensor_symbol& tensor,
+                                                    const tensor_argument& source,
+                                                    const tensor_argument& copy, std::int64_t elements) {
   program_source mover;
   mover.text = format(R"(
 kernel void lamina_pack(global const {0}* source, global {0}* copy, long offset, long8 extents, long8 from, long8 to) {
@@ -111,29 +111,30 @@ kernel void lamina_pack(global const {0}* source, global {0}* copy, long offset,
 })",
                       tensor.element == type::f64 ? "long" : c_type(tensor.element), tensor.rank - 1);
   const char* const name = layer.code().name;
-  const owned_program built = layer.build(mover);
-  cl_int status = CL_SUCCESS;
-  const owned_kernel copier(clCreateKernel(built.get(), "lamina_pack", &status));
-  check_status(name, "clCreateKernel", status);
+  const status_or<owned_program> built = layer.build(mover);
+  LAMINA_TRY(built);
+  cl_int answer = CL_SUCCESS;
+  const owned_kernel copier(clCreateKernel(built->get(), "lamina_pack", &answer));
+  LAMINA_TRY(check_status(name, "clCreateKernel", answer));
 
   cl_uint position = 0;
   const auto set = [&](std::size_t bytes, const void* value) {
-    check_status(name, "clSetKernelArg", clSetKernelArg(copier.get(), position++, bytes, value));
+    return check_status(name, "clSetKernelArg", clSetKernelArg(copier.get(), position++, bytes, value));
   };
   for (const tensor_argument* each : {&source, &copy})
-    set(sizeof(cl_mem), static_cast<const void*>(&each->data));
-  set(sizeof(source.offset), &source.offset);
+    LAMINA_TRY(set(sizeof(cl_mem), static_cast<const void*>(&each->data)));
+  LAMINA_TRY(set(sizeof(source.offset), &source.offset));
   for (const std::int64_t* numbers : {source.extents, source.strides, copy.strides}) {
     std::array<std::int64_t, 8> vector{};
     std::copy_n(numbers, tensor.rank, vector.begin());
-    set(sizeof(vector), vector.data());
+    LAMINA_TRY(set(sizeof(vector), vector.data()));
   }
   constexpr std::int64_t round_size = 64;
   const auto items = static_cast<std::size_t>(rounded_up(elements, round_size));
   cl_event done = nullptr;
-  check_status(
+  LAMINA_TRY(check_status(
       name, "clEnqueueNDRangeKernel",
-      clEnqueueNDRangeKernel(layer.queue(), copier.get(), 1, nullptr, &items, nullptr, 0, nullptr, &done));
+      clEnqueueNDRangeKernel(layer.queue(), copier.get(), 1, nullptr, &items, nullptr, 0, nullptr, &done)));
   return owned_event(done);
 }
 
@@ -143,45 +144,52 @@ struct packed_copy {
   owned_event ready;
 };
 
-LAMINA_COLD inline packed_copy pack_tensor(launcher& layer, int position, unsigned inner_axes,
-                                           tensor_argument source) {
+LAMINA_COLD inline status_or<packed_copy> pack_tensor(launcher& layer, int position, unsigned inner_axes,
+                                                      tensor_argument source) {
   const char* const name = layer.code().name;
   const tensor_symbol& tensor = layer.code().tensors[position];
-  locate_buffer(layer.code(), position, source, layer.context());
+  LAMINA_TRY(locate_buffer(layer.code(), position, source, layer.context()));
   packed_copy copy{source, {}, {}};
   const std::int64_t span = lay_out_packed(tensor, inner_axes, copy.view);
   const std::int64_t element_bytes = size_of(tensor.element);
-  copy.buffer = layer.allocate(span * element_bytes, "packed weights");
+  status_or<owned_buffer> buffer = layer.allocate(span * element_bytes, "packed weights");
+  LAMINA_TRY(buffer);
+  copy.buffer = *std::move(buffer);
   copy.view.data = copy.buffer.get();
 
   std::int64_t elements = 1;
   for (int axis = 0; axis < tensor.rank; ++axis) elements *= source.extents[axis];
   if (elements == 0) {
-    cl_int status = CL_SUCCESS;
-    copy.ready = owned_event(clCreateUserEvent(layer.context(), &status));
-    check_status(name, "clCreateUserEvent", status);
-    check_status(name, "clSetUserEventStatus", clSetUserEventStatus(copy.ready.get(), CL_COMPLETE));
+    cl_int answer = CL_SUCCESS;
+    copy.ready = owned_event(clCreateUserEvent(layer.context(), &answer));
+    LAMINA_TRY(check_status(name, "clCreateUserEvent", answer));
+    LAMINA_TRY(
+        check_status(name, "clSetUserEventStatus", clSetUserEventStatus(copy.ready.get(), CL_COMPLETE)));
   } else if (elements == span &&
              std::equal(source.strides, source.strides + tensor.rank, copy.view.strides)) {
     cl_event done = nullptr;
-    check_status(name, "clEnqueueCopyBuffer",
-                 clEnqueueCopyBuffer(layer.queue(), static_cast<cl_mem>(source.data), copy.buffer.get(),
-                                     static_cast<std::size_t>(source.offset * element_bytes), 0,
-                                     static_cast<std::size_t>(span * element_bytes), 0, nullptr, &done));
+    LAMINA_TRY(
+        check_status(name, "clEnqueueCopyBuffer",
+                     clEnqueueCopyBuffer(layer.queue(), static_cast<cl_mem>(source.data), copy.buffer.get(),
+                                         static_cast<std::size_t>(source.offset * element_bytes), 0,
+                                         static_cast<std::size_t>(span * element_bytes), 0, nullptr, &done)));
     copy.ready = owned_event(done);
   } else {
-    copy.ready = rearrange(layer, tensor, source, copy.view, elements);
+    status_or<owned_event> queued = rearrange(layer, tensor, source, copy.view, elements);
+    LAMINA_TRY(queued);
+    copy.ready = *std::move(queued);
   }
   return copy;
 }
 
 struct packed_access {
   template <class T, int Rank>
-  static packed<T, Rank> make(packed_copy copy) {
+  static status_or<packed<T, Rank>> make(status_or<packed_copy> copy) {
+    LAMINA_TRY(copy);
     layout<Rank> places;
-    std::copy_n(copy.view.extents, Rank, places.extents);
-    std::copy_n(copy.view.strides, Rank, places.strides);
-    return {cl::Buffer(copy.buffer.release()), places, cl::Event(copy.ready.release())};
+    std::copy_n(copy->view.extents, Rank, places.extents);
+    std::copy_n(copy->view.strides, Rank, places.strides);
+    return packed<T, Rank>(cl::Buffer(copy->buffer.release()), places, cl::Event(copy->ready.release()));
   }
 };
 
@@ -193,9 +201,12 @@ auto pack_argument(launcher& layer, const Named& operand) {
   if constexpr (inner_axes != 0) {
     constexpr tensor_symbol symbol = Layer.code.tensors[tensor];
     arguments call{};
-    gather_tensor<Layer, device_memory, Named::label>(operand.value, call);
+    const status gathered = gather_tensor<Layer, device_memory, Named::label>(operand.value, call);
     return packed_access::make<cpp_type<symbol.element>, symbol.rank>(
-        pack_tensor(layer, tensor, inner_axes, call.tensors[tensor]));
+        gathered.ok() ? pack_tensor(layer, tensor, inner_axes, call.tensors[tensor])
+                      : status_or<packed_copy>(gathered));
+  } else {
+    return status_or<int>(0);
   }
 }
 

@@ -13,12 +13,26 @@ namespace lamina::opencl {
 // The bytes between an output's rows make the trip too, so nothing else may write them meanwhile.
 class runner {
  public:
-  explicit runner(detail::queue_handle queue, options chosen = {})
-      : queue_(detail::retained("runner", queue.get())), options_(std::move(chosen)) {}
+  static status_or<runner> try_make(detail::queue_handle queue, options chosen = {}) {
+    status_or<detail::owned_queue> held = detail::retained("runner", queue.get());
+    LAMINA_TRY(held);
+    runner made;
+    made.queue_ = *std::move(held);
+    made.options_ = std::move(chosen);
+    return made;
+  }
+
+  LAMINA_RAISES explicit runner(detail::queue_handle queue, options chosen = {})
+      : runner(try_make(queue, std::move(chosen)).value()) {}
 
   template <const auto& Layer>
-  void run(const lamina::detail::arguments& on_host) {
-    detail::run_on_host_memory(launcher_of(detail::programs_of<Layer>()), on_host);
+  status try_run(const lamina::detail::arguments& on_host) {
+    return launch(detail::programs_of<Layer>(), on_host);
+  }
+
+  template <const auto& Layer>
+  LAMINA_RAISES void run(const lamina::detail::arguments& on_host) {
+    try_run<Layer>(on_host).raise_if_failed();
   }
 
   // The totals over all layers.
@@ -33,11 +47,17 @@ class runner {
   }
 
  private:
-  LAMINA_COLD detail::launcher& launcher_of(detail::layer_programs layer) {
+  friend status_or<runner>;
+
+  runner() = default;
+
+  LAMINA_COLD status launch(detail::layer_programs layer, const lamina::detail::arguments& on_host) {
     for (const auto& each : launchers_) {
-      if (&each->code() == &layer.planned.code) return *each;
+      if (&each->code() == &layer.planned.code) return detail::run_on_host_memory(*each, on_host);
     }
-    return *launchers_.emplace_back(std::make_unique<detail::launcher>(layer, queue_.get(), options_));
+    status_or<std::unique_ptr<detail::launcher>> made = detail::make_launcher(layer, queue_.get(), options_);
+    LAMINA_TRY(made);
+    return detail::run_on_host_memory(*launchers_.emplace_back(*std::move(made)), on_host);
   }
 
   detail::owned_queue queue_;

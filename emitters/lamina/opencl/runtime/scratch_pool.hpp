@@ -24,9 +24,9 @@ struct scratch_set {
 
   [[nodiscard]] bool is_free_for(cl_command_queue queue) const {
     if (!last_use || queue == ordered_queue) return true;
-    cl_int status = CL_QUEUED;
-    clGetEventInfo(last_use.get(), CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof(status), &status, nullptr);
-    return status <= CL_COMPLETE;
+    cl_int answer = CL_QUEUED;
+    clGetEventInfo(last_use.get(), CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof(answer), &answer, nullptr);
+    return answer <= CL_COMPLETE;
   }
 };
 

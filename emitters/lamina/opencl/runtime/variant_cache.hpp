@@ -46,50 +46,58 @@ struct built_program {
 // promised, it lowers that description and chooses again.
 class variant_cache {
  public:
+  // Precondition: check_description accepts `target`.
   variant_cache(const program& written, queue_handle queue, device target, std::string cache_folder)
       : written_(written),
         device_id_(queue.device_id()),
         target_(std::move(target)),
-        builder_(queue.context(), device_id_, std::move(cache_folder)) {
-    check_description(written, target_);
-  }
+        builder_(queue.context(), device_id_, std::move(cache_folder)) {}
 
   [[nodiscard]] const device& target() const { return target_; }
   [[nodiscard]] const builder& programs() const { return builder_; }
   [[nodiscard]] const std::vector<built_program>& built() const { return built_; }
 
   // Leaves its choice in `call`. The result lasts until the next call.
-  built_program& find(const arguments& given, const tuning& tuned, scheduled_call& call, statistics& counts) {
+  status_or<built_program*> find(const arguments& given, const tuning& tuned, scheduled_call& call,
+                                 statistics& counts) {
     for (;;) {
-      call.choose(given, target_, tuned);
+      LAMINA_TRY(call.choose(given, target_, tuned));
       for (built_program& each : built_) {
-        if (each.matches(call)) return each;
+        if (each.matches(call)) return &each;
       }
-      if (try_build(call, counts)) return built_.back();
+      const status_or<bool> is_built = build(call, counts);
+      LAMINA_TRY(is_built);
+      if (*is_built) return &built_.back();
     }
   }
 
  private:
-  LAMINA_COLD bool try_build(const scheduled_call& call, statistics& counts) {
+  // False if it lowered the description instead.
+  LAMINA_COLD status_or<bool> build(const scheduled_call& call, statistics& counts) {
     const program& code = call.code();
     built_program fresh;
     fresh.planned = &call.planned();
     for (const scheduled_stage& each : call.stages()) fresh.keys.push_back({each.kind, each.launch.variant});
-    fresh.source = print_program(written_, call, target_);
+    status_or<program_source> printed = print_program(written_, call, target_);
+    LAMINA_TRY(printed);
+    fresh.source = *std::move(printed);
     if (!fresh.source.kernels.empty()) {
-      fresh.program = builder_.build(code.name, fresh.source, counts);
+      status_or<owned_program> compiled = builder_.build(code.name, fresh.source, counts);
+      LAMINA_TRY(compiled);
+      fresh.program = *std::move(compiled);
       if (!fresh.program) {
         target_.ptx_retargeting = false;
         return false;
       }
     }
     for (const kernel_signature& each : fresh.source.kernels) {
-      cl_int status = CL_SUCCESS;
+      cl_int answer = CL_SUCCESS;
       built_kernel& kernel = fresh.kernels.emplace_back();
-      kernel.handle = owned_kernel(clCreateKernel(fresh.program.get(), each.name.c_str(), &status));
+      kernel.handle = owned_kernel(clCreateKernel(fresh.program.get(), each.name.c_str(), &answer));
       kernel.values.resize(each.parameters.size());
-      check_status(code.name, "clCreateKernel", status);
-      if (!can_launch(kernel.handle.get(), each.group_size)) return false;
+      LAMINA_TRY(check_status(code.name, "clCreateKernel", answer));
+      status_or<bool> launches = can_launch(kernel.handle.get(), each.group_size);
+      if (!launches.ok() || !*launches) return launches;
       for (const parameter& wanted : each.parameters) fresh.needs_scratch |= is_scratch(wanted, code);
     }
     built_.push_back(std::move(fresh));
@@ -97,16 +105,16 @@ class variant_cache {
   }
 
   // A kernel's own limit can be below the device's.
-  LAMINA_COLD bool can_launch(cl_kernel kernel, int group_size) {
+  LAMINA_COLD status_or<bool> can_launch(cl_kernel kernel, int group_size) {
     // NVIDIA's driver answers 256 whatever the kernel, and fits the registers to the size in the source.
     if (device_text(device_id_, CL_DEVICE_VENDOR).starts_with("NVIDIA")) return true;
     std::size_t limit = 0;
-    check_status(written_.name, "clGetKernelWorkGroupInfo",
-                 clGetKernelWorkGroupInfo(kernel, device_id_, CL_KERNEL_WORK_GROUP_SIZE, sizeof(limit),
-                                          &limit, nullptr));
+    LAMINA_TRY(check_status(written_.name, "clGetKernelWorkGroupInfo",
+                            clGetKernelWorkGroupInfo(kernel, device_id_, CL_KERNEL_WORK_GROUP_SIZE,
+                                                     sizeof(limit), &limit, nullptr)));
     if (static_cast<std::size_t>(group_size) <= std::max<std::size_t>(limit, 1)) return true;
     if (group_size > target_.max_group_size) {
-      throw error(format("{}: the device cannot run groups of {} work-items", written_.name, group_size));
+      return failure(format("{}: the device cannot run groups of {} work-items", written_.name, group_size));
     }
     target_.max_group_size = std::max(static_cast<int>(limit), 1);
     return false;

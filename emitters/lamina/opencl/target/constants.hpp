@@ -159,12 +159,14 @@ inline constexpr int most_sorted_choices = 1024;
 inline constexpr int fewest_sorted_rows = 4;  // for each choice
 
 // Chains.
-inline constexpr chain_limits chains{.depth = 1024, .features = 256, .plain_width = 128, .fewest_rows = 32};
+inline constexpr lamina::detail::chain_limits chains{
+    .depth = 1024, .features = 256, .plain_width = 128, .fewest_rows = 32};
 inline constexpr int chain_local_bytes = 48 << 10;
 inline constexpr std::int64_t fewest_keys_in_part = 256;
 inline constexpr std::int64_t most_keys_without_totals = 8192;
 inline constexpr std::int64_t most_keys_without_totals_in_warps = 65536;  // whose results have 16 bits
 inline constexpr int chain_warps_in_a_unit = 8;
+inline constexpr int exchanges_in_flight = 4;  // where a device limits its registers
 
 // The driver refuses a ring that reaches into the last of a group's 227 KiB.
 inline constexpr int pipelined_chain_local_bytes = 226 << 10;

@@ -6,7 +6,7 @@
 namespace lamina::opencl {
 
 enum class sub_group_extension : std::uint8_t { none, khr, intel };
-enum class integer_dot_extension : std::uint8_t { none, khr, arm };
+enum class integer_dot_extension : std::uint8_t { none, khr, arm, amd, qcom };
 
 // All that the emitter knows about a device. The defaults promise only OpenCL C 1.2, and `double` for
 // the layers that use it.
@@ -33,6 +33,8 @@ struct device {
   int max_parameter_bytes = 1024;
   // How often all the loops of one work-item may turn together, if the driver cuts them short after that.
   std::int64_t max_loop_turns = INT64_MAX;
+  // The 32-bit registers of one work-item. If this is set, the rules keep sums within half of them.
+  int max_item_registers = INT32_MAX;
 
   // The same limits, without extensions and inline PTX.
   [[nodiscard]] device without_vendor_paths() const {
@@ -61,7 +63,8 @@ inline device h100() {
           .max_parameter_bytes = 4352};
 }
 
-// An Intel Arc GPU.
+// An Intel Arc GPU, on which 16 work-items share a thread's 128 registers of 32 bytes. Older compilers make
+// dot instructions of plain code, but not of `cl_khr_integer_dot_product`.
 inline device intel() {
   return {.name = "intel",
           .max_group_size = 512,
@@ -71,8 +74,30 @@ inline device intel() {
           .correctly_rounded_division = true,
           .language_version = 300,
           .sub_groups = sub_group_extension::intel,
-          .integer_dot = integer_dot_extension::khr,
-          .max_parameter_bytes = 2048};
+          .max_parameter_bytes = 2048,
+          .max_item_registers = 64};
+}
+
+// An AMD Radeon GPU of the RDNA 2 family. Its source suits AMD's other chips too.
+inline device amd() {
+  return {.name = "amd",
+          .local_memory_bytes = 64 * 1024,
+          .compute_units = 30,
+          .correctly_rounded_division = true,
+          .language_version = 200,
+          .sub_groups = sub_group_extension::khr,
+          .integer_dot = integer_dot_extension::amd,
+          .max_item_registers = 256};
+}
+
+// A Qualcomm Adreno GPU of the 600 series or later.
+inline device adreno() {
+  return {.name = "adreno",
+          .compute_units = 4,
+          .fp64 = false,
+          .language_version = 200,
+          .sub_groups = sub_group_extension::khr,
+          .integer_dot = integer_dot_extension::qcom};
 }
 
 // An Arm Mali GPU of the Valhall family.

@@ -63,6 +63,8 @@ struct stage_launch {
   std::array<std::int64_t, max_stage_numbers> numbers{};
   // Buffers that carry data between this stage's kernels. They start with arbitrary contents.
   std::array<std::int64_t, max_workspaces> workspace_bytes{};
+  // If so, the call is refused, and the rest means nothing.
+  bool exceeds_loop_limit = false;
 };
 
 // Where the value of a kernel's parameter comes from.

@@ -43,9 +43,9 @@ LAMINA_COLD inline double serial_turns(const stage_call& call, const node_set& r
   return turns_of(roots);
 }
 
-[[noreturn]] LAMINA_COLD inline void refuse_long_loops(const stage_call& call) {
-  throw error(format("{}: a reduction is too long for the device \"{}\", whose max_loop_turns is {}",
-                     call.layer_plan.code.name, call.target.name, call.target.max_loop_turns));
+LAMINA_COLD inline status refuse_long_loops(const program& code, const device& target) {
+  return failure(format("{}: a reduction is too long for the device \"{}\", whose max_loop_turns is {}",
+                        code.name, target.name, target.max_loop_turns));
 }
 
 }  // namespace lamina::opencl::detail

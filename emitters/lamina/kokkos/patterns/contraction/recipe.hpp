@@ -210,6 +210,7 @@ inline constexpr phase epilogue_phase = [] {
   }
   for (const detail::store& output : step.stores) made.write(Plan.code, output);
   made.finish(Plan.code);
+  made.hold_loads_steady(Plan.code);
   return made;
 }();
 

@@ -39,7 +39,7 @@ template <const plan& Plan, int Stage, int Product>
 class period_loop {
  protected:
   using values = panel_values<Plan, Stage, Product>;
-  static constexpr const block_format& format = values::format;
+  static constexpr const auto& format = values::format;
   static constexpr scale_list outer_scales = format.weights.scales, inner_scales = format.linear.scales;
   static constexpr int quads = format.quads_in_group();
   static constexpr bool has_zero = format.linear.zero.id != none,
@@ -152,7 +152,7 @@ template <const plan& Plan, int Stage, int Product>
 class float_decoder : period_loop<Plan, Stage, Product> {
   using base = period_loop<Plan, Stage, Product>;
   using values = panel_values<Plan, Stage, Product>;
-  static constexpr const block_format& format = values::format;
+  static constexpr const auto& format = values::format;
   static constexpr int quads = base::quads;
 
   // Calls `use(position, vector, weights)` for each position of the group in turn.
@@ -249,7 +249,7 @@ template <const plan& Plan, int Stage, int Product>
 class byte_decoder : period_loop<Plan, Stage, Product> {
   using base = period_loop<Plan, Stage, Product>;
   using values = panel_values<Plan, Stage, Product>;
-  static constexpr const block_format& format = values::format;
+  static constexpr const auto& format = values::format;
   static constexpr int quads = base::quads;
   using groups = group_kernels<greatest(format.quads.bits, 4), quads, base::has_zero || base::has_offset>;
 

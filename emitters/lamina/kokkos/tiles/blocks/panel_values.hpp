@@ -125,8 +125,8 @@ constexpr fixed_vector<int, max_factor_nodes> shared_inputs(const program& code,
 template <const plan& Plan, int Stage, int Product>
 class panel_values {
  public:
-  static constexpr const program& code = Plan.code;
-  static constexpr const block_format& format = blocks_of<Plan, Stage>.formats[Product];
+  static constexpr const auto& code = Plan.code;
+  static constexpr const auto& format = blocks_of<Plan, Stage>.formats[Product];
 
   template <int Id>
   using value_of = vector_of<code.nodes[Id].result>;

@@ -88,9 +88,9 @@ constexpr int depth_node_under(const program& code, depth_indices depth, int id)
 
 template <const plan& Plan, int Stage, int Product>
 struct format_compiler {
-  static constexpr const program& code = Plan.code;
-  static constexpr const block_product& product = blocks_of<Plan, Stage>;
-  static constexpr const block_format& format = product.formats[Product];
+  static constexpr const auto& code = Plan.code;
+  static constexpr const auto& product = blocks_of<Plan, Stage>;
+  static constexpr const auto& format = product.formats[Product];
 
   template <int Stream, int Axis>
   static constexpr const routine* subscript() {

@@ -40,19 +40,19 @@ class tile_mask {
     char* const target = self_.memory + self_.cuts.mask;
     self_.fill(*self_.made.mask, rows, {self_.cuts.keys, keys_}, target, sizeof(std::int32_t));
     const auto* const mask = reinterpret_cast<const std::int32_t*>(target);
-    const auto is_kept = [&](int64_t key) {
-      simd::mask any{};
-      for (int64_t row = 0; row < rows.width; row += simd::lanes)
-        any |= simd::load(mask + key * rows.width + row);
-      return simd::any(any);
-    };
     int64_t first = 0, end = keys_.count;
-    while (first < end && !is_kept(first)) ++first;
-    while (first < end && !is_kept(end - 1)) --end;
+    while (first < end && !any_holds(mask + first * rows.width, rows.width)) ++first;
+    while (first < end && !any_holds(mask + (end - 1) * rows.width, rows.width)) --end;
     return {{keys_.begin + first, end - first}, mask + first * rows.width};
   }
 
  private:
+  static bool any_holds(const std::int32_t* mask, int64_t width) {
+    simd::mask any{};
+    for (int64_t row = 0; row < width; row += simd::lanes) any |= simd::load(mask + row);
+    return simd::any(any);
+  }
+
   void find_bounds(int value, const stretch& along, int64_t place) {
     std::int32_t taken[whole_vectors(tuning::most_tile_keys)];
     const buffer target{taken, 1, 0, true};

@@ -64,7 +64,7 @@ class row_values<Plan, Phase, Along, std::integer_sequence<int, Operand...>> : p
 
  private:
   template <int Which>
-  static constexpr const node& node_of = Plan.code.nodes[Phase.operands[Which].node];
+  static constexpr detail::node node_of = Plan.code.nodes[Phase.operands[Which].node];
 
   template <int Which>
   static constexpr bool is_row = Phase.operands[Which].kind == operand_kind::given &&
@@ -115,7 +115,8 @@ class row_values<Plan, Phase, Along, std::integer_sequence<int, Operand...>> : p
                                                                           : simd::load(source, count));
       if constexpr (!is_affine(Plan.code.accesses[node_of<Which>.symbol])) {
         for (int64_t done = 0; done < simd::lanes * size; done += cache_line_bytes)
-          __builtin_prefetch(pointer_to(later_[Which] + lane * size + done), 0, 2);
+          __builtin_prefetch(pointer_to(later_[Which] + lane * size + done), 0,
+                             tuning::gathered_row_locality);
       }
     }
   }
@@ -156,15 +157,18 @@ class row_kernel {
         if (lane < job.length) outputs.evaluate_at(lane, static_cast<int>(job.length - lane));
       } else {
         for (int64_t lane = 0; lane < job.length;) {
-          states sums[block_vectors];
-          const bool is_block = job.length - lane >= block_vectors * simd::lanes;
+          states sums[long_block];
+          const int64_t left = (job.length - lane) / simd::lanes;
+          const int vectors = left >= long_block ? long_block : left >= short_block ? short_block : 1;
           const auto count = static_cast<int>(least(job.length - lane, simd::lanes));
-          if (is_block) {
-            reduce<block_vectors>(job, whole_vectors, line, lane, simd::lanes, sums);
+          if (vectors == long_block) {
+            reduce<long_block>(job, whole_vectors, line, lane, simd::lanes, sums);
+          } else if (vectors == short_block) {
+            reduce<short_block>(job, whole_vectors, line, lane, simd::lanes, sums);
           } else {
             reduce<1>(job, whole_vectors, line, lane, count, sums);
           }
-          for (int vector = 0; vector < (is_block ? block_vectors : 1); ++vector, lane += simd::lanes) {
+          for (int vector = 0; vector < vectors; ++vector, lane += simd::lanes) {
             (outputs.template set<result_node<Result>>(state_in<Result>(sums[vector]).result()), ...);
             outputs.evaluate_at(lane, count);
           }
@@ -174,8 +178,6 @@ class row_kernel {
   }
 
  private:
-  static constexpr int block_vectors = 4;
-
   template <int Which>
   static constexpr int result_node = row_phase<Plan, Stage, part::terms>.operands[Which].node;
 
@@ -184,6 +186,11 @@ class row_kernel {
     reducer_for<Plan, result_node<Which>> value;
   };
   struct states : state<Result>... {};
+
+  // In vectors. Each block finds every row again and fetches a part of it, so it is as long as registers
+  // allow.
+  static constexpr int short_block = 4;
+  static constexpr int long_block = sizeof(states) <= simd::register_bytes ? 8 : short_block;
 
   template <int Which>
   LAMINA_INLINE static auto& state_in(state<Which>& one) {
@@ -196,11 +203,11 @@ class row_kernel {
     row_values<Plan, row_phase<Plan, Stage, part::terms>, Along> terms(whole_vectors, job.cursors[0],
                                                                        job.lead);
     states sums[Vectors];
-#pragma GCC unroll 4
+#pragma GCC unroll 8
     for (states& each : sums) ((state_in<Result>(each) = state_in<Result>(each).empty()), ...);
     for (int64_t tap = 0; tap < job.taps; ++tap) {
       terms.go_to(line, tap);
-#pragma GCC unroll 4
+#pragma GCC unroll 8
       for (int vector = 0; vector < Vectors; ++vector) {
         terms.evaluate_at(lane + vector * simd::lanes, count);
         ((state_in<Result>(sums[vector]) =
@@ -208,7 +215,7 @@ class row_kernel {
          ...);
       }
     }
-#pragma GCC unroll 4
+#pragma GCC unroll 8
     for (int vector = 0; vector < Vectors; ++vector) results[vector] = sums[vector];
   }
 };

@@ -9,6 +9,7 @@
 #include <lamina/analysis/host_values.hpp>
 #include <lamina/kokkos/microkernels/widening_kernels.hpp>
 #include <lamina/kokkos/tiles/products/evaluation.hpp>
+#include <lamina/support/error.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu::contraction {
 
@@ -61,17 +62,18 @@ struct packed_panels {
   int64_t slice_bytes;
   bool small_bytes;
   std::uint64_t format;  // see packing_site
-  // Null unless it is instead a tensor in a block format, interleaved. Gives that as a row-major copy.
-  tensor_argument (*as_copy)(const tensor_argument& packed) = nullptr;
+  // Null unless it is instead a tensor in a block format, interleaved. Turns its view into a row-major
+  // copy's.
+  status (*use_copy)(tensor_argument& packed) = nullptr;
 };
 
 inline bool is_interleaved(const tensor_argument& view) {
-  return view.packed != nullptr && static_cast<const packed_panels*>(view.packed)->as_copy != nullptr;
+  return view.packed != nullptr && static_cast<const packed_panels*>(view.packed)->use_copy != nullptr;
 }
 
 // Precondition: it is interleaved.
-inline tensor_argument as_copy(const tensor_argument& view) {
-  return static_cast<const packed_panels*>(view.packed)->as_copy(view);
+inline status use_copy(tensor_argument& view) {
+  return static_cast<const packed_panels*>(view.packed)->use_copy(view);
 }
 
 struct factor_access {

@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include <lamina/kokkos/threads/launcher.hpp>
-#include <lamina/kokkos/tiles/rows/cache_size.hpp>
+#include <lamina/kokkos/tiles/cache_size.hpp>
 #include <lamina/kokkos/tiles/rows/tile_size.hpp>
 
 namespace lamina::detail::inline LAMINA_ISA::cpu {
@@ -151,7 +151,8 @@ class row_geometry {
         along && !in_place && !step.row.stores_early() && !allocates && is_worth_spilling(team.workers);
     keeper = borrows ? store_to_keep_in(step, context, inner) : none;
     overwrites = in_place || keeper != none || !step.row.columns.empty();
-    streams = along && !in_place && keeper == none && outgrows_cache(step, context);
+    streams = along && !in_place && keeper == none &&
+              outgrows_cache(step, context, step.outer | step.row.indices, tuning::caches_of_streamed_rows);
   }
 
   // Needs the one kept value to fit an output's elements, and the row to be contiguous there.

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include <lamina/kokkos/tiles/cache_size.hpp>
 #include <lamina/kokkos/tiles/tiling.hpp>
 #include <lamina/kokkos/tiles/windows/patch_maker.hpp>
 
@@ -199,7 +200,7 @@ class geometry {
       if (most_lines < made_.block_lines / 2 || lines == in_lanes) lines = index, most_lines = count;
       if (index == in_lanes) most_lines = least(most_lines, made_.block_lines / 2);
     }
-    // Then memory is best read in its own order, which the hardware fetches ahead by itself.
+    // Then memory is best read in its own order, which needs no fetching ahead while it is cached.
     reads_in_order_ = !repeats_fixed && sizes_.extents[in_lanes] % (simd::lanes * made_.block_lines) == 0 &&
                       shares_nothing(code);
     if (reads_in_order_) lines = in_lanes;
@@ -275,7 +276,9 @@ class geometry {
     const int64_t size = size_of(element_of(context.code, output));
     if (sizes_.points(step_.outer) * size < tuning::least_prefetched_bytes / 4) return;
     if (main_patch == none || patches[main_patch].read->evaluate != nullptr) return;
-    if (reads_in_order_) return;
+    if (reads_in_order_ &&
+        !outgrows_cache(step_, context, step_.outer | step_.window.taps, tuning::caches_of_fetched_tiles))
+      return;
     input_runs = patches[main_patch].new_source(tile);
     strided_box written{};
     for (const int index : order)

@@ -82,11 +82,12 @@ inline constexpr phase epilogue_phase = [] {
   }));
   for (const auto& output : step.stores) made.write(Plan.code, output);
   made.finish(Plan.code);
+  made.hold_loads_steady(Plan.code);
   return made;
 }();
 
 template <const plan& Plan, int Stage>
-inline constexpr node_list nodes_in_patches = [] {
+inline constexpr auto nodes_in_patches = [] {
   node_list found{};
   for (const phase* work : {&tap_phase<Plan, Stage>, &epilogue_phase<Plan, Stage>}) {
     for (const operand& each : work->operands) {

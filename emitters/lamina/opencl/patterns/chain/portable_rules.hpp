@@ -9,6 +9,7 @@
 #include <utility>
 
 #include <lamina/opencl/patterns/chain/problem.hpp>
+#include <lamina/opencl/target/registers.hpp>
 #include <lamina/opencl/tiles/chain/held_rows.hpp>
 
 namespace lamina::opencl::detail {
@@ -33,8 +34,9 @@ class portable_rules : chain_problem {
       shaped.keys[static_cast<std::size_t>(number)].held = held;
       values += held;
     }
-    const std::int64_t words = values * element_bytes / 4, rows_each = constants::item_registers / words;
-    if (words > constants::most_held_words) return {};
+    const std::int64_t words = values * element_bytes / 4,
+                       rows_each = std::min(constants::item_registers, tile_registers(call.target)) / words;
+    if (words > constants::most_held_words || rows_each < 1) return {};
     shaped.form = chain_form::held_rows;
     shaped.items_down = group_size_for(call.target, power_of_two_above(all_rows, 128));
     shaped.rows_each =
@@ -100,17 +102,25 @@ class portable_rules : chain_problem {
     const int rows = power_of_two_above(all_rows, tile),
               items = group_size_for(call.target, rows == tile ? 256 : 128);
     shaped.rows_each = std::min(rows, all_features > 128 ? own / 2 : own);
+    // Of each row, a work-item holds some features, some scores, and a maximum, its shift and a sum.
+    const std::int64_t row_words = (divide_up(all_features, tile / own) + own + 3) * element_bytes / 4;
+    while (shaped.rows_each > 1 && shaped.rows_each * row_words > tile_registers(call.target))
+      shaped.rows_each /= 2;
     shaped.items_across = std::min(items, std::clamp(items * shaped.rows_each / rows, tile / own, tile));
     shaped.items_down = std::min(items / shaped.items_across, rows / shaped.rows_each);
     shaped.keys_each = std::clamp(tile / shaped.items_across, 1, own);
     shaped.depth_step = power_of_two_above(deepest, shaped.items_across == tile ? 32 : 16);
     shaped.value_step = std::min(shaped.tile_keys(), 32);
     // Groups that have a compute unit each only wait for memory, once for each step.
-    if (shaped.items_across != tile || call.bound.points(chain.batch) > call.target.compute_units ||
-        all_features > tile)
-      return;
-    shaped.depth_step = power_of_two_above(deepest, tile);
-    shaped.value_step = tile;
+    if (shaped.items_across == tile && call.bound.points(chain.batch) <= call.target.compute_units &&
+        all_features <= tile) {
+      shaped.depth_step = power_of_two_above(deepest, tile);
+      shaped.value_step = tile;
+    }
+    // Each value of the keys that a work-item loads in a step takes a register, and so does its address.
+    while (shaped.depth_step > 1 &&
+           2 * shaped.depth_step * shaped.tile_keys() / shaped.group_size() > tile_registers(call.target))
+      shaped.depth_step /= 2;
   }
 
   bool shrink_to_fit(chain_variant& shaped) const {

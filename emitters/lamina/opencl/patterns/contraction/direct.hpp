@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include <lamina/opencl/target/registers.hpp>
 #include <lamina/opencl/tiles/product/multiply.hpp>
 #include <lamina/opencl/tiles/product/scales.hpp>
 #include <lamina/opencl/tiles/product/team_tile.hpp>
@@ -14,8 +15,10 @@ namespace lamina::opencl::detail {
 
 LAMINA_COLD inline void sum_run_by_run(product_printer& out, const team_tile& team, const sum_tile& sums,
                                        const run_tile& left, const run_tile& right) {
-  const bool is_short =
-      out.variant().edges != run_edges::masked && out.shape().rows * out.shape().columns <= 8;
+  const run_edges edges = out.variant().edges;
+  const bool may_unroll =
+      limits_registers(out.file().target()) ? edges == run_edges::none : edges != run_edges::masked;
+  const bool is_short = may_unroll && out.shape().rows * out.shape().columns <= 8;
   const counter first = team.each_run(is_short ? 4 : 1);
   left.declare();
   right.declare();

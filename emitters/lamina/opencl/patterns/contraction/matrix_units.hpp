@@ -49,7 +49,7 @@ LAMINA_COLD inline void print_matrix_form(product_printer& out, product_unit uni
   out.describe(format(
       "Each work-group sums {} x {} outputs on the matrix units, and each {} {} x {} of them.", shape.rows,
       shape.columns, by_groups ? "four warps" : "warp", shape.item_rows, shape.item_columns));
-  const product_instruction& instruction = instruction_for(out.file().target(), unit, out.variant().packing);
+  const product_instruction& instruction = instruction_for(unit, out.variant().packing);
   const tile_ring ring(out, instruction);
   const group_tile group(out);
   const warp_tile warp(out, group, instruction);

@@ -11,6 +11,7 @@
 #include <lamina/opencl/patterns/contraction/problem.hpp>
 #include <lamina/opencl/target/constants.hpp>
 #include <lamina/opencl/target/launch.hpp>
+#include <lamina/opencl/target/registers.hpp>
 #include <lamina/opencl/target/text.hpp>
 #include <lamina/opencl/tiles/product/instructions.hpp>
 
@@ -133,6 +134,9 @@ class shape_rules {
         if (shape.columns == columns && shape.lanes == lanes) found.push_back({shape, direct_parts(shape)});
       }
     }
+    // Only for want of registers do the rules take fewer rows than those have.
+    if (const tile_shape ruled = best_direct_shape(); ruled.rows < direct_shape(ruled.columns, 1).rows)
+      found.push_back({ruled, direct_parts(ruled)});
     return found;
   }
 
@@ -218,6 +222,24 @@ class shape_rules {
     return target_.nvidia_architecture > 0 ? constants::nvidia_item_registers : constants::item_registers;
   }
 
+  // The registers that the rules give a work-item's sums. More may spill, but a tuning may still take them.
+  // A smaller tile also gathers fewer bytes one by one, of which Intel's compiler would leave some in memory.
+  [[nodiscard]] int tiled_budget() const {
+    const bool gathers = problem_.packing == word_packing::bytes && !(few().has_runs && many().has_runs);
+    return tile_registers(target_) / (gathers ? 2 : 1);
+  }
+
+  // Runs of narrow values take more registers to unpack, above all if the last one is ragged.
+  [[nodiscard]] int direct_budget() const {
+    if (problem_.packing == word_packing::single || !many().has_runs) return tile_registers(target_);
+    return tile_registers(target_) / (problem_.depth % chunk_bytes == 0 ? 2 : 4);
+  }
+
+  [[nodiscard]] bool may_spill(const tile_shape& shape) const {
+    return shape.form == contraction_form::tiled &&
+           shape.item_rows * shape.item_columns * output_registers() > tiled_budget();
+  }
+
   [[nodiscard]] bool prefers_direct() const {
     // A CPU's local memory is no faster than its caches, and barriers push the sums out of registers.
     if (target_.is_cpu) return true;
@@ -255,7 +277,7 @@ class shape_rules {
     double least_time = 0;
     for (const rated_shape& each : staged_shapes) {
       if (best != nullptr && best->shape.on_matrix_units() && !each.shape.on_matrix_units()) break;
-      if (!fits(each)) continue;
+      if (!fits(each) || may_spill(each.shape)) continue;
       if (const double time = estimate(each); best == nullptr || time < least_time) {
         best = &each;
         least_time = time;
@@ -286,8 +308,8 @@ class shape_rules {
     return time + time_to_add_parts(problem_, parts);
   }
 
-  // The nearest direct shape that fits the device.
-  [[nodiscard]] tile_shape direct_shape(int columns, int lanes) const {
+  // The nearest direct shape that fits the device, and whose sums fit `budget` registers if any does.
+  [[nodiscard]] tile_shape direct_shape(int columns, int lanes, int budget = INT32_MAX) const {
     const int most_rows = many().has_runs ? constants::few_lines : constants::few_lines_without_runs;
     auto rows = static_cast<int>(
         std::bit_ceil(static_cast<unsigned>(std::min<std::int64_t>(few().lines, most_rows))));
@@ -298,6 +320,8 @@ class shape_rules {
                                 : constants::cpu_rows);
     if (rows == 2) rows = 4;
     while (rows * columns * output_registers() > register_budget()) (columns > 1 ? columns : rows) /= 2;
+    while (rows * columns > 1 && rows * columns * output_registers() > budget)
+      (columns > 2 || rows == 1 ? columns : rows) /= 2;
     auto group_size = static_cast<int>(std::bit_floor(static_cast<unsigned>(std::min(
         target_.max_group_size, target_.is_cpu ? constants::cpu_direct_group : constants::direct_group))));
     const int shared_bytes = rows * columns * (problem_.folded ? 8 : 4 * output_registers());
@@ -326,7 +350,7 @@ class shape_rules {
                          few().lines <= constants::most_streamed_rows;
     int columns = streams ? constants::streamed_columns : constants::direct_columns;
     if (problem_.lines_across != 0) columns = problem_.lines_across;
-    const bool idle = tiles(direct_shape(columns, 1)) < items_to_fill();
+    const bool idle = tiles(direct_shape(columns, 1, direct_budget())) < items_to_fill();
     int lanes = 1;
     if (problem_.folded ? idle && problem_.folds >= constants::shortest_shared_fold
                         : (many().along_depth || idle) && problem_.depth >= constants::shortest_shared_depth)
@@ -337,7 +361,7 @@ class shape_rules {
       if (shares >= constants::medium_team) lanes = constants::medium_team;
       if (shares >= 2 * std::int64_t{constants::large_team}) lanes = constants::large_team;
     }
-    return direct_shape(columns, lanes);
+    return direct_shape(columns, lanes, direct_budget());
   }
 
   [[nodiscard]] std::int64_t direct_parts(const tile_shape& shape) const {

@@ -46,20 +46,25 @@ struct tuning_access;
 struct tuning {
   tuning() = default;
 
-  // Reads what `text` wrote. Throws lamina::error for anything else.
-  LAMINA_COLD explicit tuning(std::string_view stored) {
-    if (next_word(stored) != title || next_word(stored) != version) {
-      throw error(detail::format("tuning: the text does not start with \"{} {}\"", title, version));
-    }
-    for (std::int64_t remaining = next_number(stored); remaining > 0; --remaining) {
+  // Reads what `text` wrote, and fails for anything else.
+  LAMINA_COLD static status_or<tuning> try_make(std::string_view stored) {
+    if (next_word(stored) != title || next_word(stored) != version)
+      return detail::failure(
+          detail::format("tuning: the text does not start with \"{} {}\"", title, version));
+    tuning made;
+    std::int64_t remaining = 0;
+    LAMINA_TRY(read_number(stored, remaining));
+    for (; remaining > 0; --remaining) {
       detail::tuned_choice winner{};
-      for (const auto field : fields) winner.*field = next_number(stored);
-      keep(winner);
+      for (const auto field : fields) LAMINA_TRY(read_number(stored, winner.*field));
+      made.keep(winner);
     }
-    if (next_word(stored) != ending || !next_word(stored).empty()) {
-      throw error("tuning: the text does not end after its last entry");
-    }
+    if (next_word(stored) != ending || !next_word(stored).empty())
+      return detail::failure("tuning: the text does not end after its last entry");
+    return made;
   }
+
+  LAMINA_RAISES explicit tuning(std::string_view stored) : tuning(try_make(stored).value()) {}
 
   [[nodiscard]] LAMINA_COLD std::string text() const {
     std::string stored = detail::format("{} {}\n{}\n", title, version, winners_.size());
@@ -98,15 +103,15 @@ struct tuning {
     return word;
   }
 
-  static std::int64_t next_number(std::string_view& rest) {
+  static status read_number(std::string_view& rest, std::int64_t& number) {
     const std::string_view word = next_word(rest);
-    if (word.empty()) throw error("tuning: the text is cut short");
-    std::int64_t number = 0;
-    const auto [end, status] = std::from_chars(word.data(), word.data() + word.size(), number);
-    if (status != std::errc{} || end != word.data() + word.size() || number < 0) {
-      throw error(detail::format("tuning: \"{}\" stands where a count belongs", word.substr(0, 32)));
+    if (word.empty()) return detail::failure("tuning: the text is cut short");
+    const auto [end, mistake] = std::from_chars(word.data(), word.data() + word.size(), number);
+    if (mistake != std::errc{} || end != word.data() + word.size() || number < 0) {
+      return detail::failure(
+          detail::format("tuning: \"{}\" stands where a count belongs", word.substr(0, 32)));
     }
-    return number;
+    return {};
   }
 
   void keep(const entry_type& winner) {

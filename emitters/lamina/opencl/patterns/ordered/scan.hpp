@@ -50,7 +50,7 @@ inline void choose_scan(const stage_call& call, stage_launch& launch) {
       std::max(std::min<std::int64_t>(divide_up(all_steps, wanted), call.target.max_loop_turns / 64),
                constants::fewest_scan_steps);
   const std::int64_t parts = divide_up(all_steps, steps);
-  if (parts / variant.team_size + 32 * steps > call.target.max_loop_turns) refuse_long_loops(call);
+  launch.exceeds_loop_limit = parts / variant.team_size + 32 * steps > call.target.max_loop_turns;
   variant.split = parts > 1 ? 1 : 0;
   number_at(launch, scan_steps_number) = std::min(steps, all_steps);
   number_at(launch, scan_parts_number) = parts;
@@ -184,10 +184,11 @@ class scan_kernel {
       out_.line("{} += {};", mine, other);
       out_.barrier();
     }
-    team_sums found{
-        needs_before ? out_.constant(held_, "of_earlier", "{} > 0 ? {} : 0", member_, of_member(1))
-                     : variable{},
-        out_.constant(held_, "of_team", of_member(format("{} + {}", member_, variant_.team_size - 1)))};
+    team_sums found{};  // Filled in afterwards, since nvcc crashes on a `?:` among these braces.
+    if (needs_before)
+      found.before = out_.constant(held_, "of_earlier", "{} > 0 ? {} : 0", member_, of_member(1));
+    found.total =
+        out_.constant(held_, "of_team", of_member(format("{} + {}", member_, variant_.team_size - 1)));
     out_.barrier();
     return found;
   }

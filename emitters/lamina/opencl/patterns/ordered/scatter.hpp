@@ -33,7 +33,8 @@ inline int scattered_lanes(const stage_call& call, const loop_nest& within) {
 inline void choose_scatter(const stage_call& call, stage_launch& launch) {
   const scatter_shape& places = call.step.ordered.places;
   const std::int64_t points = call.bound.points(places.along);
-  if (2 * static_cast<double>(points) > allowed_turns(call.target)) refuse_long_loops(call);
+  launch.exceeds_loop_limit = 2 * static_cast<double>(points) > allowed_turns(call.target);
+  if (launch.exceeds_loop_limit) return;
   const loop_nest within = sweep_loops(call, places.within, call.step.stores[0].target);
   scatter_variant variant{shape_of(call, within, launch), none,
                           group_size_for(call.target, constants::ordered_group),

@@ -66,7 +66,7 @@ class row_chooser {
       variant_.reversed = true;
       choose_split(groups);
     }
-    if (!variant_.split && !fits_loop_limit()) refuse_long_loops(call_);
+    if (!variant_.split && !fits_loop_limit()) launch_.exceeds_loop_limit = true;
   }
 
   [[nodiscard]] loop_nest loops_of_rows() const {
@@ -302,12 +302,12 @@ class row_chooser {
     return !caps_loops(call_.target) || row_steps() <= most_steps(call_.step.row.passes + 1);
   }
 
-  // Each kernel of a split row runs one pass.
+  // Each kernel of a split row runs one pass. 0 if no split fits the loop limit.
   [[nodiscard]] std::int64_t fewest_parts() const {
     if (fits_loop_limit()) return 1;
     const std::int64_t steps = most_steps(1);
     if (steps < 1 || divide_up(row_steps(), steps) > variant_.team_size * constants::most_parts_of_a_member)
-      refuse_long_loops(call_);
+      return 0;
     return std::max<std::int64_t>(divide_up(row_steps(), steps), 2);
   }
 
@@ -327,8 +327,9 @@ class row_chooser {
     const stage& step = call_.step;
     if (step.row.nested || step.row.passes + 2 > max_stage_kernels) return;
     const std::int64_t steps = row_steps();
-    const std::int64_t wanted = std::max(parts_to_fill(groups), fewest_parts());
-    if (wanted == 1) return;
+    const std::int64_t fewest = fewest_parts();
+    const std::int64_t wanted = std::max(parts_to_fill(groups), fewest);
+    if (fewest == 0 || wanted == 1) return;
     const std::int64_t steps_per_part = divide_up(steps, wanted);
     const std::int64_t parts = divide_up(steps, steps_per_part);
     variant_.split = true;

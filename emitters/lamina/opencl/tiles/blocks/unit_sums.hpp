@@ -21,8 +21,7 @@ LAMINA_COLD inline void add_in_units(const block_group& group, const weight_grou
   const array_variable left =
       activations.load(format("{} % {}", group.column, group.variant.group_rows), place);
   const std::string product = warp_product_function(
-      out.file(), instruction_for(out.file().target(), product_unit::warp, word_packing::halves), storage,
-      storage);
+      out.file(), instruction_for(product_unit::warp, word_packing::halves), storage, storage);
   if (!exists.empty()) {
     const counter pair = out.repeat("pair", values / 2);
     out.line("if (!{}) {} = {} = 0;", exists, left.at(pair), right.at(pair));

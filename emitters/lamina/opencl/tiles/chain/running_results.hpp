@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include <lamina/opencl/target/constants.hpp>
+#include <lamina/opencl/target/registers.hpp>
 #include <lamina/opencl/tiles/chain/run_stores.hpp>
 #include <lamina/opencl/tiles/sweep/team.hpp>
 
@@ -278,6 +280,8 @@ class running_results {
     }
     group_.barrier();
     {
+      // A compiler would unroll all of it, and hold every value at once.
+      if (limits_registers(out_.file().target())) out_.unroll_on_gpu(constants::exchanges_in_flight);
       const counter other = out_.count(type::i32, "other", variant_.items_across);
       const counter row = group_.each_row();
       each.take_in(out_, cell_of(row), {exchange_.at(other, group_.row_of(row))},

@@ -108,6 +108,8 @@ static uint lanes_where(bool holds) {
     const variable high = out_.declare(type::i32, out_.names().fresh("high"), "INT_MIN");
     {
       const int lines = wanted.is_along_keys ? variant.tile_keys() : variant.tile_rows();
+      // With AVX-512, Intel's CPU runtime crashes or loses the kernel's stores if it unrolls this whole loop.
+      if (!variant.in_warps() && lines < 32) out_.line("{} 1", dialect::unroll);
       const counter turn = variant.in_warps()
                                ? out_.repeat("line", static_cast<int>(divide_up(lines, warp_size)))
                                : out_.count(type::i32, "line", lines);

@@ -238,8 +238,7 @@ class warp_scores {
   // Two instructions cover a block of 16 columns.
   LAMINA_COLD void add_products(const array_variable& sums, const counter& block, const std::string& left,
                                 const variable& right) const {
-    const product_instruction& instruction =
-        instruction_for(out_.file().target(), product_unit::warp, word_packing::halves);
+    const product_instruction& instruction = instruction_for(product_unit::warp, word_packing::halves);
     const std::string function =
         warp_product_function(out_.file(), instruction, variant_.storage, variant_.storage);
     for (const bool is_upper : {false, true}) {

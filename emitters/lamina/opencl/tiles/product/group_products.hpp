@@ -15,7 +15,7 @@ class group_product {
  public:
   LAMINA_COLD group_product(product_printer& out, std::size_t first_pair)
       : out_(out),
-        instruction_(instruction_for(out.file().target(), product_unit::warp_group, out.variant().packing)),
+        instruction_(instruction_for(product_unit::warp_group, out.variant().packing)),
         first_(first_pair) {
     while (first_ + count_ < out.products() && continues(first_ + count_)) ++count_;
   }

@@ -98,8 +98,7 @@ struct group_product_form {
 // Its arguments are the arrays of sums, and then the operands: the tiles' descriptions, in which 1 is 16
 // bytes further.
 LAMINA_COLD inline std::string group_product_function(program_printer& file, const group_product_form& form) {
-  const product_instruction& instruction =
-      instruction_for(file.target(), product_unit::warp_group, form.packing);
+  const product_instruction& instruction = instruction_for(product_unit::warp_group, form.packing);
   const type sum = sum_type_for(form.left);
   std::string parameters;
   std::string registers;

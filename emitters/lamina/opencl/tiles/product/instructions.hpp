@@ -1,12 +1,12 @@
 #pragma once
 
-// The instructions that multiply packed words, as data.
+// The instructions that multiply matrices of packed words, as data.
 
 #include <cstdint>
-#include <stdexcept>
 
 #include <lamina/opencl/target/text.hpp>
 #include <lamina/opencl/tiles/variant.hpp>
+#include <lamina/support/error.hpp>
 
 namespace lamina::opencl::detail {
 
@@ -19,7 +19,7 @@ inline bool has_group_matrix_units(const device& target) {
 }
 
 // Who runs one instruction together.
-enum class product_unit : std::uint8_t { item, warp, warp_group };
+enum class product_unit : std::uint8_t { warp, warp_group };
 
 // How a warp's lanes share a matrix. Each entry is a pattern for `format`, in which {1} is the lane.
 struct lane_layout {
@@ -65,23 +65,12 @@ struct product_instruction {
   product_unit unit;
   word_packing packing;
   instruction_shape shape;
-  // A pattern for `format`, in which {0} and {1} are the operands' types.
-  // For a warp or more, it is PTX, as are the types, and {2} is the shape.
-  // For one item, it is the body of a function of `left`, `right` and `sum`. The types are OpenCL C's, {2}
-  // and {3} are their signs as `s` or `u`, and {4} is the type of their dot product.
+  // A pattern for `format` that gives PTX. {0} and {1} are the operands' types, and {2} is the shape.
   const char* spelling;
-
-  // Matrix instructions only.
   int warps = 0;
   const lane_layout* layout = nullptr;
   // A pattern, in which {0} and {1} say whether each side's tile is turned.
   const char* last_operands = "";
-
-  // Where several instructions do the same, the first that the device has is used. Null stands for any
-  // device.
-  bool (*is_available)(const device& target, bool same_types) = nullptr;
-  const char* extension = nullptr;
-  bool needs_device_language = false;
 
   [[nodiscard]] constexpr int slab_bytes() const {
     return shape.depth * (packing == word_packing::single ? 8 : 4 / static_cast<int>(packing));
@@ -121,42 +110,13 @@ inline constexpr product_instruction product_instructions[] = {
      .spelling = "mma.sync.aligned.{2}.row.col.f64.{0}.{1}.f64",
      .warps = 1,
      .layout = &nvidia_double_lanes},
-    {.unit = product_unit::item,
-     .packing = word_packing::bytes,
-     .shape = {1, 1, 4},
-     .spelling = R"(__asm__("dp4a.{2}32.{3}32 %0, %1, %2, %0;" : "+r"(sum) : "r"(left), "r"(right));
-  return sum;)",
-     .is_available = [](const device& target, bool) { return target.nvidia_architecture >= 61; }},
-    {.unit = product_unit::item,
-     .packing = word_packing::bytes,
-     .shape = {1, 1, 4},
-     .spelling = "return sum + (uint)dot_4x8packed_{2}{3}_{4}(left, right);",
-     .is_available = [](const device& target,
-                        bool) { return target.integer_dot == integer_dot_extension::khr; },
-     .needs_device_language = true},
-    {.unit = product_unit::item,
-     .packing = word_packing::bytes,
-     .shape = {1, 1, 4},
-     .spelling = "return sum + (uint)arm_dot(as_{0}4(left), as_{1}4(right));",
-     .is_available =
-         [](const device& target, bool same_types) {
-           return same_types && target.integer_dot == integer_dot_extension::arm;
-         },
-     .extension = "cl_arm_integer_dot_product_int8"},
-    {.unit = product_unit::item,
-     .packing = word_packing::bytes,
-     .shape = {1, 1, 4},
-     .spelling = R"(const int4 products = convert_int4(as_{0}4(left)) * convert_int4(as_{1}4(right));
-  return sum + (uint)(products.x + products.y + products.z + products.w);)"},
 };
 
-LAMINA_COLD inline const product_instruction& instruction_for(const device& target, product_unit unit,
-                                                              word_packing packing, bool same_types = true) {
+LAMINA_COLD inline const product_instruction& instruction_for(product_unit unit, word_packing packing) {
   for (const product_instruction& each : product_instructions) {
-    const bool is_available = each.is_available == nullptr || each.is_available(target, same_types);
-    if (each.unit == unit && each.packing == packing && is_available) return each;
+    if (each.unit == unit && each.packing == packing) return each;
   }
-  throw std::logic_error("lamina: a bug in the OpenCL emitter chose a product that has no instruction");
+  raise_bug("a bug in the OpenCL emitter chose a product that has no instruction");
 }
 
 }  // namespace lamina::opencl::detail

@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <string>
 
-#include <lamina/opencl/tiles/product/instructions.hpp>
+#include <lamina/opencl/tiles/product/byte_dots.hpp>
 #include <lamina/opencl/tiles/product/run_tile.hpp>
 #include <lamina/opencl/tiles/product/sum_tile.hpp>
 
@@ -13,19 +13,6 @@ namespace lamina::opencl::detail {
 
 // A word of four ones: its product with another word is the sum of that word's bytes.
 inline constexpr const char* four_ones = "0x01010101u";
-
-LAMINA_COLD inline std::string byte_dot_function(program_printer& file, type left, type right) {
-  const product_instruction& dot =
-      instruction_for(file.target(), product_unit::item, word_packing::bytes, left == right);
-  if (dot.extension != nullptr) file.enable(dot.extension);
-  if (dot.needs_device_language) file.use_device_language();
-  const auto sign = [](type element) { return element == type::i8 ? "s" : "u"; };
-  const type result = left == type::u8 && right == type::u8 ? type::u32 : type::i32;
-  const std::string body =
-      format(dot.spelling, c_type(left), c_type(right), sign(left), sign(right), c_type(result));
-  const std::string name = format("dot_{}4_{}4", c_type(left), c_type(right));
-  return file.helper(name, format("static uint {}(uint left, uint right, uint sum) {\n  {}\n}", name, body));
-}
 
 // Merges the term of a reduction over pairs into `held`. The two values are those of sides 0 and 1.
 LAMINA_COLD inline void merge_pair(product_printer& out, std::size_t pair, const piece& left,

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include <lamina/opencl/print/private_vectors.hpp>
+#include <lamina/opencl/target/registers.hpp>
 #include <lamina/opencl/tiles/product/printer.hpp>
 
 namespace lamina::opencl::detail {
@@ -46,6 +47,26 @@ static void {0}(uint* words, int position, {1} value) {
              run, position, value);
   }
 
+  // Puts an element first, and drops the last. Unlike `set`, this suits a loop that is not unrolled.
+  LAMINA_COLD void prepend(product_printer& out, std::string_view run, std::string_view value) const {
+    constexpr const char* to_words = R"(
+static void {0}(uint* words, {1} value) {
+  #pragma unroll
+  for (int word = {2}; word > 0; --word) words[word] = words[word] << {3} | words[word - 1] >> (32 - {3});
+  words[0] = words[0] << {3} | ((uint)value & ((1u << {3}) - 1));
+})";
+    constexpr const char* to_elements = R"(
+static void {0}({1}* run, {1} value) {
+  #pragma unroll
+  for (int position = {2}; position > 0; --position) run[position] = run[position - 1];
+  run[0] = value;
+})";
+    const std::string name = format("prepend_to_{}{}", c_type(element), count);
+    out.file().helper(name, format(in_words() ? to_words : to_elements, name, c_type(element), units() - 1,
+                                   8 * size_of(element)));
+    out.line("{}({}, {});", name, run, value);
+  }
+
   // `start` is the first element in global memory.
   LAMINA_COLD void load_aligned(product_printer& out, std::string_view run, std::string_view start) const {
     const int width = std::min(bytes(), chunk_bytes) / size_of(unit());
@@ -69,16 +90,20 @@ static void {0}(uint* words, int position, {1} value) {
 
   LAMINA_COLD void load_shifted(product_printer& out, std::string_view run, std::string_view start) const {
     const std::string name = format("load_unaligned{}", bytes());
+    // Intel's GPUs spend many registers on a shift of 64 bits.
+    const char* const joined = limits_registers(out.file().target())
+                                   ? "aligned[word] >> 8 * skew | aligned[word + 1] << 1 << (31 - 8 * skew)"
+                                   : "(uint)(upsample(aligned[word + 1], aligned[word]) >> 8 * skew)";
     out.file().helper(name, format(R"(
 // Also reads up to 4 bytes on either side of the run.
 static void {}(uint* words, $global const uchar* start) {
   const uint skew = (uint)(size_t)start % 4;
   $global const uint* aligned = ($global const uint*)(start - skew);
   for (int word = 0; word < {}; ++word) {
-    words[word] = (uint)(upsample(aligned[word + 1], aligned[word]) >> 8 * skew);
+    words[word] = {};
   }
 })",
-                                   name, bytes() / 4));
+                                   name, bytes() / 4, joined));
     out.line("{}({}, ({})&{});", name, run, dialect::pointer(dialect::global_input, type::u8), start);
   }
 

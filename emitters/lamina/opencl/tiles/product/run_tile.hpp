@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include <lamina/opencl/target/registers.hpp>
 #include <lamina/opencl/tiles/product/bit_fields.hpp>
 #include <lamina/opencl/tiles/product/run_array.hpp>
 #include <lamina/opencl/tiles/product/space.hpp>
@@ -91,6 +92,13 @@ class run_tile {
   LAMINA_COLD void load_element(const counter& element, const variable& inside) const {
     const counter line = each_line();
     for (const held_runs& each : held_) assign(each, line, element, inside.text);
+  }
+
+  // The same for a value that exists. It goes before those that each run has so far.
+  LAMINA_COLD void prepend_element() const {
+    const counter line = each_line();
+    for (const held_runs& each : held_)
+      run_array{each.source.storage, run()}.prepend(out_, each.runs.at(line), stored_bits(each.source, true));
   }
 
   // The next four are `load` in pieces, so that the memory for one run is read while another is evaluated.
@@ -276,17 +284,21 @@ class run_tile {
     return apart;
   }
 
-  LAMINA_COLD void assign(const held_runs& target, const counter& line, const counter& element,
-                          std::string_view condition) const {
-    const operand& source = target.source;
+  // An operand's value as its run holds it. With `is_alone`, no run was fetched for it.
+  [[nodiscard]] LAMINA_COLD std::string stored_bits(const operand& source, bool is_alone) const {
     for (const int id : needed_) {
       const node& read = out_.code().nodes[id];
       if (read.code != op::load || !out_.variant().inside.contains(read.symbol)) continue;
       out_.set_value(id, out_.from_storage(element_of(out_.code(), read.symbol), out_.element(read.symbol)));
     }
-    std::string bits = is_copy(out_.code(), source) && !condition.empty()
-                           ? out_.element(out_.code().nodes[source.id].symbol)
-                           : out_.to_storage(source.storage, value_of(source));
+    return is_copy(out_.code(), source) && is_alone ? out_.element(out_.code().nodes[source.id].symbol)
+                                                    : out_.to_storage(source.storage, value_of(source));
+  }
+
+  LAMINA_COLD void assign(const held_runs& target, const counter& line, const counter& element,
+                          std::string_view condition) const {
+    const operand& source = target.source;
+    std::string bits = stored_bits(source, !condition.empty());
     if (!condition.empty()) bits = format("{} ? {} : 0", condition, bits);
     if (run() == 1) return out_.assign(target.runs.at(line), bits);
     run_array{source.storage, run()}.set(out_, target.runs.at(line), element, bits);
@@ -320,6 +332,15 @@ LAMINA_COLD inline void load_runs(product_printer& out, const product_slice& sli
     for (const run_tile* each : tiles) each->load();
     if (variant.edges == run_edges::none) return;
     guard.otherwise(starts_inside);
+    // This loop has no fixed length, so no compiler unrolls it and spends a register on each of its loads.
+    if (limits_registers(out.file().target())) {
+      const counter position =
+          out.loop_over("position", "{1} {0} = min(({1})({2} + {3}), {4}) - 1; {0} >= {2}; --{0}",
+                        c_type(out.position_type()), first, variant.run, end);
+      place_indices(out, variant.depth, position);
+      for (const run_tile* each : tiles) each->prepend_element();
+      return;
+    }
   }
   const counter element = out.repeat_on_gpu("element", variant.run);
   const variable inside = out.constant(type::boolean, "inside", "{} + {} < {}", first, element, end);

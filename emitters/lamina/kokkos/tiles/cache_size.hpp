@@ -34,19 +34,19 @@ namespace lamina::detail::inline LAMINA_ISA::cpu {
   return largest;
 }
 
-// Whether a stage's outputs would be gone from the cache before anything reads them. Writing them past it
-// then saves fetching each line only to overwrite it.
-[[gnu::noinline]] inline bool outgrows_cache(const stage& step, const call& context) {
-  if (context.sizes.points(step.outer | step.row.indices) < 1 << 20) return false;
+// Whether a stage's accesses along all of `indices` take more than so many times the largest cache.
+[[gnu::noinline]] inline bool outgrows_cache(const stage& step, const call& context, index_set indices,
+                                             double caches) {
+  if (context.sizes.points(indices) < 1 << 20) return false;
   static const std::int64_t cache_bytes = largest_cache_bytes();
   double bytes = 0;
   for (const int each : step.accesses) {
     const access& used = context.code.accesses[each];
-    if (used.indices != (step.outer | step.row.indices)) continue;
+    if (used.indices != indices) continue;
     bytes += static_cast<double>(context.sizes.points(used.indices)) *
              size_of(context.code.tensors[used.tensor].element);
   }
-  return cache_bytes != 0 && bytes > 1.25 * static_cast<double>(cache_bytes);
+  return cache_bytes != 0 && bytes > caches * static_cast<double>(cache_bytes);
 }
 
 }  // namespace lamina::detail::inline LAMINA_ISA::cpu
