@@ -101,8 +101,8 @@ TEST(contraction, the_bits_do_not_depend_on_the_workers) {
         y({sizes.rows, sizes.outputs});
     const tensor<float, 1> bias({sizes.outputs});
     for (float& value : x.values) value /= 7;
-    const auto values = core::gather<dense, core::host_memory>("x"_a = x.view, "weights"_a = weights.view,
-                                                               "bias"_a = bias.view, "y"_a = y.view);
+    const auto values =
+        gathered<dense>("x"_a = x.view, "weights"_a = weights.view, "bias"_a = bias.view, "y"_a = y.view);
     run<dense>(values, 1);
     const std::vector<float> alone = y.values;
     for (const int workers : {2, 7, 64}) {
@@ -117,10 +117,9 @@ TEST(contraction, very_long_sums_stay_accurate) {
   const float tenth = 0.1f, one = 1, zero = 0;
   for (const int64_t rows : {1, 2}) {
     std::vector<float> y(rows * 2);
-    run<dense>(core::gather<dense, core::host_memory>("x"_a = lm::view(&tenth, {rows, inputs}, {0, 0}),
-                                                      "weights"_a = lm::view(&one, {2, inputs}, {0, 0}),
-                                                      "bias"_a = lm::view(&zero, {2}, {0}),
-                                                      "y"_a = lm::view(y, {rows, 2})),
+    run<dense>(gathered<dense>("x"_a = lm::view(&tenth, {rows, inputs}, {0, 0}),
+                               "weights"_a = lm::view(&one, {2, inputs}, {0, 0}),
+                               "bias"_a = lm::view(&zero, {2}, {0}), "y"_a = lm::view(y, {rows, 2})),
                1);
     for (const float sum : y) EXPECT_NEAR(sum, inputs * 0.1, inputs * 0.1 * 1.5e-5);
   }
@@ -144,8 +143,8 @@ TEST(contraction, scratch_is_sized_the_same_before_the_temporaries_exist) {
     const tensor<float, 2> x({sizes.rows + 1, 1}), first({sizes.inputs, 1}),
         second({sizes.outputs + 1, sizes.inputs});
     const tensor<float, 2> y({sizes.rows + 1, sizes.outputs + 1});
-    const auto values = core::gather<two_layers, core::host_memory>("x"_a = x.view, "first"_a = first.view,
-                                                                    "second"_a = second.view, "y"_a = y.view);
+    const auto values = gathered<two_layers>("x"_a = x.view, "first"_a = first.view, "second"_a = second.view,
+                                             "y"_a = y.view);
     const core::binding bound = core::bind(plan.code, values).value();
     std::vector<std::byte> temporaries(bound.scratch_bytes + 1);
     const auto needed = [&](std::byte* memory) {

@@ -20,6 +20,13 @@ namespace core = lamina::detail;
 using namespace lamina::literals;
 using std::int64_t;
 
+template <const auto& Layer, class... Named>
+core::arguments gathered(const Named&... named) {
+  core::arguments values;
+  core::gather_into<Layer, core::host_memory>(values, named...).raise_if_failed();
+  return values;
+}
+
 // Small whole numbers, whose float sums are exact in any order. The memory ends with the last element.
 template <class T, std::size_t Rank>
 struct tensor {
@@ -74,7 +81,7 @@ void run(const core::arguments& values, int workers) {
 // What `ask` says of the form that a call's product takes.
 template <const auto& Layer, class Ask, class... Named>
 auto ask_form(const Ask& ask, const Named&... named) {
-  const auto values = core::gather<Layer, core::host_memory>(named...);
+  const auto values = gathered<Layer>(named...);
   const core::binding bound = core::bind(Layer.code, values).value();
   const auto& recipe = core::cpu::contraction::recipe_of<core::plan_of<Layer>, 0>;
   using core::cpu::contraction::bound_problem;
@@ -91,7 +98,7 @@ void expect_right(tensor<T, Rank>& y, const Named&... named) {
   lm::reference::run<Layer>("y"_a = y.view, named...);
   const std::vector<T> expected = y.values;
 
-  core::arguments values = core::gather<Layer, core::host_memory>("y"_a = y.view, named...);
+  core::arguments values = gathered<Layer>("y"_a = y.view, named...);
   constexpr int weights = core::find_symbol(plan.code.tensors, "weights");
   constexpr core::tensor_symbol symbol = plan.code.tensors[weights];
   using traits = core::packed_traits<core::cpp_type<symbol.element>, symbol.rank>;

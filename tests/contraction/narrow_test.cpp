@@ -106,10 +106,10 @@ TEST(narrow, bfloat16_instructions_take_denormals_as_zero) {
       weights(8 * inputs, lm::bfloat16(0x1p100F));
   for (const int64_t rows : {1, 8}) {
     std::vector<float> y(rows * 8, -1);
-    run<of_bfloat16>(core::gather<of_bfloat16, core::host_memory>(
-                         "x"_a = lm::view(x.data(), {rows, inputs}),
-                         "weights"_a = lm::view(weights, {8, inputs}), "y"_a = lm::view(y, {rows, 8})),
-                     1);
+    run<of_bfloat16>(
+        gathered<of_bfloat16>("x"_a = lm::view(x.data(), {rows, inputs}),
+                              "weights"_a = lm::view(weights, {8, inputs}), "y"_a = lm::view(y, {rows, 8})),
+        1);
     const bool widens = std::is_void_v<core::cpu::contraction::bfloat16_descriptor>;
     EXPECT_EQ(y.back(), widens ? inputs * 0x1p-30F : 0);
   }

@@ -83,12 +83,7 @@ struct checking {
       return {};
     } else {
       arguments call;
-      for (int scalar = 0; scalar != Layer.code.scalars.size(); ++scalar)
-        call.scalars[scalar] = Layer.code.scalars[scalar].default_value;
-      status outcome;
-      (gather_one<Layer, host_memory>(item::described<Layer>(given), call, outcome), ...);
-      LAMINA_TRY(outcome);
-      if constexpr (keeps_values(Layer.code)) LAMINA_TRY(lay_out_kept_tensors(Layer.code, call));
+      LAMINA_TRY(gather_all<Layer, host_memory>(Layer.code, call, item::described<Layer>(given)...));
       constexpr input_sets inputs = inputs_needed_intact(schedule_of<Layer, Named...>);
       return check_call(Layer.code, inputs.needs_intact, call);
     }

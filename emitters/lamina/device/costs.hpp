@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include <lamina/analysis/access_map.hpp>
 #include <lamina/device/fixed_extents.hpp>
 
 namespace lamina::detail::item {
@@ -18,7 +19,7 @@ class costs {
       const node& each = code.nodes[id];
       const bool is_kept_load = each.code == op::load && is_kept(code, each.symbol);
       if (is_reduction(each.code) || is_transcendental(each.code) || is_kept_load) expensive_.insert(id);
-      bool is_costly = is_kept_load ? is_plain(code.accesses[each.symbol]) : expensive_.contains(id);
+      bool is_costly = is_kept_load ? is_bare(code.accesses[each.symbol]) : expensive_.contains(id);
       for_each_input(code, id, [&](int input) {
         is_costly = is_costly || (costly_.contains(input) && code.nodes[input].indices == each.indices);
       });
@@ -53,13 +54,6 @@ class costs {
   }
 
  private:
-  static constexpr bool is_plain(const access& place) {
-    for (int axis = 0; axis < place.rank; ++axis) {
-      if (place.axes[axis].kind != subscript_kind::bare) return false;
-    }
-    return true;
-  }
-
   constexpr void study_reduction(int id, const fixed_extents& fixed) {
     const node& whole = code_.nodes[id];
     orders_[id] = order_of(whole.bound, body_of(code_, id));

@@ -55,8 +55,8 @@ class fixed_extents {
   constexpr bool share_along_axes(const program& code) {
     bool learnt = false;
     for (const access& place : code.accesses) {
-      for (int axis = 0; axis < place.rank && !place.padded(); ++axis) {
-        if (place.axes[axis].kind != subscript_kind::bare) continue;
+      for (int axis = 0; axis < place.rank; ++axis) {
+        if (!is_plain_axis(place, axis)) continue;
         const int index = code.nodes[place.axes[axis].value].symbol;
         int& extent = shapes_.of[place.tensor][axis];
         learnt = learn(index, extent) || learnt || (extent == 0 && has(fixed_, index));

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include <lamina/analysis/reducers.hpp>
 #include <lamina/device/loops.hpp>
 
 namespace lamina::detail::item {
@@ -48,19 +49,12 @@ class reduction_writer {
   }
 
   constexpr int identity(type held) {
-    const bool floats = is_float(held);
-    if (whole_.code == op::prod) return out_.constant(held, floats ? number{0, 1} : number{1, 0});
-    if (whole_.code == op::maximum)
-      return out_.constant(held, floats ? number{0, -__builtin_inf()} : number{range_of(held).low, 0});
-    if (whole_.code == op::minimum)
-      return out_.constant(held, floats ? number{0, __builtin_inf()} : number{range_of(held).high, 0});
-    return out_.constant(held, {});
+    return out_.constant(held, empty_value({merge_rule_of(whole_.code), {{held, type::none}, 1}}, 0));
   }
 
   constexpr int merged(int so_far, const point& at) {
     if (whole_.code == op::sum) return values_.plus(so_far, whole_.operands[0], at);
-    const op merge =
-        whole_.code == op::prod ? op::multiply : (whole_.code == op::maximum ? op::max : op::min);
+    const op merge = merging_operation(merge_rule_of(whole_.code));
     return out_.operation(merge, so_far, values_.value(whole_.operands[0], at));
   }
 
@@ -100,7 +94,7 @@ class reduction_writer {
                               out_.outermost(at, whole_.indices & ~whole_.bound).scope != at.scope &&
                               out_[position].scope == at.scope;
     const type held = is_long() ? type::f64 : whole_.result;
-    const int total = out_.variable(follows_loop ? before_loop(at.scope) : at.scope, identity(held));
+    const int total = out_.variable(follows_loop ? before_loop(at.scope) : at.scope, out_.constant(held, {}));
     const point term = follows_loop ? at : out_.enter(at, index);
     const int addend = out_.convert(values_.value(whole_.operands[0], term), held);
     out_.assign(term.scope, total, out_.operation(op::add, out_.variable(term.scope, total), addend));

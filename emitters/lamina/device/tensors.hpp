@@ -125,16 +125,7 @@ struct tensor_traits<View> {
     return view(subscripts...);
   }
 
-  static host_view<element, rank> on_host(const View& view) {
-    layout<rank> places;
-    if constexpr (rank > 0) {
-      for (int axis = 0; axis < rank; ++axis) {
-        places.extents[axis] = static_cast<std::int64_t>(view.extent(axis));
-        places.strides[axis] = static_cast<std::int64_t>(view.stride(axis));
-      }
-    }
-    return {view.data(), places};
-  }
+  static host_view<element, rank> on_host(const View& view) { return detail::view_of_kokkos_view(view); }
 };
 
 }  // namespace lamina::detail::item

@@ -191,10 +191,8 @@ class value_writer {
     if (const int given = code_.indices[index].extent; given != none)
       return out_.convert(value(given, {}), type::i32);
     for (const access& place : code_.accesses) {
-      for (int axis = 0; axis < place.rank && !place.padded() && code_.tensors[place.tensor].is_argument();
-           ++axis) {
-        if (place.axes[axis].kind == subscript_kind::bare &&
-            code_.nodes[place.axes[axis].value].symbol == index)
+      for (int axis = 0; axis < place.rank && code_.tensors[place.tensor].is_argument(); ++axis) {
+        if (is_plain_axis(place, axis) && code_.nodes[place.axes[axis].value].symbol == index)
           return axis_extent(place.tensor, axis);
       }
     }

@@ -24,14 +24,19 @@ struct reducer_state {
   fixed_vector<type, 2> values;
 };
 
+// For a sum, a product, a maximum or a minimum.
+constexpr merge_rule merge_rule_of(op reduction) {
+  if (reduction == op::sum) return merge_rule::add;
+  if (reduction == op::prod) return merge_rule::multiply;
+  return reduction == op::maximum ? merge_rule::greatest : merge_rule::least;
+}
+
 // For a node that is a reduction.
 constexpr reducer_state reducer_of(const program& code, int id) {
   const node& each = code.nodes[id];
   const type term = code.nodes[each.operands[0]].result;
   if (each.code == op::argmax) return {merge_rule::first_greatest, {{term, type::i32}, 2}};
-  if (each.code == op::sum) return {merge_rule::add, {{term}, 1}};
-  if (each.code == op::prod) return {merge_rule::multiply, {{term}, 1}};
-  return {each.code == op::maximum ? merge_rule::greatest : merge_rule::least, {{term}, 1}};
+  return {merge_rule_of(each.code), {{term}, 1}};
 }
 
 // The element-wise operation by which a rule merges its first value.

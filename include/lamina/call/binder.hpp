@@ -11,11 +11,6 @@
 namespace lamina::detail {
 inline namespace LAMINA_ISA {
 
-// Whether an axis stays inside its tensor by its index's extent alone.
-[[gnu::always_inline]] constexpr bool is_plain_axis(const access& place, int axis) {
-  return place.axes[axis].kind == subscript_kind::bare && !place.padded();
-}
-
 [[gnu::cold]] inline status scratch_overflows(const program& code) {
   return failure(code.name, {"the size of its scratch memory overflows"});
 }

@@ -154,6 +154,20 @@ void gather_one(const Bundle& given, arguments& call, status& outcome) {
                         [&](const auto& each) { gather_one<Layer, Memory>(each, call, outcome); });
 }
 
+// `held` has the scalars' defaults. It is the layer's program or its plan's, whichever the caller needs
+// anyway. Precondition: the arguments' names and types are right.
+template <const auto& Layer, class Memory, class... Named>
+[[gnu::always_inline]] inline status gather_all(const program& held, arguments& call, const Named&... given) {
+  for (int scalar = 0; scalar < held.scalars.size(); ++scalar)
+    call.scalars[scalar] = held.scalars[scalar].default_value;
+  status outcome;
+  (gather_one<Layer, Memory>(given, call, outcome), ...);
+  if constexpr (keeps_values(Layer.code)) {
+    if (outcome.ok()) return lay_out_kept_tensors(Layer.code, call);
+  }
+  return outcome;
+}
+
 struct naming_mistake {
   enum { no_mistake, unknown, repeated, missing } kind;
   const char* culprit;
@@ -209,26 +223,11 @@ constexpr bool names_are_right() {
 template <const auto& Layer, class Memory, class... Named>
 status gather_into(arguments& call, const Named&... given) {
   static_assert((named<Named> && ...), "arguments are passed by name, like \"x\"_a = view");
-  status outcome;
   if constexpr (names_are_right<Layer, Named...>()) {
-    if constexpr ((argument_is_right<Layer, Memory, Named>() && ...)) {
-      const auto& scalars = plan_of<Layer>.code.scalars;
-      for (int scalar = 0; scalar < scalars.size(); ++scalar)
-        call.scalars[scalar] = scalars[scalar].default_value;
-      (gather_one<Layer, Memory>(given, call, outcome), ...);
-      if constexpr (keeps_values(Layer.code)) {
-        if (outcome.ok()) return lay_out_kept_tensors(Layer.code, call);
-      }
-    }
+    if constexpr ((argument_is_right<Layer, Memory, Named>() && ...))
+      return gather_all<Layer, Memory>(plan_of<Layer>.code, call, given...);
   }
-  return outcome;
-}
-
-template <const auto& Layer, class Memory, class... Named>
-LAMINA_RAISES arguments gather(const Named&... given) {
-  arguments call;
-  gather_into<Layer, Memory>(call, given...).raise_if_failed();
-  return call;
+  return {};
 }
 
 }  // namespace LAMINA_ISA

@@ -126,6 +126,11 @@ struct access {
   }
 };
 
+// Whether an axis stays inside its tensor by its index's extent alone.
+[[gnu::always_inline]] constexpr bool is_plain_axis(const access& place, int axis) {
+  return place.axes[axis].kind == subscript_kind::bare && !place.padded();
+}
+
 // Whether two accesses name the same element wherever their tensors are the same view.
 constexpr bool same_subscripts(const access& a, const access& b) {
   bool same = a.rank == b.rank;

@@ -169,6 +169,20 @@ LAMINA_RAISES constexpr detail::view_for_mdspan<Span> view(const Span& span) {
 
 namespace detail {
 
+// The elements of a Kokkos::View, whether or not the host can reach them.
+template <class View>
+host_view<typename View::value_type, View::rank> view_of_kokkos_view(const View& source) {
+  constexpr int rank = View::rank;
+  layout<rank> places{};
+  if constexpr (rank > 0) {
+    for (int axis = 0; axis < rank; ++axis) {
+      places.extents[axis] = static_cast<std::int64_t>(source.extent(axis));
+      places.strides[axis] = static_cast<std::int64_t>(source.stride(axis));
+    }
+  }
+  return {source.data(), places};
+}
+
 // How gather reads host views.
 struct host_memory {
   template <class View>

@@ -39,14 +39,7 @@ struct kokkos_memory {
                   "this View is in memory that the host cannot reach: pass a host mirror of it");
 
     static tensor_argument describe(const view_type& source) {
-      detail::layout<rank> places{};
-      if constexpr (rank > 0) {
-        for (int axis = 0; axis < rank; ++axis) {
-          places.extents[axis] = static_cast<std::int64_t>(source.extent(axis));
-          places.strides[axis] = static_cast<std::int64_t>(source.stride(axis));
-        }
-      }
-      return host_memory::traits<host_view<element, rank>>::describe({source.data(), places});
+      return host_memory::traits<host_view<element, rank>>::describe(detail::view_of_kokkos_view(source));
     }
   };
 };

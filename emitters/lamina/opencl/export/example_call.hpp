@@ -145,7 +145,7 @@ class example_call {
           (code_.tensors[tensor].use == role::input && (place.indices & derived_) != 0))
         continue;
       const auto id = static_cast<std::size_t>(place.axes[axis].value);
-      if (place.axes[axis].kind == subscript_kind::bare && !place.padded()) return last[id].integer + 1;
+      if (is_plain_axis(place, axis)) return last[id].integer + 1;
       const std::int64_t low = std::min(first[id].integer, last[id].integer);
       const std::int64_t high = std::max(first[id].integer, last[id].integer);
       needed = std::max(needed, high + 1 + (place.padded() ? std::min<std::int64_t>(low, 0) : 0));
