@@ -16,6 +16,7 @@
 #include <vector>
 
 #include "common/backends.hpp"
+#include "median.hpp"
 
 namespace bench {
 
@@ -44,11 +45,6 @@ inline bool agree(const std::vector<float>& first, const std::vector<float>& sec
   return largest > 0 && std::ranges::equal(first, second, [&](float a, float b) {
            return std::abs(a - b) <= 1e-4F * largest;
          });
-}
-
-inline double median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return values[values.size() / 2];
 }
 
 // Both have run once.

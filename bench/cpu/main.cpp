@@ -9,6 +9,7 @@
 #include <lamina/kokkos.hpp>
 #include <map>
 
+#include "../common/median.hpp"
 #include "workload.hpp"
 
 namespace bench {
@@ -21,11 +22,6 @@ constexpr double long_call_seconds = 0.05;
 int64_t round_count() {
   const char* text = std::getenv("BENCH_ROUNDS");
   return text == nullptr ? 31 : std::max(1, std::atoi(text));
-}
-
-double median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return (values[values.size() / 2] + values[(values.size() - 1) / 2]) / 2;
 }
 
 double seconds_per_call(const route& timed, int64_t calls) {

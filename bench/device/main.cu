@@ -13,8 +13,11 @@
 #include <lamina/device.hpp>
 #include <lamina/reference.hpp>
 
+#include "../common/median.hpp"
+
 namespace lm = lamina;
 using namespace lamina::literals;
+using bench::median;
 
 constexpr int inputs = 16, hidden = 64, outputs = 4, cells = 1 << 21, rounds = 21;
 constexpr int checked_step = 997;  // between the cells that the interpreter computes
@@ -149,11 +152,6 @@ double microseconds_of(const std::function<void()>& launch) {
   for (int turn = 0; turn < launches; ++turn) launch();
   Kokkos::fence();
   return timer.seconds() * 1e6 / launches;
-}
-
-double median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return values[values.size() / 2];
 }
 
 template <class Results, class Expected>

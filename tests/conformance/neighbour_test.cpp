@@ -1,7 +1,7 @@
 // Windows in which each output has a product of its own or none: depthwise and grouped, pooled, and stencils.
 #include <algorithm>
 
-#include "conformance/fixture.hpp"
+#include "conformance/sliding.hpp"
 
 namespace lamina::testing {
 namespace {
@@ -23,13 +23,6 @@ double element_or(const array& x, const point& at, double outside) {
     if (at[axis] < 0 || at[axis] >= x.extents()[axis]) return outside;
   }
   return x[at];
-}
-
-// Of extents (n, c, i, j), with the channels innermost in memory.
-array channels_last(const shape& extents) {
-  const i64 channels = extents[1], width = extents[3];
-  return random({extents[0], extents[2], width, channels})
-      .viewed(extents, {extents[2] * width * channels, 1, width * channels, channels});
 }
 
 constexpr auto depthwise = [] {

@@ -148,13 +148,6 @@ const quantized_convolution quantized_convolutions[] = {{{2, 16, 9, 11}, 35, 1, 
                                                         {{2, 19, 8, 21}, 19, 19, {3, 1, 1}, {3, 2, 1}, 1, 0},
                                                         {{1, 12, 6, 7}, 18, 3, {3, 1, 1}, {2}}};
 
-// Random values whose channels are last in memory, seen with the channels first.
-array with_channels_innermost(const shape& extents) {
-  const array stored = random<i8>({extents[0], extents[2], extents[3], extents[1]});
-  const shape& steps = stored.strides();
-  return stored.viewed(extents, {steps[0], steps[3], steps[1], steps[2]});
-}
-
 array as_stored(const array& images) {
   const shape& extents = images.extents();
   return images.reshaped({extents[0], extents[2], extents[3], extents[1]});
@@ -167,8 +160,8 @@ TEST_P(conformance, quantized_conv2d_requantizes_groups_with_channels_last) {
                                                      .weights_zero_point = false,
                                                      .requantize = round_once};
   for (const quantized_convolution& each : quantized_convolutions) {
-    const array x = with_channels_innermost(each.x), weights = with_channels_innermost(each.weights());
-    const array y = with_channels_innermost(each.y());
+    const array x = channels_last<i8>(each.x), weights = channels_last<i8>(each.weights());
+    const array y = channels_last<i8>(each.y());
     const channel_scales scales(each.outputs);
     run(erased<layers::quantized_conv2d<i8, i8, i8, identity, options>>,
         each.with_geometry({{"x", as_stored(x)},

@@ -11,9 +11,7 @@ namespace {
 template <const auto& Layer>
 void expect_plan(std::int64_t rows, const char* method, int kernels, std::vector<opencl::setting> more = {}) {
   more.insert(more.end(), {{"t", rows}, {"o", 4096}, {"k", 4096}});
-  const opencl::detail::example_call given(Layer.code, more);
-  const call_explanation call =
-      opencl::detail::explain_call(programs<Layer>(), opencl::devices::h100(), given.given(), {}).value();
+  const call_explanation call = explain_example(programs<Layer>(), opencl::devices::h100(), more);
   EXPECT_THAT(call.text, ::testing::HasSubstr(method));
   EXPECT_EQ(call.kernels, kernels) << call.text;
   // No room for decoded weights.

@@ -11,9 +11,8 @@ namespace {
 template <const auto& Layer>
 call_explanation chain_explained(const opencl::device& target, std::int64_t heads, std::int64_t rows,
                                  std::int64_t keys, std::int64_t size = 128) {
-  const opencl::detail::example_call call(Layer.code,
-                                          {{"h", heads}, {"t", rows}, {"u", keys}, {"d", size}, {"e", size}});
-  return opencl::detail::explain_call(programs<Layer>(), target, call.given(), {}).value();
+  return explain_example(programs<Layer>(), target,
+                         {{"h", heads}, {"t", rows}, {"u", keys}, {"d", size}, {"e", size}});
 }
 
 TEST(chain_plan, has_one_kernel_and_no_scratch_for_many_rows) {
@@ -54,11 +53,8 @@ TEST(chain_plan, is_not_exported_if_it_relies_on_a_scalar) {
 
 TEST(chain_plan, holds_narrow_rows_in_registers) {
   const auto text_at = [](std::int64_t depth) {
-    const opencl::detail::example_call call(chains::kernel_sums.code,
-                                            {{"t", 1 << 20}, {"u", 64}, {"d", depth}, {"e", 4}});
-    return opencl::detail::explain_call(programs<chains::kernel_sums>(), opencl::devices::h100(),
-                                        call.given(), {})
-        .value()
+    return explain_example(programs<chains::kernel_sums>(), opencl::devices::h100(),
+                           {{"t", 1 << 20}, {"u", 64}, {"d", depth}, {"e", 4}})
         .text;
   };
   EXPECT_THAT(text_at(3), ::testing::HasSubstr("512 rows by 4 keys, with the queries in registers"));

@@ -34,9 +34,7 @@ template <const auto& Layer>
 call_explanation explained_at(const std::vector<opencl::setting>& sizes,
                               const opencl::device& target = opencl::devices::h100(),
                               const opencl::tuning& tuned = {}) {
-  return opencl::detail::explain_call(programs<Layer>(), target,
-                                      opencl::detail::example_call(Layer.code, sizes).given(), tuned)
-      .value();
+  return explain_example(programs<Layer>(), target, sizes, tuned);
 }
 
 constexpr auto standardised = [] {

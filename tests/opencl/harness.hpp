@@ -16,6 +16,7 @@
 
 #include "support/array.hpp"
 #include "support/emitters.hpp"
+#include "support/explain_example.hpp"
 #include "support/opencl_device.hpp"
 
 namespace lamina::testing {

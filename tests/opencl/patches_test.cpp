@@ -254,9 +254,7 @@ TEST(patches, leave_a_stage_with_columns_to_its_rows) {
 
 template <const auto& Layer>
 call_explanation explained_on(const opencl::device& target, const std::vector<opencl::setting>& sizes) {
-  return opencl::detail::explain_call(programs<Layer>(), target,
-                                      opencl::detail::example_call(Layer.code, sizes).given(), {})
-      .value();
+  return explain_example(programs<Layer>(), target, sizes);
 }
 
 TEST(patches, take_one_kernel_and_no_scratch_for_large_calls_on_a_gpu) {

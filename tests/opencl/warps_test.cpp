@@ -43,8 +43,7 @@ template <const auto& Layer>
 call_explanation on_an_h100(std::int64_t rows, std::int64_t keys, std::int64_t size,
                             std::vector<opencl::setting> more = {}) {
   more.insert(more.end(), {{"h", 8}, {"t", rows}, {"u", keys}, {"d", size}, {"e", size}});
-  const opencl::detail::example_call call(Layer.code, more);
-  return opencl::detail::explain_call(programs<Layer>(), opencl::devices::h100(), call.given(), {}).value();
+  return explain_example(programs<Layer>(), opencl::devices::h100(), more);
 }
 
 TEST(warp_plan, has_one_kernel_for_any_size_of_head) {

@@ -283,6 +283,7 @@ TEST(tuning, of_version_1_still_chooses_its_winners) {
     const opencl::device target = opencl::devices::h100();
     const std::vector<opencl::setting> sizes{{"b", rows}, {"i", inputs}, {"o", outputs}};
     const example_call call(layer.planned.code, sizes);
+    call.outcome().raise_if_failed();
     scheduled_call chosen(layer.planned);
     chosen.choose(call.given(), target, tuned).raise_if_failed();
     return print_program(layer.written, chosen, target).value().text;
@@ -308,8 +309,7 @@ TEST(tuning, of_version_1_applies_to_layers_that_are_now_read_differently) {
       "lamina-tuning 1 2 4081296477210143733 0 1 2 8 128 3 12183751347522226 1 16 16 1 16 1 end");
   const auto explained = [](layer_programs layer, const std::vector<opencl::setting>& sizes,
                             const opencl::tuning& with) {
-    return explain_call(layer, opencl::devices::h100(), example_call(layer.written, sizes).given(), with)
-        .value();
+    return explain_example(layer, opencl::devices::h100(), sizes, with);
   };
   const std::vector<opencl::setting> sizes{{"b", 512}, {"i", 1024}, {"o", 190}};
   EXPECT_THAT(explained(programs_of<grouped>(), sizes, {}).text, HasSubstr("batch o.block (10)"));
@@ -328,12 +328,11 @@ TEST(tuning, of_version_1_applies_to_layers_that_are_now_read_differently) {
 TEST(tuning, may_take_a_tile_for_which_the_rules_find_too_few_registers) {
   const layer_programs layer = programs_of<dense<float>>();
   const std::vector<opencl::setting> sizes{{"b", 512}, {"i", 1024}, {"o", 256}};
-  const example_call call(layer.written, sizes);
   opencl::device target = opencl::devices::intel();
   target.compute_units = 1;
   const opencl::tuning tuned("lamina-tuning 1 1 8572164990828490806 1 64 128 1 128 1 end");
-  EXPECT_THAT(explain_call(layer, target, call.given(), tuned).value().text, HasSubstr("tiled, 64 x 128"));
-  EXPECT_THAT(explain_call(layer, target, call.given(), {}).value().text, HasSubstr("tiled, 64 x 64"));
+  EXPECT_THAT(explain_example(layer, target, sizes, tuned).text, HasSubstr("tiled, 64 x 128"));
+  EXPECT_THAT(explain_example(layer, target, sizes).text, HasSubstr("tiled, 64 x 64"));
 }
 
 TEST(tuning, on_a_cpu_tries_and_keeps_groups_without_idle_lanes) {

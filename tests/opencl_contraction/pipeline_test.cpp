@@ -153,8 +153,7 @@ TEST(pipelined_form, leaves_what_the_engine_cannot_copy_to_other_forms) {
 
 template <const auto& Layer>
 call_explanation explained_on_hopper(const std::vector<opencl::setting>& sizes) {
-  const layer_programs layer = programs_of<Layer>();
-  return explain_call(layer, opencl::devices::h100(), example_call(layer.written, sizes).given(), {}).value();
+  return explain_example(programs_of<Layer>(), opencl::devices::h100(), sizes);
 }
 
 TEST(pipelined_form, is_chosen_where_it_pays) {

@@ -10,6 +10,7 @@
 #include <lamina/reference.hpp>
 
 #include "cases.hpp"
+#include "support/explain_example.hpp"
 #include "support/opencl_device.hpp"
 
 namespace lamina::testing {

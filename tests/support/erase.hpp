@@ -14,9 +14,9 @@ void run_with_kokkos(bool threaded, const detail::arguments& call) {
   const auto run = [&] {
     const detail::arguments gathered = call;  // as `run` has in its frame
     if (threaded) {
-      kokkos::runner(Kokkos::OpenMP{}).template try_run<Layer>(gathered).raise_if_failed();
+      kokkos::runner(Kokkos::OpenMP{}).template run<Layer>(gathered);
     } else {
-      kokkos::runner(Kokkos::Serial{}).template try_run<Layer>(gathered).raise_if_failed();
+      kokkos::runner(Kokkos::Serial{}).template run<Layer>(gathered);
     }
   };
   Layer.code.nodes.size() < 200 ? run_on_promised_stack(run) : run();
